@@ -1,0 +1,3 @@
+//! The benchmarks of enq, each beside its raw baseline.
+
+fn main() {}

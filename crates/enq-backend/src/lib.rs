@@ -1,0 +1,1 @@
+//! The contract between enq's core and its backends.

@@ -1,0 +1,1 @@
+//! BLAS on an enq queue.

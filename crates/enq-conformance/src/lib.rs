@@ -1,0 +1,1 @@
+//! The cases that every enq backend must pass.

@@ -1,0 +1,1 @@
+//! Devices, queues, events and buffers of the enq runtime.

@@ -1,0 +1,1 @@
+//! faer behind non-generic functions, for enq's CPU operators.

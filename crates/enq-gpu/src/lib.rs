@@ -1,0 +1,1 @@
+//! The logic that enq's GPU backends share.

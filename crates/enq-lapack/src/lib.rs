@@ -1,0 +1,1 @@
+//! LAPACK on an enq queue.

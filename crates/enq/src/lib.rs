@@ -1,0 +1,1 @@
+//! Kernels, vendor-library calls and host code on one asynchronous queue.

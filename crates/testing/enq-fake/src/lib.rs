@@ -1,0 +1,1 @@
+//! An asynchronous fake GPU driver that counts calls and fails them on request.
