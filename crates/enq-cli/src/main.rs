@@ -1,3 +1,6 @@
-//! The enq program: lists devices, solves linear systems and checks a device.
+//! The `enq` program.
+
+mod dense;
+mod market;
 
 fn main() {}

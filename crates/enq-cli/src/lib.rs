@@ -1,0 +1,10 @@
+//! The options and the output that enq's own programs share.
+//!
+//! This is no stable API: anything here may change in any release.
+#![doc(hidden)]
+
+mod output;
+mod table;
+
+pub use output::{bytes, count, exit, note, print, print_json, progress, time};
+pub use table::Table;

@@ -1,0 +1,159 @@
+//! The entries that follow the size line.
+
+use anyhow::{Result, bail, ensure};
+use indicatif::ProgressBar;
+
+use super::header::{Field, Format, Header, Symmetry};
+use super::lines::Lines;
+use super::number::{fields, quoted, real, whole};
+use crate::dense::{Dense, Value};
+
+pub(super) fn read<T: Value>(
+    lines: &mut Lines,
+    header: &Header,
+    progress: &ProgressBar,
+) -> Result<Dense<T>> {
+    let mut names = match header.format {
+        Format::Coordinate => vec!["row", "column"],
+        Format::Array => vec![],
+    };
+    let first_value = names.len();
+    names.extend_from_slice(match header.field {
+        Field::Pattern => &[],
+        Field::Real | Field::Integer => &["value"],
+        Field::Complex => &["real part", "imaginary part"],
+    });
+
+    let mut matrix = Dense::zeros(header.rows, header.cols)?;
+    let mut array_order = array_order(header);
+    for done in 0..header.entries {
+        let Some(line) = lines.next_data()? else {
+            bail!(
+                "the file is truncated: it ends after {done} of {} entries",
+                header.entries
+            );
+        };
+        let fields = fields(line, &names)?;
+        let value = value::<T>(header.field, &fields[first_value..])?;
+        if let Some(at) = array_order.next() {
+            check_diagonal(header.symmetry, at, value)?;
+            matrix[at] = value;
+        } else {
+            let row = index(fields[0], "row index", header.rows)?;
+            let col = index(fields[1], "column index", header.cols)?;
+            check_diagonal(header.symmetry, (row, col), value)?;
+            add(&mut matrix, header.symmetry, (row, col), value)?;
+        }
+        if done % 4096 == 0 {
+            progress.set_position(done);
+        }
+    }
+    if let Some(line) = lines.next_data()? {
+        bail!(
+            "the header promises {}, but more follow: {}",
+            enq_cli::count(header.entries, "entry", "entries"),
+            quoted(line)
+        );
+    }
+    mirror(&mut matrix, header.symmetry);
+    Ok(matrix)
+}
+
+/// The places of an array's values, column by column. A coordinate file has none.
+fn array_order(header: &Header) -> impl Iterator<Item = (usize, usize)> {
+    let cols = match header.format {
+        Format::Array => header.cols,
+        Format::Coordinate => 0,
+    };
+    (0..cols).flat_map(move |col| {
+        let first = match header.symmetry {
+            Symmetry::General => 0,
+            Symmetry::Symmetric | Symmetry::Hermitian => col,
+            Symmetry::Skew => col + 1,
+        };
+        (first..header.rows).map(move |row| (row, col))
+    })
+}
+
+fn index(field: &str, what: &str, size: usize) -> Result<usize> {
+    let index = whole(field, what)?;
+    ensure!(index > 0, "the {what} is 0, but indices start at 1");
+    ensure!(
+        index <= size as u64,
+        "the {what} {index} is outside 1 to {size}"
+    );
+    Ok(index as usize - 1)
+}
+
+fn value<T: Value>(field: Field, parts: &[&str]) -> Result<T> {
+    let (re, im) = match field {
+        Field::Pattern => (1.0, 0.0),
+        Field::Real | Field::Integer => (real(parts[0])?, 0.0),
+        Field::Complex => (real(parts[0])?, real(parts[1])?),
+    };
+    ensure!(
+        field != Field::Integer || re.fract() == 0.0,
+        "{} is not an integer; if the value is right, the banner must say \"real\"",
+        quoted(parts[0])
+    );
+    Ok(T::new(re, im))
+}
+
+fn check_diagonal<T: Value>(symmetry: Symmetry, at: (usize, usize), value: T) -> Result<()> {
+    match symmetry {
+        _ if at.0 != at.1 => Ok(()),
+        Symmetry::Skew if !value.is_zero() => {
+            bail!("the diagonal of a skew-symmetric matrix must be zero")
+        }
+        Symmetry::Hermitian if value.im() != 0.0 => {
+            bail!("the diagonal of a Hermitian matrix must be real")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Adds an entry in the triangle where the file lists it.
+fn add<T: Value>(
+    matrix: &mut Dense<T>,
+    symmetry: Symmetry,
+    (row, col): (usize, usize),
+    value: T,
+) -> Result<()> {
+    let (i, j) = (row + 1, col + 1);
+    // Whether the two are to be summed, or are one value listed twice, only the author knows.
+    ensure!(
+        symmetry == Symmetry::General
+            || row == col
+            || value.is_zero()
+            || matrix[(col, row)].is_zero(),
+        "both ({i}, {j}) and ({j}, {i}) are listed, but the banner says that each implies the \
+         other; list one of them, or make the banner say \"general\""
+    );
+    let sum = matrix[(row, col)] + value;
+    ensure!(
+        sum.is_finite(),
+        "the sum of the entries at ({i}, {j}) is not finite in double precision"
+    );
+    matrix[(row, col)] = sum;
+    Ok(())
+}
+
+/// Fills in the entries that the symmetry implies. Of each pair, at most one is not zero.
+fn mirror<T: Value>(matrix: &mut Dense<T>, symmetry: Symmetry) {
+    let image: fn(T) -> T = match symmetry {
+        Symmetry::General => return,
+        Symmetry::Symmetric => |value| value,
+        Symmetry::Skew => |value| -value,
+        Symmetry::Hermitian => T::conj,
+    };
+    for col in 0..matrix.cols() {
+        for row in col + 1..matrix.rows() {
+            let (lower, upper) = (matrix[(row, col)], matrix[(col, row)]);
+            if !lower.is_zero() {
+                matrix[(col, row)] = image(lower);
+            } else if !upper.is_zero() {
+                matrix[(row, col)] = image(upper);
+            }
+        }
+    }
+}

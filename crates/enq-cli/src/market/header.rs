@@ -1,0 +1,158 @@
+//! The banner and the size line.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::lines::Lines;
+use super::number::{fields, quoted, whole};
+
+/// The most rows or columns: the vendors' LAPACK takes 32-bit sizes.
+const MAX_SIDE: u64 = i32::MAX as u64;
+/// Entries may repeat, so a file may list this many, and [`ENTRIES_PER_ELEMENT`] more.
+const FREE_ENTRIES: u64 = 1 << 20;
+const ENTRIES_PER_ELEMENT: u64 = 64;
+
+const BANNER: &str = "%%MatrixMarket matrix coordinate real general";
+
+pub(super) struct Header {
+    pub(super) format: Format,
+    pub(super) field: Field,
+    pub(super) symmetry: Symmetry,
+    pub(super) rows: usize,
+    pub(super) cols: usize,
+    /// The lines of data that follow.
+    pub(super) entries: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Coordinate,
+    Array,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Field {
+    Real,
+    Integer,
+    Complex,
+    Pattern,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+    Hermitian,
+}
+
+impl Header {
+    pub(super) fn read(lines: &mut Lines) -> Result<Self> {
+        let (format, field, symmetry) = banner(lines)?;
+        let line = (lines.next_data()?).context("the file is truncated: it has no size line")?;
+        let names: &[&str] = match format {
+            Format::Coordinate => &["rows", "columns", "entries"],
+            Format::Array => &["rows", "columns"],
+        };
+        let [rows, cols, entries, _] = fields(line, names).context("bad size line")?;
+        let (rows, cols) = (whole(rows, "row count")?, whole(cols, "column count")?);
+        ensure!(
+            rows.max(cols) <= MAX_SIDE,
+            "a {rows} x {cols} matrix is too large: the limit is {MAX_SIDE} rows or columns"
+        );
+        ensure!(rows.min(cols) > 0, "a {rows} x {cols} matrix is empty");
+        ensure!(
+            symmetry == Symmetry::General || rows == cols,
+            "a {rows} x {cols} matrix is not square, so its banner must say \"general\""
+        );
+        let entries = match (format, symmetry) {
+            (Format::Coordinate, _) => whole(entries, "entry count")?,
+            (Format::Array, Symmetry::General) => rows * cols,
+            (Format::Array, Symmetry::Skew) => rows * (rows - 1) / 2,
+            (Format::Array, _) => rows * (rows + 1) / 2,
+        };
+        let limit = (rows * cols)
+            .saturating_mul(ENTRIES_PER_ELEMENT)
+            .saturating_add(FREE_ENTRIES);
+        ensure!(
+            entries <= limit,
+            "{entries} entries pass the limit of {limit} for a {rows} x {cols} matrix; \
+             sum the repeated ones first"
+        );
+        Ok(Self {
+            format,
+            field,
+            symmetry,
+            rows: rows.try_into()?,
+            cols: cols.try_into()?,
+            entries,
+        })
+    }
+}
+
+fn banner(lines: &mut Lines) -> Result<(Format, Field, Symmetry)> {
+    loop {
+        let Some(line) = lines.next_line()? else {
+            bail!("the file has no Matrix Market banner, such as \"{BANNER}\"");
+        };
+        let lower = line.trim_start_matches('%').trim_start().to_lowercase();
+        if let Some(words) = lower.strip_prefix("matrixmarket") {
+            return banner_words(words);
+        }
+        // The SuiteSparse collection's downloads are archives.
+        ensure!(
+            !line.contains("\0ustar"),
+            "this is a tar archive; unpack it, and name the .mtx file within"
+        );
+        ensure!(
+            line.is_empty() || line.starts_with('%'),
+            "expected a Matrix Market banner, such as \"{BANNER}\", but found {}",
+            quoted(line)
+        );
+    }
+}
+
+fn banner_words(words: &str) -> Result<(Format, Field, Symmetry)> {
+    let mut words = words.split_whitespace();
+    choose("object", words.next(), &[("matrix", ())])?;
+    let formats = [("coordinate", Format::Coordinate), ("array", Format::Array)];
+    let format = choose("format", words.next(), &formats)?;
+    let fields = [
+        ("real", Field::Real),
+        ("double", Field::Real),
+        ("integer", Field::Integer),
+        ("unsigned-integer", Field::Integer),
+        ("complex", Field::Complex),
+        ("pattern", Field::Pattern),
+    ];
+    let field = choose("field", words.next(), &fields)?;
+    let symmetries = [
+        ("general", Symmetry::General),
+        ("symmetric", Symmetry::Symmetric),
+        ("skew-symmetric", Symmetry::Skew),
+        ("hermitian", Symmetry::Hermitian),
+    ];
+    let symmetry = choose("symmetry", words.next(), &symmetries)?;
+    if let Some(word) = words.next().filter(|word| !word.starts_with('%')) {
+        bail!("unexpected {} at the end of the banner", quoted(word));
+    }
+    if field == Field::Pattern {
+        ensure!(format != Format::Array, "an array cannot be a pattern");
+        ensure!(
+            symmetry != Symmetry::Skew,
+            "a pattern has no signs, so it cannot be skew-symmetric"
+        );
+    }
+    Ok((format, field, symmetry))
+}
+
+fn choose<T: Copy>(what: &str, word: Option<&str>, known: &[(&str, T)]) -> Result<T> {
+    if let Some((_, value)) = known.iter().find(|(name, _)| Some(*name) == word) {
+        return Ok(*value);
+    }
+    let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
+    let found = word.map_or("missing".into(), quoted);
+    bail!(
+        "the banner's {what} is {found}; expected {}",
+        names.join(" or ")
+    )
+}
