@@ -1,1 +1,189 @@
 //! The contract between enq's core and its backends.
+//!
+//! A [`Backend`] is one open device. It translates, and validates nothing: the core checks every
+//! argument, orders every access and keeps every allocation alive. Programs do not use this
+//! crate; they use a backend crate, or the `enq` facade.
+
+mod error;
+mod info;
+mod raw;
+
+use std::ffi::c_void;
+use std::time::Duration;
+
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use info::{BackendId, DeviceId, DeviceInfo, LaunchLimits, Path, Priority};
+pub use raw::{
+    Code, HostJob, KernelInfo, LaunchDims, MemoryKind, RawFunction, RawMarker, RawModule,
+    RawStream, Transfer,
+};
+
+/// The alignment of every allocation, in bytes.
+pub const ALIGNMENT: usize = 256;
+
+/// One open device: in-order streams, markers, memory, copies and kernels.
+///
+/// Any thread may call any method, and several may do so at once. A method that *enqueues* puts
+/// work behind the earlier work of its stream and returns without waiting for it, unless the
+/// stream has too much work pending.
+///
+/// Errors are only those that the core cannot foresee. One of kind [`ErrorKind::DeviceLost`]
+/// ends the use of the device, and so does any failure of a marker or of a wait.
+///
+/// # Safety
+/// Safe programs rely on these promises:
+/// - A stream runs its work in order, each piece seeing the writes of those before it.
+/// - A marker is reported as reached only when the work before it has finished and its writes are
+///   visible to the host and to streams that waited for the marker.
+/// - [`DeviceInfo`] is true, and never changes.
+pub unsafe trait Backend: Send + Sync + 'static {
+    /// What the device is and what it can do.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Makes the device current on this thread, before foreign code calls its vendor's libraries.
+    fn bind(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Creates a stream that has no implicit order with any other.
+    fn create_stream(&self, priority: Priority) -> Result<RawStream>;
+
+    /// Destroys a stream. May block.
+    ///
+    /// # Safety
+    /// - `stream` belongs to this device, and is not used again.
+    unsafe fn destroy_stream(&self, stream: RawStream);
+
+    /// Blocks until the work enqueued on `stream` so far has finished.
+    ///
+    /// # Safety
+    /// - `stream` belongs to this device.
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()>;
+
+    /// Creates a marker. Only a `timed` one can be passed to [`Backend::elapsed`].
+    fn create_marker(&self, timed: bool) -> Result<RawMarker>;
+
+    /// Destroys a marker. Waits that streams have already enqueued for it still hold.
+    ///
+    /// # Safety
+    /// - `marker` belongs to this device, and is not used again.
+    unsafe fn destroy_marker(&self, marker: RawMarker);
+
+    /// Points `marker` at the present end of `stream`. Waits that streams have already enqueued
+    /// for it keep their old target.
+    ///
+    /// # Safety
+    /// - Both belong to this device, and no other thread is using `marker`.
+    unsafe fn record(&self, marker: RawMarker, stream: RawStream) -> Result<()>;
+
+    /// Enqueues a wait for `marker`.
+    ///
+    /// # Safety
+    /// - Both belong to this device, and `marker` has been recorded.
+    unsafe fn enqueue_wait(&self, stream: RawStream, marker: RawMarker) -> Result<()>;
+
+    /// Whether the stream has reached `marker`. Does not block.
+    ///
+    /// # Safety
+    /// - `marker` belongs to this device, and has been recorded.
+    unsafe fn is_reached(&self, marker: RawMarker) -> Result<bool>;
+
+    /// Blocks until the stream has reached `marker`.
+    ///
+    /// # Safety
+    /// - `marker` belongs to this device, and has been recorded.
+    unsafe fn wait(&self, marker: RawMarker) -> Result<()>;
+
+    /// The time from `start` to `end`, or zero if `end` came first.
+    ///
+    /// # Safety
+    /// - Both belong to this device, are timed, and have been reached.
+    unsafe fn elapsed(&self, start: RawMarker, end: RawMarker) -> Result<Duration>;
+
+    /// Allocates `bytes` bytes, never 0, aligned to [`ALIGNMENT`] and usable at once on every
+    /// stream. Memory that the host can address holds initialised bytes, of any value.
+    ///
+    /// Returns `None` if there is not enough memory.
+    fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Option<*mut u8>>;
+
+    /// Frees an allocation. May block.
+    ///
+    /// # Safety
+    /// - `ptr` came from [`Backend::allocate`] on this device, with this `kind` and size.
+    /// - All work that touches it has finished.
+    unsafe fn free(&self, kind: MemoryKind, ptr: *mut u8, bytes: usize);
+
+    /// Enqueues a copy.
+    ///
+    /// # Safety
+    /// - `stream` and both sides belong to this device. Unless the device has host memory, at
+    ///   most one side is pinned.
+    /// - Every row lies inside its allocation, no row is empty, and no byte written is also read.
+    /// - Until the stream passes the copy, both sides stay allocated, and any other stream that
+    ///   writes the source or touches the destination is ordered against it by a marker.
+    unsafe fn copy(&self, stream: RawStream, transfer: &Transfer) -> Result<()>;
+
+    /// Enqueues writing `count` copies of `pattern`, one after the other, from `dst` on.
+    ///
+    /// # Safety
+    /// - The range is not empty and is device memory; otherwise as for the destination of
+    ///   [`Backend::copy`].
+    unsafe fn fill(
+        &self,
+        stream: RawStream,
+        dst: *mut u8,
+        pattern: &[u8],
+        count: usize,
+    ) -> Result<()>;
+
+    /// Enqueues host code. A device with host memory implements this; it never panics.
+    ///
+    /// # Safety
+    /// - `stream` belongs to this device, and `job` does not unwind.
+    unsafe fn enqueue_host(&self, _stream: RawStream, _job: HostJob) -> Result<()> {
+        Err(self.info().lacks("running host code on a stream"))
+    }
+
+    /// Compiles `code` if it is source, and loads it. May block.
+    ///
+    /// # Safety
+    /// - A code object is well formed: drivers trust the sizes inside it.
+    unsafe fn load(&self, _code: Code<'_>) -> Result<RawModule> {
+        Err(self.info().lacks("loading device code"))
+    }
+
+    /// Finds a kernel in a module, and makes it ready, so that launching it does not block.
+    ///
+    /// # Safety
+    /// - `module` belongs to this device.
+    unsafe fn function(
+        &self,
+        _module: RawModule,
+        _name: &str,
+    ) -> Result<(RawFunction, KernelInfo)> {
+        Err(self.info().lacks("loading device code"))
+    }
+
+    /// Unloads a module. May block.
+    ///
+    /// # Safety
+    /// - `module` belongs to this device, its kernels have finished, and it is not used again.
+    unsafe fn unload(&self, _module: RawModule) {}
+
+    /// Enqueues a kernel. The parameters are copied before the call returns.
+    ///
+    /// # Safety
+    /// - `stream` and `function` belong to this device.
+    /// - `dims` is not empty, and is within the limits of the device and the kernel.
+    /// - `params` has a pointer to a value of the right type for each parameter.
+    /// - The memory that the kernel touches is kept and ordered as for [`Backend::copy`].
+    unsafe fn launch(
+        &self,
+        _stream: RawStream,
+        _function: RawFunction,
+        _dims: &LaunchDims,
+        _params: &[*const c_void],
+    ) -> Result<()> {
+        Err(self.info().lacks("launching device code"))
+    }
+}

@@ -1,1 +1,45 @@
-//! Devices, queues, events and buffers of the enq runtime.
+//! The core of enq: devices, queues, events and buffers. It knows no vendor.
+//!
+//! A [`Queue`] runs commands in the order in which they were submitted, and submitting never waits
+//! for earlier ones. Commands borrow [`Buffer`]s and [views](view); from those borrows, commands of
+//! different queues and threads are ordered too. Programs get this crate through the `enq` facade
+//! or a backend crate, which open a [`Device`].
+
+mod args;
+mod command;
+mod device;
+mod driver;
+mod event;
+mod memory;
+pub mod op;
+mod order;
+mod queue;
+mod scope;
+mod sync;
+mod timeline;
+pub mod view;
+mod worker;
+
+pub use args::{Args, RawArgs, Value};
+pub use bytemuck;
+pub use command::{CommandGroup, Download, HostKernel, RawKernel};
+pub use device::{Device, MemoryStats, SharedDevices};
+pub use enq_backend::{
+    BackendId, BoxError, Code, DeviceId, DeviceInfo, Error, ErrorKind, KernelInfo, LaunchDims,
+    LaunchLimits, Path, Priority, Result,
+};
+pub use event::{Completion, Event, UserEvent};
+pub use memory::{Buffer, Element, PinnedBuffer, PoolStats};
+pub use queue::{HELD_COMMANDS, Queue, QueueOptions, QueueStats, STAGED_BYTES};
+pub use view::{
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, AsViewMut, Layout, Matrix, MatrixMut,
+    MatrixShape, ScalarArg, Vector, VectorMut, View, ViewMut,
+};
+
+/// The types and traits that most programs use.
+pub mod prelude {
+    pub use crate::{
+        AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, AsViewMut, Buffer, Device, Event,
+        Layout, MatrixShape, PinnedBuffer, Queue, QueueOptions,
+    };
+}

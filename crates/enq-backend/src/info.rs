@@ -1,0 +1,163 @@
+//! What a device is, and what it claims to do.
+
+use std::fmt;
+
+use crate::Error;
+
+/// The name of a backend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BackendId(&'static str);
+
+impl BackendId {
+    /// The host's own cores.
+    pub const CPU: Self = Self("cpu");
+    /// NVIDIA GPUs.
+    pub const CUDA: Self = Self("cuda");
+    /// AMD GPUs.
+    pub const HIP: Self = Self("hip");
+    /// Intel's Level Zero.
+    pub const LEVEL_ZERO: Self = Self("level-zero");
+
+    /// The name of another backend. Operators trust it: one called `cuda` must have CUDA's streams.
+    pub const fn new(name: &'static str) -> Self {
+        Self(name)
+    }
+
+    /// The name, as `ENQ_DEVICE` spells it.
+    pub const fn name(self) -> &'static str {
+        self.0
+    }
+}
+
+impl fmt::Display for BackendId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}
+
+/// The name of a device, such as `cpu` or `cuda:0`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct DeviceId {
+    /// Its backend.
+    pub backend: BackendId,
+    /// Its number, unless the backend only ever has one device.
+    pub ordinal: Option<u32>,
+}
+
+impl DeviceId {
+    /// The only device of `backend`.
+    pub const fn sole(backend: BackendId) -> Self {
+        Self { backend, ordinal: None }
+    }
+
+    /// One of the devices of `backend`.
+    pub const fn numbered(backend: BackendId, ordinal: u32) -> Self {
+        Self { backend, ordinal: Some(ordinal) }
+    }
+}
+
+impl fmt::Display for DeviceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.ordinal {
+            Some(ordinal) => f.pad(&format!("{}:{ordinal}", self.backend)),
+            None => self.backend.fmt(f),
+        }
+    }
+}
+
+/// How an operator's vendor call is submitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Path {
+    /// The call only enqueues on the queue's stream, and nothing waits.
+    Native,
+    /// A runtime thread waits for the call's inputs, makes it, and waits for the stream.
+    HostTask,
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Native => "native",
+            Self::HostTask => "host-task",
+        })
+    }
+}
+
+/// Which queue's pending work a busy device starts first. Running work is never interrupted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// The default.
+    #[default]
+    Normal,
+    /// Before the others.
+    High,
+}
+
+/// The largest launch that a device accepts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaunchLimits {
+    /// Work-groups on each axis.
+    pub groups: [u32; 3],
+    /// Work-items of a work-group on each axis.
+    pub group_size: [u32; 3],
+    /// Local memory of a work-group, declared and sized at launch together, in bytes.
+    pub local_bytes: u32,
+}
+
+/// A description of a device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The name that selects it.
+    pub id: DeviceId,
+    /// The product's name.
+    pub name: String,
+    /// The target that device code is compiled for, such as `sm_90`.
+    pub architecture: String,
+    /// The size of its memory, in bytes.
+    pub memory_bytes: usize,
+    /// Its multiprocessors, or its cores.
+    pub compute_units: u32,
+    /// Whether host code can address its memory and run on its streams.
+    pub host_memory: bool,
+    /// Whether it runs native commands. Without them, operators are host tasks.
+    pub native_commands: bool,
+    /// Whether batches run as device graphs.
+    pub graphs: bool,
+    /// Whether it honours a [`Priority`]. Otherwise it refuses all but the normal one.
+    pub priorities: bool,
+    /// The path that the build's features chose for operators.
+    pub default_path: Path,
+    /// The limits of a launch, if it runs kernels.
+    pub launch_limits: Option<LaunchLimits>,
+}
+
+impl DeviceInfo {
+    /// A device that claims nothing but memory and host tasks. Set the fields of what else it has.
+    pub fn new(id: DeviceId, name: String, memory_bytes: usize) -> Self {
+        Self {
+            id,
+            name,
+            architecture: String::new(),
+            memory_bytes,
+            compute_units: 1,
+            host_memory: false,
+            native_commands: false,
+            graphs: false,
+            priorities: false,
+            default_path: Path::HostTask,
+            launch_limits: None,
+        }
+    }
+
+    /// The error that refuses `what`, which this device does not do.
+    pub fn lacks(&self, what: &str) -> Error {
+        Error::unsupported(what, format!("{} does not offer it. Use another device", self.id))
+    }
+}

@@ -1,0 +1,141 @@
+//! The handles and plain descriptions that cross the [`Backend`](crate::Backend) trait.
+
+use std::ffi::c_void;
+
+macro_rules! handle {
+    ($(#[$doc:meta] $name:ident),*) => {$(
+        #[$doc]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct $name(pub *mut c_void);
+
+        // SAFETY: a handle is only a name. Each use of it is an `unsafe` call on a `Backend`,
+        // which accepts calls from any thread.
+        unsafe impl Send for $name {}
+        // SAFETY: as above.
+        unsafe impl Sync for $name {}
+    )*};
+}
+
+handle! {
+    /// A backend's name for an in-order stream.
+    RawStream,
+    /// A backend's name for a point in a stream.
+    RawMarker,
+    /// A backend's name for loaded code.
+    RawModule,
+    /// A backend's name for a kernel in a module.
+    RawFunction
+}
+
+/// Host code for a stream to run.
+pub type HostJob = Box<dyn FnOnce() + Send>;
+
+/// Where an allocation lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    /// The device's own memory.
+    Device,
+    /// Page-locked host memory, which the host and the device reach at the same address.
+    Pinned,
+}
+
+/// A copy of `rows` rows of `width` bytes. A pitch is the distance between rows, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    /// The first byte read.
+    pub src: *const u8,
+    /// The pitch of the source: at least `width`.
+    pub src_pitch: usize,
+    /// The first byte written.
+    pub dst: *mut u8,
+    /// The pitch of the destination: at least `width`.
+    pub dst_pitch: usize,
+    /// The bytes in a row.
+    pub width: usize,
+    /// The number of rows.
+    pub rows: usize,
+}
+
+// SAFETY: it only describes memory; acting on it is `unsafe`.
+unsafe impl Send for Transfer {}
+
+impl Transfer {
+    /// A copy of `bytes` consecutive bytes.
+    pub fn contiguous(src: *const u8, dst: *mut u8, bytes: usize) -> Self {
+        Self { src, src_pitch: bytes, dst, dst_pitch: bytes, width: bytes, rows: 1 }
+    }
+
+    /// The copy of one of the rows.
+    pub fn row(&self, row: usize) -> Self {
+        let src = self.src.wrapping_add(row.wrapping_mul(self.src_pitch));
+        let dst = self.dst.wrapping_add(row.wrapping_mul(self.dst_pitch));
+        Self::contiguous(src, dst, self.width)
+    }
+}
+
+/// Device code, in a form that a backend can load.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Code<'a> {
+    /// CUDA or HIP C++. Kernels are found by name, so declare them `extern "C"`.
+    Source {
+        /// The program.
+        text: &'a str,
+        /// Options for the compiler, such as `-I/some/include`. They follow enq's own: the
+        /// device's architecture, and no contraction of multiplications and additions.
+        options: &'a [&'a str],
+    },
+    /// NVIDIA's PTX assembly.
+    Ptx(&'a str),
+    /// A compiled code object, such as a cubin or a fatbin.
+    Object(&'a [u8]),
+}
+
+impl<'a> Code<'a> {
+    /// CUDA or HIP C++, compiled with the default options.
+    pub fn source(text: &'a str) -> Self {
+        Self::Source { text, options: &[] }
+    }
+}
+
+/// What a loaded kernel needs and allows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The most work-items in one of its work-groups.
+    pub max_group_size: u32,
+    /// The local memory that it declares, in bytes.
+    pub static_local_bytes: u32,
+    /// The registers that each work-item uses.
+    pub registers: u32,
+}
+
+/// The grid of a launch. The first axis varies fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct LaunchDims {
+    /// The work-groups (blocks) on each axis.
+    pub groups: [u32; 3],
+    /// The work-items (threads) of a work-group on each axis.
+    pub group_size: [u32; 3],
+    /// The local (shared) memory sized at launch, in bytes.
+    pub local_bytes: u32,
+}
+
+impl LaunchDims {
+    /// A grid of one to three axes; give 1 for an unused one.
+    pub fn new(groups: [u32; 3], group_size: [u32; 3]) -> Self {
+        Self { groups, group_size, local_bytes: 0 }
+    }
+
+    /// A grid of one axis.
+    pub fn linear(groups: u32, group_size: u32) -> Self {
+        Self::new([groups, 1, 1], [group_size, 1, 1])
+    }
+
+    /// The same grid, with local memory for each work-group.
+    #[must_use]
+    pub fn with_local_bytes(self, local_bytes: u32) -> Self {
+        Self { local_bytes, ..self }
+    }
+}

@@ -1,0 +1,105 @@
+//! A named check, what it runs on, and how it ends.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use enq_core::{BoxError, Device, Path, Queue, QueueOptions};
+
+/// One check of a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Case {
+    name: &'static str,
+    body: fn(&Target) -> Result<(), BoxError>,
+}
+
+/// How a case ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// All was as it should be.
+    Passed,
+    /// It was not, for this reason.
+    Failed(String),
+    /// The case does not apply, for this reason.
+    Skipped(String),
+}
+
+/// The device and the path that cases run on.
+#[derive(Clone, Debug)]
+pub struct Target {
+    device: Device,
+    path: Path,
+}
+
+impl Case {
+    /// A case that fails if `body` returns an error or panics, unless the error is from [`skip`].
+    /// Its name starts with its area, as in `queue/`.
+    pub const fn new(name: &'static str, body: fn(&Target) -> Result<(), BoxError>) -> Self {
+        Self { name, body }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Runs it on this thread.
+    pub fn run(&self, target: &Target) -> Outcome {
+        match catch_unwind(AssertUnwindSafe(|| (self.body)(target))) {
+            Ok(Ok(())) => Outcome::Passed,
+            Ok(Err(error)) => match error.downcast::<Skip>() {
+                Ok(skip) => Outcome::Skipped(skip.0),
+                Err(error) => Outcome::Failed(error.to_string()),
+            },
+            Err(payload) => {
+                let text = payload.downcast_ref::<String>().map(String::as_str);
+                Outcome::Failed(
+                    text.or(payload.downcast_ref::<&str>().copied())
+                        .unwrap_or("it panicked")
+                        .into(),
+                )
+            }
+        }
+    }
+}
+
+impl Target {
+    /// `device`, with operators and the suite's own vendor-like calls on `path`.
+    pub fn new(device: &Device, path: Path) -> Self {
+        Self { device: device.clone(), path }
+    }
+
+    /// The device.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The path.
+    pub fn path(&self) -> Path {
+        self.path
+    }
+
+    /// The options of [`Target::queue`]. They ignore `ENQ_SYNC`, under which a gate would hang.
+    pub fn options(&self) -> QueueOptions {
+        QueueOptions::new().path(self.path).synchronous(false)
+    }
+
+    /// A new queue.
+    pub fn queue(&self) -> enq_core::Result<Queue> {
+        Queue::with_options(&self.device, self.options())
+    }
+}
+
+/// The error with which a case says that it does not apply.
+pub fn skip(reason: impl Into<String>) -> BoxError {
+    Box::new(Skip(reason.into()))
+}
+
+#[derive(Debug)]
+struct Skip(String);
+
+impl std::fmt::Display for Skip {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "skipped: {}", self.0)
+    }
+}
+
+impl std::error::Error for Skip {}

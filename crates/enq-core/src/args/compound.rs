@@ -1,0 +1,146 @@
+//! Tuples, arrays and options of arguments.
+
+use std::ffi::c_void;
+
+use super::{Args, RawArgs, Stage, Touch, sealed};
+use crate::view::{Access, RawSpan, Shape};
+use crate::{Element, Result};
+
+macro_rules! tuples {
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($part:ident)*) => {
+        #[allow(non_snake_case, unused_variables, clippy::unused_unit, reason = "one body for every length")]
+        const _: () = {
+            impl<$($part: sealed::Args),*> sealed::Args for ($($part,)*) {
+                fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+                    let ($($part,)*) = self;
+                    $($part.touches(visit);)*
+                }
+
+                fn check(&self, operation: &str) -> Result<()> {
+                    let ($($part,)*) = self;
+                    $($part.check(operation)?;)*
+                    Ok(())
+                }
+            }
+
+            impl<$($part: Args),*> Args for ($($part,)*) {
+                type Raw = ($($part::Raw,)*);
+
+                fn raw(&self) -> Self::Raw {
+                    let ($($part,)*) = self;
+                    ($($part.raw(),)*)
+                }
+            }
+
+            impl<$($part: RawArgs),*> sealed::RawArgs for ($($part,)*) {
+                fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+                    let ($($part,)*) = self;
+                    $($part.stage(stage)?;)*
+                    Ok(())
+                }
+
+                fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+                    let ($($part,)*) = self;
+                    $($part.params(visit);)*
+                }
+            }
+
+            impl<$($part: RawArgs),*> RawArgs for ($($part,)*) {
+                type Host<'h> = ($($part::Host<'h>,)*);
+
+                unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+                    let ($($part,)*) = self;
+                    // SAFETY: the caller's promise covers each part.
+                    ($(unsafe { $part.into_host() },)*)
+                }
+            }
+        };
+    };
+}
+
+tuples!(A B C D E F G H I J K L M N O P);
+
+impl<A: sealed::Args, const N: usize> sealed::Args for [A; N] {
+    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+        self.iter().for_each(|part| part.touches(visit));
+    }
+
+    fn check(&self, operation: &str) -> Result<()> {
+        self.iter().try_for_each(|part| part.check(operation))
+    }
+}
+
+impl<A: Args, const N: usize> Args for [A; N] {
+    type Raw = [A::Raw; N];
+
+    fn raw(&self) -> Self::Raw {
+        self.each_ref().map(A::raw)
+    }
+}
+
+impl<R: RawArgs, const N: usize> sealed::RawArgs for [R; N] {
+    fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.iter_mut().try_for_each(|part| part.stage(stage))
+    }
+
+    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+        self.iter().for_each(|part| part.params(visit));
+    }
+}
+
+impl<R: RawArgs, const N: usize> RawArgs for [R; N] {
+    type Host<'h> = [R::Host<'h>; N];
+
+    unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+        // SAFETY: the caller's promise covers each part.
+        self.map(|part| unsafe { part.into_host() })
+    }
+}
+
+impl<A: sealed::Args> sealed::Args for Option<A> {
+    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+        self.iter().for_each(|part| part.touches(visit));
+    }
+}
+
+impl<A: Args> Args for Option<A>
+where
+    Option<A::Raw>: RawArgs,
+{
+    type Raw = Option<A::Raw>;
+
+    fn raw(&self) -> Self::Raw {
+        self.as_ref().map(A::raw)
+    }
+}
+
+impl<T: Element, S: Shape, A: Access> sealed::RawArgs for Option<RawSpan<T, S, A>> {
+    fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        self.iter_mut().try_for_each(|span| span.stage(stage))
+    }
+
+    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+        static NULL: usize = 0;
+        match self {
+            Some(span) => span.params(visit),
+            None => visit((&raw const NULL).cast()),
+        }
+    }
+}
+
+impl<T: Element, S: Shape, A: Access> RawArgs for Option<RawSpan<T, S, A>>
+where
+    RawSpan<T, S, A>: RawArgs,
+{
+    type Host<'h> = Option<<RawSpan<T, S, A> as RawArgs>::Host<'h>>;
+
+    unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+        // SAFETY: the caller's promise.
+        self.map(|span| unsafe { span.into_host() })
+    }
+}

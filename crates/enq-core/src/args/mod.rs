@@ -1,0 +1,90 @@
+//! What a command is given: views, which it is ordered by, and plain values.
+
+mod compound;
+mod spans;
+mod values;
+
+use std::ffi::c_void;
+
+pub use values::Value;
+
+use crate::order::Uses;
+use crate::view::Region;
+use crate::{Device, Result};
+
+/// The arguments of a native command, a host task or a kernel.
+///
+/// | Argument | In a native closure | In a host task | In a kernel |
+/// |---|---|---|---|
+/// | `&Buffer`, `&PinnedBuffer`, a [`View`](crate::View) | [`RawView`](crate::view::RawView) | `&[T]` | `const T*` |
+/// | `&mut` of those, a [`ViewMut`](crate::ViewMut) | [`RawViewMut`](crate::view::RawViewMut) | `&mut [T]` | `T*` |
+/// | a vector or a matrix, or a reference to one | [`RawSpan`](crate::view::RawSpan) | [`HostSpan`](crate::view::HostSpan) | the first element's address |
+/// | a [`ScalarArg`](crate::ScalarArg) | [`RawScalar`](crate::view::RawScalar) | `T` | see `RawScalar` |
+/// | a number, a `bool`, a [`Value`] | itself | itself | itself |
+/// | a tuple of up to 16, an array | the same of its parts | the same | each part in turn |
+/// | an `Option` of a view, vector or matrix | an `Option` | an `Option` | the address, or null |
+///
+/// A shared borrow reads and an exclusive one writes. The borrows end when the call returns.
+pub trait Args: sealed::Args {
+    /// What a native closure is given.
+    type Raw: RawArgs;
+
+    #[doc(hidden)]
+    fn raw(&self) -> Self::Raw;
+}
+
+/// The addresses and values that [`Args`] become.
+pub trait RawArgs: sealed::RawArgs {
+    /// What a host task is given.
+    type Host<'h>;
+
+    /// The arguments as slices, matrices and values, for host code on a stream.
+    ///
+    /// # Safety
+    /// - They are those of the command that is running, on a device with host memory.
+    /// - The result does not outlive the command, or another result for the same arguments.
+    unsafe fn into_host<'h>(self) -> Self::Host<'h>;
+}
+
+/// One use of a resource by a command.
+#[derive(Clone, Copy)]
+pub struct Touch<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) uses: &'a Uses,
+    pub(crate) writes: bool,
+}
+
+/// Is given the lowest address of a region of device memory, and whether it is written. Returns
+/// where the host finds the region's contents, with no gaps.
+pub(crate) type Stage<'s> = dyn FnMut(*mut u8, Region, bool) -> Result<*mut u8> + 's;
+
+pub(crate) mod sealed {
+    use super::{Result, Stage, Touch, c_void};
+
+    pub trait Args {
+        fn touches(&self, _visit: &mut dyn FnMut(Touch<'_>)) {}
+
+        /// What the types do not rule out.
+        fn check(&self, _operation: &str) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    pub trait RawArgs: Copy + Send + 'static {
+        /// Moves whatever the host cannot address to where it can.
+        fn stage(&mut self, _stage: &mut Stage<'_>) -> Result<()> {
+            Ok(())
+        }
+
+        /// The address of each kernel parameter.
+        fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+            visit(std::ptr::from_ref(self).cast());
+        }
+    }
+}
+
+impl sealed::Args for Touch<'_> {
+    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+        visit(*self);
+    }
+}

@@ -1,0 +1,94 @@
+//! Buffers, views, vectors and matrices as arguments.
+
+use std::ffi::c_void;
+use std::slice;
+
+use super::{Args, RawArgs, Stage, Touch, sealed};
+use crate::view::{
+    Access, AsView, Contiguous, HostSpan, MatrixShape, RawSpan, RawView, RawViewMut, Read, Shape,
+    Span, Strided, Write,
+};
+use crate::{Buffer, Element, PinnedBuffer, Result};
+
+/// `$span` is a span over the elements of `$this`; the access is the argument's own.
+macro_rules! span_args {
+    ($([$($generic:tt)*] $ty:ty => $shape:ty, $access:ty, |$this:ident| $span:expr;)*) => {$(
+        impl<T: Element, $($generic)*> sealed::Args for $ty {
+            fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+                let $this = self;
+                let writes = <$access as crate::view::sealed::Access>::WRITES;
+                visit(Touch { writes, ..$span.touch() });
+            }
+        }
+
+        impl<T: Element, $($generic)*> Args for $ty
+        where
+            RawSpan<T, $shape, $access>: RawArgs,
+        {
+            type Raw = RawSpan<T, $shape, $access>;
+
+            fn raw(&self) -> Self::Raw {
+                let $this = self;
+                let RawSpan { ptr, shape, on_host, .. } = $span.shared().raw();
+                RawSpan { ptr, shape, on_host, access: std::marker::PhantomData }
+            }
+        }
+    )*};
+}
+
+span_args! {
+    [S: Shape, A: Access] Span<'_, T, S, A> => S, A, |span| span;
+    [S: Shape, A: Access] &Span<'_, T, S, A> => S, Read, |span| span;
+    [S: Shape] &mut Span<'_, T, S, Write> => S, Write, |span| span;
+    [] &Buffer<T> => Contiguous, Read, |buffer| buffer.view();
+    [] &mut Buffer<T> => Contiguous, Write, |buffer| buffer.view();
+    [] &PinnedBuffer<T> => Contiguous, Read, |buffer| buffer.view();
+    [] &mut PinnedBuffer<T> => Contiguous, Write, |buffer| buffer.view();
+}
+
+impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
+    fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        if !self.on_host {
+            let host = stage(self.lowest_ptr().cast_mut().cast(), self.region(), A::WRITES)?;
+            *self = self.packed_at(host);
+        }
+        Ok(())
+    }
+
+    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+        visit((&raw const self.ptr).cast());
+    }
+}
+
+impl<T: Element> RawArgs for RawView<T> {
+    type Host<'h> = &'h [T];
+
+    unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+        // SAFETY: the caller promises that the running command may read these elements.
+        unsafe { slice::from_raw_parts(self.ptr, self.len()) }
+    }
+}
+
+impl<T: Element> RawArgs for RawViewMut<T> {
+    type Host<'h> = &'h mut [T];
+
+    unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+        // SAFETY: the caller promises that the running command alone has these elements.
+        unsafe { slice::from_raw_parts_mut(self.ptr, self.len()) }
+    }
+}
+
+macro_rules! host_spans {
+    ($($shape:ty),*) => {$(
+        impl<T: Element, A: Access> RawArgs for RawSpan<T, $shape, A> {
+            type Host<'h> = HostSpan<'h, T, $shape, A>;
+
+            unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+                // SAFETY: the caller's promise.
+                unsafe { HostSpan::new(self) }
+            }
+        }
+    )*};
+}
+
+host_spans!(Strided, MatrixShape);

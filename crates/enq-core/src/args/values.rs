@@ -1,0 +1,80 @@
+//! Plain values as arguments.
+
+use bytemuck::NoUninit;
+
+use super::{Args, RawArgs, Stage, Touch, sealed};
+use crate::view::{RawScalar, Region, ScalarArg};
+use crate::{Element, Result};
+
+/// Passes any plain data by value: a complex number, a `#[repr(C)]` struct, a field-less enum.
+///
+/// It has no padding, so its bits say all about it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(transparent)]
+pub struct Value<T>(pub T);
+
+macro_rules! passed_as_is {
+    ($([$($generic:tt)*] $ty:ty),*) => {$(
+        impl<$($generic)*> sealed::Args for $ty {}
+        impl<$($generic)*> sealed::RawArgs for $ty {}
+
+        impl<$($generic)*> Args for $ty {
+            type Raw = Self;
+
+            fn raw(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<$($generic)*> RawArgs for $ty {
+            type Host<'h> = Self;
+
+            unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+                self
+            }
+        }
+    )*};
+}
+
+passed_as_is! {
+    [] bool, [] f32, [] f64, [] i8, [] i16, [] i32, [] i64, [] isize, [] u8, [] u16, [] u32, [] u64,
+    [] usize, [T: NoUninit + Send] Value<T>
+}
+
+impl<T: Element> sealed::Args for ScalarArg<'_, T> {
+    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+        self.view.touches(visit);
+    }
+
+    fn check(&self, operation: &str) -> Result<()> {
+        self.check(operation, "scalar")
+    }
+}
+
+impl<T: Element> Args for ScalarArg<'_, T> {
+    type Raw = RawScalar<T>;
+
+    fn raw(&self) -> RawScalar<T> {
+        let ptr = self.view.map_or(std::ptr::null(), |view| view.raw().as_ptr());
+        RawScalar { ptr, value: self.value }
+    }
+}
+
+impl<T: Element> sealed::RawArgs for RawScalar<T> {
+    fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
+        if !self.ptr.is_null() {
+            let region = Region::contiguous(size_of::<T>());
+            self.ptr = stage(self.ptr.cast_mut().cast(), region, false)?.cast();
+        }
+        Ok(())
+    }
+}
+
+impl<T: Element> RawArgs for RawScalar<T> {
+    type Host<'h> = T;
+
+    unsafe fn into_host<'h>(self) -> Self::Host<'h> {
+        // SAFETY: the value is `self`'s own, or the caller promises that the host may read it.
+        unsafe { self.as_ptr().read() }
+    }
+}

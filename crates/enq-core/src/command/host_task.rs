@@ -1,0 +1,113 @@
+//! Host tasks: the program's own code, in its place on the queue.
+
+use super::{Command, Mode};
+use crate::args::sealed::RawArgs as _;
+use crate::memory::Memory;
+use crate::op::{Context, Interop};
+use crate::queue::Issue;
+use crate::view::Region;
+use crate::{Args, BoxError, Queue, RawArgs, Result, worker};
+
+impl Queue {
+    /// Runs `task` on a runtime thread once the commands before it are complete. Later commands
+    /// are held until it returns; the caller is not.
+    ///
+    /// The task gets `args` as slices and matrices on every device (see [`Args`]). A GPU's views
+    /// are copied to pinned memory for it, and the written ones back. It may block, and may use
+    /// enq, but waiting for anything that is ordered behind it is an error.
+    ///
+    /// An error or a panic fails the queue. Behind a failure, the task is dropped and does not run.
+    ///
+    /// ```
+    /// # fn example(q: &enq_core::Queue) -> enq_core::Result<()> {
+    /// let (x, mut sum) = (q.upload(&[1, 2, 3])?, q.zeros::<i32>(1)?);
+    /// q.host_task((&x, &mut sum), |(x, sum)| {
+    ///     sum[0] = x.iter().sum();
+    ///     Ok(())
+    /// })
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn host_task<A: Args>(
+        &self,
+        args: A,
+        task: impl for<'h> FnOnce(<A::Raw as RawArgs>::Host<'h>) -> Result<(), BoxError>
+        + Send
+        + 'static,
+    ) -> Result<()> {
+        let mut raw = args.raw();
+        self.run(Command::located("host task", Mode::HostTask), &args, move |issue, _| {
+            let mut staging = Staging { issue, copies: Vec::new() };
+            raw.stage(&mut |device, region, written| staging.fetch(device, region, written))?;
+            staging.wait()?;
+            issue.count(Mode::HostTask);
+            // SAFETY: every argument is now host memory that this task has, as each one's access
+            // says, and the borrows cannot leave `task`.
+            worker::outside_driver(|| task(unsafe { raw.into_host() }))?;
+            staging.write_back()
+        })
+    }
+
+    /// A [host task](Self::host_task) that gets the stream and the device's addresses, and for
+    /// which nothing is copied. It is complete when it has returned and the stream has run dry.
+    ///
+    /// # Safety
+    /// - `task`, and the work that it enqueues, touch no buffer but those of `args`, and those only
+    ///   as they are borrowed and only until the command is complete.
+    /// - Work on any other stream has finished when `task` returns.
+    /// - It does not destroy the stream, or leave it capturing.
+    #[track_caller]
+    pub unsafe fn host_task_with_stream<B: Interop, A: Args>(
+        &self,
+        args: A,
+        task: impl FnOnce(&mut Context<'_, B, A::Raw>) -> Result<(), BoxError> + Send + 'static,
+    ) -> Result<()> {
+        self.closure(Command::located("host task", Mode::HostTask), args, |cx| {
+            worker::outside_driver(|| task(cx))
+        })
+    }
+}
+
+/// The pinned copies of a host task's arguments.
+struct Staging<'a> {
+    issue: Issue<'a>,
+    copies: Vec<Copy>,
+}
+
+struct Copy {
+    host: Memory,
+    device: *mut u8,
+    region: Region,
+    written: bool,
+}
+
+impl Staging<'_> {
+    fn fetch(&mut self, device: *mut u8, region: Region, written: bool) -> Result<*mut u8> {
+        let host = Memory::pinned(self.issue.device(), region.size())?;
+        let ptr = host.ptr();
+        self.copies.push(Copy { host, device, region, written });
+        // SAFETY: the region is an argument of the task, and the block is new, large enough, and
+        // kept until the stream has run dry.
+        unsafe { self.issue.copy(device, region, ptr, region.packed()) }.map(|()| ptr)
+    }
+
+    fn wait(&self) -> Result<()> {
+        if self.copies.is_empty() { Ok(()) } else { self.issue.synchronize() }
+    }
+
+    fn write_back(&self) -> Result<()> {
+        self.copies.iter().filter(|copy| copy.written).try_for_each(
+            |Copy { host, device, region, .. }| {
+                // SAFETY: as in `fetch`, and the task may write the region.
+                unsafe { self.issue.copy(host.ptr(), region.packed(), *device, *region) }
+            },
+        )
+    }
+}
+
+impl Drop for Staging<'_> {
+    fn drop(&mut self) {
+        // A failure loses the device, after which no block is handed out again.
+        let _ = self.wait();
+    }
+}

@@ -1,0 +1,238 @@
+//! Kernels that enq did not write: source, PTX, code objects and host functions.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use enq_backend::{RawFunction, RawModule};
+use smallvec::SmallVec;
+
+use super::{Command, Mode};
+use crate::args::Touch;
+use crate::order::Uses;
+use crate::queue::Issue;
+use crate::scope::refuse_in_native;
+use crate::{Args, Code, Device, Error, KernelInfo, LaunchDims, Queue, RawArgs, Result, worker};
+
+/// A kernel for a device with host memory. It does the work of the whole grid, and gets the address
+/// of each parameter, as a GPU's driver does.
+pub type HostKernel = unsafe fn(dims: &LaunchDims, params: &[*const c_void]);
+
+/// A kernel that is loaded on one device. It can be dropped while its launches still run.
+#[derive(Clone)]
+pub struct RawKernel {
+    module: Arc<Module>,
+    entry: Entry,
+    name: Arc<str>,
+    info: KernelInfo,
+}
+
+#[derive(Clone, Copy)]
+enum Entry {
+    Device(RawFunction),
+    Host(HostKernel),
+}
+
+/// Launches read it, as they read a buffer, so it is known when it can be unloaded.
+struct Module {
+    device: Device,
+    raw: Option<RawModule>,
+    uses: Uses,
+}
+
+impl RawKernel {
+    /// Loads `code`, compiling it if it is source, and finds the kernel `name` in it. This blocks,
+    /// and the driver may wait for the whole device; launching does neither.
+    ///
+    /// # Safety
+    /// - A code object is well formed: drivers trust the sizes inside it.
+    pub unsafe fn load(device: &Device, code: Code<'_>, name: &str) -> Result<Self> {
+        refuse_in_native("loading a kernel")?;
+        let driver = device.driver();
+        driver.check()?;
+        // SAFETY: the caller's promise.
+        let raw = unsafe { driver.backend().load(code) }.map_err(|error| driver.note(error));
+        worker::run_before_library_teardown();
+        Module::new(device, Some(raw?)).kernel(name)
+    }
+
+    /// Another kernel of the code that this one came from.
+    pub fn sibling(&self, name: &str) -> Result<Self> {
+        refuse_in_native("loading a kernel")?;
+        self.module.kernel(name)
+    }
+
+    /// Wraps a function as a kernel of a device with host memory. A panic in it fails the queue.
+    pub fn from_host_fn(device: &Device, name: &str, function: HostKernel) -> Result<Self> {
+        if !device.has_host_memory() || device.info().launch_limits.is_none() {
+            return Err(device.info().lacks("a host function as a kernel"));
+        }
+        let mut info = KernelInfo::default();
+        info.max_group_size = u32::MAX;
+        Ok(Self {
+            module: Module::new(device, None),
+            entry: Entry::Host(function),
+            name: name.into(),
+            info,
+        })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it needs and allows.
+    pub fn info(&self) -> KernelInfo {
+        self.info
+    }
+
+    /// Fails, naming the limit, unless the device can run this grid.
+    fn check(&self, dims: &LaunchDims) -> Result<()> {
+        let limits = self.module.device.info().launch_limits.unwrap_or_default();
+        let refuse = |what: fmt::Arguments<'_>, asked: u128, most: u32| {
+            if asked <= most.into() {
+                return Ok(());
+            }
+            let problem = format!("it has {asked} {what}, and the limit is {most}");
+            Err(Error::invalid_argument(format!("launch of {}", self.name), "dims", problem))
+        };
+        for axis in 0..3 {
+            refuse(
+                format_args!("work-groups on axis {axis}"),
+                dims.groups[axis].into(),
+                limits.groups[axis],
+            )?;
+            refuse(
+                format_args!("work-items a group on axis {axis}"),
+                dims.group_size[axis].into(),
+                limits.group_size[axis],
+            )?;
+        }
+        let items = dims.group_size.into_iter().map(u128::from).product();
+        refuse(format_args!("work-items a group"), items, self.info.max_group_size)?;
+        let local = u128::from(dims.local_bytes) + u128::from(self.info.static_local_bytes);
+        refuse(format_args!("bytes of local memory"), local, limits.local_bytes)
+    }
+
+    /// Launches it as a part of another command.
+    ///
+    /// # Safety
+    /// - As for [`Entry::launch`].
+    pub(crate) unsafe fn launch_within<P: RawArgs>(
+        &self,
+        issue: Issue<'_>,
+        dims: LaunchDims,
+        params: P,
+    ) -> Result<()> {
+        issue.device().check_same(&self.module.device)?;
+        self.check(&dims)?;
+        self.module.uses.record(issue.lane.timeline(), issue.seq, false);
+        // SAFETY: the caller's promise, and the module now stays until this command has finished.
+        unsafe { self.entry.launch(issue, dims, params) }
+    }
+}
+
+impl Queue {
+    /// Launches `kernel` over `dims`, with `args` as its parameters (see [`Args`]). An empty grid
+    /// does nothing, and one that the device cannot run fails at the call.
+    ///
+    /// # Safety
+    /// - `args` match the kernel's parameters in number, order and type.
+    /// - The kernel touches no buffer but those of `args`, stays inside them, writes only those
+    ///   borrowed with `&mut`, and has no data race of its own.
+    #[track_caller]
+    pub unsafe fn launch_raw<A: Args>(
+        &self,
+        kernel: &RawKernel,
+        dims: LaunchDims,
+        args: A,
+    ) -> Result<()> {
+        kernel.check(&dims)?;
+        let Module { device, uses, .. } = &*kernel.module;
+        let (entry, params) = (kernel.entry, args.raw());
+        let touches = (Touch { device, uses, writes: false }, args);
+        // SAFETY: the caller's promise; the command uses the module and `args`, all of its device.
+        self.run(Command::located("kernel", Mode::Native), &touches, move |issue, _| unsafe {
+            entry.launch(issue, dims, params)
+        })
+    }
+}
+
+impl Entry {
+    /// # Safety
+    /// - It belongs to the device of `issue`, which can run `dims`, and stays loaded until then.
+    /// - `params` suit it, and it touches only what the command may.
+    unsafe fn launch<P: RawArgs>(
+        self,
+        issue: Issue<'_>,
+        dims: LaunchDims,
+        params: P,
+    ) -> Result<()> {
+        if dims.groups.contains(&0) || dims.group_size.contains(&0) {
+            return Ok(());
+        }
+        match self {
+            Self::Device(function) => {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    issue.backend().launch(issue.stream, function, &dims, &addresses(&params))
+                }
+            }
+            Self::Host(function) => issue.enqueue_host(move || {
+                // SAFETY: the caller's promise.
+                unsafe { function(&dims, &addresses(&params)) };
+                Ok(())
+            }),
+        }
+    }
+}
+
+fn addresses(params: &impl RawArgs) -> SmallVec<[*const c_void; 32]> {
+    let mut addresses = SmallVec::new();
+    params.params(&mut |address| addresses.push(address));
+    addresses
+}
+
+impl Module {
+    fn new(device: &Device, raw: Option<RawModule>) -> Arc<Self> {
+        Arc::new(Self { device: device.clone(), raw, uses: Uses::default() })
+    }
+
+    fn kernel(self: &Arc<Self>, name: &str) -> Result<RawKernel> {
+        let driver = self.device.driver();
+        let raw = self.raw.ok_or_else(|| {
+            Error::invalid_argument("sibling", "self", "a host function has none")
+        })?;
+        // SAFETY: the module is this device's, and loaded while `self` lives.
+        let (function, info) =
+            unsafe { driver.backend().function(raw, name) }.map_err(|e| driver.note(e))?;
+        Ok(RawKernel {
+            module: self.clone(),
+            entry: Entry::Device(function),
+            name: name.into(),
+            info,
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let Some(raw) = self.raw else { return };
+        let (device, launches) = (self.device.clone(), self.uses.pending(true));
+        worker::spawn_future(async move {
+            for launch in launches {
+                // On a lost device nothing is launched any more.
+                let _ = launch.settled().await;
+            }
+            // SAFETY: the module is this device's, and its launches have finished.
+            worker::destroy(move || unsafe { device.driver().backend().unload(raw) });
+        });
+    }
+}
+
+impl fmt::Debug for RawKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RawKernel({} on {})", self.name, self.module.device.id())
+    }
+}

@@ -1,0 +1,51 @@
+//! Native commands: closures that only enqueue on the queue's stream.
+
+use super::{Command, Mode};
+use crate::op::{Context, Interop};
+use crate::{Args, BoxError, Queue, Result};
+
+impl Queue {
+    /// Runs `enqueue` to put work of the backend `B` on the queue's stream, which already waits for
+    /// the command's inputs. The command is complete when the stream has passed that work.
+    ///
+    /// The closure runs exactly once, unless the device is lost: here and now, or on a runtime
+    /// thread if the queue is held behind a host task. Its error or panic is returned from this
+    /// call in the first case, and fails the queue in the second. Inside it, waiting and
+    /// submitting through enq are errors.
+    ///
+    /// # Safety
+    /// - `enqueue` does not block, and does not read or write the arguments' elements itself.
+    /// - It enqueues only on the context's stream, or on streams that it joins back into it.
+    /// - That work touches no buffer but those of `args`, and those only as they are borrowed.
+    ///   Anything else that it touches stays valid until the command is complete.
+    /// - It does not destroy the stream, keep it, or leave it capturing.
+    #[track_caller]
+    pub unsafe fn native<B: Interop, A: Args>(
+        &self,
+        args: A,
+        enqueue: impl FnOnce(&mut Context<'_, B, A::Raw>) -> Result<(), BoxError> + Send + 'static,
+    ) -> Result<()> {
+        let info = self.device().info();
+        if !info.native_commands {
+            return Err(info.lacks("a native command"));
+        }
+        self.closure(Command::located("native command", Mode::Native), args, enqueue)
+    }
+
+    /// Submits a closure that gets a [`Context`] with no state.
+    pub(super) fn closure<B: Interop, A: Args>(
+        &self,
+        command: Command<'_>,
+        args: A,
+        closure: impl FnOnce(&mut Context<'_, B, A::Raw>) -> Result<(), BoxError> + Send + 'static,
+    ) -> Result<()> {
+        B::check(self.device().info())?;
+        let (raw, mode) = (args.raw(), command.mode);
+        self.run(command, &args, move |issue, _| {
+            issue.backend().bind()?;
+            issue.count(mode);
+            let scratch = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
+            Ok(closure(&mut Context::new(issue, raw, &mut (), scratch))?)
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! From the program's own memory to a buffer, through pinned memory.
+
+use super::{Command, Mode};
+use crate::memory::{Memory, Reuse};
+use crate::scope::refuse_in_native;
+use crate::view::ViewMut;
+use crate::{AsViewMut, Buffer, Element, Error, Queue, Result, worker};
+
+/// The most that one command moves between pageable memory and the device. While the device takes
+/// one chunk, the host prepares the next.
+pub(super) const CHUNK: usize = 8 << 20;
+
+impl Queue {
+    /// A new buffer with a copy of `values`, which are free again when the call returns.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+        refuse_in_native("submitting")?;
+        let timeline = self.timeline();
+        if self.device().has_host_memory() && timeline.poll(timeline.submitted())? {
+            // Unused memory can be written here and now. Only an idle queue does that, because
+            // nothing limits how far a busy one would run ahead.
+            let mut buffer = Buffer::<T>::allocate(self, "upload", values.len(), Reuse::Finished)?;
+            let dst = buffer.view_mut().raw().as_mut_ptr().cast();
+            // SAFETY: the new block is host memory of that size, and ours alone.
+            unsafe { worker::copy_bytes(values.as_ptr().cast(), dst, size_of_val(values)) };
+            return Ok(buffer);
+        }
+        // SAFETY: all of it is written next, or it is dropped.
+        let mut buffer = unsafe { self.uninit(values.len()) }?;
+        self.write_view("upload", buffer.view_mut(), values)?;
+        Ok(buffer)
+    }
+
+    /// Overwrites `dst` with `values`, of the same length. They are free again when it returns.
+    ///
+    /// More than 8 MiB take several commands. If memory runs out between them, `dst` is left
+    /// partly written.
+    pub fn write<T: Element>(&self, dst: &mut impl AsViewMut<T>, values: &[T]) -> Result<()> {
+        let dst = dst.view_mut();
+        if dst.len() != values.len() {
+            let problem =
+                format!("there are {}, but `dst` has {} elements", values.len(), dst.len());
+            return Err(Error::invalid_argument("write", "values", problem));
+        }
+        self.write_view("write", dst, values)
+    }
+
+    fn write_view<T: Element>(
+        &self,
+        what: &'static str,
+        dst: ViewMut<'_, T>,
+        values: &[T],
+    ) -> Result<()> {
+        refuse_in_native("submitting")?;
+        self.device().check_same(dst.device()).map_err(|error| error.in_command(what))?;
+        if size_of_val(values) == 0 {
+            return self.run(Command::new(what, Mode::Transfer), &dst, |_, _| Ok(()));
+        }
+        self.write_bytes(what, dst.into_cast()?, bytemuck::cast_slice(values))
+    }
+
+    fn write_bytes(
+        &self,
+        what: &'static str,
+        mut rest: ViewMut<'_, u8>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        for chunk in bytes.chunks(CHUNK) {
+            self.lane().wait_for_room_to_stage(chunk.len())?;
+            let staging = Memory::pinned(self.device(), chunk.len())?;
+            // SAFETY: the block is host memory of at least that size, and ours alone.
+            unsafe { worker::copy_bytes(chunk.as_ptr(), staging.ptr(), chunk.len()) };
+            let dst;
+            (dst, rest) = rest.into_split_at(chunk.len())?;
+            self.copy_span(what, crate::View::whole(&staging, chunk.len()), dst)?;
+            self.lane().note_staged(self.timeline().submitted(), staging.size());
+        }
+        Ok(())
+    }
+}

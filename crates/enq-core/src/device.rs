@@ -1,0 +1,220 @@
+//! An open device, with the pools that its queues share.
+
+use std::fmt;
+use std::sync::{Arc, PoisonError, Weak};
+
+use enq_backend::{Backend, MemoryKind};
+
+use crate::driver::Driver;
+use crate::memory::{Block, Pool, PoolStats, Reuse};
+use crate::queue::Stream;
+use crate::scope::refuse_in_native;
+use crate::sync::Mutex;
+use crate::{BackendId, DeviceId, DeviceInfo, Error, Priority, Result, worker};
+
+/// Streams of dropped queues that are kept, with their vendor handles, for new queues.
+const IDLE_STREAMS: usize = 8;
+
+/// A handle to an open device. Clones are cheap, and equal.
+///
+/// The device stays open while a handle, a buffer, a queue or unfinished work needs it.
+#[derive(Clone)]
+pub struct Device(Arc<Inner>);
+
+struct Inner {
+    info: DeviceInfo,
+    driver: Arc<Driver>,
+    memory: Arc<Pool>,
+    pinned: Arc<Pool>,
+    idle_streams: Mutex<Vec<Stream>>,
+}
+
+/// How much memory enq holds for a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// The device's own memory.
+    pub device: PoolStats,
+    /// Page-locked host memory: pinned buffers, and transfers in flight.
+    pub pinned: PoolStats,
+}
+
+impl Device {
+    /// Opens a device of its own on `backend`. This is for backend crates, which usually go
+    /// through [`SharedDevices`].
+    pub fn from_backend(backend: Box<dyn Backend>) -> Result<Self> {
+        worker::start()?;
+        worker::run_before_library_teardown();
+        let info = backend.info().clone();
+        let driver = Arc::new(Driver::new(backend));
+        let pinned_limit = if info.host_memory { info.memory_bytes } else { usize::MAX };
+        Ok(Self(Arc::new(Inner {
+            memory: Pool::new(&driver, MemoryKind::Device, info.memory_bytes),
+            pinned: Pool::new(&driver, MemoryKind::Pinned, pinned_limit),
+            idle_streams: Mutex::default(),
+            info,
+            driver,
+        })))
+    }
+
+    /// What it is and what it can do.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// The name that selects it, such as `cuda:0`.
+    pub fn id(&self) -> DeviceId {
+        self.info().id
+    }
+
+    /// Its backend.
+    pub fn backend(&self) -> BackendId {
+        self.id().backend
+    }
+
+    /// Whether host code can address its memory and run on its streams.
+    pub fn has_host_memory(&self) -> bool {
+        self.info().host_memory
+    }
+
+    /// How much memory enq holds for it.
+    pub fn memory_stats(&self) -> MemoryStats {
+        MemoryStats { device: self.0.memory.stats(), pinned: self.0.pinned.stats() }
+    }
+
+    /// Limits the device memory that enq reserves from now on; `None` is the device's size. An
+    /// allocation that would pass the limit first frees pooled memory, and then fails.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        let all = self.info().memory_bytes;
+        self.0.memory.set_limit(bytes.map_or(all, |bytes| bytes.min(all)));
+    }
+
+    /// Gives back to the driver the pooled memory whose commands have finished, and the streams and
+    /// vendor handles of dropped queues. Drivers may wait for the whole device to do that.
+    pub fn trim(&self) -> Result<()> {
+        refuse_in_native("trimming")?;
+        self.driver().check()?;
+        self.destroy_idle_streams();
+        self.0.memory.trim(false);
+        self.0.pinned.trim(false);
+        Ok(())
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
+        &self.0.driver
+    }
+
+    pub(crate) fn pool(&self, kind: MemoryKind) -> &Arc<Pool> {
+        match kind {
+            MemoryKind::Device => &self.0.memory,
+            MemoryKind::Pinned => &self.0.pinned,
+        }
+    }
+
+    pub(crate) fn acquire(
+        &self,
+        kind: MemoryKind,
+        bytes: usize,
+        reuse: Reuse<'_>,
+    ) -> Result<Block> {
+        self.pool(kind).acquire(bytes, reuse, || self.destroy_idle_streams())
+    }
+
+    /// Fails unless `other` is this device.
+    pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
+        if self == other { Ok(()) } else { Err(Error::wrong_device(self.id(), other.id())) }
+    }
+
+    pub(crate) fn take_stream(&self, priority: Priority) -> Result<Stream> {
+        self.driver().check()?;
+        let mut idle = self.0.idle_streams.lock();
+        match idle.iter().rposition(|stream| stream.priority() == priority) {
+            Some(index) => Ok(idle.remove(index)),
+            None => {
+                drop(idle);
+                Stream::new(self.driver(), priority)
+            }
+        }
+    }
+
+    /// Takes back a stream whose work has finished, or whose device is lost.
+    pub(crate) fn return_stream(&self, stream: Stream) {
+        let mut idle = self.0.idle_streams.lock();
+        idle.push(stream);
+        if idle.len() > IDLE_STREAMS {
+            let oldest = idle.remove(0);
+            drop(idle);
+            // The job keeps the pools, in case the device is lost and the stream still runs.
+            let device = self.clone();
+            worker::destroy(move || {
+                drop(oldest);
+                drop(device);
+            });
+        }
+    }
+
+    fn destroy_idle_streams(&self) {
+        let streams = std::mem::take(&mut *self.0.idle_streams.lock());
+        drop(streams);
+    }
+}
+
+/// Every lane holds the device until its work has finished, so nothing is in flight here.
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let streams = std::mem::take(&mut *self.idle_streams.lock());
+        let pools = [self.memory.clone(), self.pinned.clone()];
+        worker::destroy(move || {
+            drop(streams);
+            pools.iter().for_each(|pool| pool.clear());
+        });
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id(), self.info().name)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}
+
+/// A backend crate's table of open devices, so that opening one twice gives the same [`Device`].
+#[derive(Debug, Default)]
+pub struct SharedDevices(std::sync::Mutex<Vec<(u32, Weak<Inner>)>>);
+
+impl SharedDevices {
+    /// An empty table, for a `static`.
+    pub const fn new() -> Self {
+        Self(std::sync::Mutex::new(Vec::new()))
+    }
+
+    /// The device numbered `ordinal` if it is open; otherwise a new one, on what `open` returns.
+    pub fn get_or_open(
+        &self,
+        ordinal: u32,
+        open: impl FnOnce() -> Result<Box<dyn Backend>>,
+    ) -> Result<Device> {
+        let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = table.iter().find(|(number, _)| *number == ordinal);
+        if let Some(inner) = entry.and_then(|(_, inner)| inner.upgrade()) {
+            return Ok(Device(inner));
+        }
+        let device = Device::from_backend(open()?)?;
+        table.retain(|(number, _)| *number != ordinal);
+        table.push((ordinal, Arc::downgrade(&device.0)));
+        Ok(device)
+    }
+}

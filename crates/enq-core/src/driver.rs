@@ -1,0 +1,109 @@
+//! A backend, with its pool of markers and the memory of its loss.
+
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, OnceLock};
+
+use enq_backend::{Backend, RawMarker};
+
+use crate::sync::Mutex;
+use crate::{Error, ErrorKind, Result, worker};
+
+/// Idle markers kept of each sort.
+const IDLE_MARKERS: usize = 1024;
+
+pub(crate) struct Driver {
+    backend: ManuallyDrop<Box<dyn Backend>>,
+    lost: OnceLock<Error>,
+    /// Plain ones, then timed ones.
+    idle_markers: Mutex<[Vec<RawMarker>; 2]>,
+}
+
+impl Driver {
+    pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
+        let backend = ManuallyDrop::new(backend);
+        Self { backend, lost: OnceLock::new(), idle_markers: Mutex::default() }
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &**self.backend
+    }
+
+    /// Fails if the device is lost.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Gives up the device. Without markers and waits nothing can be ordered, so any failure of
+    /// theirs comes here.
+    #[cold]
+    pub(crate) fn lose(&self, cause: Error) -> Error {
+        let lost = self.lost.get_or_init(|| match cause.kind() {
+            ErrorKind::DeviceLost { .. } => cause,
+            _ => Error::device_lost(cause.to_string()),
+        });
+        lost.clone()
+    }
+
+    /// Passes an error on, and remembers it if it says that the device is lost.
+    #[cold]
+    pub(crate) fn note(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::DeviceLost { .. } => self.lose(error),
+            _ => error,
+        }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let backend = unsafe { ManuallyDrop::take(&mut self.backend) };
+        let markers = std::mem::take(&mut *self.idle_markers.lock());
+        worker::destroy(move || {
+            for marker in markers.into_iter().flatten() {
+                // SAFETY: an idle marker is this backend's, and nobody else has it.
+                unsafe { backend.destroy_marker(marker) };
+            }
+        });
+    }
+}
+
+/// A marker on loan from the pool. It goes back only when no waiter holds it any more.
+pub(crate) struct Marker {
+    driver: Arc<Driver>,
+    raw: RawMarker,
+    timed: bool,
+}
+
+impl Marker {
+    pub(crate) fn new(driver: &Arc<Driver>, timed: bool) -> Result<Self> {
+        let idle = driver.idle_markers.lock()[usize::from(timed)].pop();
+        let raw = match idle {
+            Some(raw) => raw,
+            None => driver.backend().create_marker(timed)?,
+        };
+        Ok(Self { driver: driver.clone(), raw, timed })
+    }
+
+    pub(crate) fn raw(&self) -> RawMarker {
+        self.raw
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
+        &self.driver
+    }
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        let mut pools = self.driver.idle_markers.lock();
+        let idle = &mut pools[usize::from(self.timed)];
+        if idle.len() < IDLE_MARKERS {
+            return idle.push(self.raw);
+        }
+        drop(pools);
+        let (driver, raw) = (self.driver.clone(), self.raw);
+        // SAFETY: the marker is this backend's, and its last holder is going.
+        worker::destroy(move || unsafe { driver.backend().destroy_marker(raw) });
+    }
+}

@@ -1,0 +1,81 @@
+//! The backend's allocations, counted against a limit and cut into blocks.
+
+use std::sync::Arc;
+
+use enq_backend::MemoryKind;
+
+use crate::Result;
+use crate::driver::Driver;
+use crate::order::Uses;
+use crate::sync::{AtomicUsize, Ordering};
+
+pub(super) struct Heap {
+    pub(super) driver: Arc<Driver>,
+    pub(super) kind: MemoryKind,
+    pub(super) reserved: AtomicUsize,
+    pub(super) peak: AtomicUsize,
+    pub(super) limit: AtomicUsize,
+}
+
+/// A piece of one of the backend's allocations.
+///
+/// Dropping the last piece frees the allocation, which may block. So a block is dropped only once
+/// its uses have finished, and otherwise goes back to its pool.
+pub(crate) struct Block {
+    slab: Arc<Slab>,
+    offset: usize,
+    size: usize,
+    pub(crate) uses: Uses,
+}
+
+struct Slab {
+    heap: Arc<Heap>,
+    ptr: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: a slab only owns its allocation, which any thread may free; it never reads or writes it.
+unsafe impl Send for Slab {}
+// SAFETY: as above.
+unsafe impl Sync for Slab {}
+
+impl Heap {
+    /// `count` blocks of `size` bytes from one allocation; none if that does not fit.
+    pub(super) fn allocate(self: &Arc<Self>, size: usize, count: usize) -> Result<Vec<Block>> {
+        let bytes = size * count;
+        let limit = self.limit.load(Ordering::Relaxed);
+        let grow = |reserved: usize| reserved.checked_add(bytes).filter(|&total| total <= limit);
+        let Ok(before) = self.reserved.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow)
+        else {
+            return Ok(Vec::new());
+        };
+        let allocated = self.driver.backend().allocate(self.kind, bytes);
+        let Ok(Some(ptr)) = allocated else {
+            self.reserved.fetch_sub(bytes, Ordering::Relaxed);
+            return allocated.map(|_| Vec::new()).map_err(|error| self.driver.note(error));
+        };
+        self.peak.fetch_max(before + bytes, Ordering::Relaxed);
+        let slab = Arc::new(Slab { heap: self.clone(), ptr, bytes });
+        let block = |i| Block { slab: slab.clone(), offset: i * size, size, uses: Uses::default() };
+        Ok((0..count).map(block).collect())
+    }
+}
+
+impl Block {
+    pub(crate) fn ptr(&self) -> *mut u8 {
+        self.slab.ptr.wrapping_add(self.offset)
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Drop for Slab {
+    fn drop(&mut self) {
+        // SAFETY: the allocation is this backend's, and each of its blocks was dropped only after
+        // its uses had finished.
+        unsafe { self.heap.driver.backend().free(self.heap.kind, self.ptr, self.bytes) };
+        self.heap.reserved.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,96 @@
+//! Device and pinned memory: who owns it, and how it is reused.
+
+mod buffer;
+mod heap;
+mod pinned;
+mod pool;
+
+use std::mem::ManuallyDrop;
+
+use enq_backend::{ALIGNMENT, MemoryKind};
+
+pub use buffer::Buffer;
+pub(crate) use heap::Block;
+pub use pinned::PinnedBuffer;
+pub use pool::PoolStats;
+pub(crate) use pool::{Pool, Reuse};
+
+use crate::args::Touch;
+use crate::order::Uses;
+use crate::{Device, Error, Result};
+
+/// What a buffer can hold: plain data, of which every bit pattern is a value.
+///
+/// Implement [`bytemuck::Pod`] for a type of your own to make it one.
+pub trait Element: bytemuck::Pod + Send + Sync {}
+
+impl<T: bytemuck::Pod + Send + Sync> Element for T {}
+
+/// The bytes of `len` elements.
+pub(crate) fn bytes_of<T>(operation: &str, len: usize) -> Result<usize> {
+    if align_of::<T>() > ALIGNMENT {
+        let problem =
+            format!("it is aligned to {} bytes; the most is {ALIGNMENT}", align_of::<T>());
+        return Err(Error::invalid_argument(operation, "T", problem));
+    }
+    // Too many are refused as any other allocation that cannot fit.
+    Ok(len.saturating_mul(size_of::<T>()))
+}
+
+/// A block on loan from its device's pool. Dropping it never waits: the block goes back with its
+/// uses, and is not handed to anyone who is not ordered behind them.
+pub(crate) struct Memory {
+    device: Device,
+    kind: MemoryKind,
+    block: ManuallyDrop<Block>,
+}
+
+impl Memory {
+    pub(crate) fn new(
+        device: &Device,
+        kind: MemoryKind,
+        bytes: usize,
+        reuse: Reuse<'_>,
+    ) -> Result<Self> {
+        let block = ManuallyDrop::new(device.acquire(kind, bytes, reuse)?);
+        Ok(Self { device: device.clone(), kind, block })
+    }
+
+    /// Pinned memory that the host may write at once.
+    pub(crate) fn pinned(device: &Device, bytes: usize) -> Result<Self> {
+        Self::new(device, MemoryKind::Pinned, bytes, Reuse::Finished)
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn ptr(&self) -> *mut u8 {
+        self.block.ptr()
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.block.size()
+    }
+
+    pub(crate) fn uses(&self) -> &Uses {
+        &self.block.uses
+    }
+
+    /// Whether host code can address it.
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.kind == MemoryKind::Pinned || self.device.has_host_memory()
+    }
+
+    pub(crate) fn touch(&self, writes: bool) -> Touch<'_> {
+        Touch { device: &self.device, uses: self.uses(), writes }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        self.device.pool(self.kind).release(block);
+    }
+}

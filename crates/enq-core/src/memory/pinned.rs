@@ -1,0 +1,115 @@
+//! An owned array in page-locked host memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::{Element, Memory, bytes_of};
+use crate::event::Completion;
+use crate::scope::refuse_in_native;
+use crate::timeline::Point;
+use crate::view::{AsView, AsViewMut, View, ViewMut};
+use crate::{Device, Result};
+
+/// An array of `T` in page-locked host memory, which its device copies to and from directly.
+///
+/// Commands take it as they take a [`Buffer`](crate::Buffer). The host reaches the elements through
+/// [`read`](Self::read) and [`write`](Self::write), which wait for the commands in their way; the
+/// borrow that they return keeps new ones out.
+pub struct PinnedBuffer<T> {
+    memory: Memory,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> PinnedBuffer<T> {
+    /// Allocates `len` zeros for the queues of `device`.
+    pub fn zeros(device: &Device, len: usize) -> Result<Self> {
+        refuse_in_native("allocating")?;
+        let memory = Memory::pinned(device, bytes_of::<T>("PinnedBuffer::zeros", len)?)?;
+        let mut buffer = Self { memory, len, element: PhantomData };
+        buffer.write()?.fill(T::zeroed());
+        Ok(buffer)
+    }
+
+    /// Allocates a copy of `values` for the queues of `device`.
+    pub fn from_slice(device: &Device, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeros(device, values.len())?;
+        buffer.write()?.copy_from_slice(values);
+        Ok(buffer)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Waits for the commands that write it, and lends the elements.
+    ///
+    /// # Errors
+    /// The failure of such a command, or of one before it, until its queue's error is taken.
+    pub fn read(&self) -> Result<&[T]> {
+        self.memory.uses().pending(false).iter().try_for_each(Point::wait)?;
+        self.memory.device().driver().check()?;
+        // SAFETY: the block holds `len` initialised elements, no command is writing them, and
+        // none can be submitted while `self` is borrowed.
+        Ok(unsafe { std::slice::from_raw_parts(self.memory.ptr().cast(), self.len) })
+    }
+
+    /// Waits for every command that uses it, and lends the elements for writing.
+    ///
+    /// # Errors
+    /// As [`read`](Self::read), but only once: after that the buffer can be filled again.
+    pub fn write(&mut self) -> Result<&mut [T]> {
+        let pending = self.memory.uses().pending(true);
+        pending.iter().try_for_each(Point::check_may_wait)?;
+        let waited = pending.iter().map(Point::wait).fold(Ok(()), Result::and);
+        self.memory.uses().forget_contents();
+        waited?;
+        self.memory.device().driver().check()?;
+        // SAFETY: as in `read`, and no command is reading them either.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.memory.ptr().cast(), self.len) })
+    }
+
+    /// [`read`](Self::read) without blocking the thread.
+    pub async fn read_async(&self) -> Result<&[T]> {
+        self.idle(false).await;
+        self.read()
+    }
+
+    /// [`write`](Self::write) without blocking the thread.
+    pub async fn write_async(&mut self) -> Result<&mut [T]> {
+        self.idle(true).await;
+        self.write()
+    }
+
+    async fn idle(&self, writes: bool) {
+        for point in self.memory.uses().pending(writes) {
+            // The blocking form, which now has nothing to wait for, finds any error again.
+            let _ = Completion::new(point).await;
+        }
+    }
+}
+
+impl<T: Element> AsView<T> for PinnedBuffer<T> {
+    fn view(&self) -> View<'_, T> {
+        View::whole(&self.memory, self.len)
+    }
+}
+
+impl<T: Element> AsViewMut<T> for PinnedBuffer<T> {
+    fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::whole(&self.memory, self.len)
+    }
+}
+
+impl<T> fmt::Debug for PinnedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.memory.device().id();
+        write!(f, "PinnedBuffer<{}>({} for {device})", std::any::type_name::<T>(), self.len)
+    }
+}

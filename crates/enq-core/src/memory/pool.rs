@@ -1,0 +1,251 @@
+//! A stream-ordered pool: a block is free for its own lane at once, and for others when its last
+//! command has finished. Neither taking nor returning a block waits, while there is memory.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use enq_backend::{ALIGNMENT, MemoryKind};
+
+use super::heap::{Block, Heap};
+use crate::driver::Driver;
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
+use crate::timeline::Timeline;
+use crate::{Error, Result, worker};
+
+/// How many of a size's most recent blocks are looked at for one that is usable.
+const SEARCHED: usize = 64;
+/// Pinning is slow, so small pinned blocks are cut from allocations of about this size.
+const PINNED_SLAB: usize = 256 << 10;
+/// The unused pinned memory above which a growing pool gives some back.
+const PINNED_CACHE: usize = 512 << 20;
+
+/// Which of the blocks that went back to the pool an allocation can take.
+#[derive(Clone, Copy)]
+pub(crate) enum Reuse<'a> {
+    /// The host will touch it at once.
+    Finished,
+    /// Commands submitted from now on will, starting with a write on this lane.
+    Submitting(&'a Arc<Timeline>),
+    /// This command, which is being issued, will. Later commands of its lane may be held, with
+    /// memory that has already been dropped.
+    Issuing(&'a Arc<Timeline>, u64),
+}
+
+/// How much memory of one kind enq holds, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// Taken from the driver: what is in use, and what is kept for reuse.
+    pub reserved: usize,
+    /// Held by live buffers, transfers and workspaces.
+    pub in_use: usize,
+    /// The most that was ever reserved.
+    pub peak: usize,
+    /// The most that may be reserved.
+    pub limit: usize,
+}
+
+pub(crate) struct Pool {
+    heap: Arc<Heap>,
+    free: Mutex<Free>,
+    shrinking: AtomicBool,
+}
+
+#[derive(Default)]
+struct Free {
+    /// By size, oldest first.
+    classes: BTreeMap<usize, VecDeque<Block>>,
+    bytes: usize,
+}
+
+impl Pool {
+    pub(crate) fn new(driver: &Arc<Driver>, kind: MemoryKind, limit: usize) -> Arc<Self> {
+        let (reserved, peak) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let heap =
+            Heap { driver: driver.clone(), kind, reserved, peak, limit: AtomicUsize::new(limit) };
+        Arc::new(Self {
+            heap: Arc::new(heap),
+            free: Mutex::default(),
+            shrinking: AtomicBool::new(false),
+        })
+    }
+
+    /// A block of at least `bytes` bytes. If memory is short, `reclaim` is called to let go of
+    /// more, and only after that does this wait for commands whose buffers were dropped.
+    pub(crate) fn acquire(
+        self: &Arc<Self>,
+        bytes: usize,
+        reuse: Reuse<'_>,
+        reclaim: impl FnOnce(),
+    ) -> Result<Block> {
+        self.heap.driver.check()?;
+        let limit = self.limit();
+        if bytes > limit.min(isize::MAX.unsigned_abs() / 2) {
+            return Err(self.exhausted(bytes));
+        }
+        let (size, exact) = (class_of(bytes), bytes.max(1).next_multiple_of(ALIGNMENT));
+        if let Some(block) = self.reuse(size, reuse) {
+            return Ok(block);
+        }
+        if let Some(block) = self.grow(size)? {
+            return Ok(block);
+        }
+
+        reclaim();
+        for wait in [false, true] {
+            self.trim(wait);
+            // The exact size may fit where its class does not.
+            for size in [size, exact] {
+                if let Some(block) = self.heap.allocate(size, 1)?.pop() {
+                    return Ok(block);
+                }
+                // A busy block serves too, as its uses order the first write.
+                let busy = matches!(reuse, Reuse::Submitting(_));
+                if let Some(block) = self.take(size, |block| busy || reuse.allows(block)) {
+                    return Ok(block);
+                }
+            }
+        }
+        Err(self.exhausted(bytes))
+    }
+
+    pub(crate) fn release(&self, block: Block) {
+        block.uses.forget_contents();
+        let mut free = self.free.lock();
+        free.bytes += block.size();
+        free.classes.entry(block.size()).or_default().push_back(block);
+    }
+
+    fn reuse(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
+        if let Some(block) = self.take(size, |block| reuse.allows(block)) {
+            return Some(block);
+        }
+        // Ask the device about the oldest. If that one is busy it goes to the back, so a block
+        // behind a long wait does not hide the others.
+        let mut free = self.free.lock();
+        let oldest = free.classes.get_mut(&size)?.pop_front()?;
+        free.bytes -= size;
+        drop(free);
+        if has_finished(&oldest, false) {
+            return Some(oldest);
+        }
+        self.release(oldest);
+        None
+    }
+
+    fn take(&self, size: usize, usable: impl Fn(&Block) -> bool) -> Option<Block> {
+        let mut free = self.free.lock();
+        let class = free.classes.get_mut(&size)?;
+        let age = class.iter().rev().take(SEARCHED).position(usable)?;
+        let block = class.remove(class.len() - 1 - age);
+        free.bytes -= size;
+        block
+    }
+
+    fn grow(self: &Arc<Self>, size: usize) -> Result<Option<Block>> {
+        let (count, cache) = match self.heap.kind {
+            MemoryKind::Pinned => ((PINNED_SLAB / size).max(1), PINNED_CACHE),
+            MemoryKind::Device => (1, self.limit() / 4),
+        };
+        let mut blocks = self.heap.allocate(size, count)?;
+        let block = blocks.pop();
+        blocks.into_iter().for_each(|spare| self.release(spare));
+
+        // The pool grows although much of it lies unused: the program's sizes have changed.
+        if self.free.lock().bytes > cache && !self.shrinking.swap(true, Ordering::Relaxed) {
+            let pool = self.clone();
+            worker::destroy(move || {
+                pool.trim(false);
+                pool.shrinking.store(false, Ordering::Relaxed);
+            });
+        }
+        Ok(block)
+    }
+
+    /// Frees the blocks whose commands have finished. With `wait`, also those whose commands are
+    /// on a stream; never those of held commands, which may be waiting for this thread.
+    pub(crate) fn trim(&self, wait: bool) {
+        let classes = std::mem::take(&mut *self.free.lock()).classes;
+        let blocks = classes.into_values().flatten();
+        let (finished, busy): (Vec<_>, Vec<_>) =
+            blocks.partition(|block| has_finished(block, wait));
+        busy.into_iter().for_each(|block| self.release(block));
+        drop(finished);
+    }
+
+    /// Frees everything, when the device closes.
+    pub(crate) fn clear(&self) {
+        let free = std::mem::take(&mut *self.free.lock());
+        drop(free);
+    }
+
+    fn limit(&self) -> usize {
+        self.heap.limit.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_limit(&self, limit: usize) {
+        self.heap.limit.store(limit, Ordering::Relaxed);
+    }
+
+    pub(crate) fn stats(&self) -> PoolStats {
+        let unused = self.free.lock().bytes;
+        let reserved = self.heap.reserved.load(Ordering::Relaxed);
+        let peak = self.heap.peak.load(Ordering::Relaxed);
+        PoolStats { reserved, in_use: reserved.saturating_sub(unused), peak, limit: self.limit() }
+    }
+
+    #[cold]
+    fn exhausted(&self, requested: usize) -> Error {
+        let id = self.heap.driver.backend().info().id;
+        let place = match self.heap.kind {
+            MemoryKind::Device => id.to_string(),
+            MemoryKind::Pinned => format!("the pinned host memory of {id}"),
+        };
+        Error::out_of_memory(place, requested, self.stats().in_use, self.limit())
+    }
+}
+
+impl Reuse<'_> {
+    fn allows(self, block: &Block) -> bool {
+        block.uses.are_behind(match self {
+            Self::Finished => None,
+            Self::Submitting(lane) => Some((lane, u64::MAX)),
+            Self::Issuing(lane, seq) => Some((lane, seq - 1)),
+        })
+    }
+}
+
+fn has_finished(block: &Block, wait: bool) -> bool {
+    block.uses.pending(true).iter().all(|point| {
+        if wait && point.timeline.issued() >= point.seq {
+            point.timeline.wait(point.seq).is_ok()
+        } else {
+            point.timeline.poll(point.seq).unwrap_or(false)
+        }
+    })
+}
+
+/// Sizes go up in eighths of a power of two, so at most a ninth of a large block is wasted.
+fn class_of(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of((bytes.next_power_of_two() / 16).max(ALIGNMENT))
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::class_of;
+
+    #[test]
+    fn a_size_class_fits_its_request_and_wastes_little() {
+        let expected = [
+            (0, 256),
+            (256, 256),
+            (257, 512),
+            (4097, 4608),
+            (1 << 20, 1 << 20),
+            ((1 << 20) + 1, 9 << 17),
+        ];
+        for (bytes, class) in expected {
+            assert_eq!(class_of(bytes), class, "{bytes} bytes");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! For authors of operators: what enq's own are made of.
+//!
+//! An operator validates its arguments, and then describes its vendor call to [`submit`], the one
+//! function that picks between a native command and a host task.
+//!
+//! ```
+//! use enq_core::op::{self, Call, Host};
+//! use enq_core::{AsViewMut, Queue, Result};
+//!
+//! /// Enqueues `x ← factor·x`.
+//! fn scale(q: &Queue, factor: f32, x: &mut impl AsViewMut<f32>) -> Result<()> {
+//!     let call = Call::<Host, (f32, enq_core::view::RawViewMut<f32>)>::new("scale", |cx| {
+//!         Ok(cx.enqueue(|(factor, x)| {
+//!             x.iter_mut().for_each(|x| *x *= factor);
+//!             Ok(())
+//!         })?)
+//!     });
+//!     // SAFETY: the closure only enqueues, and the work touches only its arguments.
+//!     unsafe { op::submit(q, call, (factor, x.view_mut())) }
+//! }
+//! ```
+
+mod context;
+mod interop;
+mod state;
+
+pub use context::Context;
+pub use enq_backend::RawStream;
+pub use interop::{AnyBackend, Host, Interop};
+pub use state::{InitContext, State};
+
+use crate::command::{Command, Mode};
+use crate::queue::{Issue, Stream};
+use crate::scope::Scope;
+use crate::{Args, BoxError, Path, Queue, RawArgs, Result};
+
+/// Enqueues a vendor call on the context's stream.
+pub type EnqueueFn<B, R, S> = fn(&mut Context<'_, B, R, S>) -> Result<(), BoxError>;
+
+/// The bytes of scratch memory that a call needs.
+pub type ScratchFn<R, S> = fn(&mut S, &R) -> Result<usize, BoxError>;
+
+/// A vendor call for the backend `B`, over the raw arguments `R`, with the per-stream state `S`.
+///
+/// It closes over nothing: the function, the arguments and the state's key say all about it. So
+/// the runtime is free to run it once and replay what it enqueued.
+#[must_use = "a call does nothing until it is submitted"]
+pub struct Call<B, R, S: State = ()> {
+    name: &'static str,
+    key: S::Key,
+    scratch: Option<ScratchFn<R, S>>,
+    enqueue: EnqueueFn<B, R, S>,
+    blocks_host: bool,
+}
+
+impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
+    /// A call whose state, if it has any, exists once on each stream. Errors carry its `name`.
+    pub fn new(name: &'static str, enqueue: EnqueueFn<B, R, S>) -> Self
+    where
+        S: State<Key = ()>,
+    {
+        Self::with_key(name, (), enqueue)
+    }
+
+    /// A call whose state exists once for each `key` on each stream, such as a plan for one size.
+    pub fn with_key(name: &'static str, key: S::Key, enqueue: EnqueueFn<B, R, S>) -> Self {
+        Self { name, key, scratch: None, enqueue, blocks_host: false }
+    }
+
+    /// Asks for scratch memory. `bytes` runs just before the call, and enqueues nothing.
+    pub fn scratch(self, bytes: ScratchFn<R, S>) -> Self {
+        Self { scratch: Some(bytes), ..self }
+    }
+
+    /// Says that the vendor's function waits for the stream. It is then a host task on every path.
+    pub fn blocks_host(self) -> Self {
+        Self { blocks_host: true, ..self }
+    }
+
+    fn run(self, issue: Issue<'_>, stream: &mut Stream, args: R) -> Result<()> {
+        issue.backend().bind()?;
+        let Self { key, scratch, enqueue, .. } = self;
+        stream.with_state::<S>(
+            issue,
+            key,
+            |state| Ok(scratch.map_or(Ok(0), |bytes| bytes(state, &args))?),
+            |state, scratch| Ok(enqueue(&mut Context::new(issue, args, state, scratch))?),
+        )
+    }
+}
+
+/// Submits `call` as a native command, or as a host task if that is the queue's
+/// [path](Queue::path) or the call [blocks the host](Call::blocks_host).
+///
+/// # Safety
+/// The call's functions, and the `init` of its state:
+/// - keep the contract of [`Queue::native`], but that `init` and a call marked so may block;
+/// - have no effect but enqueuing, and depend on nothing but their arguments and their state;
+/// - set every mode of the state that they depend on, since other calls share it.
+pub unsafe fn submit<B: Interop, A: Args, S: State>(
+    queue: &Queue,
+    call: Call<B, A::Raw, S>,
+    args: A,
+) -> Result<()> {
+    B::check(queue.device().info()).map_err(|error| error.in_command(call.name))?;
+    let native = queue.path() == Path::Native && !call.blocks_host;
+    let mode = if native { Mode::Native } else { Mode::HostTask };
+    let raw = args.raw();
+    queue.run(Command::new(call.name, mode), &args, move |issue, stream| {
+        issue.count(mode);
+        // As a host task too, the closure may not use enq: paths differ in nothing but timing.
+        Scope::Native.run(|| call.run(issue, stream, raw))
+    })
+}

@@ -1,0 +1,70 @@
+//! Vendor handles and plans, which belong to a stream.
+
+use super::Interop;
+use crate::memory::Block;
+use crate::queue::Issue;
+use crate::{BoxError, DeviceInfo, Result};
+
+/// A vendor handle or plan. Each stream has its own, so no two streams ever share one.
+///
+/// A stream keeps its 64 most recently used states, and outlives its queue in a pool. A state is
+/// dropped after the work that used it has finished, with its device current. That happens on a
+/// runtime thread, unless memory has run out or [`Device::trim`](crate::Device::trim) is called.
+pub trait State: Send + Sized + 'static {
+    /// What tells two states of this type apart; `()` if one is enough.
+    type Key: Copy + Eq + std::hash::Hash + Send + 'static;
+
+    /// Creates it, before the first call that needs it. May block.
+    fn init(cx: &mut InitContext<'_>, key: &Self::Key) -> Result<Self, BoxError>;
+}
+
+/// No state.
+impl State for () {
+    type Key = ();
+
+    fn init(_: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
+        Ok(())
+    }
+}
+
+/// What [`State::init`] is given.
+pub struct InitContext<'a> {
+    issue: Issue<'a>,
+    workspaces: Vec<Block>,
+}
+
+impl<'a> InitContext<'a> {
+    pub(crate) fn new(issue: Issue<'a>) -> Self {
+        Self { issue, workspaces: Vec::new() }
+    }
+
+    pub(crate) fn take_workspaces(&mut self) -> Vec<Block> {
+        std::mem::take(&mut self.workspaces)
+    }
+
+    /// The device, which is current on this thread.
+    pub fn device(&self) -> &DeviceInfo {
+        self.issue.device().info()
+    }
+
+    /// The stream that the state will belong to. Fails if the device is not one of `B`.
+    pub fn stream<B: Interop>(&self) -> Result<B::Stream> {
+        B::check(self.device()).map(|()| B::stream(self.issue.stream))
+    }
+
+    /// Device memory that lives as long as the state, for work on its stream alone. It is aligned
+    /// to 256 bytes, and its contents are unspecified.
+    pub fn workspace(&mut self, bytes: usize) -> Result<*mut u8> {
+        let block = self.issue.acquire(bytes)?;
+        let ptr = block.ptr();
+        self.workspaces.push(block);
+        Ok(ptr)
+    }
+}
+
+/// After an `init` that failed.
+impl Drop for InitContext<'_> {
+    fn drop(&mut self) {
+        self.take_workspaces().into_iter().for_each(|block| self.issue.release(block));
+    }
+}

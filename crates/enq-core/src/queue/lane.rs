@@ -1,0 +1,204 @@
+//! A lane: one stream, the direct path to it, and one list of whatever is held back.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use enq_backend::{Backend, RawStream};
+
+use super::Stream;
+use super::held::Held;
+use super::pressure::Staged;
+use crate::args::sealed::Args;
+use crate::command::{Label, Mode, Work};
+use crate::order::Waits;
+use crate::scope::Scope;
+use crate::sync::{AtomicU64, Mutex};
+use crate::timeline::{Point, Timeline};
+use crate::{Device, Event, Priority, Result, worker};
+
+pub(crate) struct Lane {
+    device: Device,
+    timeline: Arc<Timeline>,
+    pub(super) gate: Mutex<Gate>,
+    pub(super) staged: Mutex<Staged>,
+    pub(crate) native_commands: AtomicU64,
+    pub(crate) host_tasks: AtomicU64,
+}
+
+/// Whoever has the stream issues commands: a submitter while nothing is held, and otherwise the
+/// one task that works off the list. So nothing can overtake a held command.
+pub(super) struct Gate {
+    pub(super) stream: Option<Stream>,
+    pub(super) held: VecDeque<Held>,
+    /// No handle to the queue is left.
+    pub(super) closed: bool,
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) label: &'a Label,
+    pub(crate) mode: Mode,
+    /// Whether something will wait for exactly this command.
+    pub(crate) marked: bool,
+    pub(crate) after: [&'a [Event]; 2],
+}
+
+/// A command whose turn has come: the stream already waits for its inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct Issue<'a> {
+    pub(crate) lane: &'a Lane,
+    pub(crate) stream: RawStream,
+    pub(crate) seq: u64,
+    pub(crate) label: &'a Label,
+}
+
+impl Lane {
+    pub(super) fn new(device: &Device, priority: Priority) -> Result<Arc<Self>> {
+        let stream = device.take_stream(priority)?;
+        Ok(Arc::new(Self {
+            device: device.clone(),
+            timeline: Timeline::new(Some((device.driver().clone(), stream.raw()))),
+            gate: Mutex::new(Gate { stream: Some(stream), held: VecDeque::new(), closed: false }),
+            staged: Mutex::default(),
+            native_commands: AtomicU64::new(0),
+            host_tasks: AtomicU64::new(0),
+        }))
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        &self.timeline
+    }
+
+    /// Numbers and orders a command, and issues it if nothing is in its way.
+    pub(super) fn submit(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        args: &dyn Args,
+        work: &mut dyn Work,
+    ) -> Result<Option<Point>> {
+        self.wait_for_room_to_hold()?;
+        let Request { label, mode, marked, after } = request;
+        let timeline = &self.timeline;
+        let mut gate = self.gate.lock();
+        let seq = timeline.submitted() + 1;
+        // Before the number is published, so that no `take_error` can start a later era.
+        let era = (marked || mode == Mode::HostTask).then(|| timeline.era());
+
+        let mut waits = Waits::new();
+        for Event { point, .. } in after.into_iter().flatten() {
+            if !point.is_settled() || point.failure().is_some() {
+                timeline.depend(seq, point);
+                waits.push(point.clone());
+            }
+        }
+        args.touches(&mut |touch| touch.uses.order(timeline, seq, touch.writes, &mut waits));
+        timeline.set_submitted(seq);
+        let record = || args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+        let point = era.map(|era| Point::in_era(timeline, seq, era));
+
+        let unhindered = mode != Mode::HostTask && waits.iter().all(|wait| self.can_enqueue(wait));
+        if let Some(stream) = gate.stream.as_mut().filter(|_| unhindered) {
+            let issue = Issue { lane: self, stream: stream.raw(), seq, label };
+            let issued =
+                issue.enqueue_waits(&waits).and_then(|()| issue.run(Scope::Native, stream, work));
+            // Even after a failure: some of the work may be on the stream.
+            timeline.set_issued(seq);
+            record();
+            self.mark(seq, marked && issued.is_ok(), &waits);
+            return issued.map(|()| point);
+        }
+
+        let (label, work) = (label.clone(), work.boxed());
+        gate.held.push_back(Held { seq, label, mode, marked, point: point.clone(), waits, work });
+        record();
+        let stream = gate.stream.take();
+        drop(gate);
+        if let Some(stream) = stream {
+            worker::spawn_future(self.clone().work_off(stream));
+        }
+        Ok(point.filter(|_| marked))
+    }
+
+    /// Whether the stream can wait for `point`. A stream is never left waiting for the host.
+    fn can_enqueue(&self, point: &Point) -> bool {
+        let other = &point.timeline;
+        point.is_settled() || (other.runs_on(self.device.driver()) && other.issued() >= point.seq)
+    }
+
+    /// Records the markers that the issued command `seq` calls for.
+    pub(super) fn mark(&self, seq: u64, marked: bool, waits: &Waits) {
+        if marked {
+            // A failure loses the device, and the waiter finds that.
+            let _ = self.timeline.cover(seq);
+        }
+        if !waits.is_empty() {
+            self.timeline.forget_dependencies(seq);
+        }
+    }
+
+    /// The last handle is gone.
+    pub(super) fn close(self: &Arc<Self>) {
+        let mut gate = self.gate.lock();
+        gate.closed = true;
+        let stream = gate.stream.take();
+        drop(gate);
+        if let Some(stream) = stream {
+            self.retire(stream);
+        }
+    }
+
+    /// Gives the stream back once it has run dry. Every command has been issued.
+    pub(super) fn retire(self: &Arc<Self>, stream: Stream) {
+        let last = self.timeline.point(self.timeline.submitted(), 0);
+        if matches!(self.timeline.poll(last.seq), Ok(true)) {
+            return self.device.return_stream(stream);
+        }
+        let lane = self.clone();
+        worker::spawn_future(async move {
+            if last.settled().await.is_err() {
+                // The device is lost. This lets go of the other timelines that ours refers to.
+                stream.drain();
+                lane.timeline.settle(last.seq);
+            }
+            lane.device.return_stream(stream);
+        });
+    }
+}
+
+impl Issue<'_> {
+    pub(crate) fn device(&self) -> &Device {
+        self.lane.device()
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        self.device().driver().backend()
+    }
+
+    /// Makes the stream wait for `waits`, of which each is settled, or issued on this device.
+    pub(super) fn enqueue_waits(&self, waits: &Waits) -> Result<()> {
+        let driver = self.device().driver();
+        let own = |wait: &&Point| Arc::ptr_eq(&wait.timeline, self.lane.timeline());
+        for wait in waits.iter().filter(|wait| !own(wait) && wait.timeline.runs_on(driver)) {
+            if let Some(mark) = wait.timeline.cover(wait.seq)? {
+                // SAFETY: the stream is this lane's, and the marker's timeline runs on its device.
+                unsafe { mark.enqueue_wait(self.stream) }?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(&self, scope: Scope, stream: &mut Stream, work: &mut dyn Work) -> Result<()> {
+        let outcome = scope.run(|| work.run(*self, stream));
+        outcome.map_err(|error| self.device().driver().note(error).in_command(self.label))
+    }
+
+    /// Blocks until the stream has run dry. Only for a host task.
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is this lane's.
+        unsafe { self.backend().synchronize(self.stream) }
+            .map_err(|e| self.device().driver().lose(e))
+    }
+}

@@ -1,0 +1,203 @@
+//! The queue that programs hold. The commands that it offers are in [`crate::command`].
+
+mod held;
+mod lane;
+mod options;
+mod pressure;
+mod stream;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use lane::{Issue, Lane, Request};
+pub use options::QueueOptions;
+pub use pressure::{HELD_COMMANDS, STAGED_BYTES};
+pub(crate) use stream::Stream;
+
+use crate::args::sealed::Args;
+use crate::command::{Command, Group, Label, Work};
+use crate::scope::refuse_in_native;
+use crate::sync::Ordering;
+use crate::timeline::{Point, Timeline};
+use crate::{Device, Error, Path, Priority, Result};
+
+/// An in-order queue of commands for one device. Clones are the same queue, for any thread.
+///
+/// Submitting never waits for earlier commands, except at [`HELD_COMMANDS`], at [`STAGED_BYTES`]
+/// and at the driver's own limit. Dropping a queue does not wait either: its commands still run.
+///
+/// # Errors
+/// A bad argument fails at the call, with nothing enqueued. When a command fails later, device
+/// commands behind it may still run, but every event, download and host task behind it gets the
+/// first cause. So do those of any queue that uses a buffer which it or a later command wrote.
+/// The queue stays failed until [`take_error`](Self::take_error).
+pub struct Queue {
+    handle: Arc<Handle>,
+    /// Set only inside [`Queue::submit`].
+    group: Option<Box<Group>>,
+}
+
+/// What the clones of a queue share. The lane lives on while it has work.
+struct Handle {
+    lane: Arc<Lane>,
+    path: Path,
+    priority: Priority,
+    synchronous: bool,
+}
+
+/// Counts of what a queue has been given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// Commands of all kinds that were submitted.
+    pub commands: u64,
+    /// Those that the runtime holds now, behind a host task or a user event.
+    pub held: u64,
+    /// The program's and operators' closures that have run as native commands.
+    pub native_commands: u64,
+    /// The program's and operators' closures that have run as host tasks.
+    pub host_tasks: u64,
+}
+
+impl Queue {
+    /// A queue with the default options.
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::with_options(device, QueueOptions::new())
+    }
+
+    /// A queue with `options`. Fails if the device cannot honour one of them.
+    pub fn with_options(device: &Device, options: QueueOptions) -> Result<Self> {
+        let (path, priority, synchronous) = options.resolve(device.info())?;
+        let lane = Lane::new(device, priority)?;
+        Ok(Self { handle: Arc::new(Handle { lane, path, priority, synchronous }), group: None })
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        self.lane().device()
+    }
+
+    /// How operators submit their vendor calls to it.
+    pub fn path(&self) -> Path {
+        self.handle.path
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> Priority {
+        self.handle.priority
+    }
+
+    /// Counts of what it has been given.
+    pub fn stats(&self) -> QueueStats {
+        let timeline = self.timeline();
+        let (issued, commands) = (timeline.issued().max(timeline.settled()), timeline.submitted());
+        QueueStats {
+            commands,
+            held: commands - issued,
+            native_commands: self.lane().native_commands.load(Ordering::Relaxed),
+            host_tasks: self.lane().host_tasks.load(Ordering::Relaxed),
+        }
+    }
+
+    /// Blocks until the commands submitted so far are complete, and returns the first failure.
+    pub fn wait(&self) -> Result<()> {
+        refuse_in_native("waiting")?;
+        self.event()?.wait()
+    }
+
+    /// If the queue is known to have failed, returns the first cause and makes it usable again.
+    ///
+    /// It does not wait, so call it after a wait has failed. What the commands from the failed one
+    /// up to now should have written is unspecified, and their events keep the error. A lost device
+    /// is returned every time.
+    pub fn take_error(&self) -> Option<Error> {
+        let timeline = self.timeline();
+        let polled = timeline.settle_reached().and_then(|()| timeline.poll(timeline.issued()));
+        timeline.take_error().or(polled.and(self.device().driver().check()).err())
+    }
+
+    pub(crate) fn lane(&self) -> &Arc<Lane> {
+        &self.handle.lane
+    }
+
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        self.lane().timeline()
+    }
+
+    pub(crate) fn with_group(&self, group: Group) -> Self {
+        Self { handle: self.handle.clone(), group: Some(Box::new(group)) }
+    }
+
+    /// Whether its commands wait for the events of a command group.
+    pub(crate) fn is_grouped(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| !group.after.is_empty())
+    }
+
+    pub(crate) fn group_mut(&mut self) -> &mut Group {
+        self.group.get_or_insert_default()
+    }
+
+    /// The one way in for every command. Returns its point if it asked for a marker.
+    pub(crate) fn enqueue(
+        &self,
+        command: Command<'_>,
+        args: &dyn Args,
+        work: &mut dyn Work,
+    ) -> Result<Option<Point>> {
+        refuse_in_native("submitting")?;
+        let Command { what, at, mode, marked, after } = command;
+        let device = self.device();
+        device.driver().check()?;
+        args.check(what)?;
+        let mut owners = Ok(());
+        args.touches(&mut |touch| {
+            if owners.is_ok() {
+                owners = device.check_same(touch.device);
+            }
+        });
+        owners.map_err(|error| error.in_command(what))?;
+
+        let group = self.group.as_deref();
+        let label = Label { what, at, name: group.and_then(|group| group.name.clone()) };
+        let after = [after, group.map_or(&[], |group| &group.after)];
+        let Handle { lane, synchronous, .. } = &*self.handle;
+        let request = Request { label: &label, mode, marked: marked || *synchronous, after };
+        let point = lane.submit(request, args, work)?;
+        if let Some(point) = point.as_ref().filter(|_| *synchronous) {
+            wait_at_once(point).map_err(|error| error.in_command(&label))?;
+        }
+        Ok(point)
+    }
+}
+
+/// `ENQ_SYNC`: waits for a command, unless that could never end, and returns its own failure.
+fn wait_at_once(point: &Point) -> Result<()> {
+    if point.check_may_wait().is_err() || point.is_held_by(|by| by.timeline.is_user_event()) {
+        return Ok(());
+    }
+    point.timeline.wait(point.seq)?;
+    let earlier = point.verdict.as_ref().and_then(|(seq, era)| era.failure_through(seq - 1));
+    point.failure().filter(|_| earlier.is_none()).map_or(Ok(()), Err)
+}
+
+impl Clone for Queue {
+    fn clone(&self) -> Self {
+        Self { handle: self.handle.clone(), group: None }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue")
+            .field("id", &self.timeline().id())
+            .field("device", &self.device().id())
+            .field("path", &self.path())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.lane.close();
+    }
+}

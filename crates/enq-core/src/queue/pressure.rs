@@ -1,0 +1,97 @@
+//! Back-pressure: the two limits at which a submitter waits, as on a bounded channel.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Lane, Queue};
+use crate::scope::{Scope, refuse_in_native};
+use crate::timeline::Reach;
+use crate::{Error, Result, worker};
+
+/// The most commands that a queue holds behind a host task or a user event. At this limit a
+/// submitter waits, and a host task that submits gets an error.
+pub const HELD_COMMANDS: u64 = 100_000;
+
+/// The most bytes of uploads that a queue keeps in pinned memory until the device has taken them.
+/// At this limit a submitter waits. A host task gets an error if the uploads in its way are held.
+pub const STAGED_BYTES: usize = 256 << 20;
+
+/// The room that [`Queue::ready`] waits for.
+const READY_COMMANDS: u64 = 1024;
+const READY_BYTES: usize = STAGED_BYTES / 2;
+
+/// The uploads that may still be in pinned memory: their commands and sizes, oldest first.
+#[derive(Default)]
+pub(super) struct Staged {
+    uploads: VecDeque<(u64, usize)>,
+    bytes: usize,
+}
+
+impl Queue {
+    /// Completes when the queue can take 1,024 commands, and 128 MiB of uploads, without reaching
+    /// [`HELD_COMMANDS`] or [`STAGED_BYTES`]. An async program awaits it before it submits.
+    pub fn ready(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let lane = self.lane().clone();
+        async move {
+            refuse_in_native("waiting")?;
+            let timeline = lane.timeline();
+            while let Some(seq) = lane.held_in_the_way(READY_COMMANDS) {
+                timeline.point(seq, 0).check_may_wait()?;
+                Reach::issued(timeline, seq).await?;
+            }
+            while let Some(seq) = lane.upload_in_the_way(READY_BYTES) {
+                timeline.point(seq, 0).check_may_wait()?;
+                Reach::settled(timeline, seq).await?;
+            }
+            Ok(())
+        }
+    }
+}
+
+impl Lane {
+    /// The command that must be issued before `count` more fit.
+    fn held_in_the_way(&self, count: u64) -> Option<u64> {
+        let seq = (self.timeline().submitted() + count).checked_sub(HELD_COMMANDS)?;
+        (seq > self.timeline().issued()).then_some(seq)
+    }
+
+    pub(super) fn wait_for_room_to_hold(self: &Arc<Self>) -> Result<()> {
+        while let Some(seq) = self.held_in_the_way(1) {
+            if Scope::current() != Scope::Free {
+                return Err(Error::queue_full(format!("{HELD_COMMANDS} held commands")));
+            }
+            worker::block_on(Reach::issued(self.timeline(), seq), None);
+        }
+        Ok(())
+    }
+
+    /// An upload that must finish before `bytes` more fit.
+    fn upload_in_the_way(&self, bytes: usize) -> Option<u64> {
+        let mut staged = self.staged.lock();
+        while let Some(&(seq, size)) = staged.uploads.front() {
+            if seq > self.timeline().settled() {
+                return (staged.bytes + bytes > STAGED_BYTES).then_some(seq);
+            }
+            staged.bytes -= size;
+            staged.uploads.pop_front();
+        }
+        None
+    }
+
+    pub(crate) fn wait_for_room_to_stage(&self, bytes: usize) -> Result<()> {
+        while let Some(seq) = self.upload_in_the_way(bytes) {
+            if Scope::current() != Scope::Free && seq > self.timeline().issued() {
+                return Err(Error::queue_full(format!("{STAGED_BYTES} bytes of pending uploads")));
+            }
+            self.timeline().wait(seq)?;
+        }
+        Ok(())
+    }
+
+    /// Counts `bytes` until command `seq` has finished.
+    pub(crate) fn note_staged(&self, seq: u64, bytes: usize) {
+        let mut staged = self.staged.lock();
+        staged.uploads.push_back((seq, bytes));
+        staged.bytes += bytes;
+    }
+}

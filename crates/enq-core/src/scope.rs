@@ -1,0 +1,67 @@
+//! What the current thread is inside, and so what it may not do.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Free,
+    /// A native closure, or host code on a stream: it neither waits nor submits.
+    Native,
+    /// The host task with this number on this timeline.
+    HostTask {
+        timeline: u64,
+        seq: u64,
+    },
+}
+
+#[cfg(not(loom))]
+thread_local! {
+    static CURRENT: Cell<Scope> = const { Cell::new(Scope::Free) };
+}
+#[cfg(loom)]
+loom::thread_local! {
+    static CURRENT: Cell<Scope> = Cell::new(Scope::Free);
+}
+
+impl Scope {
+    pub(crate) fn current() -> Self {
+        CURRENT.with(Cell::get)
+    }
+
+    /// Runs code that may be the program's own inside this scope. A panic becomes an error.
+    pub(crate) fn run(self, code: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outer = CURRENT.with(|current| current.replace(self));
+        let outcome = catch_unwind(AssertUnwindSafe(code));
+        CURRENT.with(|current| current.set(outer));
+        outcome.unwrap_or_else(|payload| Err(panic_error(payload)))
+    }
+}
+
+/// Refuses `action` inside a native closure, where it could hang.
+pub(crate) fn refuse_in_native(action: &str) -> Result<()> {
+    match Scope::current() {
+        Scope::Native => Err(Error::reentered(action, "a native closure")),
+        _ => Ok(()),
+    }
+}
+
+#[cold]
+fn panic_error(payload: Box<dyn Any + Send>) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    let error = Error::panicked(text.unwrap_or("the payload is not text"));
+    contain(|| drop(payload));
+    error
+}
+
+/// Runs code whose panic has nobody to go to, such as a destructor. The panic hook still prints it.
+pub(crate) fn contain(code: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
+        // Its destructor could panic in turn.
+        std::mem::forget(payload);
+    }
+}

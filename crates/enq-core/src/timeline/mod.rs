@@ -1,0 +1,234 @@
+//! How far a lane's commands have come, and which of them failed.
+//!
+//! Commands are numbered from 1. Each is *submitted*, then *issued* (it is on the stream, or it is
+//! a host task that has ended), then *settled* (it has finished, and its outcome is known). A
+//! timeline outlives its lane, because buffers and events refer to it.
+
+mod outcome;
+mod point;
+mod reach;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use enq_backend::RawStream;
+
+pub(crate) use outcome::Era;
+pub(crate) use point::Point;
+pub(crate) use reach::Reach;
+
+use crate::driver::{Driver, Marker};
+use crate::sync::{AtomicBool, AtomicU64, Mutex, Ordering, fence};
+use crate::{Result, worker};
+use outcome::Outcomes;
+use reach::Wakers;
+
+/// Beyond this many pending markers, recording one also retires those that were reached.
+const PENDING_MARKERS: usize = 8;
+
+pub(crate) struct Timeline {
+    id: u64,
+    /// `None` for a user event. The stream is only touched while a command is unsettled: after
+    /// that it may serve another lane.
+    stream: Option<(Arc<Driver>, RawStream)>,
+    submitted: AtomicU64,
+    issued: AtomicU64,
+    settled: AtomicU64,
+    /// Commands up to here are settled, and none has a failure that is still to be taken.
+    clean: AtomicU64,
+    /// Whether there may be wakers to tell of an issue. It keeps the direct path off the lock.
+    issue_awaited: AtomicBool,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// In stream order, each with the last command that it covers.
+    markers: VecDeque<Mark>,
+    outcomes: Outcomes,
+    wakers: Wakers,
+}
+
+#[derive(Clone)]
+pub(crate) struct Mark {
+    seq: u64,
+    /// Recorded once, before it is shared.
+    marker: Arc<Marker>,
+}
+
+impl Timeline {
+    pub(crate) fn new(stream: Option<(Arc<Driver>, RawStream)>) -> Arc<Self> {
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            stream,
+            submitted: AtomicU64::new(0),
+            issued: AtomicU64::new(0),
+            settled: AtomicU64::new(0),
+            clean: AtomicU64::new(0),
+            issue_awaited: AtomicBool::new(false),
+            progress: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    pub(crate) fn submitted(&self) -> u64 {
+        self.submitted.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn issued(&self) -> u64 {
+        self.issued.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn settled(&self) -> u64 {
+        self.settled.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn clean(&self) -> u64 {
+        self.clean.load(Ordering::Acquire)
+    }
+
+    /// Whether a stream of `driver` can wait for this timeline's markers.
+    pub(crate) fn runs_on(&self, driver: &Arc<Driver>) -> bool {
+        self.stream.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, driver))
+    }
+
+    pub(crate) fn is_user_event(&self) -> bool {
+        self.stream.is_none()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.stream.as_ref().map_or(Ok(()), |(driver, _)| driver.check())
+    }
+
+    /// Only the holder of the lane's gate calls this, before the command can run.
+    pub(crate) fn set_submitted(&self, seq: u64) {
+        self.submitted.store(seq, Ordering::Release);
+    }
+
+    pub(crate) fn set_issued(self: &Arc<Self>, seq: u64) {
+        self.issued.store(seq, Ordering::Release);
+        // With its twin in `Reach`: we see the waiter, or it sees the number.
+        fence(Ordering::SeqCst);
+        if !self.issue_awaited.load(Ordering::Relaxed) {
+            return;
+        }
+        let mut progress = self.progress.lock();
+        let waiters = progress.wakers.take_issued(seq);
+        self.issue_awaited.store(progress.wakers.await_issue(), Ordering::Relaxed);
+        drop(progress);
+        if !waiters.is_empty() {
+            // Here and now, or they would also wait for what is issued next. If it fails, they
+            // find the device lost.
+            let _ = self.cover(seq);
+            reach::wake(waiters);
+        }
+    }
+
+    /// A marker at or behind the issued command `seq`, recorded now if there is none. `None` if
+    /// the command is settled.
+    pub(crate) fn cover(self: &Arc<Self>, seq: u64) -> Result<Option<Mark>> {
+        let Some((driver, stream)) = &self.stream else {
+            return Ok(None);
+        };
+        let mut progress = self.progress.lock();
+        if self.settled() >= seq {
+            return Ok(None);
+        }
+        driver.check()?;
+        let markers = &mut progress.markers;
+        if let Some(mark) = markers.get(markers.partition_point(|mark| mark.seq < seq)) {
+            return Ok(Some(mark.clone()));
+        }
+
+        // Read before recording, so the marker covers at least this much.
+        let seq = self.issued();
+        let marker = Marker::new(driver, false).map_err(|error| driver.lose(error))?;
+        // SAFETY: the marker is ours alone. The stream is still this lane's: it is given up only
+        // after the last command has been settled, which takes the lock that we hold.
+        unsafe { driver.backend().record(marker.raw(), *stream) }.map_err(|e| driver.lose(e))?;
+        let mark = Mark { seq, marker: Arc::new(marker) };
+        markers.push_back(mark.clone());
+        let crowded = markers.len() > PENDING_MARKERS;
+        drop(progress);
+        if crowded {
+            self.settle_reached()?;
+        }
+        Ok(Some(mark))
+    }
+
+    /// Settles as far as the recorded markers have been reached.
+    pub(crate) fn settle_reached(self: &Arc<Self>) -> Result<()> {
+        while let Some(mark) = self.oldest_marker() {
+            if !mark.is_reached()? {
+                break;
+            }
+            self.settle(mark.seq);
+        }
+        Ok(())
+    }
+
+    fn oldest_marker(&self) -> Option<Mark> {
+        self.progress.lock().markers.front().cloned()
+    }
+
+    /// Whether command `seq` is settled, after asking the device. Fails if the device is lost.
+    pub(crate) fn poll(self: &Arc<Self>, seq: u64) -> Result<bool> {
+        if self.settled() >= seq {
+            return Ok(true);
+        }
+        if self.issued() < seq {
+            return self.check().map(|()| false);
+        }
+        if let Some(mark) = self.cover(seq)? {
+            if !mark.is_reached()? {
+                return Ok(false);
+            }
+            self.settle(mark.seq);
+        }
+        Ok(true)
+    }
+
+    /// Blocks until command `seq` is settled. Fails if the device is lost.
+    pub(crate) fn wait(self: &Arc<Self>, seq: u64) -> Result<()> {
+        if self.settled() >= seq {
+            return Ok(());
+        }
+        if self.issued() < seq {
+            worker::block_on(Reach::issued(self, seq), None);
+        }
+        if let Some(mark) = self.cover(seq)? {
+            mark.wait()?;
+            self.settle(mark.seq);
+        }
+        Ok(())
+    }
+}
+
+impl Mark {
+    fn is_reached(&self) -> Result<bool> {
+        let driver = self.marker.driver();
+        // SAFETY: the marker is this driver's, and was recorded.
+        unsafe { driver.backend().is_reached(self.marker.raw()) }.map_err(|e| driver.lose(e))
+    }
+
+    fn wait(&self) -> Result<()> {
+        let driver = self.marker.driver();
+        // SAFETY: the marker is this driver's, and was recorded.
+        unsafe { driver.backend().wait(self.marker.raw()) }.map_err(|e| driver.lose(e))
+    }
+
+    /// Makes `stream` wait for the marker.
+    ///
+    /// # Safety
+    /// - `stream` is a live stream of the marker's device.
+    pub(crate) unsafe fn enqueue_wait(&self, stream: RawStream) -> Result<()> {
+        let driver = self.marker.driver();
+        // SAFETY: the caller's promise, and the marker was recorded.
+        unsafe { driver.backend().enqueue_wait(stream, self.marker.raw()) }
+            .map_err(|e| driver.lose(e))
+    }
+}

@@ -1,0 +1,189 @@
+//! Spans as addresses: what a native closure is given.
+
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use enq_backend::Transfer;
+
+use super::{Access, Contiguous, MatrixShape, Read, Shape, Strided, Write};
+use crate::{Element, Error, Result};
+
+/// The address and shape of a [`Span`](super::Span). The address is the device's, and may only be
+/// used by the work of the command that was given it.
+#[derive(Clone, Copy, Debug)]
+pub struct RawSpan<T, S, A> {
+    pub(crate) ptr: *mut T,
+    pub(crate) shape: S,
+    /// Whether the host can address it too.
+    pub(crate) on_host: bool,
+    pub(crate) access: PhantomData<A>,
+}
+
+// SAFETY: it is only an address and numbers; going through the address is `unsafe`.
+unsafe impl<T: Send + Sync, S: Send, A> Send for RawSpan<T, S, A> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync, S: Sync, A> Sync for RawSpan<T, S, A> {}
+
+/// The address of a [`View`](super::View).
+pub type RawView<T> = RawSpan<T, Contiguous, Read>;
+/// The address of a [`ViewMut`](super::ViewMut).
+pub type RawViewMut<T> = RawSpan<T, Contiguous, Write>;
+/// The address of a [`Vector`](super::Vector).
+pub type RawVector<T> = RawSpan<T, Strided, Read>;
+/// The address of a [`VectorMut`](super::VectorMut).
+pub type RawVectorMut<T> = RawSpan<T, Strided, Write>;
+/// The address of a [`Matrix`](super::Matrix).
+pub type RawMatrix<T> = RawSpan<T, MatrixShape, Read>;
+/// The address of a [`MatrixMut`](super::MatrixMut).
+pub type RawMatrixMut<T> = RawSpan<T, MatrixShape, Write>;
+
+impl<T: Element, S: Shape, A: Access> RawSpan<T, S, A> {
+    /// The address of the first element.
+    pub fn as_ptr(&self) -> *const T {
+        self.ptr
+    }
+
+    /// The lowest address of any element. It differs from [`as_ptr`](Self::as_ptr) for a negative
+    /// stride, and is what the BLAS take then.
+    pub fn lowest_ptr(&self) -> *const T {
+        self.ptr.wrapping_sub(self.shape.first())
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.shape.is_empty()
+    }
+
+    /// The elements' places, in bytes from [`lowest_ptr`](Self::lowest_ptr).
+    pub(crate) fn region(&self) -> Region {
+        self.shape.region().scaled(if self.is_empty() { 0 } else { size_of::<T>() })
+    }
+
+    /// Fails unless a copy can take each element to its like in `dst`.
+    pub(crate) fn check_same_shape<A2>(
+        &self,
+        operation: &str,
+        dst: &RawSpan<T, S, A2>,
+    ) -> Result<()> {
+        if self.shape.packed() == dst.shape.packed() {
+            return Ok(());
+        }
+        let problem = format!(
+            "its sizes, layout or direction differ from the source's: {:?} against {:?}",
+            dst.shape, self.shape
+        );
+        Err(Error::invalid_argument(operation, "dst", problem))
+    }
+
+    /// The same elements, once they have been copied to `host` with no gaps.
+    pub(crate) fn packed_at(&self, host: *mut u8) -> Self {
+        let shape = self.shape.packed();
+        Self { ptr: host.cast::<T>().wrapping_add(shape.first()), shape, on_host: true, ..*self }
+    }
+}
+
+impl<T: Element, S: Shape> RawSpan<T, S, Write> {
+    /// The address of the first element, for writing.
+    pub fn as_mut_ptr(&self) -> *mut T {
+        self.ptr
+    }
+}
+
+impl<T: Element, A: Access> RawSpan<T, Contiguous, A> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.len
+    }
+
+    /// The elements in `range`.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let range = super::resolve("slice", "range", range, self.len())?;
+        Ok(Self {
+            ptr: self.ptr.wrapping_add(range.start),
+            shape: Contiguous::new(range.len()),
+            ..*self
+        })
+    }
+}
+
+impl<T: Element, A: Access> RawSpan<T, Strided, A> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.shape.len
+    }
+
+    /// The distance from one element to the next. Never 0.
+    pub fn stride(&self) -> isize {
+        self.shape.stride
+    }
+}
+
+impl<T: Element, A: Access> RawSpan<T, MatrixShape, A> {
+    /// Sizes, layout and distances.
+    pub fn shape(&self) -> MatrixShape {
+        self.shape
+    }
+}
+
+/// `planes` planes of `rows` rows of `width` consecutive units.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub(super) width: usize,
+    pub(super) rows: usize,
+    pub(super) pitch: usize,
+    pub(super) planes: usize,
+    pub(super) plane_pitch: usize,
+}
+
+impl Region {
+    pub(crate) fn contiguous(width: usize) -> Self {
+        Self { width, rows: 1, pitch: width, planes: 1, plane_pitch: 0 }
+    }
+
+    /// A pitch that would overflow is one that is never stepped over.
+    fn scaled(self, unit: usize) -> Self {
+        let [width, pitch, plane_pitch] =
+            [self.width, self.pitch, self.plane_pitch].map(|n| n.saturating_mul(unit));
+        Self { width, pitch, plane_pitch, ..self }
+    }
+
+    /// The units that it holds, gaps not counted.
+    pub(crate) fn size(&self) -> usize {
+        self.width.saturating_mul(self.rows).saturating_mul(self.planes)
+    }
+
+    /// The same rows with no gaps.
+    pub(crate) fn packed(self) -> Self {
+        Self { pitch: self.width, plane_pitch: self.width.saturating_mul(self.rows), ..self }
+    }
+
+    /// The copies, as few as can be, that move this region at `src` to the equally sized `to` at
+    /// `dst`. None is empty.
+    pub(crate) fn transfers(
+        self,
+        src: *const u8,
+        to: Self,
+        dst: *mut u8,
+    ) -> impl Iterator<Item = Transfer> {
+        let Self { width, rows, planes, .. } = self;
+        let dense = |side: Self| rows == 1 || side.pitch == width;
+        let even = |side: Self| Some(side.plane_pitch) == side.pitch.checked_mul(rows);
+        let (mut shape, mut planes) = ((width, rows, self.pitch, to.pitch), planes);
+        if self.size() == 0 {
+            planes = 0;
+        } else if even(self) && even(to) {
+            (shape.1, planes) = (rows * planes, 1);
+        } else if dense(self) && dense(to) && self.plane_pitch.min(to.plane_pitch) >= width * rows {
+            (shape, planes) = ((width * rows, planes, self.plane_pitch, to.plane_pitch), 1);
+        }
+        let (width, rows, src_pitch, dst_pitch) = shape;
+        (0..planes).map(move |plane| {
+            let src = src.wrapping_add(plane * self.plane_pitch);
+            let dst = dst.wrapping_add(plane * to.plane_pitch);
+            if rows == 1 || (src_pitch == width && dst_pitch == width) {
+                return Transfer::contiguous(src, dst, width * rows);
+            }
+            Transfer { src, src_pitch, dst, dst_pitch, width, rows }
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Keeps the runtime's threads out of vendor libraries while the process tears those down.
+//!
+//! `exit` runs the libraries' destructors while other threads go on. A thread that is inside one
+//! of them then crashes the program. So a hook, which runs first, stops our threads at their next
+//! step and gives those in mid-step a moment to finish it.
+
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+/// The longest that the hook delays an exit.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The hook is registered at most this often.
+const REGISTRATIONS: usize = 256;
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+static BUSY: AtomicUsize = AtomicUsize::new(0);
+
+unsafe extern "C" {
+    /// In the C runtime of every target that has `std::thread`.
+    safe fn atexit(hook: extern "C" fn()) -> c_int;
+}
+
+/// Call this after a library was loaded or first used: hooks run in reverse order of registration.
+pub(crate) fn run_before_library_teardown() {
+    static REGISTERED: AtomicUsize = AtomicUsize::new(0);
+    if REGISTERED.fetch_add(1, SeqCst) < REGISTRATIONS {
+        atexit(hook);
+    }
+}
+
+extern "C" fn hook() {
+    if EXITING.swap(true, SeqCst) {
+        return;
+    }
+    let start = Instant::now();
+    while BUSY.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// Runs a job of a runtime thread.
+#[cfg(not(loom))]
+pub(super) fn inside_driver(job: impl FnOnce()) {
+    enter();
+    job();
+    BUSY.fetch_sub(1, SeqCst);
+}
+
+/// Runs the program's own code within such a job. An exit does not wait for it.
+pub(crate) fn outside_driver<R>(code: impl FnOnce() -> R) -> R {
+    struct Return;
+    impl Drop for Return {
+        fn drop(&mut self) {
+            enter();
+        }
+    }
+    BUSY.fetch_sub(1, SeqCst);
+    let _return = Return;
+    code()
+}
+
+/// A step between two pieces of such a job. Never returns once the process is exiting.
+pub(crate) fn stop_if_exiting() {
+    if EXITING.load(SeqCst) {
+        BUSY.fetch_sub(1, SeqCst);
+        loop {
+            std::thread::park();
+        }
+    }
+}
+
+fn enter() {
+    BUSY.fetch_add(1, SeqCst);
+    stop_if_exiting();
+}

@@ -1,0 +1,21 @@
+//! The threads that share the arithmetic of one command.
+
+use std::sync::LazyLock;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// Not rayon's global pool: a program whose rayon threads all wait for enq would starve it.
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().thread_name(|i| format!("enq-compute-{i}")).build().ok()
+});
+
+/// Runs `work` so that the rayon calls in it use enq's compute pool, which has a thread for each
+/// core, or `RAYON_NUM_THREADS`. For the CPU code of operators; `work` must not wait for enq.
+///
+/// It costs a hand-over between threads, so call it only for work that is worth sharing.
+pub fn on_compute_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    match &*POOL {
+        Some(pool) => pool.install(work),
+        None => work(),
+    }
+}

@@ -1,0 +1,77 @@
+//! Allocating, copying and filling host memory.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+
+use enq_backend::{ALIGNMENT, Transfer};
+use rayon::prelude::*;
+
+use crate::on_compute_pool;
+
+/// Work is shared among the cores in pieces of about this size.
+const PIECE: usize = 1 << 20;
+
+/// With no more than this alignment, the system zeroes large allocations lazily, page by page. So
+/// they are made larger and aligned by hand, with the distance moved stored just before the start.
+fn layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes.checked_add(ALIGNMENT)?, align_of::<usize>()).ok()
+}
+
+pub(crate) fn allocate(bytes: usize) -> Option<*mut u8> {
+    // SAFETY: the layout is not empty.
+    let base = std::ptr::NonNull::new(unsafe { alloc_zeroed(layout(bytes)?) })?.as_ptr();
+    let shift = ALIGNMENT - base.addr() % ALIGNMENT;
+    // SAFETY: `shift` is at least a `usize` and at most `ALIGNMENT`, which the layout added.
+    unsafe {
+        let start = base.add(shift);
+        start.cast::<usize>().sub(1).write(shift);
+        Some(start)
+    }
+}
+
+/// # Safety
+/// - `start` came from [`allocate`] for `bytes`, and is not used again.
+pub(crate) unsafe fn free(start: *mut u8, bytes: usize) {
+    let Some(layout) = layout(bytes) else { return };
+    // SAFETY: this undoes `allocate`.
+    unsafe { dealloc(start.sub(start.cast::<usize>().sub(1).read()), layout) };
+}
+
+/// # Safety
+/// - Every row may be read on the one side and written on the other, and no two overlap.
+pub(crate) unsafe fn copy(transfer: Transfer) {
+    for row in (0..transfer.rows).map(|row| transfer.row(row)) {
+        // SAFETY: the caller's promise.
+        let (src, dst) = unsafe {
+            (
+                std::slice::from_raw_parts(row.src, row.width),
+                std::slice::from_raw_parts_mut(row.dst, row.width),
+            )
+        };
+        in_pieces(dst, PIECE, |start, piece| piece.copy_from_slice(&src[start..][..piece.len()]));
+    }
+}
+
+/// `dst` is a whole number of patterns, and not empty.
+pub(crate) fn fill(dst: &mut [u8], pattern: &[u8]) {
+    in_pieces(dst, PIECE.next_multiple_of(pattern.len()), |_, piece| {
+        if pattern.iter().all(|byte| *byte == pattern[0]) {
+            return piece.fill(pattern[0]);
+        }
+        piece[..pattern.len()].copy_from_slice(pattern);
+        let mut done = pattern.len();
+        while done < piece.len() {
+            let more = done.min(piece.len() - done);
+            piece.copy_within(..more, done);
+            done += more;
+        }
+    });
+}
+
+fn in_pieces(dst: &mut [u8], size: usize, work: impl Fn(usize, &mut [u8]) + Sync) {
+    if dst.len() <= 2 * size {
+        return work(0, dst);
+    }
+    on_compute_pool(|| {
+        dst.par_chunks_mut(size).enumerate().for_each(|(i, piece)| work(i * size, piece))
+    });
+}

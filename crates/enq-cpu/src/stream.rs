@@ -1,0 +1,152 @@
+//! An in-order stream: a list of jobs, and a thread while there are any.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use enq_backend::{BoxError, HostJob, Priority, Result};
+
+use crate::priority::Turns;
+
+/// Enqueuing waits at this many pending jobs, as a GPU's driver does at about a thousand.
+const PENDING_JOBS: u64 = 16_384;
+/// How long a stream without jobs keeps its thread.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(crate) struct Stream {
+    priority: Priority,
+    turns: Arc<Turns>,
+    state: Mutex<State>,
+    arrived: Condvar,
+    advanced: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    enqueued: u64,
+    finished: u64,
+    /// The least `finished` that a thread is waiting for.
+    awaited: Option<u64>,
+    thread: Thread,
+    closed: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Thread {
+    #[default]
+    None,
+    Busy,
+    Asleep,
+}
+
+pub(crate) enum Job {
+    Work(HostJob),
+    Wait(Position),
+}
+
+/// The place in a stream behind its first `jobs` jobs.
+#[derive(Clone)]
+pub(crate) struct Position {
+    stream: Arc<Stream>,
+    jobs: u64,
+}
+
+impl Stream {
+    pub(crate) fn new(priority: Priority, turns: Arc<Turns>) -> Arc<Self> {
+        Arc::new(Self {
+            priority,
+            turns,
+            state: Mutex::default(),
+            arrived: Condvar::new(),
+            advanced: Condvar::new(),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn end(self: &Arc<Self>) -> Position {
+        Position { stream: self.clone(), jobs: self.state().enqueued }
+    }
+
+    /// `job` does not unwind.
+    pub(crate) fn enqueue(self: &Arc<Self>, job: Job) -> Result<()> {
+        let mut state = self.state();
+        if state.enqueued - state.finished >= PENDING_JOBS {
+            // For a few at once, or each job would wake the submitter.
+            let target = state.finished + 64;
+            state = self.wait_for(state, target);
+        }
+        if state.thread == Thread::None {
+            let stream = self.clone();
+            let builder = std::thread::Builder::new().name("enq-stream".into()).stack_size(8 << 20);
+            builder.spawn(move || stream.work()).map_err(|error| {
+                BoxError::from(format!(
+                    "a CPU stream could not start its thread: {error}. Use fewer queues"
+                ))
+            })?;
+        }
+        state.jobs.push_back(job);
+        state.enqueued += 1;
+        if std::mem::replace(&mut state.thread, Thread::Busy) == Thread::Asleep {
+            drop(state);
+            self.arrived.notify_one();
+        }
+        Ok(())
+    }
+
+    /// Lets the thread go as soon as it has no job.
+    pub(crate) fn close(&self) {
+        self.state().closed = true;
+        self.arrived.notify_one();
+    }
+
+    fn wait_for<'a>(&self, mut state: MutexGuard<'a, State>, jobs: u64) -> MutexGuard<'a, State> {
+        while state.finished < jobs {
+            state.awaited = Some(state.awaited.map_or(jobs, |least| least.min(jobs)));
+            state = self.advanced.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        state
+    }
+
+    fn work(&self) {
+        let mut state = self.state();
+        loop {
+            if state.jobs.is_empty() {
+                state.thread = Thread::Asleep;
+                let waited = self.arrived.wait_timeout_while(state, LINGER, |state| {
+                    state.jobs.is_empty() && !state.closed
+                });
+                state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            }
+            let Some(job) = state.jobs.pop_front() else {
+                state.thread = Thread::None;
+                state.jobs.shrink_to_fit();
+                return;
+            };
+            drop(state);
+            match job {
+                Job::Work(work) => self.turns.run(self.priority, work),
+                Job::Wait(position) => position.wait(),
+            }
+            state = self.state();
+            state.finished += 1;
+            let finished = state.finished;
+            if state.awaited.take_if(|least| *least <= finished).is_some() {
+                self.advanced.notify_all();
+            }
+        }
+    }
+}
+
+impl Position {
+    pub(crate) fn is_reached(&self) -> bool {
+        self.stream.state().finished >= self.jobs
+    }
+
+    pub(crate) fn wait(&self) {
+        drop(self.stream.wait_for(self.stream.state(), self.jobs));
+    }
+}

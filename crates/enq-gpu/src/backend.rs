@@ -1,0 +1,201 @@
+//! The [`Backend`] trait, over any vendor's [`Api`].
+
+use std::ffi::{CString, c_void};
+use std::time::Duration;
+
+use enq_backend::{
+    Backend, Code, DeviceInfo, Error, KernelInfo, LaunchDims, MemoryKind, Path, Priority,
+    RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
+};
+
+use crate::describe::Description;
+use crate::{Api, Failure, Image, Status, transfer};
+
+/// One GPU, driven through `A`.
+pub struct GpuBackend<A> {
+    api: A,
+    description: Description,
+}
+
+impl<A: Api> GpuBackend<A> {
+    /// Describes the device. Its operators will take `default_path` unless a queue chooses.
+    pub fn new(api: A, default_path: Path) -> Result<Self> {
+        let description =
+            Description::read(&api, default_path).map_err(|failure| error(&api, failure))?;
+        Ok(Self { api, description })
+    }
+
+    /// Calls the driver. Other code on this thread may have made another device current since the
+    /// last call, and binding costs about 30 ns, so it is done every time.
+    fn call<T>(&self, call: impl FnOnce(&A) -> Status<T>) -> Result<T> {
+        self.api.bind().and_then(|()| call(&self.api)).map_err(|failure| error(&self.api, failure))
+    }
+
+    /// `None` if the driver answers with the status `expected`.
+    fn call_or<T>(&self, expected: i32, call: impl FnOnce(&A) -> Status<T>) -> Result<Option<T>> {
+        self.call(|api| match call(api) {
+            Err(failure) if failure.code == expected => Ok(None),
+            status => status.map(Some),
+        })
+    }
+
+    /// A destructor fails only with the device, which the next call of anything else reports.
+    fn destroy(&self, call: impl FnOnce(&A) -> Status) {
+        let _ = self.api.bind().and_then(|()| call(&self.api));
+    }
+
+    fn image(&self, code: Code<'_>) -> Result<Image> {
+        match code {
+            Code::Source { text, options } => {
+                let options = options.iter().map(|option| c_string("options", option));
+                let options = options.collect::<Result<Vec<_>>>()?;
+                let options: Vec<_> = options.iter().map(CString::as_c_str).collect();
+                self.api.compile(&c_string("text", text)?, &options)
+            }
+            Code::Ptx(text) if self.api.loads_ptx() => {
+                Ok(Image::new(c_string("ptx", text)?.as_bytes()))
+            }
+            Code::Object(bytes) => Ok(Image::new(bytes)),
+            _ => Err(self.info().lacks("this form of device code")),
+        }
+    }
+}
+
+#[cold]
+fn error(api: &impl Api, Failure { call, code }: Failure) -> Error {
+    let error = Error::vendor(call, code, api.describe(code));
+    if api.is_fatal(code) { Error::device_lost(error.to_string()) } else { error }
+}
+
+fn c_string(argument: &str, text: &str) -> Result<CString> {
+    CString::new(text).map_err(|nul| {
+        let problem = format!("it has a zero byte at offset {}", nul.nul_position());
+        Error::invalid_argument("loading a kernel", argument, problem)
+    })
+}
+
+// SAFETY: `Api` promises the same of the driver, whose functions are called one for one.
+unsafe impl<A: Api> Backend for GpuBackend<A> {
+    fn info(&self) -> &DeviceInfo {
+        &self.description.info
+    }
+
+    fn bind(&self) -> Result<()> {
+        self.call(|_| Ok(()))
+    }
+
+    fn create_stream(&self, priority: Priority) -> Result<RawStream> {
+        self.call(|api| api.stream_create(self.description.stream_priority(priority)))
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        // SAFETY: the caller's promise.
+        self.destroy(|api| unsafe { api.stream_destroy(stream) });
+    }
+
+    unsafe fn synchronize(&self, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.stream_synchronize(stream) })
+    }
+
+    fn create_marker(&self, timed: bool) -> Result<RawMarker> {
+        self.call(|api| api.event_create(timed))
+    }
+
+    unsafe fn destroy_marker(&self, marker: RawMarker) {
+        // SAFETY: the caller's promise.
+        self.destroy(|api| unsafe { api.event_destroy(marker) });
+    }
+
+    unsafe fn record(&self, marker: RawMarker, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.event_record(marker, stream) })
+    }
+
+    unsafe fn enqueue_wait(&self, stream: RawStream, marker: RawMarker) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.stream_wait_event(stream, marker) })
+    }
+
+    unsafe fn is_reached(&self, marker: RawMarker) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        Ok(self.call_or(Failure::NOT_READY, |api| unsafe { api.event_query(marker) })?.is_some())
+    }
+
+    unsafe fn wait(&self, marker: RawMarker) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.event_synchronize(marker) })
+    }
+
+    unsafe fn elapsed(&self, start: RawMarker, end: RawMarker) -> Result<Duration> {
+        // SAFETY: the caller's promise.
+        let millis = self.call(|api| unsafe { api.event_elapsed(start, end) })?;
+        Ok(Duration::try_from_secs_f64(f64::from(millis) / 1e3).unwrap_or_default())
+    }
+
+    fn allocate(&self, kind: MemoryKind, bytes: usize) -> Result<Option<*mut u8>> {
+        self.call_or(Failure::OUT_OF_MEMORY, |api| api.alloc(kind, bytes))
+    }
+
+    unsafe fn free(&self, kind: MemoryKind, ptr: *mut u8, _: usize) {
+        // SAFETY: the caller's promise.
+        self.destroy(|api| unsafe { api.free(kind, ptr) });
+    }
+
+    unsafe fn copy(&self, stream: RawStream, transfer: &Transfer) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe {
+            transfer::copy(api, stream, transfer, self.description.max_pitch)
+        })
+    }
+
+    unsafe fn fill(
+        &self,
+        stream: RawStream,
+        dst: *mut u8,
+        pattern: &[u8],
+        count: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { transfer::fill(api, stream, dst, pattern, count) })
+    }
+
+    unsafe fn load(&self, code: Code<'_>) -> Result<RawModule> {
+        let (image, mut log) = (self.image(code)?, String::new());
+        // SAFETY: the image is text or the compiler's, or the caller promises that it is well formed.
+        let loaded = self.call(|api| unsafe { api.module_load(&image, &mut log) });
+        loaded.map_err(|error| {
+            if log.is_empty() { error } else { Error::compile(format!("{error}\n{log}")) }
+        })
+    }
+
+    unsafe fn function(&self, module: RawModule, name: &str) -> Result<(RawFunction, KernelInfo)> {
+        let c_name = c_string("name", name)?;
+        // SAFETY: the caller's promise.
+        let found = self
+            .call_or(Failure::NOT_FOUND, |api| unsafe { api.module_function(module, &c_name) })?;
+        let function = found.ok_or_else(|| {
+            let problem =
+                format!("the code has no kernel `{name}`. In C++, declare it `extern \"C\"`");
+            Error::invalid_argument("loading a kernel", "name", problem)
+        })?;
+        // SAFETY: the function was just found on this device.
+        Ok((function, self.call(|api| unsafe { self.description.prepare(api, function) })?))
+    }
+
+    unsafe fn unload(&self, module: RawModule) {
+        // SAFETY: the caller's promise.
+        self.destroy(|api| unsafe { api.module_unload(module) });
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        function: RawFunction,
+        dims: &LaunchDims,
+        params: &[*const c_void],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.launch(stream, function, dims, params) })
+    }
+}

@@ -1,0 +1,70 @@
+//! What a driver says of its device and of a kernel, in enq's terms.
+
+use enq_backend::{DeviceInfo, KernelInfo, LaunchLimits, Path, Priority, RawFunction};
+
+use crate::{Api, Attribute, FunctionAttribute, Status};
+
+pub(crate) struct Description {
+    pub(crate) info: DeviceInfo,
+    pub(crate) max_pitch: usize,
+    priority_range: (i32, i32),
+}
+
+impl Description {
+    pub(crate) fn read(api: &impl Api, default_path: Path) -> Status<Self> {
+        api.bind()?;
+        let number = |attribute| api.attribute(attribute).map(unsigned);
+        let mut limits = LaunchLimits::default();
+        for axis in 0..3 {
+            limits.groups[axis] = number(Attribute::MaxGrid(axis))?;
+            limits.group_size[axis] = number(Attribute::MaxBlock(axis))?;
+        }
+        limits.local_bytes = number(Attribute::MaxSharedBytes)?;
+        let priority_range @ (least, greatest) = api.priority_range()?;
+
+        let mut info = DeviceInfo::new(api.id(), api.name()?, api.total_memory()?);
+        info.architecture = api.architecture()?;
+        info.compute_units = number(Attribute::Multiprocessors)?;
+        info.native_commands = true;
+        info.priorities = least - greatest >= 2;
+        info.default_path = default_path;
+        info.launch_limits = Some(limits);
+        Ok(Self { info, max_pitch: number(Attribute::MaxPitch)? as usize, priority_range })
+    }
+
+    /// CUDA's default is its least priority, so ours is one above, to leave room for a low one.
+    pub(crate) fn stream_priority(&self, priority: Priority) -> i32 {
+        let (least, greatest) = self.priority_range;
+        match priority {
+            Priority::High => greatest,
+            Priority::Normal if self.info.priorities => least - 1,
+            _ => least,
+        }
+    }
+
+    /// Also lets the kernel use all of the device's shared memory.
+    ///
+    /// # Safety
+    /// - `function` is loaded on the device of `api`, which is current.
+    pub(crate) unsafe fn prepare(
+        &self,
+        api: &impl Api,
+        function: RawFunction,
+    ) -> Status<KernelInfo> {
+        // SAFETY: the caller's promise.
+        let number =
+            |attribute| unsafe { api.function_attribute(function, attribute) }.map(unsigned);
+        let mut info = KernelInfo::default();
+        info.max_group_size = number(FunctionAttribute::MaxThreads)?;
+        info.static_local_bytes = number(FunctionAttribute::SharedBytes)?;
+        info.registers = number(FunctionAttribute::Registers)?;
+        let all = self.info.launch_limits.map_or(0, |limits| limits.local_bytes);
+        let dynamic = all.saturating_sub(info.static_local_bytes).cast_signed();
+        // SAFETY: the caller's promise.
+        unsafe { api.allow_shared_bytes(function, dynamic) }.map(|()| info)
+    }
+}
+
+fn unsigned(number: i32) -> u32 {
+    number.try_into().unwrap_or(0)
+}
