@@ -207,7 +207,7 @@ impl MatrixShape {
     }
 
     pub(super) fn lines(&self) -> usize {
-        self.transposed().line_len()
+        if self.layout == Layout::ColMajor { self.cols } else { self.rows }
     }
 
     /// Wraps only for places outside the matrix.
