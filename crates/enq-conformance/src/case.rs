@@ -1,8 +1,11 @@
 //! A named check, what it runs on, and how it ends.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
 
 use enq_core::{BoxError, Device, Path, Queue, QueueOptions};
+
+use crate::fixture::Kernels;
 
 /// One check of a device.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,8 @@ pub enum Outcome {
 pub struct Target {
     device: Device,
     path: Path,
+    /// Keeps them loaded between cases. `None` if they cannot be; a case that needs them says why.
+    kernels: OnceLock<Option<Arc<Kernels>>>,
 }
 
 impl Case {
@@ -43,6 +48,8 @@ impl Case {
 
     /// Runs it on this thread.
     pub fn run(&self, target: &Target) -> Outcome {
+        // Now, because loading may wait for the whole device, and so for a gate.
+        target.kernels.get_or_init(|| Kernels::of(&target.device).ok());
         match catch_unwind(AssertUnwindSafe(|| (self.body)(target))) {
             Ok(Ok(())) => Outcome::Passed,
             Ok(Err(error)) => match error.downcast::<Skip>() {
@@ -64,7 +71,7 @@ impl Case {
 impl Target {
     /// `device`, with operators and the suite's own vendor-like calls on `path`.
     pub fn new(device: &Device, path: Path) -> Self {
-        Self { device: device.clone(), path }
+        Self { device: device.clone(), path, kernels: OnceLock::new() }
     }
 
     /// The device.
