@@ -3,8 +3,10 @@
 //! This is no stable API: anything here may change in any release.
 #![doc(hidden)]
 
+mod options;
 mod output;
 mod table;
 
-pub use output::{bytes, count, exit, note, print, print_json, progress, time};
+pub use options::{Options, paths};
+pub use output::{Usage, bytes, count, exit, note, print, print_json, progress, time};
 pub use table::Table;

@@ -1,6 +1,29 @@
 //! The `enq` program.
 
+mod check;
 mod dense;
+mod devices;
 mod market;
 
-fn main() {}
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Lists devices, solves linear systems and checks a device.
+///
+/// The exit status is 0 for success, 1 for a failed check or a bad input, and 2 for bad usage.
+#[derive(Parser)]
+#[command(name = "enq", version)]
+enum Command {
+    /// List the devices and vendor libraries, and why each other backend is unavailable
+    Devices(devices::Args),
+    /// Run the conformance suite and the operator checks on a device
+    Check(check::Args),
+}
+
+fn main() -> ExitCode {
+    enq_cli::exit(match Command::parse() {
+        Command::Devices(args) => devices::run(&args),
+        Command::Check(args) => check::run(&args),
+    })
+}

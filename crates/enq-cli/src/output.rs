@@ -9,13 +9,26 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// Ends a program: an error goes to standard error with its causes, and exits 1.
+/// Ends a program: an error goes to standard error with its causes, and exits 1, or 2
+/// if it is a [`Usage`].
 pub fn exit(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
         note(format_args!("error: {error:#}"));
-        ExitCode::FAILURE
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
 }
+
+/// A mistake on the command line that shows only after it has been parsed.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
 
 /// Prints `text` and a newline. If the reader has gone, the text is dropped, so that the exit
 /// status still tells how the work went.
@@ -40,10 +53,7 @@ pub fn note(text: impl Display) {
 /// With no `steps`, it is a spinner. Print beside it inside [`ProgressBar::suspend`].
 pub fn progress(message: impl Into<String>, steps: Option<u64>) -> ProgressBar {
     let (bar, template) = match steps {
-        Some(steps) => (
-            ProgressBar::new(steps),
-            "{bar:24} {pos}/{len} {elapsed} {wide_msg}",
-        ),
+        Some(steps) => (ProgressBar::new(steps), "{bar:24} {pos}/{len} {elapsed} {wide_msg}"),
         None => (ProgressBar::new_spinner(), "{spinner} {elapsed} {wide_msg}"),
     };
     if let Ok(style) = ProgressStyle::with_template(template) {

@@ -12,10 +12,7 @@ pub struct Table {
 impl Table {
     /// An empty table whose columns align left, but for those listed in `right` (counted from 0).
     pub fn new(right: &[usize]) -> Self {
-        Self {
-            rows: Vec::new(),
-            right: right.to_vec(),
-        }
+        Self { rows: Vec::new(), right: right.to_vec() }
     }
 
     /// Appends a row.

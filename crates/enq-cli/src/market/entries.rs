@@ -28,10 +28,7 @@ pub(super) fn read<T: Value>(
     let mut array_order = array_order(header);
     for done in 0..header.entries {
         let Some(line) = lines.next_data()? else {
-            bail!(
-                "the file is truncated: it ends after {done} of {} entries",
-                header.entries
-            );
+            bail!("the file is truncated: it ends after {done} of {} entries", header.entries);
         };
         let fields = fields(line, &names)?;
         let value = value::<T>(header.field, &fields[first_value..])?;
@@ -78,10 +75,7 @@ fn array_order(header: &Header) -> impl Iterator<Item = (usize, usize)> {
 fn index(field: &str, what: &str, size: usize) -> Result<usize> {
     let index = whole(field, what)?;
     ensure!(index > 0, "the {what} is 0, but indices start at 1");
-    ensure!(
-        index <= size as u64,
-        "the {what} {index} is outside 1 to {size}"
-    );
+    ensure!(index <= size as u64, "the {what} {index} is outside 1 to {size}");
     Ok(index as usize - 1)
 }
 

@@ -70,9 +70,7 @@ impl Header {
             (Format::Array, Symmetry::Skew) => rows * (rows - 1) / 2,
             (Format::Array, _) => rows * (rows + 1) / 2,
         };
-        let limit = (rows * cols)
-            .saturating_mul(ENTRIES_PER_ELEMENT)
-            .saturating_add(FREE_ENTRIES);
+        let limit = (rows * cols).saturating_mul(ENTRIES_PER_ELEMENT).saturating_add(FREE_ENTRIES);
         ensure!(
             entries <= limit,
             "{entries} entries pass the limit of {limit} for a {rows} x {cols} matrix; \
@@ -151,8 +149,5 @@ fn choose<T: Copy>(what: &str, word: Option<&str>, known: &[(&str, T)]) -> Resul
     }
     let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
     let found = word.map_or("missing".into(), quoted);
-    bail!(
-        "the banner's {what} is {found}; expected {}",
-        names.join(" or ")
-    )
+    bail!("the banner's {what} is {found}; expected {}", names.join(" or "))
 }

@@ -20,11 +20,7 @@ pub(super) fn fields<'a>(line: &'a str, names: &[&str]) -> Result<[&'a str; MAX_
         rest = tail.trim_start();
     }
     if count != names.len() {
-        let advice = if line.contains([',', ';']) {
-            "; separate them with spaces"
-        } else {
-            ""
-        };
+        let advice = if line.contains([',', ';']) { "; separate them with spaces" } else { "" };
         bail!(
             "expected {} ({}), but found {count} in {}{advice}",
             enq_cli::count(names.len() as u64, "number", "numbers"),
@@ -57,11 +53,7 @@ pub(super) fn real(field: &str) -> Result<f64> {
         };
         bail!("{} is not a number{advice}", quoted(field));
     };
-    ensure!(
-        f64::is_finite(value),
-        "the value {} is not finite in double precision",
-        quoted(field)
-    );
+    ensure!(f64::is_finite(value), "the value {} is not finite in double precision", quoted(field));
     Ok(value)
 }
 

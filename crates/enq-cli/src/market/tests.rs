@@ -42,39 +42,18 @@ fn every_real_format_and_symmetry_gives_its_matrix() {
     let symmetric: &[&[f64]] = &[&[1.0, 2.0, 3.0], &[2.0, 0.0, 5.0], &[3.0, 5.0, 6.0]];
     let skew: &[&[f64]] = &[&[0.0, -1.0, -2.0], &[1.0, 0.0, -3.0], &[2.0, 3.0, 0.0]];
     let cases: &[(&str, &[&[f64]])] = &[
-        (
-            "coordinate real general|2 3 4|1 3 5|2 1 2|1 1 1|2 2 -4",
-            general,
-        ),
-        (
-            "coordinate integer general|2 3 4|1 3 5|2 1 2|1 1 1|2 2 -4",
-            general,
-        ),
+        ("coordinate real general|2 3 4|1 3 5|2 1 2|1 1 1|2 2 -4", general),
+        ("coordinate integer general|2 3 4|1 3 5|2 1 2|1 1 1|2 2 -4", general),
         ("array real general|2 3|1|2|0|-4|5|0", general),
         ("array integer general|2 3|1|2|0|-4|5|0", general),
-        (
-            "coordinate real symmetric|3 3 5|1 1 1|2 1 2|3 1 3|3 2 5|3 3 6",
-            symmetric,
-        ),
-        (
-            "coordinate real hermitian|3 3 5|1 1 1|2 1 2|3 1 3|3 2 5|3 3 6",
-            symmetric,
-        ),
+        ("coordinate real symmetric|3 3 5|1 1 1|2 1 2|3 1 3|3 2 5|3 3 6", symmetric),
+        ("coordinate real hermitian|3 3 5|1 1 1|2 1 2|3 1 3|3 2 5|3 3 6", symmetric),
         ("array real symmetric|3 3|1|2|3|0|5|6", symmetric),
-        (
-            "coordinate real skew-symmetric|3 3 4|2 1 1|3 1 2|3 2 3|2 2 0",
-            skew,
-        ),
+        ("coordinate real skew-symmetric|3 3 4|2 1 1|3 1 2|3 2 3|2 2 0", skew),
         ("array real skew-symmetric|3 3|1|2|3", skew),
         ("array real skew-symmetric|1 1", &[&[0.0]]),
-        (
-            "coordinate pattern general|2 2 2|1 2|2 2",
-            &[&[0.0, 1.0], &[0.0, 1.0]],
-        ),
-        (
-            "coordinate pattern symmetric|2 2 2|2 1|2 2",
-            &[&[0.0, 1.0], &[1.0, 1.0]],
-        ),
+        ("coordinate pattern general|2 2 2|1 2|2 2", &[&[0.0, 1.0], &[0.0, 1.0]]),
+        ("coordinate pattern symmetric|2 2 2|2 1|2 2", &[&[0.0, 1.0], &[1.0, 1.0]]),
         ("coordinate real general|1 2 0", &[&[0.0, 0.0]]),
     ];
     for (text, rows) in cases {
@@ -88,24 +67,12 @@ fn only_a_hermitian_matrix_is_conjugated() {
     let (z, zero, one, four) = (c(2.0, 3.0), c(0.0, 0.0), c(1.0, 0.0), c(4.0, 0.0));
     let hermitian: &[&[Complex64]] = &[&[one, c(2.0, -3.0)], &[z, four]];
     let cases: &[(&str, &[&[Complex64]])] = &[
-        (
-            "coordinate complex hermitian|2 2 3|1 1 1 0|2 1 2 3|2 2 4 0",
-            hermitian,
-        ),
-        (
-            "coordinate complex hermitian|2 2 3|1 1 1 0|1 2 2 -3|2 2 4 0",
-            hermitian,
-        ),
+        ("coordinate complex hermitian|2 2 3|1 1 1 0|2 1 2 3|2 2 4 0", hermitian),
+        ("coordinate complex hermitian|2 2 3|1 1 1 0|1 2 2 -3|2 2 4 0", hermitian),
         ("array complex hermitian|2 2|1 0|2 3|4 0", hermitian),
         ("array complex general|2 2|1 0|2 3|2 -3|4 0", hermitian),
-        (
-            "array complex symmetric|2 2|1 0|2 3|2 3",
-            &[&[one, z], &[z, z]],
-        ),
-        (
-            "array complex skew-symmetric|2 2|2 3",
-            &[&[zero, c(-2.0, -3.0)], &[z, zero]],
-        ),
+        ("array complex symmetric|2 2|1 0|2 3|2 3", &[&[one, z], &[z, z]]),
+        ("array complex skew-symmetric|2 2|2 3", &[&[zero, c(-2.0, -3.0)], &[z, zero]]),
         ("array real general|1 2|1|4", &[&[one, four]]),
     ];
     for (text, rows) in cases {
@@ -197,10 +164,7 @@ fn a_bad_entry_names_its_line_and_cause() {
         ("1 1 nan", "not finite"),
         ("1 1 -Infinity", "not finite"),
         ("1 1 1D999", "not finite"),
-        (
-            "1 1 1e308",
-            "the sum of the entries at (1, 1) is not finite",
-        ),
+        ("1 1 1e308", "the sum of the entries at (1, 1) is not finite"),
         ("1 1 1.5e", "not a number"),
         ("1 1 1.0-2", "not a number"),
         ("1 1 50%", "not a number"),
@@ -228,26 +192,14 @@ fn a_bad_file_names_its_line_and_cause() {
         ("array real general|3000000000 2", 2, "too large"),
         ("array real symmetric|2 3", 2, "not square"),
         ("coordinate real general|1 1 9999999", 2, "pass the limit"),
-        (
-            "coordinate real general|2 2 3|1 1 1|2 2 1",
-            4,
-            "after 2 of 3 entries",
-        ),
+        ("coordinate real general|2 2 3|1 1 1|2 2 1", 4, "after 2 of 3 entries"),
         ("array real general|2 1|1", 3, "after 1 of 2 entries"),
-        (
-            "coordinate real general|2 2 1|1 1 1|2 2 1",
-            4,
-            "more follow",
-        ),
+        ("coordinate real general|2 2 1|1 1 1|2 2 1", 4, "more follow"),
         ("array real symmetric|2 2|1|2|2|3", 6, "more follow"),
         ("array real general|2 2|1 2|3 4", 3, "expected 1 number"),
         ("array integer general|1 1|2.5", 3, "not an integer"),
         ("array complex general|1 1|1 nan", 3, "not finite"),
-        (
-            "coordinate real skew-symmetric|2 2 1|2 2 1",
-            3,
-            "must be zero",
-        ),
+        ("coordinate real skew-symmetric|2 2 1|2 2 1", 3, "must be zero"),
         ("array complex hermitian|1 1|1 1", 3, "must be real"),
     ];
     for (text, line, cause) in cases {
@@ -276,10 +228,7 @@ fn endless_text_is_refused() {
     let endless = |byte| {
         let bytes = Cursor::new(file("array real general|1 1|1")).chain(io::repeat(byte));
         let reader = Reader::new("a.mtx".into(), bytes).unwrap();
-        format!(
-            "{:#}",
-            reader.read::<f64>(&ProgressBar::hidden()).unwrap_err()
-        )
+        format!("{:#}", reader.read::<f64>(&ProgressBar::hidden()).unwrap_err())
     };
     assert!(endless(b'%').contains("line 4: the line is longer than the limit of 1 MiB"));
     assert!(endless(b'\n').contains("passes the limit of 4 MiB"));
@@ -311,11 +260,6 @@ fn a_written_matrix_reads_back_with_the_same_bits() {
     let edges = [-0.0, 0.1, 5e-324, f64::MAX, f64::MIN_POSITIVE];
     let finite = edges.into_iter().chain(random).filter(|x| x.is_finite());
     let values: Vec<f64> = finite.take(1000).collect();
-    check_round_trip(
-        values
-            .chunks(2)
-            .map(|z| Complex64::new(z[0], z[1]))
-            .collect(),
-    );
+    check_round_trip(values.chunks(2).map(|z| Complex64::new(z[0], z[1])).collect());
     check_round_trip(values);
 }

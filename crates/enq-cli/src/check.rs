@@ -1,0 +1,178 @@
+//! `enq check`
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use enq_cli::Options;
+use enq_conformance::{Case, Outcome, Target};
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the cases whose name contains this, such as `queue/` or `gemm`
+    filter: Option<String>,
+    /// Fail a case that has not finished after this long, and skip the rest
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Serialize)]
+struct Report {
+    device: String,
+    path: String,
+    cases: Vec<Row>,
+}
+
+#[derive(Debug, Serialize)]
+struct Row {
+    name: &'static str,
+    status: &'static str,
+    reason: Option<String>,
+    seconds: f64,
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    let all = enq_conformance::cases();
+    let cases = select(&all, args.filter.as_deref().unwrap_or_default())?;
+    let target = args.options.queue().map(|q| Target::new(q.device(), q.path()))?;
+    let json = args.options.json;
+    if !json {
+        enq_cli::print(format_args!("{}, {} path", target.device(), target.path()))?;
+    }
+    let limit = Duration::from_secs(args.timeout.into());
+    let rows = run_cases(&cases, &target, limit, |row| match json {
+        true => Ok(()),
+        false => enq_cli::print(row.line()),
+    })?;
+
+    let count = |status| rows.iter().filter(|row| row.status == status).count();
+    let [passed, failed, skipped] = ["passed", "failed", "skipped"].map(count);
+    for row in rows.iter().filter(|row| row.status == "failed") {
+        enq_cli::note(format_args!("error: {} failed: {}", row.name, row.reason()));
+    }
+    if json {
+        let (device, path) = (target.device().id().to_string(), target.path().to_string());
+        enq_cli::print_json(&Report { device, path, cases: rows })?;
+    } else {
+        enq_cli::print(format_args!("{passed} passed, {failed} failed, {skipped} skipped"))?;
+    }
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn select(all: &[Case], filter: &str) -> Result<Vec<Case>> {
+    let cases: Vec<_> = all.iter().filter(|case| case.name().contains(filter)).copied().collect();
+    if cases.is_empty() {
+        let areas = all.iter().filter_map(|case| case.name().split_inclusive('/').next());
+        let areas = Vec::from_iter(areas.collect::<BTreeSet<_>>()).join(" ");
+        bail!("no case has {filter:?} in its name; the areas are {areas}");
+    }
+    Ok(cases)
+}
+
+/// Runs each case on a thread of its own, and passes its row to `show` as it ends.
+///
+/// A thread cannot be stopped. One that hangs may hold the device or the runtime's threads, so that
+/// later results would mean nothing: the rest are skipped, and it ends with the program.
+fn run_cases(
+    cases: &[Case],
+    target: &Target,
+    limit: Duration,
+    show: impl Fn(&Row) -> Result<()>,
+) -> Result<Vec<Row>> {
+    let progress = enq_cli::progress("", Some(cases.len() as u64));
+    let mut hung = None;
+    let mut rows = Vec::new();
+    for &case in cases {
+        progress.set_message(case.name());
+        let start = Instant::now();
+        let outcome = match hung {
+            Some(name) => Outcome::Skipped(format!("{name} is still running")),
+            None => run_within(case, target.clone(), limit)?.unwrap_or_else(|| {
+                hung = Some(case.name());
+                Outcome::Failed(format!("it has not finished after {limit:?} (see --timeout)"))
+            }),
+        };
+        let row = Row::new(case, outcome, start.elapsed());
+        progress.suspend(|| show(&row))?;
+        progress.inc(1);
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+fn run_within(case: Case, target: Target, limit: Duration) -> Result<Option<Outcome>> {
+    let (sender, outcome) = mpsc::channel();
+    let thread = std::thread::Builder::new().name(case.name().into());
+    thread.spawn(move || sender.send(case.run(&target)))?;
+    Ok(outcome.recv_timeout(limit).ok())
+}
+
+impl Row {
+    fn new(case: Case, outcome: Outcome, time: Duration) -> Self {
+        let (status, reason) = match outcome {
+            Outcome::Passed => ("passed", None),
+            Outcome::Failed(reason) => ("failed", Some(reason)),
+            Outcome::Skipped(reason) => ("skipped", Some(reason)),
+        };
+        Self { name: case.name(), status, reason, seconds: time.as_secs_f64() }
+    }
+
+    fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or_default()
+    }
+
+    fn line(&self) -> String {
+        let Self { name, status, .. } = self;
+        let time = enq_cli::time(self.seconds);
+        match &self.reason {
+            Some(reason) => format!("{status}: {name}: {reason} ({time})"),
+            None => format!("{status}: {name} ({time})"),
+        }
+    }
+}
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use super::*;
+
+    fn statuses(cases: &[Case], limit: Duration) -> Result<Vec<String>> {
+        let target = Target::new(&enq::device("cpu")?, enq::Path::Native);
+        let rows = run_cases(cases, &target, limit, |_| Ok(()))?;
+        Ok(rows.iter().map(|row| format!("{} {}", row.status, row.reason())).collect())
+    }
+
+    #[test]
+    fn cases_go_on_after_a_failure_or_a_panic() -> Result<()> {
+        let cases = [
+            Case::new("a/fails", |_| Err("wrong".into())),
+            Case::new("a/panics", |_| panic!("very wrong")),
+            Case::new("a/skips", |_| Err(enq_conformance::skip("not here"))),
+            Case::new("a/passes", |_| Ok(())),
+        ];
+        let expected = ["failed wrong", "failed very wrong", "skipped not here", "passed "];
+        assert_eq!(statuses(&cases, Duration::from_secs(60))?, expected);
+        Ok(())
+    }
+
+    #[test]
+    fn a_case_that_hangs_fails_and_the_rest_are_skipped() -> Result<()> {
+        let hangs = Case::new("a/hangs", |_| {
+            loop {
+                std::thread::park();
+            }
+        });
+        let cases = [hangs, Case::new("a/passes", |_| Ok(()))];
+        let expected = [
+            "failed it has not finished after 10ms (see --timeout)",
+            "skipped a/hangs is still running",
+        ];
+        assert_eq!(statuses(&cases, Duration::from_millis(10))?, expected);
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+//! `enq devices`
+
+use std::fmt::{self, Display};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use enq::{BackendInfo, DeviceInfo, Error};
+use enq_cli::Table;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Print one JSON object instead of a table
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    let mut report = Report::default();
+    enq::backends().iter().for_each(|backend| report.add(backend));
+    if args.json { enq_cli::print_json(&report) } else { enq_cli::print(&report) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    devices: Vec<Device>,
+    libraries: Vec<Library>,
+    unavailable: Vec<Unavailable>,
+}
+
+#[derive(Serialize)]
+struct Device {
+    id: String,
+    name: String,
+    architecture: String,
+    memory_bytes: usize,
+    compute_units: u32,
+    native_commands: bool,
+    graphs: bool,
+    priorities: bool,
+    path: String,
+    /// Its forward-progress guarantees, one for each actor and scope. No device makes any.
+    progress: [(); 0],
+}
+
+#[derive(Serialize)]
+struct Library {
+    backend: &'static str,
+    name: &'static str,
+    found: bool,
+    file: Option<&'static str>,
+    reason: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Unavailable {
+    backend: &'static str,
+    reason: String,
+}
+
+impl Report {
+    fn add(&mut self, backend: &BackendInfo) {
+        let name = backend.id().name();
+        let mut unavailable = |reason| self.unavailable.push(Unavailable { backend: name, reason });
+        match backend.devices() {
+            Err(error) => unavailable(error.to_string()),
+            Ok(ids) => {
+                for id in ids {
+                    match enq::device(&id.to_string()) {
+                        Ok(device) => self.devices.push(device.info().into()),
+                        Err(error) => unavailable(format!("{id} does not open: {error}")),
+                    }
+                }
+            }
+        }
+        self.libraries.extend(backend.libraries().into_iter().map(|library| Library {
+            backend: name,
+            name: library.name,
+            found: library.file.is_ok(),
+            reason: library.file.as_ref().err().map(Error::to_string),
+            file: library.file.ok(),
+        }));
+    }
+}
+
+impl From<&DeviceInfo> for Device {
+    fn from(info: &DeviceInfo) -> Self {
+        Self {
+            id: info.id.to_string(),
+            name: info.name.clone(),
+            architecture: info.architecture.clone(),
+            memory_bytes: info.memory_bytes,
+            compute_units: info.compute_units,
+            native_commands: info.native_commands,
+            graphs: info.graphs,
+            priorities: info.priorities,
+            path: info.default_path.to_string(),
+            progress: [],
+        }
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Table::new(&[3, 4]);
+        table.row(&[&"device", &"name", &"target", &"memory", &"units", &"path", &"capabilities"]);
+        for device in &self.devices {
+            let all = [
+                (device.native_commands, "native commands"),
+                (device.graphs, "graphs"),
+                (device.priorities, "priorities"),
+            ];
+            let has: Vec<_> = all.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
+            table.row(&[
+                &device.id,
+                &device.name,
+                &device.architecture,
+                &enq_cli::bytes(device.memory_bytes as u128),
+                &device.compute_units,
+                &device.path,
+                &has.join(", "),
+            ]);
+        }
+        write!(f, "{table}")?;
+
+        if !self.libraries.is_empty() {
+            let mut table = Table::default();
+            table.row(&[&"library", &"file"]);
+            for library in &self.libraries {
+                let file = library.file.or(library.reason.as_deref());
+                table.row(&[&library.name, &file.unwrap_or_default()]);
+            }
+            write!(f, "\n\n{table}")?;
+        }
+
+        if !self.unavailable.is_empty() {
+            let mut table = Table::default();
+            table.row(&[&"unavailable", &"reason"]);
+            for Unavailable { backend, reason } in &self.unavailable {
+                table.row(&[backend, reason]);
+            }
+            write!(f, "\n\n{table}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! The one table of backends.
+
+use crate::{BackendId, Device, DeviceId, Error, Result};
+
+/// Every backend that enq has a name for, whether or not it works here. GPUs come first.
+///
+/// ```
+/// for backend in enq::backends() {
+///     match backend.devices() {
+///         Ok(ids) => ids.iter().for_each(|id| println!("{id}")),
+///         Err(reason) => println!("{}: {reason}", backend.id()),
+///     }
+/// }
+/// ```
+pub fn backends() -> &'static [BackendInfo] {
+    &[
+        BackendInfo { id: BackendId::CUDA, numbered: true, code: CUDA },
+        BackendInfo { id: BackendId::HIP, numbered: true, code: Err(Absent::NotWritten) },
+        BackendInfo { id: BackendId::LEVEL_ZERO, numbered: false, code: Err(Absent::NotWritten) },
+        BackendInfo { id: BackendId::CPU, numbered: false, code: CPU },
+    ]
+}
+
+#[cfg(feature = "cpu")]
+const CPU: Result<Code, Absent> =
+    Ok(Code { count: || Ok(1), open: |_| enq_cpu::device(), libraries: Vec::new });
+#[cfg(not(feature = "cpu"))]
+const CPU: Result<Code, Absent> = Err(Absent::FeatureOff);
+
+#[cfg(feature = "cuda")]
+const CUDA: Result<Code, Absent> = Ok(Code {
+    count: enq_cuda::device_count,
+    open: enq_cuda::device,
+    libraries: || {
+        let all = enq_cuda::libraries::ALL.iter();
+        all.map(|library| VendorLibrary { name: library.name(), file: library.open() }).collect()
+    },
+});
+#[cfg(not(feature = "cuda"))]
+const CUDA: Result<Code, Absent> = Err(Absent::FeatureOff);
+
+/// A backend, and what this build and this machine have of it.
+#[derive(Debug)]
+pub struct BackendInfo {
+    id: BackendId,
+    /// Whether the names of its devices end in a number.
+    pub(crate) numbered: bool,
+    code: Result<Code, Absent>,
+}
+
+/// The entry points of a backend crate.
+#[derive(Debug)]
+struct Code {
+    /// At least 1, or why not.
+    count: fn() -> Result<u32>,
+    open: fn(u32) -> Result<Device>,
+    libraries: fn() -> Vec<VendorLibrary>,
+}
+
+#[derive(Debug)]
+enum Absent {
+    #[allow(dead_code, reason = "unused when every backend's feature is on")]
+    FeatureOff,
+    NotWritten,
+}
+
+/// A shared library that a backend or its operators open at run time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VendorLibrary {
+    /// What people call it.
+    pub name: &'static str,
+    /// The file name under which the loader found it, or what was looked for and how to get it.
+    pub file: Result<&'static str>,
+}
+
+impl BackendInfo {
+    /// Its name.
+    pub fn id(&self) -> BackendId {
+        self.id
+    }
+
+    /// The names of its devices, for [`device`](crate::device), or why it has none. This starts
+    /// the driver, but opens no device.
+    pub fn devices(&self) -> Result<Vec<DeviceId>> {
+        let id = |ordinal| match self.numbered {
+            true => DeviceId::numbered(self.id, ordinal),
+            false => DeviceId::sole(self.id),
+        };
+        Ok((0..(self.code()?.count)()?).map(id).collect())
+    }
+
+    /// Loads each of its vendor's libraries. A backend that is not in this build has none.
+    pub fn libraries(&self) -> Vec<VendorLibrary> {
+        self.code.as_ref().map_or(Vec::new(), |code| (code.libraries)())
+    }
+
+    pub(crate) fn open(&self, ordinal: u32) -> Result<Device> {
+        (self.code()?.open)(ordinal)
+    }
+
+    fn code(&self) -> Result<&Code> {
+        let id = self.id;
+        self.code.as_ref().map_err(|absent| {
+            let reason = match absent {
+                Absent::FeatureOff => format!("enq was built without its `{id}` feature"),
+                Absent::NotWritten => format!("this version of enq has no {id} backend"),
+            };
+            Error::no_device(id.name(), reason)
+        })
+    }
+}
