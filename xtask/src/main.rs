@@ -1,3 +1,54 @@
-//! The chores of the workspace.
+//! The chores of the workspace: `cargo xtask --help`.
 
-fn main() {}
+mod cargo;
+mod matrix;
+mod pack;
+mod report;
+mod suite;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::report::Report;
+
+/// The chores of the workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Runs the everyday suite, and lists what it skipped and why.
+    Test {
+        /// Also runs the slow checks.
+        #[arg(long)]
+        full: bool,
+        /// Fails if a test was skipped for want of a package or of data.
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Builds and tests each feature set on its own.
+    TestMatrix {
+        /// Only prints the sets.
+        #[arg(long)]
+        list: bool,
+        /// The sets to run. Default: all.
+        #[arg(value_parser = matrix::names())]
+        sets: Vec<String>,
+    },
+    /// Builds stripped programs and GPU tests into target/pack/, for a machine without Rust.
+    Pack,
+}
+
+fn main() -> Result<()> {
+    let mut report = Report::default();
+    match Task::parse() {
+        Task::Test { full, strict } => {
+            suite::run(&mut report, full)?;
+            report.finish(strict)
+        }
+        Task::TestMatrix { list: true, sets } => matrix::list(&sets),
+        Task::TestMatrix { list: false, sets } => {
+            matrix::test(&mut report, &sets)?;
+            report.finish(false)
+        }
+        Task::Pack => pack::run(),
+    }
+}

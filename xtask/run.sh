@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# Tests and times enq on this machine's GPU. It needs no Rust toolchain.
+#
+# usage: run.sh [STEP[:FILTER]...]
+#   devices   enq devices
+#   check     enq check [FILTER], on each path
+#   solve     enq solve, on each matrix in $ENQ_TEST_DATA/matrices whose name has FILTER
+#   tests     the GPU tests whose names have FILTER
+#   bench     enq-bench run [FILTER]
+# By default, all of them. A failure does not stop the run, and makes the exit status 1.
+#
+# ENQ_DEVICE names the device (default: cuda), and ENQ_STEP_SECONDS limits each command (180).
+set -uo pipefail
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# Named, so that a GPU that does not open is a failure and not a run on the CPU.
+export ENQ_DEVICE=${ENQ_DEVICE:-cuda}
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+summary=() passed=0 failed=0 skipped=0
+
+# run NAME JUDGE COMMAND...: JUDGE gets the command's status, and finds its output in $log.
+run() {
+    local name=$1 judge=$2 start=$SECONDS status verdict
+    shift 2
+    echo "== $name"
+    timeout --kill-after=5 "${ENQ_STEP_SECONDS:-180}" "$@" </dev/null 2>&1 | tee "$log"
+    status=${PIPESTATUS[0]}
+    if "$judge" "$status"; then
+        verdict=ok passed=$((passed + 1))
+    else
+        verdict=FAILED failed=$((failed + 1))
+        case $status in
+            124 | 137) name+=" (timed out)" ;;
+            *) name+=" (exit status $status)" ;;
+        esac
+    fi
+    summary+=("$(printf '%-7s %4d s  %s' "$verdict" $((SECONDS - start)) "$name")")
+}
+
+skip() {
+    summary+=("skipped         $1")
+    skipped=$((skipped + 1))
+}
+
+succeeds() { [[ $1 == 0 ]]; }
+
+names_a_pivot() { [[ $1 == 1 ]] && grep -qi pivot "$log"; }
+
+found_the_gpu() { succeeds "$1" && { [[ $ENQ_DEVICE == cpu ]] || ! grep -q 'skipped: ' "$log"; }; }
+
+is_accurate() {
+    local error
+    error=$(tr -d ' \n' <"$log" | sed -nE 's/.*"backward_error":([0-9][-+.0-9eE]*).*/\1/p')
+    succeeds "$1" && [[ $error ]] && LC_ALL=C awk -v e="$error" 'BEGIN { exit !(e + 0 < 1e-13) }'
+}
+
+step_devices() { run devices succeeds "$here/enq" devices; }
+
+step_check() {
+    for path in native host-task; do
+        run "check --path $path" succeeds "$here/enq" check --path "$path" "$@"
+    done
+}
+
+step_solve() {
+    if [[ -z ${ENQ_TEST_DATA:-} ]]; then
+        skip "solve: no data: ENQ_TEST_DATA is not set"
+        return
+    fi
+    # A pattern that matches nothing stays as it is, and fails as a missing file.
+    for matrix in "$ENQ_TEST_DATA"/matrices/*"${1:-}"*.mtx; do
+        local judge=is_accurate
+        [[ $matrix == */Ragusa16.mtx ]] && judge=names_a_pivot
+        run "solve ${matrix##*/}" "$judge" "$here/enq" solve "$matrix" --json
+    done
+}
+
+step_tests() {
+    for test in "$here"/tests/*; do
+        run "test ${test##*/}" found_the_gpu "$test" --nocapture "$@"
+    done
+}
+
+step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
+
+(($#)) || set -- devices check solve tests bench
+for step in "$@"; do
+    if ! declare -F "step_${step%%:*}" >/dev/null; then
+        sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2
+        exit 2
+    fi
+done
+for step in "$@"; do
+    case $step in
+        *:*) "step_${step%%:*}" "${step#*:}" ;;
+        *) "step_$step" ;;
+    esac
+done
+
+printf '%s\n' "== summary, on $ENQ_DEVICE" "${summary[@]}"
+echo "$passed passed, $failed failed, $skipped skipped"
+((failed == 0))

@@ -1,0 +1,94 @@
+//! The feature sets, and `cargo xtask test-matrix`.
+
+use std::io::Write;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::cargo::cargo;
+use crate::report::Report;
+
+/// A new backend or operator crate adds its rows here.
+///
+/// The facade's `paths` test checks which path really ran: the one that these features choose, and
+/// each one that a queue's options choose.
+const SETS: &[Set] = &[
+    facade("cpu", "cuda-13,cpu"),
+    facade("cpu-host-task", "cuda-13,cpu,cpu-host-task"),
+    facade("cuda", "cuda-13,cuda"),
+    facade("cuda-host-task", "cuda-13,cuda,cuda-host-task"),
+    facade("all", "cuda-13,cpu,cuda"),
+    facade("all-host-task", "cuda-13,cpu,cuda,cpu-host-task,cuda-host-task"),
+    facade("mixed-paths", "cuda-13,cpu,cuda,cuda-host-task"),
+    alone("no-backend", "enq", ""),
+    alone("enq-cpu", "enq-cpu", ""),
+    alone("enq-cuda", "enq-cuda", "cuda-13"),
+    alone("enq-blas-cpu", "enq-blas", "cpu"),
+    alone("enq-blas-cuda", "enq-blas", "cuda-13,cuda"),
+    alone("enq-lapack-cpu", "enq-lapack", "cpu"),
+    alone("enq-lapack-cuda", "enq-lapack", "cuda-13,cuda"),
+    alone("cuda-12", "enq enq-cuda", "enq/cuda,cudarc/cuda-12000"),
+];
+
+struct Set {
+    name: &'static str,
+    packages: &'static str,
+    features: &'static str,
+    /// Otherwise only the library is compiled: its tests' dependencies would add features.
+    tested: bool,
+}
+
+const fn facade(name: &'static str, features: &'static str) -> Set {
+    Set { name, packages: "enq", features, tested: true }
+}
+
+const fn alone(name: &'static str, packages: &'static str, features: &'static str) -> Set {
+    Set { name, packages, features, tested: false }
+}
+
+impl Set {
+    fn arguments(&self) -> String {
+        let packages: String = self.packages.split(' ').map(|name| format!("-p {name} ")).collect();
+        format!("{packages}--no-default-features --features={}", self.features)
+    }
+
+    fn cargo(&self, subcommand: &str) -> Command {
+        cargo(&format!("{subcommand} {}", self.arguments()))
+    }
+
+    fn check(&self, report: &mut Report) -> Result<()> {
+        report.build(&format!("check {}", self.name), &mut self.cargo("check"))
+    }
+}
+
+pub(crate) fn names() -> Vec<&'static str> {
+    SETS.iter().map(|set| set.name).collect()
+}
+
+/// All of them, if `names` is empty.
+fn chosen(names: &[String]) -> impl Iterator<Item = &'static Set> {
+    SETS.iter().filter(|set| names.is_empty() || names.iter().any(|name| name == set.name))
+}
+
+pub(crate) fn list(names: &[String]) -> Result<()> {
+    for set in chosen(names) {
+        let subcommand = if set.tested { "test" } else { "check" };
+        let row = format!("{:16} cargo {subcommand} {}", set.name, set.arguments());
+        // A reader that has seen enough may close the pipe.
+        if writeln!(std::io::stdout(), "{row}").is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check(report: &mut Report) -> Result<()> {
+    SETS.iter().try_for_each(|set| set.check(report))
+}
+
+pub(crate) fn test(report: &mut Report, names: &[String]) -> Result<()> {
+    chosen(names).try_for_each(|set| match set.tested {
+        true => report.test(&format!("test {}", set.name), &mut set.cargo("test --tests"), &[]),
+        false => set.check(report),
+    })
+}

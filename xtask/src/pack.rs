@@ -1,0 +1,60 @@
+//! `cargo xtask pack`: what a machine with a GPU and no Rust toolchain needs to test enq.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{cargo, messages, target_dir};
+
+const LIMIT: u64 = 40 << 20;
+
+/// The packages whose programs are packed.
+const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
+
+/// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
+const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes")];
+
+pub(crate) fn run() -> Result<()> {
+    // One build for everything, so that no dependency is compiled twice.
+    let mut build = cargo("build --release --bins --message-format json-render-diagnostics");
+    build.args(PROGRAMS.iter().flat_map(|package| ["--package", package]));
+    build.args(GPU_TESTS.iter().flat_map(|(package, test)| ["--package", package, "--test", test]));
+    let built = messages(build)?;
+
+    let pack = target_dir()?.join("pack");
+    if pack.exists() {
+        fs::remove_dir_all(&pack)?;
+    }
+    fs::create_dir_all(pack.join("tests"))?;
+    let mut total = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
+    for artifact in &built {
+        let Some(executable) = artifact["executable"].as_str() else { continue };
+        let name = artifact["target"]["name"].as_str().context("a target has no name")?;
+        let name = if artifact["profile"]["test"] == true {
+            let manifest = Path::new(artifact["manifest_path"].as_str().unwrap_or_default());
+            let package = manifest.parent().and_then(Path::file_name).unwrap_or_default();
+            format!("tests/{}-{name}", package.display())
+        } else {
+            name.into()
+        };
+        let bytes = strip(executable, &pack.join(&name))?;
+        println!("{:6.1} MiB  {name}", mebibytes(bytes));
+        total += bytes;
+    }
+    println!("{:6.1} MiB  {}", mebibytes(total), pack.display());
+    ensure!(total < LIMIT, "the pack must stay under {} MiB", mebibytes(LIMIT));
+    Ok(())
+}
+
+/// Not through the profile, which would keep `cargo build --release` from sharing the build.
+fn strip(from: &str, to: &Path) -> Result<u64> {
+    let status = Command::new("strip").arg("-o").arg(to).arg(from).status();
+    ensure!(status.context("cannot start strip. Install binutils")?.success(), "strip failed");
+    Ok(fs::metadata(to)?.len())
+}
+
+fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
+}

@@ -1,0 +1,122 @@
+//! Runs steps one after the other, whatever fails, and sums them up.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+#[derive(Default)]
+pub(crate) struct Report {
+    steps: Vec<Step>,
+    /// What follows `skipped: ` in the tests' output.
+    skips: BTreeSet<String>,
+}
+
+struct Step {
+    name: String,
+    passed: bool,
+    /// `None` if it only builds.
+    tests: Option<u64>,
+    time: Duration,
+}
+
+impl Report {
+    /// A step that only builds.
+    pub(crate) fn build(&mut self, name: &str, command: &mut Command) -> Result<()> {
+        self.run(name, command, None)
+    }
+
+    /// A `cargo test`, of the tests that `harness_arguments` select. It fails if none ran.
+    pub(crate) fn test(
+        &mut self,
+        name: &str,
+        command: &mut Command,
+        harness_arguments: &[&str],
+    ) -> Result<()> {
+        // Captured, the lines of skipped tests would be lost.
+        command.args(["--no-fail-fast", "--", "--nocapture"]).args(harness_arguments);
+        self.run(name, command, Some(0))
+    }
+
+    fn run(&mut self, name: &str, command: &mut Command, mut tests: Option<u64>) -> Result<()> {
+        println!("== {name}");
+        let start = Instant::now();
+        let mut child = command.stdout(Stdio::piped()).spawn().context("cannot start cargo")?;
+        for line in BufReader::new(child.stdout.take().context("no pipe")?).split(b'\n') {
+            let line = line?;
+            let line = String::from_utf8_lossy(&line);
+            println!("{line}");
+            self.skips.extend(skip_in(&line).map(String::from));
+            tests = tests.map(|tests| tests + passes_in(&line).unwrap_or(0));
+        }
+        let passed = child.wait()?.success() && tests != Some(0);
+        self.steps.push(Step { name: name.into(), passed, tests, time: start.elapsed() });
+        Ok(())
+    }
+
+    /// Prints the table, and fails if a step did. With `strict`, only a GPU may be missing.
+    pub(crate) fn finish(&self, strict: bool) -> Result<()> {
+        let width = self.steps.iter().map(|step| step.name.len()).max().unwrap_or(0);
+        println!("\n{:width$}  result  tests  seconds", "step");
+        for Step { name, passed, tests, time } in &self.steps {
+            let result = if *passed { "ok" } else { "FAILED" };
+            let tests = tests.map_or("-".into(), |tests| tests.to_string());
+            println!("{name:width$}  {result:6}  {tests:>5}  {:7}", time.as_secs());
+        }
+        self.skips.iter().for_each(|skip| println!("skipped: {skip}"));
+        self.verdict(strict)
+    }
+
+    fn verdict(&self, strict: bool) -> Result<()> {
+        let failed = self.steps.iter().filter(|step| !step.passed).count();
+        ensure!(failed == 0, "{failed} of {} steps failed", self.steps.len());
+        let avoidable = self.skips.iter().filter(|skip| is_avoidable(skip)).count();
+        ensure!(
+            !strict || avoidable == 0,
+            "with --strict, no test may be skipped for want of data or of a package, and \
+             {avoidable} were. docs/testing.md says how to provide them"
+        );
+        Ok(())
+    }
+}
+
+/// The harness may have begun the line with the name of a test.
+fn skip_in(line: &str) -> Option<&str> {
+    line.split_once("skipped: ").map(|(_, skip)| skip.trim())
+}
+
+fn is_avoidable(skip: &str) -> bool {
+    [": no data", ": no package"].iter().any(|reason| skip.contains(reason))
+}
+
+fn passes_in(line: &str) -> Option<u64> {
+    let (before, _) = line.strip_prefix("test result: ")?.split_once(" passed")?;
+    before.rsplit(' ').next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report_of(line: &str) -> Report {
+        Report { steps: Vec::new(), skips: skip_in(line).map(String::from).into_iter().collect() }
+    }
+
+    #[test]
+    fn a_strict_run_excuses_only_a_missing_gpu() {
+        for (reason, excused) in [("no GPU", true), ("no data", false), ("no package", false)] {
+            let report = report_of(&format!("test a::b ... skipped: a::b: {reason}: why"));
+            assert_eq!(report.skips.len(), 1);
+            assert!(report.verdict(false).is_ok());
+            assert_eq!(report.verdict(true).is_ok(), excused, "{reason}");
+        }
+    }
+
+    #[test]
+    fn passes_are_counted_from_the_closing_line_alone() {
+        assert_eq!(passes_in("test result: FAILED. 12 passed; 3 failed; 0 ignored"), Some(12));
+        assert_eq!(passes_in("test all_12 passed ... ok"), None);
+    }
+}

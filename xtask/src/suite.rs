@@ -1,0 +1,24 @@
+//! `cargo xtask test`.
+
+use anyhow::Result;
+
+use crate::cargo::{cargo, target_dir};
+use crate::matrix;
+use crate::report::Report;
+
+pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
+    report.test("workspace", &mut cargo("test --workspace"), &[])?;
+
+    // The flag changes every crate, so it has a directory of its own.
+    let mut loom = cargo("test -p enq-core --test loom");
+    loom.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", target_dir()?.join("loom"));
+    report.test("loom", &mut loom, &[])?;
+
+    if !full {
+        return matrix::check(report);
+    }
+    matrix::test(report, &[])?;
+    let mut long = cargo("test --release -p enq-fake --test flat_memory");
+    report.test("ten million commands", &mut long, &["--ignored"])?;
+    report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
+}
