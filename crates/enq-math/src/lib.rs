@@ -1,307 +1,118 @@
-//! Maths functions for enq's kernels on the CPU.
+//! Maths functions that vectorise, for enq's kernels on the CPU.
+//!
+//! The modules [`mod@f32`] and [`mod@f64`] hold the same functions. They inline into the caller's
+//! loop and use no branch, table or call, so the compiler can vectorise it. The exceptions, which
+//! call `libm`, are the trigonometric, inverse hyperbolic, power, root and error functions of `f64`.
+//!
+//! Results are the same bits on every instruction set, apart from the sign and payload of a NaN.
+//! Zeros, subnormals, infinities and NaN behave as in C, and [`ULPS`] bounds the errors. On x86,
+//! enable the `fma` target feature in the caller: without it, every fused multiply-add is a call.
+//!
+//! ```
+//! let mut values = [-f32::INFINITY, 0.0, 20.0];
+//! for x in &mut values {
+//!     *x = enq_math::f32::tanh(*x);
+//! }
+//! assert_eq!(values, [-1.0, 0.0, 1.0]);
+//! ```
 
 mod convert;
+mod erf;
+mod exp;
+mod fits;
+mod log;
+mod power;
+mod real;
+mod trig;
 
 pub use convert::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
 
-/// Each function's name, and its error bound in ulps for `f32` and for `f64`.
-pub const ULPS: &[(&str, u32, u32)] = &[
-    ("exp", 2, 2),
-    ("exp2", 2, 2),
-    ("exp_m1", 2, 2),
-    ("ln", 2, 2),
-    ("log2", 2, 2),
-    ("log10", 2, 2),
-    ("ln_1p", 2, 2),
-    ("powf", 4, 4),
-    ("sin", 2, 2),
-    ("cos", 2, 2),
-    ("tan", 4, 4),
-    ("asin", 2, 2),
-    ("acos", 2, 2),
-    ("atan", 2, 2),
-    ("atan2", 2, 2),
-    ("sinh", 2, 2),
-    ("cosh", 2, 2),
-    ("tanh", 2, 2),
-    ("asinh", 2, 2),
-    ("acosh", 2, 2),
-    ("atanh", 2, 2),
-    ("cbrt", 2, 2),
-    ("hypot", 2, 2),
-    ("erf", 2, 2),
-    ("erfc", 4, 4),
-];
+/// Makes both modules and the table of bounds from one list.
+macro_rules! functions {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident($($arg:ident),+) = $single:path: $single_ulps:literal, $double:path: $double_ulps:literal;
+    )*) => {
+        /// Each function's name, and its error bounds for `f32` and for `f64`, in units in the
+        /// last place of the exact result.
+        pub const ULPS: &[(&str, u32, u32)] = &[$((stringify!($name), $single_ulps, $double_ulps)),*];
 
-/// Single precision.
-pub mod f32 {
-    /// C's `expf`.
-    #[inline(always)]
-    pub fn exp(x: f32) -> f32 {
-        libm::expf(x)
-    }
-    /// C's `exp2f`.
-    #[inline(always)]
-    pub fn exp2(x: f32) -> f32 {
-        libm::exp2f(x)
-    }
-    /// C's `expm1f`.
-    #[inline(always)]
-    pub fn exp_m1(x: f32) -> f32 {
-        libm::expm1f(x)
-    }
-    /// C's `logf`.
-    #[inline(always)]
-    pub fn ln(x: f32) -> f32 {
-        libm::logf(x)
-    }
-    /// C's `log2f`.
-    #[inline(always)]
-    pub fn log2(x: f32) -> f32 {
-        libm::log2f(x)
-    }
-    /// C's `log10f`.
-    #[inline(always)]
-    pub fn log10(x: f32) -> f32 {
-        libm::log10f(x)
-    }
-    /// C's `log1pf`.
-    #[inline(always)]
-    pub fn ln_1p(x: f32) -> f32 {
-        libm::log1pf(x)
-    }
-    /// C's `powf`.
-    #[inline(always)]
-    pub fn powf(x: f32, y: f32) -> f32 {
-        libm::powf(x, y)
-    }
-    /// C's `sinf`.
-    #[inline(always)]
-    pub fn sin(x: f32) -> f32 {
-        libm::sinf(x)
-    }
-    /// C's `cosf`.
-    #[inline(always)]
-    pub fn cos(x: f32) -> f32 {
-        libm::cosf(x)
-    }
-    /// C's `tanf`.
-    #[inline(always)]
-    pub fn tan(x: f32) -> f32 {
-        libm::tanf(x)
-    }
-    /// C's `asinf`.
-    #[inline(always)]
-    pub fn asin(x: f32) -> f32 {
-        libm::asinf(x)
-    }
-    /// C's `acosf`.
-    #[inline(always)]
-    pub fn acos(x: f32) -> f32 {
-        libm::acosf(x)
-    }
-    /// C's `atanf`.
-    #[inline(always)]
-    pub fn atan(x: f32) -> f32 {
-        libm::atanf(x)
-    }
-    /// C's `atan2f`.
-    #[inline(always)]
-    pub fn atan2(y: f32, x: f32) -> f32 {
-        libm::atan2f(y, x)
-    }
-    /// C's `sinhf`.
-    #[inline(always)]
-    pub fn sinh(x: f32) -> f32 {
-        libm::sinhf(x)
-    }
-    /// C's `coshf`.
-    #[inline(always)]
-    pub fn cosh(x: f32) -> f32 {
-        libm::coshf(x)
-    }
-    /// C's `tanhf`.
-    #[inline(always)]
-    pub fn tanh(x: f32) -> f32 {
-        libm::tanhf(x)
-    }
-    /// C's `asinhf`.
-    #[inline(always)]
-    pub fn asinh(x: f32) -> f32 {
-        libm::asinhf(x)
-    }
-    /// C's `acoshf`.
-    #[inline(always)]
-    pub fn acosh(x: f32) -> f32 {
-        libm::acoshf(x)
-    }
-    /// C's `atanhf`.
-    #[inline(always)]
-    pub fn atanh(x: f32) -> f32 {
-        libm::atanhf(x)
-    }
-    /// C's `cbrtf`.
-    #[inline(always)]
-    pub fn cbrt(x: f32) -> f32 {
-        libm::cbrtf(x)
-    }
-    /// C's `hypotf`.
-    #[inline(always)]
-    pub fn hypot(x: f32, y: f32) -> f32 {
-        libm::hypotf(x, y)
-    }
-    /// C's `erff`.
-    #[inline(always)]
-    pub fn erf(x: f32) -> f32 {
-        libm::erff(x)
-    }
-    /// C's `erfcf`.
-    #[inline(always)]
-    pub fn erfc(x: f32) -> f32 {
-        libm::erfcf(x)
-    }
-    /// C's `expf`.
-    #[inline(always)]
-    pub fn exp_approx(x: f32) -> f32 {
-        libm::expf(x)
-    }
-    /// C's `logf`.
-    #[inline(always)]
-    pub fn ln_approx(x: f32) -> f32 {
-        libm::logf(x)
-    }
-    /// C's `tanhf`.
-    #[inline(always)]
-    pub fn tanh_approx(x: f32) -> f32 {
-        libm::tanhf(x)
-    }
+        /// The functions in single precision.
+        pub mod f32 {
+            use crate::{erf, exp, log, power, trig};
+            pub use crate::{exp::{exp_approx, tanh_approx}, log::ln_approx};
+            $(
+                $(#[$doc])*
+                #[inline(always)]
+                pub fn $name($($arg: f32),+) -> f32 {
+                    $single($($arg),+)
+                }
+            )*
+        }
+
+        /// The functions in double precision.
+        pub mod f64 {
+            use crate::{exp, log};
+            $(
+                $(#[$doc])*
+                #[inline(always)]
+                pub fn $name($($arg: f64),+) -> f64 {
+                    $double($($arg),+)
+                }
+            )*
+        }
+    };
 }
 
-/// Single precision.
-pub mod f64 {
-    /// C's `exp`.
-    #[inline(always)]
-    pub fn exp(x: f64) -> f64 {
-        libm::exp(x)
-    }
-    /// C's `exp2`.
-    #[inline(always)]
-    pub fn exp2(x: f64) -> f64 {
-        libm::exp2(x)
-    }
-    /// C's `expm1`.
-    #[inline(always)]
-    pub fn exp_m1(x: f64) -> f64 {
-        libm::expm1(x)
-    }
-    /// C's `log`.
-    #[inline(always)]
-    pub fn ln(x: f64) -> f64 {
-        libm::log(x)
-    }
-    /// C's `log2`.
-    #[inline(always)]
-    pub fn log2(x: f64) -> f64 {
-        libm::log2(x)
-    }
-    /// C's `log10`.
-    #[inline(always)]
-    pub fn log10(x: f64) -> f64 {
-        libm::log10(x)
-    }
-    /// C's `log1p`.
-    #[inline(always)]
-    pub fn ln_1p(x: f64) -> f64 {
-        libm::log1p(x)
-    }
-    /// C's `pow`.
-    #[inline(always)]
-    pub fn powf(x: f64, y: f64) -> f64 {
-        libm::pow(x, y)
-    }
-    /// C's `sin`.
-    #[inline(always)]
-    pub fn sin(x: f64) -> f64 {
-        libm::sin(x)
-    }
-    /// C's `cos`.
-    #[inline(always)]
-    pub fn cos(x: f64) -> f64 {
-        libm::cos(x)
-    }
-    /// C's `tan`.
-    #[inline(always)]
-    pub fn tan(x: f64) -> f64 {
-        libm::tan(x)
-    }
-    /// C's `asin`.
-    #[inline(always)]
-    pub fn asin(x: f64) -> f64 {
-        libm::asin(x)
-    }
-    /// C's `acos`.
-    #[inline(always)]
-    pub fn acos(x: f64) -> f64 {
-        libm::acos(x)
-    }
-    /// C's `atan`.
-    #[inline(always)]
-    pub fn atan(x: f64) -> f64 {
-        libm::atan(x)
-    }
-    /// C's `atan2`.
-    #[inline(always)]
-    pub fn atan2(y: f64, x: f64) -> f64 {
-        libm::atan2(y, x)
-    }
-    /// C's `sinh`.
-    #[inline(always)]
-    pub fn sinh(x: f64) -> f64 {
-        libm::sinh(x)
-    }
-    /// C's `cosh`.
-    #[inline(always)]
-    pub fn cosh(x: f64) -> f64 {
-        libm::cosh(x)
-    }
-    /// C's `tanh`.
-    #[inline(always)]
-    pub fn tanh(x: f64) -> f64 {
-        libm::tanh(x)
-    }
-    /// C's `asinh`.
-    #[inline(always)]
-    pub fn asinh(x: f64) -> f64 {
-        libm::asinh(x)
-    }
-    /// C's `acosh`.
-    #[inline(always)]
-    pub fn acosh(x: f64) -> f64 {
-        libm::acosh(x)
-    }
-    /// C's `atanh`.
-    #[inline(always)]
-    pub fn atanh(x: f64) -> f64 {
-        libm::atanh(x)
-    }
-    /// C's `cbrt`.
-    #[inline(always)]
-    pub fn cbrt(x: f64) -> f64 {
-        libm::cbrt(x)
-    }
-    /// C's `hypot`.
-    #[inline(always)]
-    pub fn hypot(x: f64, y: f64) -> f64 {
-        libm::hypot(x, y)
-    }
-    /// C's `erf`.
-    #[inline(always)]
-    pub fn erf(x: f64) -> f64 {
-        libm::erf(x)
-    }
-    /// C's `erfc`.
-    #[inline(always)]
-    pub fn erfc(x: f64) -> f64 {
-        libm::erfc(x)
-    }
+functions! {
+    /// `e^x`.
+    exp(x) = exp::exp: 2, exp::exp: 2;
+    /// `2^x`.
+    exp2(x) = exp::exp2: 2, exp::exp2: 2;
+    /// `e^x - 1`, accurate near zero too.
+    exp_m1(x) = exp::exp_m1: 2, exp::exp_m1: 2;
+    /// The natural logarithm.
+    ln(x) = log::ln: 2, log::ln: 2;
+    /// The logarithm to base 2.
+    log2(x) = log::log2: 2, log::log2: 2;
+    /// The logarithm to base 10.
+    log10(x) = log::log10: 2, log::log10: 2;
+    /// `ln(1 + x)`, accurate near zero too.
+    ln_1p(x) = log::ln_1p: 2, log::ln_1p: 2;
+    /// `x^y`.
+    powf(x, y) = power::powf: 1, libm::pow: 1;
+    /// The sine of `x` radians.
+    sin(x) = trig::sin: 1, libm::sin: 1;
+    /// The cosine of `x` radians.
+    cos(x) = trig::cos: 1, libm::cos: 1;
+    /// The tangent of `x` radians.
+    tan(x) = trig::tan: 1, libm::tan: 1;
+    /// The inverse sine, in `[-π/2, π/2]`.
+    asin(x) = trig::asin: 2, libm::asin: 1;
+    /// The inverse cosine, in `[0, π]`.
+    acos(x) = trig::acos: 2, libm::acos: 1;
+    /// The inverse tangent, in `[-π/2, π/2]`.
+    atan(x) = trig::atan: 2, libm::atan: 1;
+    /// The angle of the point `(x, y)`, in `[-π, π]`.
+    atan2(y, x) = trig::atan2: 2, libm::atan2: 2;
+    /// The hyperbolic sine.
+    sinh(x) = exp::sinh: 2, exp::sinh: 2;
+    /// The hyperbolic cosine.
+    cosh(x) = exp::cosh: 2, exp::cosh: 2;
+    /// The hyperbolic tangent.
+    tanh(x) = exp::tanh: 2, exp::tanh: 2;
+    /// The inverse hyperbolic sine.
+    asinh(x) = log::asinh: 1, libm::asinh: 2;
+    /// The inverse hyperbolic cosine.
+    acosh(x) = log::acosh: 1, log::acosh_f64: 2;
+    /// The inverse hyperbolic tangent.
+    atanh(x) = log::atanh: 1, libm::atanh: 2;
+    /// The cube root.
+    cbrt(x) = power::cbrt: 1, libm::cbrt: 1;
+    /// `√(x² + y²)`, with no overflow or underflow on the way.
+    hypot(x, y) = power::hypot: 1, libm::hypot: 2;
+    /// The error function.
+    erf(x) = erf::erf: 2, libm::erf: 1;
+    /// `1 - erf(x)`, accurate for large `x` too.
+    erfc(x) = erf::erfc: 4, libm::erfc: 4;
 }
