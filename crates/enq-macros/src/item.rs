@@ -1,0 +1,234 @@
+//! The items that a `#[kernel]` or a `#[device_fn]` becomes.
+//!
+//! Both expansions hang on an empty enum with the function's name. It lives in another namespace
+//! than the function does, is imported with it, and can be declared inside another function.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{GenericParam, ItemFn, ReturnType};
+
+use crate::hir::{Level, private};
+use crate::options::Options;
+use crate::print::{Printer, faults, isa};
+use crate::signature::{self, Flavour, Param, ParamKind};
+use crate::uniformity::{self, CallSite, Needs};
+use crate::{lower, refuse};
+
+struct Function<'a> {
+    rt: TokenStream,
+    item: &'a ItemFn,
+    params: Vec<Param>,
+    output: TokenStream,
+    /// The generic parameters, as arguments.
+    turbofish: TokenStream,
+    grouped: bool,
+}
+
+pub(crate) fn expand(flavour: Flavour, options: TokenStream, tokens: TokenStream) -> syn::Result<TokenStream> {
+    let (options, item) = (Options::parse(options)?, syn::parse2::<ItemFn>(tokens)?);
+    let function = Function::new(&item, flavour, &options)?;
+    let (name, vis) = (&item.sig.ident, &item.vis);
+    let body = lower::lower(name, &function.params, &item.block)?;
+    let constants = function.constants(&uniformity::analyse(&body)?);
+    let printer = Printer { rt: &function.rt, body: &body };
+    let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer));
+    let (members, outer) = match (flavour, &options.group_size) {
+        (Flavour::Kernel, size) if size.is_none() || function.grouped => (function.entries(size.as_ref()), function.launcher()),
+        (Flavour::DeviceFn, None) => (TokenStream::new(), function.host_form()),
+        (_, size) => return refuse(size, "only a kernel with a `Group` parameter has a group size"),
+    };
+
+    let lints = item.attrs.iter().filter(|attr| attr.path().is_ident("allow"));
+    let doc = match flavour {
+        Flavour::Kernel => quote!(#[doc = concat!("The kernel behind [`", stringify!(#name), "()`].")]),
+        Flavour::DeviceFn => quote!(#[doc(hidden)]),
+    };
+    Ok(quote! {
+        #outer
+
+        #doc
+        #[allow(non_camel_case_types, missing_debug_implementations, missing_copy_implementations)]
+        #vis enum #name {}
+
+        #(#lints)*
+        #[allow(
+            dead_code, unreachable_code, unreachable_pub, unused_braces, unused_labels, unused_must_use, unused_parens,
+            unused_unsafe, unused_imports, path_statements, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+        )]
+        impl #name {
+            #constants #cpu #gpu #members
+        }
+
+        const _: u8 = #name::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
+    })
+}
+
+impl<'a> Function<'a> {
+    fn new(item: &'a ItemFn, flavour: Flavour, options: &Options) -> syn::Result<Self> {
+        let params = signature::parse(&item.sig, flavour)?;
+        let arguments = item.sig.generics.params.iter().map(|param| match param {
+            GenericParam::Type(param) => param.ident.to_token_stream(),
+            GenericParam::Const(param) => param.ident.to_token_stream(),
+            GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
+        });
+        let output = match &item.sig.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, ty) => ty.to_token_stream(),
+        };
+        let grouped = params.iter().any(Param::is_group);
+        Ok(Self { rt: options.runtime(), item, params, output, turbofish: quote!(::<#(#arguments),*>), grouped })
+    }
+
+    fn names(&self) -> Vec<&syn::Ident> {
+        self.params.iter().map(|param| &param.name).collect()
+    }
+
+    fn types(&self) -> Vec<&syn::Type> {
+        self.params.iter().map(|param| &param.ty).collect()
+    }
+
+    /// What callers need to know. The first is the level on which they must be uniform; it depends
+    /// on each callee's, so that recursion is a cycle, which rustc reports under this name.
+    fn constants(&self, needs: &Needs) -> TokenStream {
+        let sync = needs.sync as u8;
+        let uniform = self.params.iter().enumerate().fold(0_u64, |mask, (index, param)| mask | u64::from(param.uniform) << index);
+        let calls = needs.calls.iter().map(|CallSite { callee, control, args }| {
+            let (level, control) = (private("level", callee.span()), *control as u8);
+            let args = args.iter().enumerate().filter(|(index, (level, _))| *index < 64 && *level > Level::Root).map(|(index, (own, span))| {
+                let own = *own as u8;
+                quote_spanned!(*span=> ::core::assert!(
+                    #callee::__UNIFORM >> #index & 1 == 0 || #own <= #level,
+                    "this argument may differ between work-items, but the function's barriers depend on it: make it uniform with `broadcast`",
+                );)
+            });
+            quote_spanned!(callee.span()=> {
+                let #level = #callee::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
+                ::core::assert!(
+                    #control <= #level,
+                    "this function has a barrier or a collective, but not every work-item may call it: move the call out of the branch",
+                );
+                #(#args)*
+                #level
+            })
+        });
+        let rt = &self.rt;
+        quote! {
+            #[doc(hidden)]
+            pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: u8 = #rt::least(&[#sync, #(#calls),*]);
+            #[doc(hidden)]
+            pub const __UNIFORM: u64 = #uniform;
+        }
+    }
+
+    fn cpu(&self, printer: &Printer<'_>) -> TokenStream {
+        let Self { rt, output, .. } = self;
+        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
+        let params = self.params.iter().map(|Param { name, mutable, ty, .. }| if *mutable { quote!(mut #name: #ty) } else { quote!(#name: #ty) });
+        let (faults, isa, body) = (faults(), isa(), printer.cpu(&printer.body.expr));
+        let (resumable, isa) = self.grouped.then(|| (quote!(async), quote!(#isa: impl ::core::marker::Copy,))).unzip();
+        quote! {
+            #[doc(hidden)]
+            #[inline(always)]
+            pub #resumable fn __cpu #generics(#faults: &#rt::Faults, #isa #(#params),*) -> #output #clause {
+                use #rt::indexing::*;
+                #body
+            }
+        }
+    }
+
+    fn gpu(&self, printer: &Printer<'_>) -> TokenStream {
+        let Self { rt, output, turbofish, .. } = self;
+        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
+        let (names, types, text) = (self.names(), self.types(), self.item.sig.ident.to_string());
+        let body = printer.gpu_function(&types, output);
+        quote! {
+            #[doc(hidden)]
+            #[allow(warnings, unused, nonstandard_style)]
+            pub fn __trace #generics() #clause {
+                use #rt::indexing::*;
+                #body
+            }
+
+            #[doc(hidden)]
+            #[allow(warnings, nonstandard_style)]
+            pub fn __gpu #generics(#(#names: #rt::ir::Expr<#types>),*) -> #rt::ir::Expr<#output> #clause {
+                #rt::ir::call(#text, Self::__trace #turbofish, &[#(#names.id()),*])
+            }
+        }
+    }
+
+    /// The runtime's type for the whole list of parameters.
+    fn binders(&self) -> TokenStream {
+        nest(self.params.iter().map(|param| param.binder(&self.rt)))
+    }
+
+    fn entries(&self, group_size: Option<&syn::Expr>) -> TokenStream {
+        let Self { rt, turbofish, .. } = self;
+        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
+        let (binders, text, faults) = (self.binders(), self.item.sig.ident.to_string(), faults());
+        let names: Vec<_> = (0..self.params.len()).map(|index| private(&format!("param{index}"), Span::call_site())).collect();
+        let pattern = nest(names.iter().map(ToTokens::to_token_stream));
+        let body = |isa: TokenStream| quote!(#[inline(always)] |#faults, #pattern| Self::__cpu #turbofish(#faults, #isa #(#names),*));
+        let (run, bodies) = match self.grouped {
+            true => (quote!(run_groups::<#binders, _, _>), vec![body(quote!(0_u8,)), body(quote!(0_u16,))]),
+            false => (quote!(run_range::<#binders>), vec![body(quote!())]),
+        };
+        let group_size = group_size.map_or_else(|| quote!(::core::option::Option::None), |size| quote!(::core::option::Option::Some(#rt::Range::from(const { #size }))));
+        quote! {
+            /// The kernel, for queries, for its source, and to compile it before its first launch.
+            pub fn kernel #generics() -> #rt::Kernel #clause {
+                #rt::kernel::<#binders, _>(#text, Self::__trace #turbofish, #group_size)
+            }
+
+            #[doc(hidden)]
+            pub unsafe fn __host #generics(launch: &#rt::HostLaunch<'_>, args: <#binders as #rt::param::Param>::Raw) -> #rt::HostResult #clause {
+                unsafe { #rt::#run(launch, args, #(#bodies),*) }
+            }
+        }
+    }
+
+    /// The function that programs call: it takes buffers, and gives something to launch.
+    fn launcher(&self) -> TokenStream {
+        let Self { rt, turbofish, .. } = self;
+        let ItemFn { attrs, vis, sig, .. } = self.item;
+        let (name, generics, clause) = (&sig.ident, &sig.generics.params, &sig.generics.where_clause);
+        let (life, binders) = (syn::Lifetime::new("'args", Span::call_site()), self.binders());
+        let (types, values): (Vec<_>, Vec<_>) = self.params.iter().map(|param| param.given(rt, &life)).unzip();
+        let inputs = self.names().into_iter().zip(types).filter_map(|(name, ty)| ty.map(|ty| quote!(#name: #ty)));
+        let (values, kind) = (nest(values.into_iter()), if self.grouped { quote!(Grouped) } else { quote!(Plain) });
+        quote! {
+            #(#attrs)*
+            #[allow(clippy::too_many_arguments, clippy::type_complexity, clippy::undocumented_unsafe_blocks, clippy::extra_unused_lifetimes)]
+            #vis fn #name<#life, #generics>(#(#inputs),*) -> #rt::KernelCall<#life, #rt::#kind, #binders> #clause {
+                let (kernel, host, args) = (#name::kernel #turbofish(), #name::__host #turbofish, #values);
+                unsafe { #rt::call(kernel, host, args) }
+            }
+        }
+    }
+
+    /// A device function as the host calls it, if its parameters exist there.
+    fn host_form(&self) -> TokenStream {
+        let on_host = |param: &Param| matches!(param.kind, ParamKind::Scalar | ParamKind::Slice(_) | ParamKind::Element { .. });
+        if !self.params.iter().all(on_host) {
+            return TokenStream::new();
+        }
+        let Self { rt, turbofish, output, .. } = self;
+        let ItemFn { attrs, vis, sig, .. } = self.item;
+        let (name, generics, clause) = (&sig.ident, &sig.generics, &sig.generics.where_clause);
+        let (names, types, faults) = (self.names(), self.types(), faults());
+        quote! {
+            #(#attrs)*
+            #[allow(dead_code, clippy::too_many_arguments)]
+            #[track_caller]
+            #vis fn #name #generics(#(#names: #types),*) -> #output #clause {
+                #rt::on_host(|#faults| #name::__cpu #turbofish(#faults, #(#names),*))
+            }
+        }
+    }
+}
+
+/// `(a, (b, (c, ())))`: a list of any length, for which the runtime needs only two `impl`s.
+fn nest(parts: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
+    parts.rfold(quote!(()), |rest, part| quote!((#part, #rest)))
+}

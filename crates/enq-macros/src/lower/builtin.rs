@@ -1,0 +1,182 @@
+//! The operators, methods and functions that the language has.
+
+use proc_macro2::{Ident, Span};
+use quote::{ToTokens, quote, quote_spanned};
+
+use crate::hir::{Form, Level, Op};
+use crate::refuse;
+
+/// By the runtime's trait that has them.
+const NUMERIC: [(&str, &str); 6] = [
+    ("Number", "add sub mul div neg mul_add"),
+    ("Bits", "and or xor not"),
+    ("Real", "rem abs min max clamp signum"),
+    (
+        "Int",
+        "shl shr count_ones leading_zeros trailing_zeros reverse_bits swap_bytes rotate_left rotate_right \
+         pow div_ceil div_euclid rem_euclid saturating_add saturating_sub mul_high \
+         succ pred checked_step has_room advance retreat",
+    ),
+    (
+        "Float",
+        "sqrt recip floor ceil round round_ties_even trunc fract copysign is_nan is_finite is_infinite \
+         is_sign_negative to_bits powi exp exp2 exp_m1 ln log2 log10 ln_1p powf sin cos tan asin acos atan \
+         atan2 sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc \
+         exp_approx ln_approx tanh_approx recip_approx rsqrt_approx",
+    ),
+    ("ComplexNumber", "conj norm norm_sqr scale"),
+];
+/// Those of them that can fault.
+const FAULTING: &str = "div rem div_ceil div_euclid rem_euclid checked_step";
+/// Those that only stand for an operator or a part of a loop.
+const UNNAMED: &str = "add sub mul div neg and or xor not rem shl shr succ pred checked_step has_room advance retreat";
+const COMPARISONS: &str = "eq ne lt le gt ge";
+/// Methods that only look at their receiver.
+const INSPECTING: &str = "len is_empty is_some is_none";
+const VECTOR: &str = "sum to_array";
+const ATOMIC: &str = "atomic scoped load store swap compare_exchange fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
+
+/// Past the last argument.
+const NONE: usize = usize::MAX;
+
+/// The methods of `Item` and `Group`: how the result varies, and who must call them together.
+const POSITIONAL: [(&str, (Level, usize), Option<Level>); 13] = [
+    ("global_size group_size group_count group_len sub_group_size sub_group_count", (Level::Root, 1), None),
+    ("group_id group_index", (Level::WorkGroup, 1), None),
+    ("sub_group_id", (Level::SubGroup, 1), None),
+    ("global_id global_index local_id local_index lane item", (Level::WorkItem, 1), None),
+    ("root_barrier", (Level::Root, NONE), Some(Level::Root)),
+    ("barrier reduce any all", (Level::WorkGroup, NONE), Some(Level::WorkGroup)),
+    ("broadcast", (Level::WorkGroup, 2), Some(Level::WorkGroup)),
+    ("inclusive_scan exclusive_scan", (Level::WorkItem, 1), Some(Level::WorkGroup)),
+    ("sub_group_barrier sub_group_reduce sub_group_any sub_group_all", (Level::SubGroup, NONE), Some(Level::SubGroup)),
+    ("ballot", (Level::SubGroup, NONE), Some(Level::SubGroup)),
+    ("sub_group_inclusive_scan sub_group_exclusive_scan", (Level::WorkItem, 1), Some(Level::SubGroup)),
+    ("sub_group_broadcast", (Level::SubGroup, 2), Some(Level::SubGroup)),
+    ("shuffle shuffle_up shuffle_down shuffle_xor", (Level::WorkItem, 1), Some(Level::SubGroup)),
+];
+
+fn listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == name)
+}
+
+fn numeric(name: &str, span: Span) -> Option<Op> {
+    let (owner, _) = NUMERIC.iter().find(|(_, list)| listed(list, name))?;
+    let (owner, function) = (Ident::new(owner, span), Ident::new(name, span));
+    let path = quote_spanned!(span=> ops::#owner::#function);
+    Some(Op::pure(name, Form::Runtime { path, faults: listed(FAULTING, name) }))
+}
+
+/// One of the runtime's operations, which the lowering itself asks for by name.
+pub(super) fn operator(name: &str, span: Span) -> Op {
+    let function = Ident::new(name, span);
+    numeric(name, span).unwrap_or_else(|| match name {
+        _ if listed(COMPARISONS, name) => Op::pure(name, Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false }),
+        "unwrap" => Op::pure(name, Form::Unchecked(function)),
+        _ => Op::pure(name, Form::Method(function, None)),
+    })
+}
+
+/// The operation of a binary or compound-assignment operator; `None` for `&&` and `||`.
+pub(super) fn binary(symbol: &str, span: Span) -> Option<Op> {
+    let name = match symbol {
+        "==" => "eq",
+        "!=" => "ne",
+        "<" => "lt",
+        "<=" => "le",
+        ">" => "gt",
+        ">=" => "ge",
+        _ => match symbol.trim_end_matches('=') {
+            "+" => "add",
+            "-" => "sub",
+            "*" => "mul",
+            "/" => "div",
+            "%" => "rem",
+            "&" => "and",
+            "|" => "or",
+            "^" => "xor",
+            "<<" => "shl",
+            ">>" => "shr",
+            _ => return None,
+        },
+    };
+    Some(operator(name, span))
+}
+
+pub(super) fn cast(to: impl ToTokens, span: Span) -> Op {
+    Op::pure("cast", Form::Runtime { path: quote_spanned!(span=> ops::cast::<_, #to>), faults: false })
+}
+
+pub(super) fn structure(path: &syn::Path, members: Vec<syn::Member>) -> Op {
+    let names: Vec<_> = members.iter().map(crate::print::member_name).collect();
+    Op::pure(&format!("make {}", names.join(" ")), Form::Struct(path.clone(), members))
+}
+
+pub(super) fn inspects(op: &Op) -> bool {
+    listed(INSPECTING, &op.name)
+}
+
+fn named_numeric(name: &str, span: Span) -> Option<Op> {
+    match name.strip_prefix("wrapping_") {
+        Some(name) => numeric(name, span).filter(|_| listed("add sub mul div rem neg shl shr abs pow", name)),
+        None if listed(UNNAMED, name) => None,
+        None => numeric(name, span),
+    }
+}
+
+pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<Op> {
+    let (name, span) = (call.method.to_string(), call.method.span());
+    let op = Op::pure(&name, Form::Method(call.method.clone(), call.turbofish.clone()));
+    let positional = POSITIONAL.iter().find(|(list, ..)| listed(list, &name));
+    Ok(match (name.as_str(), positional) {
+        ("local", _) if on_group => Op { varies: (Level::WorkItem, 0), ..Op::pure("local", Form::LocalMemory(call.turbofish.clone())) },
+        (_, Some(&(_, varies, sync))) if on_group || name.starts_with("global_") => Op { varies, sync, ..op },
+        ("local", _) | (_, Some(_)) => return refuse(&call.method, format!("`{name}` is a method of the function's `Group` parameter: call it on that")),
+        ("to_f32", _) => cast(quote!(f32), span),
+        ("to_f64", _) => cast(quote!(f64), span),
+        _ if listed(ATOMIC, &name) => Op { varies: (Level::WorkItem, 0), ..op },
+        _ if listed(INSPECTING, &name) || listed(VECTOR, &name) => op,
+        _ => match named_numeric(&name, span) {
+            Some(op) => op,
+            None if listed("iter iter_mut into_iter enumerate zip map fold", &name) => return refuse(&call.method, "kernel code has no iterators: write `for i in 0..x.len()`"),
+            None if listed("get set get_unchecked", &name) => return refuse(&call.method, "write `x[i]` or `x[i] = value`: indices are always checked"),
+            None if listed("unwrap expect unwrap_or", &name) => return refuse(&call.method, "write `if let Some(x) = ..`, or `let Some(x) = .. else { return }`"),
+            None => return refuse(&call.method, format!("the kernel language has no method `{name}`: write a `#[device_fn]`, and call it as a function")),
+        },
+    })
+}
+
+/// A function that is part of the language, such as `T::from_f64`; `None` for a device function.
+pub(super) fn function(function: &syn::ExprPath) -> syn::Result<Option<Op>> {
+    let mut owner = function.path.clone();
+    let Some(last) = owner.segments.pop().map(|pair| pair.into_value().ident) else { return Ok(None) };
+    owner.segments.pop_punct();
+    let (name, span) = (last.to_string(), last.span());
+    let as_written = Form::Path(function.to_token_stream());
+    if name == "fence" {
+        return Ok(Some(Op::pure("fence", Form::Runtime { path: last.to_token_stream(), faults: false })));
+    }
+    let owner = match (&function.qself, owner.segments.last()) {
+        (Some(qself), _) => qself.ty.to_token_stream(),
+        (None, Some(segment)) if is_type(&segment.ident.to_string()) => owner.to_token_stream(),
+        _ => return Ok(None),
+    };
+    Ok(Some(match name.as_str() {
+        "from_f64" | "from_f32" => {
+            Op::pure("cast", Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false })
+        }
+        "from_bits" => Op::pure("from_bits", Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false }),
+        "splat" => Op::pure("splat", as_written),
+        "from_array" => Op::pure("from_array", as_written),
+        "new" if owner.to_string().contains("Complex") || owner.to_string().contains("Vec") => Op::pure("make", as_written),
+        _ => match named_numeric(&name, span) {
+            Some(op) => op,
+            None if name.starts_with(char::is_uppercase) => return refuse(function, "an enum in kernel code has no fields: use a struct"),
+            None => return refuse(function, format!("the kernel language has no function `{name}` on types: write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`")),
+        },
+    }))
+}
+
+fn is_type(name: &str) -> bool {
+    name.starts_with(char::is_uppercase) || listed("i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64", name)
+}

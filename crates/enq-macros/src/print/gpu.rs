@@ -1,0 +1,167 @@
+//! The expansion for GPUs: Rust that builds the IR when it runs.
+//!
+//! Every value becomes an `Expr<T>` and every variable a `Place<T>`, where `T` is its type on the
+//! CPU. The CPU's own code, behind `if false`, tells rustc the type of each result.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+
+use super::{Printer, member_name, operand_names, site};
+use crate::hir::{Expr, Form, Kind, LoopId, Op, Role, Stmt, Unroll, private};
+
+fn name(text: &str) -> Ident {
+    private(text, Span::call_site())
+}
+
+fn loop_name(id: LoopId) -> Ident {
+    name(&format!("loop{}", id.0))
+}
+
+/// What a `return` goes through, which has the function's result type.
+pub(super) fn exit() -> Ident {
+    name("exit")
+}
+
+impl Printer<'_> {
+    /// The body of the function that builds this one, whose result has the type `output`.
+    pub(crate) fn gpu_function(&self, params: &[&syn::Type], output: &TokenStream) -> TokenStream {
+        let (rt, exit, body) = (self.rt, exit(), self.gpu(&self.body.expr));
+        let names = self.body.locals.iter().map(|local| &local.name);
+        quote! {
+            #(let #names = #rt::ir::parameter::<#params>();)*
+            let #exit = #rt::ir::Exit::<#output>::new();
+            let _: #rt::ir::Expr<()> = #exit.with(#body);
+        }
+    }
+
+    fn gpu(&self, expr: &Expr) -> TokenStream {
+        let (rt, result) = (self.rt, name("result"));
+        match &expr.kind {
+            Kind::Const(tokens) => quote!(#rt::ir::constant(#tokens)),
+            Kind::Local(_) | Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => {
+                let place = self.gpu_place(expr);
+                quote!(#place.load())
+            }
+            Kind::Borrow { mutable, place } => {
+                let place = self.gpu_place(place);
+                if *mutable { quote!(#place.borrow_mut()) } else { quote!(#place.borrow()) }
+            }
+            Kind::Op(op, args) => {
+                let (names, args) = (operand_names(args), args.iter().map(|arg| self.gpu(arg)));
+                let applied = self.gpu_op(op, &names, expr.span);
+                quote!({ #(let #names = #args;)* #applied })
+            }
+            Kind::Call(callee, args) => {
+                let (path, generics) = (&callee.path, &callee.generics);
+                let args = args.iter().map(|arg| match (self.gpu(arg), &arg.kind) {
+                    (value, Kind::Local(id)) if self.body.locals[id.0].role != Role::Reference => value,
+                    (value, Kind::Local(_) | Kind::Borrow { .. }) => quote!(#rt::ir::coerce(#value, |#result| #result)),
+                    (value, _) => value,
+                });
+                quote!(#path::__gpu #generics(#(#args),*))
+            }
+            Kind::Assign { place, op, value } => {
+                let (target, names) = (name("target"), [name("old"), name("new")]);
+                let ([old, new], value, place) = (&names, self.gpu(value), self.gpu_place(place));
+                let stored = op.as_ref().map_or_else(|| quote!(#new), |op| {
+                    let applied = self.gpu_op(op, &names, expr.span);
+                    quote!({ let #old = #target.load(); #applied })
+                });
+                quote!({ let #new = #value; let #target = #place; #target.store(#stored) })
+            }
+            Kind::If { condition, then, otherwise } => {
+                let [condition, then, otherwise] = [condition, then, otherwise].map(|part| self.gpu(part));
+                quote!(#rt::ir::Branch::open(#condition).then(#then).otherwise(#otherwise))
+            }
+            Kind::Block(stmts, tail) => {
+                let tail = match tail {
+                    Some(tail) => self.gpu(tail),
+                    None if stmts.iter().any(Stmt::diverges) => quote!(#rt::ir::never()),
+                    None => quote!(#rt::ir::constant(())),
+                };
+                let stmts = stmts.iter().map(|stmt| self.gpu_stmt(stmt));
+                quote!(({ #(#stmts)* #tail }))
+            }
+            Kind::Loop { id, unroll, body, latch } => {
+                let (own, body, latch) = (loop_name(*id), self.gpu(body), self.gpu(latch));
+                let unroll = match unroll {
+                    Unroll::Default => quote!(Default),
+                    Unroll::Full => quote!(Full),
+                    Unroll::By(times) => quote!(By(const { #times })),
+                };
+                quote!({ let #own = #rt::ir::Loop::open(#rt::ir::Unroll::#unroll); #own.body(#body).latch(#latch) })
+            }
+            Kind::Break(id, value) => {
+                let (own, value) = (loop_name(*id), self.gpu(value));
+                quote!(#own.leave(#value))
+            }
+            Kind::Continue(id) => {
+                let own = loop_name(*id);
+                quote!(#own.again())
+            }
+            Kind::Return(value) => {
+                let (exit, value) = (exit(), self.gpu(value));
+                quote!(#exit.with(#value))
+            }
+            Kind::Trusted(inner) => self.gpu(inner),
+        }
+    }
+
+    /// Applies `op` to the values called `names`.
+    fn gpu_op(&self, op: &Op, names: &[Ident], span: Span) -> TokenStream {
+        let (rt, result, text) = (self.rt, name("result"), &op.name);
+        let phantoms: Vec<_> = names.iter().map(|name| quote!(#name.phantom())).collect();
+        let mut typed = self.apply(op, &phantoms, quote!(#rt::phantom()), span);
+        if op.sync.is_some() {
+            typed = quote!(#rt::awaited(#typed));
+        }
+        let built = match &op.form {
+            Form::LocalMemory(generics) => {
+                let site = site();
+                return quote!(#rt::ir::local #generics(#site));
+            }
+            _ => quote!(#rt::ir::op(#text, &[#(#names.id()),*])),
+        };
+        quote!({ let #result = #built; if false { #result.is(#typed); } #result })
+    }
+
+    fn gpu_stmt(&self, stmt: &Stmt) -> TokenStream {
+        let rt = self.rt;
+        match stmt {
+            Stmt::Let(id, ty, value) => {
+                let (name, ty) = (&self.body.locals[id.0].name, ty.as_ref().map_or_else(|| quote!(_), ToTokens::to_token_stream));
+                let value = value.as_ref().map_or_else(|| quote!(#rt::ir::never()), |value| self.gpu(value));
+                quote!(let #name: #rt::ir::Place<#ty> = #rt::ir::variable(stringify!(#name), #value);)
+            }
+            Stmt::Expr(expr) => {
+                let (ty, expr) = (if expr.diverges() { quote!(()) } else { quote!(_) }, self.gpu(expr));
+                quote!(let _: #rt::ir::Expr<#ty> = #expr;)
+            }
+            Stmt::Item(item) => item.clone(),
+            Stmt::Check(..) => TokenStream::new(),
+        }
+    }
+
+    fn gpu_place(&self, expr: &Expr) -> TokenStream {
+        let (rt, whole, part, position) = (self.rt, name("whole"), name("part"), name("position"));
+        let (base, setup, built, typed) = match &expr.kind {
+            Kind::Local(id) => return self.body.locals[id.0].name.to_token_stream(),
+            Kind::Field(base, member) => {
+                let text = member_name(member);
+                (base, None, quote!(field(#text)), quote!(#whole.phantom().#member))
+            }
+            Kind::Deref(base) => (base, None, quote!(deref()), quote!(*#whole.phantom())),
+            Kind::Index(base, index) => {
+                let index = self.gpu(index);
+                let typed = quote!(*#whole.phantom().__at(#position.phantom(), #rt::phantom()));
+                (base, Some(quote!(let #position = #index;)), quote!(index(#position.id())), typed)
+            }
+            _ => {
+                let value = self.gpu(expr);
+                return quote!(#rt::ir::variable("value", #value));
+            }
+        };
+        let base = self.gpu_place(base);
+        quote!(({ let #whole = #base; #setup let #part = #whole.#built; if false { #part.is(&#typed); } #part }))
+    }
+}

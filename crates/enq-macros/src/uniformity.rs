@@ -1,0 +1,199 @@
+//! Proves that every barrier and collective is reached by all of its work-items together.
+//!
+//! Each variable, and each place in the code, gets the widest [`Level`] on which it is the same for
+//! all. Levels only rise, so the walk is repeated until they stop. What depends on a callee is left
+//! for rustc to evaluate, as [`CallSite`]s.
+
+use proc_macro2::Span;
+
+use crate::hir::{Body, Expr, Kind, Level, LoopId, Stmt};
+
+pub(crate) struct Needs {
+    /// The level on which callers must be uniform, for the function's own barriers.
+    pub(crate) sync: Level,
+    pub(crate) calls: Vec<CallSite>,
+}
+
+pub(crate) struct CallSite {
+    pub(crate) callee: syn::Path,
+    pub(crate) control: Level,
+    pub(crate) args: Vec<(Level, Span)>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Levels {
+    locals: Vec<Level>,
+    /// How much the number of a loop's rounds varies.
+    loops: Vec<Level>,
+}
+
+struct Walk {
+    levels: Levels,
+    /// Of the enclosing conditions.
+    condition: Level,
+    /// Of the `return`s so far.
+    returned: Level,
+    /// The enclosing loops, each with the level of its `continue`s so far.
+    enclosing: Vec<(LoopId, Level)>,
+    trusted: bool,
+    needs: Needs,
+    refused: Option<syn::Error>,
+}
+
+pub(crate) fn analyse(body: &Body) -> syn::Result<Needs> {
+    let mut levels = Levels { locals: body.locals.iter().map(|local| local.level).collect(), loops: vec![Level::Root; body.loops] };
+    loop {
+        let mut walk = Walk {
+            levels: levels.clone(),
+            condition: Level::Root,
+            returned: Level::Root,
+            enclosing: Vec::new(),
+            trusted: false,
+            needs: Needs { sync: Level::WorkItem, calls: Vec::new() },
+            refused: None,
+        };
+        walk.expr(&body.expr);
+        if walk.levels == levels {
+            return walk.refused.map_or(Ok(walk.needs), Err);
+        }
+        levels = walk.levels;
+    }
+}
+
+fn raise(level: &mut Level, to: Level) {
+    *level = to.max(*level);
+}
+
+impl Walk {
+    /// How much it varies whether the code here runs.
+    fn control(&self) -> Level {
+        let loops = self.enclosing.iter().map(|&(id, skipped)| skipped.max(self.levels.loops[id.0]));
+        loops.fold(self.condition.max(self.returned), Level::max)
+    }
+
+    /// A jump that ends the enclosing loops from the one at `depth` inward.
+    fn leave(&mut self, depth: usize, level: Level) {
+        for (id, _) in &self.enclosing[depth..] {
+            raise(&mut self.levels.loops[id.0], level);
+        }
+    }
+
+    fn depth(&self, id: LoopId) -> usize {
+        self.enclosing.iter().position(|(own, _)| *own == id).unwrap_or(0)
+    }
+
+    /// Something that varies by `level` is stored in `place`.
+    fn store(&mut self, place: &Expr, level: Level) {
+        match &place.kind {
+            Kind::Local(id) => raise(&mut self.levels.locals[id.0], level),
+            Kind::Field(base, _) | Kind::Index(base, _) | Kind::Deref(base) => self.store(base, level),
+            _ => {}
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr) -> Level {
+        match &expr.kind {
+            Kind::Const(_) => Level::Root,
+            Kind::Local(id) => self.levels.locals[id.0],
+            Kind::Field(base, _) | Kind::Deref(base) | Kind::Borrow { mutable: false, place: base } => self.expr(base),
+            Kind::Index(base, index) => self.expr(base).max(self.expr(index)),
+            Kind::Borrow { mutable: true, place } => {
+                self.store(place, Level::WorkItem);
+                self.expr(place).max(Level::WorkItem)
+            }
+            Kind::Op(op, args) => {
+                let args: Vec<_> = args.iter().map(|arg| self.expr(arg)).collect();
+                if let Some(sync) = op.sync {
+                    self.synchronise(&op.name, sync, expr.span);
+                }
+                args.into_iter().skip(op.varies.1).fold(op.varies.0, Level::max)
+            }
+            Kind::Call(callee, args) => {
+                let mut args: Vec<_> = args.iter().map(|arg| (self.expr(arg), arg.span)).collect();
+                let least = if callee.cooperative { Level::WorkItem } else { Level::Root };
+                let result = args.iter().fold(least, |all, (level, _)| all.max(*level));
+                let mut control = self.control();
+                if self.trusted || !callee.cooperative {
+                    (control, args) = (Level::Root, Vec::new());
+                }
+                self.needs.calls.push(CallSite { callee: callee.path.clone(), control, args });
+                result
+            }
+            Kind::Assign { place, value, .. } => {
+                let level = self.expr(value).max(self.expr(place)).max(self.control());
+                self.store(place, level);
+                Level::Root
+            }
+            Kind::If { condition, then, otherwise } => {
+                let (outer, level) = (self.condition, self.expr(condition));
+                raise(&mut self.condition, level);
+                let result = level.max(self.expr(then)).max(self.expr(otherwise));
+                self.condition = outer;
+                result
+            }
+            Kind::Block(stmts, tail) => {
+                for stmt in stmts {
+                    match stmt {
+                        Stmt::Let(id, _, Some(value)) => {
+                            let level = self.expr(value);
+                            raise(&mut self.levels.locals[id.0], level);
+                        }
+                        Stmt::Expr(expr) => _ = self.expr(expr),
+                        Stmt::Let(..) | Stmt::Item(_) | Stmt::Check(..) => {}
+                    }
+                }
+                tail.as_ref().map_or(Level::Root, |tail| self.expr(tail))
+            }
+            Kind::Loop { id, body, latch, .. } => {
+                for part in [body, latch] {
+                    self.enclosing.push((*id, Level::Root));
+                    self.expr(part);
+                    self.enclosing.pop();
+                }
+                self.levels.loops[id.0]
+            }
+            Kind::Break(id, value) => {
+                // The value's level is counted as the loop's, which is more than enough.
+                let level = self.expr(value).max(self.control());
+                self.leave(self.depth(*id), level);
+                Level::Root
+            }
+            Kind::Continue(id) => {
+                let (depth, level) = (self.depth(*id), self.control());
+                raise(&mut self.enclosing[depth].1, level);
+                self.leave(depth + 1, level);
+                Level::Root
+            }
+            Kind::Return(value) => {
+                self.expr(value);
+                self.returned = self.control();
+                self.leave(0, self.returned);
+                Level::Root
+            }
+            Kind::Trusted(inner) => {
+                let outer = std::mem::replace(&mut self.trusted, true);
+                let level = self.expr(inner);
+                self.trusted = outer;
+                level
+            }
+        }
+    }
+
+    fn synchronise(&mut self, name: &str, sync: Level, span: Span) {
+        self.needs.sync = self.needs.sync.min(sync);
+        if self.trusted || self.control() <= sync {
+            return;
+        }
+        let group = match sync {
+            Level::Root => "the launch",
+            Level::WorkGroup => "the work-group",
+            _ => "the sub-group",
+        };
+        let message = format!(
+            "every work-item of {group} must reach `{name}` together, but a condition, a loop or an early exit before it \
+             may differ between them. Move it out of the branch; or make the condition uniform, with `broadcast`, `any` or a \
+             `#[uniform]` parameter; or, if it is uniform already, put the call in an `unsafe` block"
+        );
+        self.refused.get_or_insert_with(|| syn::Error::new(span, message));
+    }
+}
