@@ -1,1 +1,93 @@
-//! x
+//! Kernels as free Rust functions, which run on enq's GPUs and on the CPU.
+//!
+//! ```
+//! use enq_cpu::prelude::*;
+//! use enq_kernel::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy<T: Float>(a: T, x: &T, y: &mut T) {
+//!     *y = a.mul_add(*x, *y);
+//! }
+//!
+//! let q = Queue::new(&enq_cpu::device()?)?;
+//! let (x, mut y) = (q.upload(&[1.0_f32, 2.0])?, q.upload(&[10.0, 20.0])?);
+//! q.launch(2, saxpy(3.0, &x, &mut y))?;
+//! assert_eq!(q.download(&y)?.wait()?, [13.0, 26.0]);
+//! # Ok::<(), enq_cpu::Error>(())
+//! ```
+//!
+//! [`macro@kernel`] describes the language. Programs usually get this crate as `enq::kernel`, or
+//! through the `kernel` feature of a backend crate.
+
+extern crate self as enq_kernel;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod cpu;
+mod emit;
+mod ir;
+mod lang;
+mod launch;
+mod types;
+
+/// Makes a function callable from kernel code, which it is written in too.
+///
+/// It may return a value, and takes any [`KernelType`], references, slices, and whatever else a
+/// kernel was given. One that takes the [`Group`] may use barriers; mark a parameter that they
+/// depend on `#[uniform]`, and callers must then pass the same value for every work-item.
+///
+/// If it takes only values, references and slices, the host can call it too. A bad index or a zero
+/// divisor then panics.
+///
+/// Calling a function that lacks this attribute gives rustc's "failed to resolve" at its name.
+pub use enq_macros::device_fn;
+/// Turns a free function into a kernel. Calling it then gives a [`KernelCall`] to [launch](Launch),
+/// and `name::kernel()` gives the [`Kernel`].
+///
+/// | Parameter | A work-item gets | The launcher takes |
+/// |---|---|---|
+/// | `&mut T`, `&T` | its own element | [`AsElementsMut`], [`AsElements`], shaped as the range |
+/// | `Option<&mut T>`, `Option<&T>` | the same, or `None` outside the shape | the same, no larger than the range |
+/// | `&[T]` | all of it, to read | `&` of a buffer or a view |
+/// | [`Cells<T>`], [`Atomics<T>`] | all of it, to write | `&mut` of a buffer or a view |
+/// | [`Local<T>`] | its work-group's memory | the length |
+/// | [`Item`], [`Group`] | its position | nothing |
+/// | any other [`KernelType`] | the value | [`IntoScalar`] |
+///
+/// The body is Rust with `let`, `if`, `match`, all loops, `break`, `continue` and `return`, over
+/// numbers (see [`Number`], [`Real`], [`Int`] and [`Float`]), vectors, arrays, tuples, structs and
+/// plain enums. It calls [`macro@device_fn`]s and other kernels, without recursion. Anything else
+/// is a compile error that says what to write instead.
+///
+/// It means the same on every device: integers wrap, shifts mask, casts from floats saturate, and
+/// only `mul_add` fuses. Any integer can be an index, and every index is checked. `as` also casts
+/// to and from generic and 16-bit floats. `#[unroll]` and `#[unroll(n)]` on a loop are hints to a
+/// GPU's compiler.
+///
+/// A barrier that some work-items might not reach is a compile error. Inside an `unsafe` block it
+/// is accepted, and then you promise that all reach it together.
+///
+/// Options: `group_size = 256` or `[16, 16]` fixes the size of the work-groups, which lets a GPU
+/// drop most bounds checks of local memory; `crate = path` names this crate, if it is re-exported.
+pub use enq_macros::kernel;
+/// Lets kernel code use a `#[repr(C)]` struct, or an enum with no fields and an integer `repr`.
+pub use enq_macros::KernelType;
+pub use half::{bf16, f16};
+pub use lang::{
+    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max, MemoryOrder, MemoryScope, Min,
+    Product, Sum, fence,
+};
+pub use launch::{AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, Kind, Launch, LaunchConfig, NdRange, Plain};
+pub use num_complex::Complex;
+pub use types::{Float, Int, KernelType, Number, Real, Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width};
+
+/// What most kernels, and the code that launches them, use.
+pub mod prelude {
+    pub use enq_core::{ExecutionScope, Guarantee};
+
+    pub use crate::{
+        Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local, Max, MemoryOrder, MemoryScope, Min,
+        NdRange, Number, Real, Sum, Vec2, Vec4, Vec8, bf16, device_fn, f16, fence, kernel,
+    };
+}

@@ -162,7 +162,12 @@ impl Expr {
         }
     }
 
-    fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+    pub(crate) fn synchronises(&self) -> bool {
+        matches!(&self.kind, Kind::Op(Op { sync: Some(_), .. }, _) | Kind::Call(Callee { cooperative: true, .. }, _))
+    }
+
+    /// Whether it, or any expression inside it, passes `test`.
+    pub(crate) fn any(&self, test: &dyn Fn(&Self) -> bool) -> bool {
         let any = |exprs: &[&Self]| exprs.iter().any(|expr| expr.any(test));
         test(self)
             || match &self.kind {

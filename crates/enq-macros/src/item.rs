@@ -142,6 +142,12 @@ impl<'a> Function<'a> {
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
         let (names, types, text) = (self.names(), self.types(), self.item.sig.ident.to_string());
         let body = printer.gpu_function(&types, output);
+        // What rustc's coercions allow on the CPU.
+        let accepted = self.params.iter().map(|Param { ty, kind, .. }| match kind {
+            ParamKind::Slice(ty) => quote!(impl #rt::ir::SliceArgument<#ty>),
+            ParamKind::Element { ty, writes: false, optional: false } => quote!(impl #rt::ir::ReferenceArgument<#ty>),
+            _ => quote!(#rt::ir::Expr<#ty>),
+        });
         quote! {
             #[doc(hidden)]
             #[allow(warnings, unused, nonstandard_style)]
@@ -152,8 +158,8 @@ impl<'a> Function<'a> {
 
             #[doc(hidden)]
             #[allow(warnings, nonstandard_style)]
-            pub fn __gpu #generics(#(#names: #rt::ir::Expr<#types>),*) -> #rt::ir::Expr<#output> #clause {
-                #rt::ir::call(#text, Self::__trace #turbofish, &[#(#names.id()),*])
+            pub fn __gpu #generics(#(#names: #accepted),*) -> #rt::ir::Expr<#output> #clause {
+                #rt::ir::call(#text, Self::__trace #turbofish, &[#(#rt::ir::Argument::passed(#names)),*])
             }
         }
     }
@@ -168,17 +174,18 @@ impl<'a> Function<'a> {
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
         let (binders, text, faults) = (self.binders(), self.item.sig.ident.to_string(), faults());
         let names: Vec<_> = (0..self.params.len()).map(|index| private(&format!("param{index}"), Span::call_site())).collect();
+        let labels = self.params.iter().map(|param| param.name.to_string());
         let pattern = nest(names.iter().map(ToTokens::to_token_stream));
         let body = |isa: TokenStream| quote!(#[inline(always)] |#faults, #pattern| Self::__cpu #turbofish(#faults, #isa #(#names),*));
         let (run, bodies) = match self.grouped {
             true => (quote!(run_groups::<#binders, _, _>), vec![body(quote!(0_u8,)), body(quote!(0_u16,))]),
             false => (quote!(run_range::<#binders>), vec![body(quote!())]),
         };
-        let group_size = group_size.map_or_else(|| quote!(::core::option::Option::None), |size| quote!(::core::option::Option::Some(#rt::Range::from(const { #size }))));
+        let group_size = group_size.map_or_else(|| quote!(::core::option::Option::None), |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))));
         quote! {
             /// The kernel, for queries, for its source, and to compile it before its first launch.
             pub fn kernel #generics() -> #rt::Kernel #clause {
-                #rt::kernel::<#binders, _>(#text, Self::__trace #turbofish, #group_size)
+                #rt::kernel::<#binders, _>(#text, &[#(#labels),*], Self::__trace #turbofish, #group_size)
             }
 
             #[doc(hidden)]

@@ -72,6 +72,7 @@ pub(super) fn operator(name: &str, span: Span) -> Op {
     let function = Ident::new(name, span);
     numeric(name, span).unwrap_or_else(|| match name {
         _ if listed(COMPARISONS, name) => Op::pure(name, Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false }),
+        "is_sound" => Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true }),
         "unwrap" => Op::pure(name, Form::Unchecked(function)),
         _ => Op::pure(name, Form::Method(function, None)),
     })
@@ -168,7 +169,7 @@ pub(super) fn function(function: &syn::ExprPath) -> syn::Result<Option<Op>> {
         "from_bits" => Op::pure("from_bits", Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false }),
         "splat" => Op::pure("splat", as_written),
         "from_array" => Op::pure("from_array", as_written),
-        "new" if owner.to_string().contains("Complex") || owner.to_string().contains("Vec") => Op::pure("make", as_written),
+        "new" if owner.to_string().contains("Complex") || owner.to_string().contains("Vec") => Op::pure("new", as_written),
         _ => match named_numeric(&name, span) {
             Some(op) => op,
             None if name.starts_with(char::is_uppercase) => return refuse(function, "an enum in kernel code has no fields: use a struct"),

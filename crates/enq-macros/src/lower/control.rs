@@ -45,8 +45,13 @@ impl Lowerer<'_> {
             }
             E::Loop(endless) => self.repeat(&endless.attrs, endless.label.as_ref(), span, |this, _| Ok((this.block(&endless.body)?, Expr::unit(span))))?,
             E::While(looped) => self.repeat(&looped.attrs, looped.label.as_ref(), span, |this, id| {
-                let exit = exit_unless(this.operand(&looped.cond)?, id);
-                Ok((Kind::Block(vec![exit], Some(this.block(&looped.body)?.into())).at(span), Expr::unit(span)))
+                let (condition, body) = (this.operand(&looped.cond)?, this.block(&looped.body)?);
+                // A search that ran off its slice would read zeros for ever, so a fault ends it.
+                let searches = condition.any(&|part| matches!(part.kind, Kind::Index(..)));
+                let ends = searches && !condition.any(&Expr::synchronises) && !body.any(&Expr::synchronises);
+                let sound = ends.then(|| exit_unless(Kind::Op(builtin::operator("is_sound", span), Vec::new()).at(span), id));
+                let exits = std::iter::once(exit_unless(condition, id)).chain(sound).collect();
+                Ok((Kind::Block(exits, Some(body.into())).at(span), Expr::unit(span)))
             })?,
             E::ForLoop(looped) => self.count(looped)?,
             E::Break(jump) => Kind::Break(self.target(jump.label.as_ref(), expr)?, self.optional(jump.expr.as_deref(), span)?.into()).at(span),

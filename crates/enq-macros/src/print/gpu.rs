@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use super::{Printer, member_name, operand_names, site};
-use crate::hir::{Expr, Form, Kind, LoopId, Op, Role, Stmt, Unroll, private};
+use crate::hir::{Expr, Form, Kind, LoopId, Op, Stmt, Unroll, private};
 
 fn name(text: &str) -> Ident {
     private(text, Span::call_site())
@@ -18,7 +18,7 @@ fn loop_name(id: LoopId) -> Ident {
 }
 
 /// What a `return` goes through, which has the function's result type.
-pub(super) fn exit() -> Ident {
+fn exit() -> Ident {
     name("exit")
 }
 
@@ -28,14 +28,14 @@ impl Printer<'_> {
         let (rt, exit, body) = (self.rt, exit(), self.gpu(&self.body.expr));
         let names = self.body.locals.iter().map(|local| &local.name);
         quote! {
-            #(let #names = #rt::ir::parameter::<#params>();)*
+            #(let #names = #rt::ir::parameter::<#params>(stringify!(#names));)*
             let #exit = #rt::ir::Exit::<#output>::new();
             let _: #rt::ir::Expr<()> = #exit.with(#body);
         }
     }
 
     fn gpu(&self, expr: &Expr) -> TokenStream {
-        let (rt, result) = (self.rt, name("result"));
+        let rt = self.rt;
         match &expr.kind {
             Kind::Const(tokens) => quote!(#rt::ir::constant(#tokens)),
             Kind::Local(_) | Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => {
@@ -53,11 +53,7 @@ impl Printer<'_> {
             }
             Kind::Call(callee, args) => {
                 let (path, generics) = (&callee.path, &callee.generics);
-                let args = args.iter().map(|arg| match (self.gpu(arg), &arg.kind) {
-                    (value, Kind::Local(id)) if self.body.locals[id.0].role != Role::Reference => value,
-                    (value, Kind::Local(_) | Kind::Borrow { .. }) => quote!(#rt::ir::coerce(#value, |#result| #result)),
-                    (value, _) => value,
-                });
+                let args = args.iter().map(|arg| self.gpu(arg));
                 quote!(#path::__gpu #generics(#(#args),*))
             }
             Kind::Assign { place, op, value } => {

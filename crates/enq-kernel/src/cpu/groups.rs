@@ -1,0 +1,186 @@
+//! An nd-range on the CPU. Each work-item is a resumable state, so it costs no thread; a work-group
+//! keeps its thread until it ends, which makes work-groups parallel.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Context, Waker};
+
+use enq_core::{BoxError, ExecutionScope};
+
+use super::{Faults, HostLaunch, HostResult, SUB_GROUP_SIZE, WorkGroup, isa};
+use crate::Group;
+use crate::launch::param::{Param, Position};
+
+/// Runs an nd-range. `plain` and `fast` are the same kernel, for two instruction sets.
+///
+/// # Safety
+/// - `args` are those of the running command, and were bound to the range of `launch`.
+/// - The kernel keeps nothing that it is given beyond its own end.
+#[inline(always)]
+pub unsafe fn run_groups<P: Param, F: Future<Output = ()>, G: Future<Output = ()>>(
+    launch: &HostLaunch<'_>,
+    args: P::Raw,
+    plain: impl Fn(&'static Faults, P::Item) -> F + Sync,
+    fast: impl Fn(&'static Faults, P::Item) -> G + Sync,
+) -> HostResult {
+    // SAFETY: the caller's promise.
+    let resolved = unsafe { P::resolve(args) };
+    share(launch, &|share| {
+        // SAFETY: the caller's promise.
+        isa::fused(#[inline(always)] || unsafe { work::<P, G>(share, resolved, &fast) }, || unsafe { work::<P, F>(share, resolved, &plain) })
+    })
+}
+
+/// What one thread has of a launch.
+struct Share<'a> {
+    group: WorkGroup,
+    /// Gives the linear index of each work-group that the thread is to run.
+    next: &'a dyn Fn() -> Option<usize>,
+    root: &'a RootBarrier,
+}
+
+/// # Safety
+/// - As for [`run_groups`].
+#[inline(always)]
+unsafe fn work<P: Param, F: Future<Output = ()>>(share: &Share<'_>, resolved: P::Resolved, kernel: &impl Fn(&'static Faults, P::Item) -> F) -> u32 {
+    let (Share { group: shared, next, root }, own_faults) = (share, Faults::default());
+    // SAFETY: only `items` keeps the reference, and that is dropped first.
+    let faults: &'static Faults = unsafe { &*(&raw const own_faults) };
+    let mut items: Vec<Option<F>> = Vec::with_capacity(shared.len);
+    while let Some(index) = next() {
+        shared.start(index);
+        items.clear();
+        for z in 0..shared.size[2] {
+            for y in 0..shared.size[1] {
+                for x in 0..shared.size[0] {
+                    let group = Group { shared, local: [x, y, z], index: items.len() };
+                    let position = Position { item: group.item(), group: Some(group) };
+                    // SAFETY: the position is in the range, and is visited once.
+                    items.push(Some(kernel(faults, unsafe { P::item::<false>(resolved, position) })));
+                }
+            }
+        }
+        while let Some(scope) = round(shared, &mut items) {
+            if scope == ExecutionScope::Root {
+                root.wait();
+            }
+            shared.release(scope);
+        }
+    }
+    drop(items);
+    own_faults.bits()
+}
+
+/// Runs every work-item to its next barrier that is wider than a sub-group, and says which that is;
+/// `None` if they have all ended.
+#[inline(always)]
+fn round<F: Future<Output = ()>>(shared: &WorkGroup, items: &mut [Option<F>]) -> Option<ExecutionScope> {
+    let (mut context, mut barrier) = (Context::from_waker(Waker::noop()), None);
+    for sub_group in items.chunks_mut(SUB_GROUP_SIZE) {
+        loop {
+            let mut paused = false;
+            for item in &mut *sub_group {
+                let Some(state) = item else { continue };
+                // SAFETY: once polled, a state stays in its place in the list until it is dropped.
+                if unsafe { Pin::new_unchecked(state) }.poll(&mut context).is_ready() {
+                    *item = None;
+                } else {
+                    paused = true;
+                }
+            }
+            if paused && shared.paused.get() == ExecutionScope::SubGroup {
+                shared.release(ExecutionScope::SubGroup);
+            } else {
+                barrier = barrier.or(paused.then(|| shared.paused.get()));
+                break;
+            }
+        }
+    }
+    barrier
+}
+
+fn share(launch: &HostLaunch<'_>, work: &(dyn Fn(&Share<'_>) -> u32 + Sync)) -> HostResult {
+    let plan = &launch.plan;
+    let groups: usize = (0..3).map(|axis| plan.global[axis] / plan.group_size[axis]).product();
+    let (root, faults) = (RootBarrier::new(groups), AtomicU32::new(0));
+    let run = |next: &dyn Fn() -> Option<usize>| {
+        let share = Share { group: WorkGroup::new(plan), next, root: &root };
+        faults.fetch_or(work(&share), Ordering::Relaxed);
+    };
+
+    if plan.resident || groups == 1 {
+        on_threads(groups, &|index| {
+            let _member = Member(&root);
+            let own = std::cell::Cell::new(Some(index));
+            run(&|| own.take());
+        })?;
+    } else {
+        // One at a time and in order: a group that waits for an earlier one finds it running or done.
+        let claimed = AtomicUsize::new(0);
+        launch.cores.for_each(launch.cores.count().min(groups), &|_| {
+            run(&|| Some(claimed.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < groups));
+        });
+    }
+    Ok(faults.into_inner())
+}
+
+/// Runs `work` for each index on a thread of its own, or for none if there are not enough threads.
+fn on_threads(count: usize, work: &(dyn Fn(usize) + Sync)) -> Result<(), BoxError> {
+    let all_started = OnceLock::<bool>::new();
+    std::thread::scope(|scope| {
+        let all_started = &all_started;
+        let started = (1..count).try_for_each(|index| {
+            let thread = std::thread::Builder::new().name("enq-work-group".into()).stack_size(8 << 20);
+            thread.spawn_scoped(scope, move || all_started.wait().then(|| work(index))).map(drop)
+        });
+        if *all_started.get_or_init(|| started.is_ok()) {
+            work(0);
+        }
+        started.map_err(|error| format!("no thread could be started for a concurrent work-group: {error}. Launch fewer").into())
+    })
+}
+
+/// A barrier among the work-groups that have not ended.
+struct RootBarrier {
+    state: Mutex<Arrivals>,
+    released: Condvar,
+}
+
+struct Arrivals {
+    members: usize,
+    waiting: usize,
+    generation: u64,
+}
+
+/// Leaves the barrier when it is dropped, so that nobody waits for a group that has ended.
+struct Member<'a>(&'a RootBarrier);
+
+impl RootBarrier {
+    fn new(members: usize) -> Self {
+        Self { state: Mutex::new(Arrivals { members, waiting: 0, generation: 0 }), released: Condvar::new() }
+    }
+
+    /// Applies `change`, and releases the waiters if they are now all. Returns their generation.
+    fn update(&self, change: impl FnOnce(&mut Arrivals)) -> (MutexGuard<'_, Arrivals>, u64) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let generation = state.generation;
+        change(&mut state);
+        if state.waiting >= state.members {
+            (state.waiting, state.generation) = (0, generation + 1);
+            self.released.notify_all();
+        }
+        (state, generation)
+    }
+
+    fn wait(&self) {
+        let (state, generation) = self.update(|state| state.waiting += 1);
+        drop(self.released.wait_while(state, |state| state.generation == generation));
+    }
+}
+
+impl Drop for Member<'_> {
+    fn drop(&mut self) {
+        drop(self.0.update(|state| state.members -= 1));
+    }
+}

@@ -1,0 +1,139 @@
+//! What the work-items of one work-group share on the CPU. One thread runs them all.
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::task::Poll;
+
+use enq_core::ExecutionScope;
+
+use super::HostPlan;
+use crate::types::ops::Real;
+use crate::{Vec4, launch::LOCAL_ALIGNMENT};
+
+pub(crate) const SUB_GROUP_SIZE: usize = 32;
+
+pub(crate) struct WorkGroup {
+    pub(crate) id: Cell<[usize; 3]>,
+    pub(crate) size: [usize; 3],
+    pub(crate) count: [usize; 3],
+    pub(crate) global: [usize; 3],
+    pub(crate) len: usize,
+    /// What the work-item that ran last is waiting for.
+    pub(super) paused: Cell<ExecutionScope>,
+    /// The sub-group's, then the work-group's.
+    exchanges: [Exchange; 2],
+    local: Box<[Cell<Vec4<u32>>]>,
+    static_local_bytes: usize,
+    /// The kernel's own arrays that have been asked for: where in the source, of what type, and
+    /// where each ends.
+    arrays: RefCell<Vec<(usize, TypeId, usize)>>,
+}
+
+/// Two sets of slots, used in turn: a work-item may reach its next collective before the others
+/// have read the result of this one.
+struct Exchange {
+    slots: Box<[Cell<u64>]>,
+    second: Cell<bool>,
+}
+
+/// One number for each work-item of a group. They last as long as the [`WorkGroup`].
+#[derive(Clone, Copy)]
+pub(crate) struct Slots(*const [Cell<u64>]);
+
+impl WorkGroup {
+    pub(super) fn new(plan: &HostPlan) -> Self {
+        let (size, global) = (plan.group_size, plan.global);
+        let len = size.iter().product();
+        let exchange = |len: usize| Exchange { slots: vec![Cell::new(0); 2 * len].into(), second: Cell::new(false) };
+        Self {
+            id: Cell::new([0; 3]),
+            size,
+            count: std::array::from_fn(|axis| global[axis] / size[axis]),
+            global,
+            len,
+            paused: Cell::new(ExecutionScope::WorkGroup),
+            exchanges: [exchange(SUB_GROUP_SIZE), exchange(len)],
+            local: vec![Cell::new(Vec4::splat(0)); plan.local_bytes.div_ceil(LOCAL_ALIGNMENT)].into(),
+            static_local_bytes: plan.static_local_bytes,
+            arrays: RefCell::default(),
+        }
+    }
+
+    /// Becomes the work-group with this linear index.
+    pub(super) fn start(&self, index: usize) {
+        let [across, down, _] = self.count;
+        self.id.set([index % across, index / across % down, index / across / down]);
+        self.local.iter().for_each(|word| word.set(Vec4::splat(0)));
+    }
+
+    /// The address `offset` bytes into local memory.
+    #[inline(always)]
+    pub(crate) fn local(&self, offset: usize) -> *mut u8 {
+        self.local.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset)
+    }
+
+    /// One of the kernel's own arrays.
+    pub(crate) fn local_at(&self, site: usize, ty: TypeId, bytes: usize) -> *mut u8 {
+        let mut arrays = self.arrays.borrow_mut();
+        let room = bytes.next_multiple_of(LOCAL_ALIGNMENT);
+        let known = arrays.iter().find(|array| (array.0, array.1) == (site, ty)).map(|array| array.2);
+        let end = known.unwrap_or_else(|| {
+            let end = arrays.last().map_or(0, |array| array.2) + room;
+            // The IR was built from the same calls, so this holds. It fails the launch if not.
+            assert!(end <= self.static_local_bytes, "the kernel uses more local memory than it declares");
+            arrays.push((site, ty, end));
+            end
+        });
+        self.local(end - room)
+    }
+
+    fn exchange(&self, scope: ExecutionScope) -> &Exchange {
+        &self.exchanges[usize::from(scope != ExecutionScope::SubGroup)]
+    }
+
+    /// The slots of the collective that a group of `len` work-items is arriving at.
+    #[inline(always)]
+    pub(crate) fn slots(&self, scope: ExecutionScope, len: usize) -> Slots {
+        let Exchange { slots, second } = self.exchange(scope);
+        Slots(&raw const slots[if second.get() { slots.len() / 2 } else { 0 }..][..len])
+    }
+
+    /// The whole group has arrived.
+    pub(super) fn release(&self, scope: ExecutionScope) {
+        let second = &self.exchange(scope).second;
+        second.set(!second.get());
+    }
+
+    /// Lets the other work-items of `scope` run, up to here.
+    #[inline(always)]
+    pub(crate) fn pause(&self, scope: ExecutionScope) -> impl Future<Output = ()> {
+        self.paused.set(scope);
+        let mut resumed = false;
+        std::future::poll_fn(move |_| if std::mem::replace(&mut resumed, true) { Poll::Ready(()) } else { Poll::Pending })
+    }
+}
+
+impl Slots {
+    #[inline(always)]
+    fn cells<'a>(self) -> &'a [Cell<u64>] {
+        // SAFETY: only a work-item's state has these, and the work-group outlives that.
+        unsafe { &*self.0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn get<T: Real>(self, index: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.cells()[index].get().to_ne_bytes()[..size_of::<T>()])
+    }
+
+    #[inline(always)]
+    pub(crate) fn set<T: Real>(self, index: usize, value: T) {
+        let mut bytes = [0; 8];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        self.cells()[index].set(u64::from_ne_bytes(bytes));
+    }
+}

@@ -1,0 +1,220 @@
+//! C++ for a kernel's entry point: it finds each work-item's arguments, and calls the body.
+
+use super::{Emitter, identifier};
+use crate::ir::Ty;
+
+/// The work-items of a work-group that enq chooses for a plain range.
+pub(crate) const RANGE_GROUP: u32 = 256;
+
+pub(crate) struct Entry<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) form: Form,
+    pub(crate) params: &'a [ParamForm],
+    pub(crate) group_size: Option<[usize; 3]>,
+}
+
+/// How work-items are mapped to threads. A plain range gets the leanest that fits the launch, since
+/// a kernel at the memory's limit has only a few dozen instructions for each element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// An nd-range.
+    Groups,
+    /// A thread for each work-item, on this many axes, with 32-bit positions and dense elements.
+    Dense(usize),
+    /// One axis of dense and aligned elements. A thread takes this many, with one wide access.
+    Wide(usize),
+    /// Any size and any strides: threads loop over what the grid does not cover.
+    General,
+}
+
+/// How a parameter of the body reaches the entry point. `launch::param` passes the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParamForm {
+    /// Not at all: it is the work-item's position.
+    Item,
+    /// Not at all.
+    Group,
+    /// An address that may be null, and a value.
+    Scalar,
+    /// An address and a length.
+    Slice,
+    /// An offset and a length.
+    Local,
+    /// An address and three strides; if it is optional, three sizes too.
+    #[expect(missing_docs, reason = "the variant describes them")]
+    Element { writes: bool, optional: bool },
+}
+
+pub(crate) fn entry_name(kernel: &str) -> String {
+    format!("k_{}", identifier(kernel))
+}
+
+impl Entry<'_> {
+    /// What the prelude is told.
+    pub(super) fn definitions(&self) -> String {
+        if self.form != Form::Groups {
+            return String::new();
+        }
+        let size = |(axis, name): (usize, char)| match self.group_size {
+            Some(size) => format!("#define ENQ_SIZE_{name} {}u\n", size[axis]),
+            None => format!("#define ENQ_SIZE_{name} blockDim.{}\n", name.to_ascii_lowercase()),
+        };
+        let sizes: String = "XYZ".chars().enumerate().map(size).collect();
+        format!("{sizes}#define ENQ_FIXED_SIZE {}\n\n", self.group_size.is_some())
+    }
+}
+
+/// A parameter of the body: its number, its form, and the C++ of its type and of its elements'.
+struct Param {
+    index: usize,
+    form: ParamForm,
+    ty: Ty,
+    name: String,
+    element: String,
+}
+
+impl Emitter<'_> {
+    pub(super) fn entry(&mut self, entry: &Entry<'_>) {
+        let program = self.program;
+        let body = program.functions.last().map_or(&[][..], |body| &body.params);
+        let params = body.iter().zip(entry.params).enumerate().map(|(index, (id, form))| {
+            let ty = program.ty(*id).clone();
+            let (Ty::Pointer(element) | Ty::Slice(element, _)) = &ty else {
+                let name = self.types.name(&ty);
+                return Param { index, form: *form, element: name.clone(), name, ty };
+            };
+            Param { index, form: *form, element: self.types.name(element), name: self.types.name(&ty), ty }
+        });
+        let params: Vec<_> = params.collect();
+
+        let threads = match entry.form {
+            Form::Groups => entry.group_size.map(|size| size.iter().product()),
+            _ => Some(RANGE_GROUP as usize),
+        };
+        let bounds = threads.map_or_else(String::new, |threads| format!("__launch_bounds__({threads}) "));
+        let inputs: String = params.iter().map(Param::inputs).collect();
+        self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
+        self.line("enq_wait_for_inputs();");
+        self.line("enq_context cx = {0, launch.words};");
+        for Param { index: i, form, ty, name, .. } in &params {
+            let value = match form {
+                ParamForm::Scalar => format!("p{i} ? *p{i} : value{i}"),
+                ParamForm::Slice => format!("{{p{i}, len{i}}}"),
+                ParamForm::Local => self.local_slice(ty, &format!("offset{i}"), &format!("len{i}")),
+                ParamForm::Item | ParamForm::Group | ParamForm::Element { .. } => continue,
+            };
+            self.line(format!("const {name} a{i} = {value};"));
+        }
+        self.work_items(entry, &params);
+        self.line("enq_report(launch, cx.faults);");
+        self.line("}");
+    }
+
+    fn work_items(&mut self, entry: &Entry<'_>, params: &[Param]) {
+        let mut open = 1;
+        match entry.form {
+            Form::Groups => {
+                let sized_at_launch = params.iter().any(|param| param.form == ParamForm::Local);
+                let bytes = if sized_at_launch { "launch.local_bytes".into() } else { self.program.local_bytes.to_string() };
+                self.line(format!("enq_clear_local_memory({bytes});"));
+                self.line("{");
+                self.line("const enq_item item = enq_own_item();");
+            }
+            Form::Dense(1) => {
+                self.line(format!("const u32 x = blockIdx.x * {RANGE_GROUP} + threadIdx.x;"));
+                self.line("if (x < (u32)size.e[0]) {");
+                self.line("const enq_item item = {{x, 0, 0}, {(u32)size.e[0], 1, 1}};");
+            }
+            Form::Dense(_) => {
+                self.line("const u32 x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;");
+                self.line("if (x < (u32)size.e[0] && y < (u32)size.e[1]) {");
+                self.line("const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};");
+            }
+            Form::Wide(lanes) => self.wide(lanes, params),
+            Form::General => {
+                for (axis, name) in "xyz".chars().enumerate().collect::<Vec<_>>().into_iter().rev() {
+                    let (first, step) = (format!("(u64)blockIdx.{name} * blockDim.{name} + threadIdx.{name}"), format!("(u64)gridDim.{name} * blockDim.{name}"));
+                    self.line(format!("for (u64 {name} = {first}; {name} < size.e[{axis}]; {name} += {step}) {{"));
+                }
+                self.line("const enq_item item = {{x, y, z}, {size.e[0], size.e[1], size.e[2]}};");
+                open = 3;
+            }
+        }
+        self.work_item(params, matches!(entry.form, Form::Dense(_) | Form::Wide(_)));
+        (0..open).for_each(|_| self.line("}"));
+    }
+
+    /// The whole packs. It leaves open the loop in which the last thread does the rest.
+    fn wide(&mut self, lanes: usize, params: &[Param]) {
+        let elements = || params.iter().filter(|param| matches!(param.form, ParamForm::Element { .. }));
+        self.line(format!("const u64 first = ((u64)blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"));
+        self.line(format!("if (first + {lanes} <= size.e[0]) {{"));
+        for Param { index: i, element, .. } in elements() {
+            self.line(format!("enq_vector<{element}, {lanes}> pack{i} = *(enq_vector<{element}, {lanes}>*)(p{i} + first);"));
+        }
+        self.line("#pragma unroll");
+        self.line(format!("for (u32 lane = 0; lane < {lanes}; ++lane) {{"));
+        self.line("const enq_item item = {{first + lane, 0, 0}, {size.e[0], 1, 1}};");
+        self.call_body(params, |i| format!("&pack{i}.e[lane]"));
+        self.line("}");
+        for Param { index: i, element, .. } in elements().filter(|param| param.writes()) {
+            self.line(format!("*(enq_vector<{element}, {lanes}>*)(p{i} + first) = pack{i};"));
+        }
+        self.line("} else _Pragma(\"unroll 1\") for (u64 x = first; x < size.e[0]; ++x) {");
+        self.line("const enq_item item = {{x, 0, 0}, {size.e[0], 1, 1}};");
+    }
+
+    /// Runs the body for `item`. Its own elements are copied in and out, so that the compiler knows
+    /// that nothing else touches them, and drops the load of one that is only written.
+    fn work_item(&mut self, params: &[Param], dense: bool) {
+        for param @ Param { index: i, element, .. } in params {
+            let ParamForm::Element { optional, .. } = param.form else { continue };
+            let first = if dense { "(i64)item.id[0]".into() } else { format!("(i64)item.id[0] * strides{i}.e[0]") };
+            self.line(format!("{element}* at{i} = p{i} + ({first} + (i64)item.id[1] * strides{i}.e[1] + (i64)item.id[2] * strides{i}.e[2]);"));
+            if optional {
+                let inside = [0, 1, 2].map(|axis| format!("item.id[{axis}] < sizes{i}.e[{axis}]")).join(" && ");
+                self.line(format!("if (!({inside})) at{i} = 0;"));
+            } else {
+                self.line(format!("{element} own{i} = *at{i};"));
+            }
+        }
+        self.call_body(params, |i| if params[i].is_optional() { format!("at{i}") } else { format!("&own{i}") });
+        for Param { index: i, .. } in params.iter().filter(|param| param.writes() && !param.is_optional()) {
+            self.line(format!("*at{i} = own{i};"));
+        }
+    }
+
+    fn call_body(&mut self, params: &[Param], element: impl Fn(usize) -> String) {
+        let arg = |param: &Param| match param.form {
+            ParamForm::Group => String::new(),
+            ParamForm::Item => ", item".into(),
+            ParamForm::Element { .. } => format!(", {}", element(param.index)),
+            _ => format!(", a{}", param.index),
+        };
+        let args: String = params.iter().map(arg).collect();
+        self.line(format!("{}(cx{args});", self.function_name(self.program.functions.len() - 1)));
+    }
+}
+
+impl Param {
+    /// No pointer is `const` or `__restrict__`: a load through one could move above the wait.
+    fn inputs(&self) -> String {
+        let Self { index: i, element, .. } = self;
+        match self.form {
+            ParamForm::Item | ParamForm::Group => String::new(),
+            ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
+            ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
+            ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
+            ParamForm::Element { optional: false, .. } => format!(", {element}* p{i}, enq_array<i64, 3> strides{i}"),
+            ParamForm::Element { optional: true, .. } => format!(", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"),
+        }
+    }
+
+    fn writes(&self) -> bool {
+        matches!(self.form, ParamForm::Element { writes: true, .. })
+    }
+
+    fn is_optional(&self) -> bool {
+        matches!(self.form, ParamForm::Element { optional: true, .. })
+    }
+}

@@ -1,0 +1,81 @@
+//! The one emitter: C++ that NVRTC and hipRTC both compile, and that includes no header.
+
+mod body;
+mod entry;
+mod numeric;
+mod ops;
+mod types;
+
+use std::fmt::Write;
+
+pub(crate) use entry::{Entry, Form, ParamForm, RANGE_GROUP, entry_name};
+
+use crate::ir::{Id, Program};
+use types::Types;
+
+/// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
+/// quicker without the others.
+const SECTIONS: [(&[&str], &str); 7] = [
+    (&["f16"], include_str!("prelude/half.h")),
+    (&["enq_math_"], include_str!("prelude/maths.h")),
+    (&["enq_cell_"], include_str!("prelude/cells.h")),
+    (&["enq_atomic"], include_str!("prelude/atomics.h")),
+    (&["enq_own_item"], include_str!("prelude/group.h")),
+    (&["enq_joint_"], include_str!("prelude/collectives.h")),
+    (&["enq_root_barrier"], include_str!("prelude/root_barrier.h")),
+];
+
+struct Emitter<'a> {
+    program: &'a Program,
+    types: Types,
+    code: String,
+    depth: usize,
+    /// What rustc accepted but the language lacks.
+    problems: Vec<String>,
+}
+
+/// The source of a kernel, or what is wrong with it.
+pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, String> {
+    let mut emitter = Emitter { program, types: Types::default(), code: String::new(), depth: 0, problems: program.problems.clone() };
+    if emitter.problems.is_empty() {
+        (0..program.functions.len()).for_each(|index| emitter.function(index));
+        emitter.entry(entry);
+    }
+    if let Some(problem) = emitter.problems.into_iter().chain(emitter.types.problem.take()).next() {
+        return Err(problem);
+    }
+
+    let own = emitter.types.definitions + "\n" + &emitter.code;
+    let mut source = entry.definitions() + include_str!("prelude/base.h");
+    for (_, section) in SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word))) {
+        source = source + "\n" + section;
+    }
+    Ok(source + "\n" + &own)
+}
+
+/// What is left of a program's own name in C++. Every use adds a number, so it is never a keyword.
+fn identifier(name: &str) -> String {
+    name.trim_start_matches("r#").trim_start_matches('_').chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect()
+}
+
+impl Emitter<'_> {
+    fn line(&mut self, text: impl AsRef<str>) {
+        let text = text.as_ref();
+        self.depth -= usize::from(text.starts_with('}'));
+        let _ = writeln!(self.code, "{:indent$}{text}", "", indent = 2 * self.depth);
+        self.depth += usize::from(text.ends_with('{'));
+    }
+
+    /// Values that carry nothing have no variable.
+    fn name(&self, id: Id) -> String {
+        match &self.program.values[id.0] {
+            (ty, _) if types::is_empty(ty) => "enq_unit{}".into(),
+            (_, "") => format!("v{}", id.0),
+            (_, name) => format!("v{}_{}", id.0, identifier(name)),
+        }
+    }
+
+    fn function_name(&self, index: usize) -> String {
+        format!("fn{index}_{}", identifier(self.program.functions[index].name))
+    }
+}

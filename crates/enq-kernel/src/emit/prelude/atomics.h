@@ -1,0 +1,102 @@
+// An operation is relaxed, between the fences that its order asks for.
+// Orders: relaxed, acquire, release, both, sequentially consistent. Scopes: work-group, device, system.
+template <class T> struct enq_atomic { T* p; bool valid; u32 scope; };
+
+ENQ_FN void enq_atomic_fence(u32 order, u32 scope) {
+  if (order == 0) return;
+#if !ENQ_HIP && __CUDA_ARCH__ >= 700
+  if (order != 4) {
+    if (scope == 0) asm volatile("fence.acq_rel.cta;" ::: "memory");
+    else if (scope == 1) asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    else asm volatile("fence.acq_rel.sys;" ::: "memory");
+    return;
+  }
+#endif
+  if (scope == 0) __threadfence_block();
+  else if (scope == 1) __threadfence();
+  else __threadfence_system();
+}
+
+template <class T, class F> ENQ_FN T enq_atomic_ordered(enq_atomic<T> a, u32 order, F operation) {
+  if (!a.valid) return 0;
+  if (order >= 2) enq_atomic_fence(order, a.scope);
+  const T old = operation();
+  if (order == 1 || order >= 3) enq_atomic_fence(order, a.scope);
+  return old;
+}
+
+template <class T, bool WIDE = sizeof(T) == 8> union enq_atomic_bits { T value; u32 word; };
+template <class T> union enq_atomic_bits<T, true> { T value; u64 word; };
+
+template <class T> ENQ_FN auto enq_atomic_word(T value) {
+  enq_atomic_bits<T> bits;
+  bits.value = value;
+  return bits.word;
+}
+
+template <class T, class W> ENQ_FN T enq_atomic_value(W word) {
+  enq_atomic_bits<T> bits;
+  bits.word = word;
+  return bits.value;
+}
+
+#if ENQ_HIP
+#define ENQ_SCOPED(function, ...) (a.scope == 2 ? function##_system(__VA_ARGS__) : function(__VA_ARGS__))
+#else
+#define ENQ_SCOPED(function, ...) \
+  (a.scope == 0 ? function##_block(__VA_ARGS__) : a.scope == 1 ? function(__VA_ARGS__) : function##_system(__VA_ARGS__))
+#endif
+
+#define ENQ_ON_WORDS(name, function)                                                          \
+  template <class T> ENQ_FN T enq_atomic_##name(enq_atomic<T> a, T value, u32 order) {        \
+    auto word = enq_atomic_word(value);                                                       \
+    return enq_atomic_ordered(a, order, [=] { return enq_atomic_value<T>(ENQ_SCOPED(function, (decltype(word)*)a.p, word)); }); \
+  }
+ENQ_ON_WORDS(swap, atomicExch)
+ENQ_ON_WORDS(add_words, atomicAdd)
+ENQ_ON_WORDS(fetch_and, atomicAnd)
+ENQ_ON_WORDS(fetch_or, atomicOr)
+ENQ_ON_WORDS(fetch_xor, atomicXor)
+
+template <class T> ENQ_FN T enq_atomic_compare_exchange(enq_atomic<T> a, T expected, T value, u32 order) {
+  auto old = enq_atomic_word(expected), word = enq_atomic_word(value);
+  return enq_atomic_ordered(a, order, [=] { return enq_atomic_value<T>(ENQ_SCOPED(atomicCAS, (decltype(word)*)a.p, old, word)); });
+}
+
+// As on the CPU, an order of the wrong direction is the strongest.
+template <class T> ENQ_FN T enq_atomic_load(enq_atomic<T> a, u32 order) {
+  return enq_atomic_ordered(a, order <= 1 ? order : 4, [=] { return *(volatile T*)a.p; });
+}
+
+template <class T> ENQ_FN void enq_atomic_store(enq_atomic<T> a, T value, u32 order) {
+  enq_atomic_ordered(a, order == 0 || order == 2 ? order : 4, [=] { *(volatile T*)a.p = value; return value; });
+}
+
+template <class T> ENQ_FN T enq_atomic_add_floats(enq_atomic<T> a, T value, u32 order) {
+  return enq_atomic_ordered(a, order, [=] { return ENQ_SCOPED(atomicAdd, a.p, value); });
+}
+
+// For what the hardware has no instruction for.
+template <class T, class F> ENQ_FN T enq_atomic_update(enq_atomic<T> a, u32 order, F next) {
+  return enq_atomic_ordered(a, order, [=] {
+    for (T old = *(volatile T*)a.p;;) {
+      const T found = enq_atomic_compare_exchange(a, old, next(old), 0);
+      if (enq_atomic_word(found) == enq_atomic_word(old)) return old;
+      old = found;
+    }
+  });
+}
+
+#if ENQ_HIP
+#define ENQ_ON_INTEGERS(name, function, op)                                            \
+  template <class T> ENQ_FN T enq_atomic_##name(enq_atomic<T> a, T value, u32 order) { \
+    return enq_atomic_update(a, order, [=](T old) { return old op value ? old : value; }); \
+  }
+#else
+#define ENQ_ON_INTEGERS(name, function, op)                                            \
+  template <class T> ENQ_FN T enq_atomic_##name(enq_atomic<T> a, T value, u32 order) { \
+    return enq_atomic_ordered(a, order, [=] { return ENQ_SCOPED(function, a.p, value); }); \
+  }
+#endif
+ENQ_ON_INTEGERS(fetch_min, atomicMin, <)
+ENQ_ON_INTEGERS(fetch_max, atomicMax, >)

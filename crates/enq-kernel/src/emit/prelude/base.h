@@ -1,0 +1,59 @@
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+#define ENQ_FN static __device__ __forceinline__
+#if defined(__AMDGCN__) || defined(__HIPCC_RTC__)
+#define ENQ_HIP 1
+#else
+#define ENQ_HIP 0
+#endif
+
+struct enq_unit {};
+template <class T> struct enq_complex { T f0, f1; };
+template <class T, u64 N> struct enq_array { T e[N]; };
+template <class T, u64 N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
+template <class T> struct enq_slice { T* p; u64 n; };
+struct enq_item { u64 id[3], size[3]; };
+
+// The first parameter of every kernel.
+struct enq_launch {
+  volatile u64* record;  // For the host: the failed command, what failed, and the last stale command.
+  u64* words;            // On the device: the last command that reported, and the root barrier.
+  u64 command;
+  u32 kernel, local_bytes;
+};
+
+// A work-item's own state.
+struct enq_context {
+  u32 faults;
+  u64* words;
+};
+
+// The kernel may start before the one ahead of it has ended, and must not touch memory until then.
+ENQ_FN void enq_wait_for_inputs() {
+#if !ENQ_HIP && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// Only one work-item of a launch goes over the bus, and only the first failure is kept.
+ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
+  if (faults && atomicExch(launch.words, launch.command) != launch.command && launch.record[0] <= launch.record[2]) {
+    launch.record[1] = (u64)launch.kernel << 32 | faults;
+    __threadfence_system();
+    launch.record[0] = launch.command;
+  }
+}
+
+ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {
+  cx.faults |= holds ? 0 : fault;
+  return holds;
+}

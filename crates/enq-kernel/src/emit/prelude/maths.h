@@ -1,0 +1,36 @@
+template <class T> ENQ_FN T enq_math_power(T base, u32 exponent) {
+  T result = 1;
+  for (; exponent; exponent >>= 1, base *= base) {
+    if (exponent & 1) result *= base;
+  }
+  return result;
+}
+
+template <class T> ENQ_FN T enq_math_powi(T base, i32 exponent) {
+  const T result = enq_math_power(base, exponent < 0 ? 0u - (u32)exponent : (u32)exponent);
+  return exponent < 0 ? 1 / result : result;
+}
+
+// One instruction each.
+#if ENQ_HIP
+ENQ_FN f32 enq_math_exp2_approx(f32 x) { return __builtin_amdgcn_exp2f(x); }
+ENQ_FN f32 enq_math_recip_approx(f32 x) { return __builtin_amdgcn_rcpf(x); }
+#else
+ENQ_FN f32 enq_math_exp2_approx(f32 x) { asm("ex2.approx.f32 %0, %0;" : "+f"(x)); return x; }
+ENQ_FN f32 enq_math_recip_approx(f32 x) { asm("rcp.approx.f32 %0, %0;" : "+f"(x)); return x; }
+#endif
+ENQ_FN f32 enq_math_exp_approx(f32 x) { return enq_math_exp2_approx(x * 1.44269504f); }
+ENQ_FN f32 enq_math_rsqrt_approx(f32 x) { return rsqrtf(x); }
+
+// The hardware's logarithm has only an absolute bound near 1, where a series takes over.
+ENQ_FN f32 enq_math_ln_approx(f32 x) {
+  const f32 t = x - 1;
+  return fabsf(t) < 0.04f ? t * fmaf(t, fmaf(t, fmaf(t, -0.25f, 0.333333333f), -0.5f), 1) : __logf(x);
+}
+
+// Near 0 the quotient would cancel.
+ENQ_FN f32 enq_math_tanh_approx(f32 x) {
+  const f32 far = fmaf(-2, enq_math_recip_approx(enq_math_exp2_approx(2.88539008f * fabsf(x)) + 1), 1);
+  const f32 square = x * x, near = x * fmaf(square, fmaf(square, 0.133333333f, -0.333333333f), 1);
+  return fabsf(x) < 0.15f ? near : copysignf(far, x);
+}

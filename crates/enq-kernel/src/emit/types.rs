@@ -1,0 +1,120 @@
+//! C++ for types and constants.
+
+use std::fmt::Write;
+
+use super::identifier;
+use crate::ir::{Constant, FloatKind, Structure, Ty};
+
+#[derive(Default)]
+pub(super) struct Types {
+    structs: Vec<Structure>,
+    pub(super) definitions: String,
+    pub(super) problem: Option<String>,
+}
+
+pub(super) fn is_empty(ty: &Ty) -> bool {
+    matches!(ty, Ty::Unit | Ty::Group | Ty::Combination(_))
+}
+
+/// The name of a number's type, which is Rust's.
+pub(super) fn scalar(ty: &Ty) -> String {
+    match ty {
+        Ty::Int { bits, signed } => format!("{}{bits}", if *signed { 'i' } else { 'u' }),
+        Ty::Float(kind) => format!("{kind:?}").to_lowercase(),
+        _ => "bool".into(),
+    }
+}
+
+impl Types {
+    /// Defines it too, if it is a struct that is new.
+    pub(super) fn name(&mut self, ty: &Ty) -> String {
+        match ty {
+            Ty::Unit | Ty::Group | Ty::Combination(_) => "enq_unit".into(),
+            Ty::Bool | Ty::Int { .. } | Ty::Float(_) => scalar(ty),
+            Ty::Complex(part) => format!("enq_complex<{}>", self.name(part)),
+            Ty::Vector(lane, lanes) => format!("enq_vector<{}, {lanes}>", self.name(lane)),
+            Ty::Array(element, len) => {
+                if *len == 0 {
+                    self.problem = Some("an array in kernel code needs at least one element".into());
+                }
+                format!("enq_array<{}, {len}>", self.name(element))
+            }
+            Ty::Struct(structure) => self.structure(structure),
+            Ty::Pointer(target) => format!("{}*", self.name(target)),
+            Ty::Slice(element, _) => format!("enq_slice<{}>", self.name(element)),
+            Ty::Atomic(number) => format!("enq_atomic<{}>", self.name(number)),
+            Ty::Item => "enq_item".into(),
+        }
+    }
+
+    fn structure(&mut self, structure: &Structure) -> String {
+        let name = |index: usize| format!("s{index}_{}", identifier(structure.name));
+        if let Some(index) = self.structs.iter().position(|known| known == structure) {
+            return name(index);
+        }
+        if structure.name != "tuple" && structure.fields.iter().any(|(_, ty)| !lies_in_memory(ty)) {
+            self.problem = Some(format!("`{}` has a tuple or an empty field, which a GPU lays out otherwise: use an array or a struct", structure.name));
+        }
+        let fields = structure.fields.iter().enumerate().map(|(index, (_, ty))| format!(" {} f{index};", self.name(ty)));
+        let fields: String = fields.collect();
+        let (name, align) = (name(self.structs.len()), structure.align);
+        let align = if align > 1 { format!("alignas({align}) ") } else { String::new() };
+        let _ = writeln!(self.definitions, "struct {align}{name} {{{fields} }};");
+        self.structs.push(structure.clone());
+        name
+    }
+
+    /// A value of `ty` from the values of its parts, in order.
+    pub(super) fn make(&mut self, ty: &Ty, parts: impl IntoIterator<Item = String>) -> String {
+        let (name, parts) = (self.name(ty), parts.into_iter().collect::<Vec<_>>().join(", "));
+        match ty {
+            Ty::Array(..) | Ty::Vector(..) => format!("{name}{{{{{parts}}}}}"),
+            _ => format!("{name}{{{parts}}}"),
+        }
+    }
+
+    pub(super) fn zero(&mut self, ty: &Ty) -> String {
+        match ty {
+            Ty::Pointer(_) => format!("({})0", self.name(ty)),
+            _ => format!("{}{{}}", self.name(ty)),
+        }
+    }
+
+    /// No parts stand for zero.
+    pub(super) fn constant(&mut self, ty: &Ty, constant: &Constant) -> String {
+        let parts = match constant {
+            Constant::Bits(bits) => return number(ty, *bits),
+            Constant::Parts(parts) if parts.is_empty() => return self.zero(ty),
+            Constant::Parts(parts) => parts,
+        };
+        let types = match ty {
+            Ty::Array(element, len) | Ty::Vector(element, len) => vec![(**element).clone(); *len],
+            _ => ty.fields().into_iter().map(|(_, ty)| ty).collect(),
+        };
+        let parts: Vec<_> = types.iter().zip(parts).map(|(ty, part)| self.constant(ty, part)).collect();
+        self.make(ty, parts)
+    }
+}
+
+fn lies_in_memory(ty: &Ty) -> bool {
+    match ty {
+        Ty::Array(element, _) => lies_in_memory(element),
+        Ty::Struct(structure) => structure.name != "tuple",
+        _ => !is_empty(ty),
+    }
+}
+
+/// The number of type `ty` that has these bits.
+pub(super) fn number(ty: &Ty, bits: u64) -> String {
+    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    match ty {
+        Ty::Bool => (bits != 0).to_string(),
+        Ty::Int { signed: true, .. } if bits != 1 << 63 => format!("({}){}ll", scalar(ty), bits.cast_signed()),
+        Ty::Float(FloatKind::F32) if single.is_normal() || single == 0.0 => format!("({single:e}f)"),
+        Ty::Float(FloatKind::F64) if double.is_normal() || double == 0.0 => format!("({double:e})"),
+        Ty::Float(FloatKind::F32) => format!("__uint_as_float({bits:#x}u)"),
+        Ty::Float(FloatKind::F64) => format!("__longlong_as_double({bits:#x}ull)"),
+        Ty::Float(_) => format!("{}{{{bits:#x}}}", scalar(ty)),
+        _ => format!("({}){bits}ull", scalar(ty)),
+    }
+}

@@ -1,0 +1,165 @@
+//! The program under construction, which belongs to the thread that is tracing a kernel.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+
+use super::{Constant, Function, Id, Memory, Path, Program, Root, Rvalue, Step, Stmt, Ty};
+use crate::launch::LOCAL_ALIGNMENT;
+
+#[derive(Default)]
+pub(super) struct Builder {
+    program: Program,
+    /// The functions that are being traced, innermost last.
+    open: Vec<Function>,
+    /// Those that are finished, in the order of the program's.
+    traced: Vec<TypeId>,
+    pub(super) paths: Vec<Path>,
+    /// Arrays of local memory: where in the source, of what type, and at what offset.
+    arrays: Vec<(usize, TypeId, usize)>,
+}
+
+thread_local! {
+    static BUILDER: RefCell<Builder> = RefCell::default();
+}
+
+pub(super) fn with<R>(work: impl FnOnce(&mut Builder) -> R) -> R {
+    BUILDER.with_borrow_mut(work)
+}
+
+/// The program of the kernel whose body `body` traces.
+pub(crate) fn trace(name: &'static str, body: &dyn Fn()) -> Program {
+    BUILDER.take();
+    function(name, TypeId::of::<Program>(), body);
+    BUILDER.take().program
+}
+
+/// The index of a function, which is traced the first time.
+pub(super) fn function(name: &'static str, key: TypeId, body: &dyn Fn()) -> usize {
+    if let Some(index) = with(|builder| builder.traced.iter().position(|traced| *traced == key)) {
+        return index;
+    }
+    with(|builder| builder.open.push(Function { name, params: Vec::new(), output: Ty::Unit, body: Vec::new() }));
+    body();
+    with(|builder| {
+        builder.program.functions.extend(builder.open.pop());
+        builder.traced.push(key);
+        builder.traced.len() - 1
+    })
+}
+
+impl Builder {
+    pub(super) fn current(&mut self, change: impl FnOnce(&mut Function)) {
+        self.open.last_mut().map(change);
+    }
+
+    pub(super) fn push(&mut self, stmt: Stmt) {
+        self.current(|function| function.body.push(stmt));
+    }
+
+    pub(super) fn value(&mut self, ty: Ty, name: &'static str) -> Id {
+        self.program.values.push((ty, name));
+        Id(self.program.values.len() - 1)
+    }
+
+    pub(super) fn define(&mut self, ty: Ty, rvalue: Rvalue) -> Id {
+        let id = self.value(ty, "");
+        self.push(Stmt::Define(id, rvalue));
+        id
+    }
+
+    pub(super) fn declare(&mut self, ty: Ty, name: &'static str, first: Option<Id>) -> Id {
+        let id = self.value(ty, name);
+        self.push(Stmt::Declare(id, first));
+        id
+    }
+
+    pub(super) fn whole(&self, variable: Id) -> Path {
+        Path::at(Root::Variable(variable), self.program.ty(variable).clone())
+    }
+
+    pub(super) fn load(&mut self, path: Path) -> Id {
+        self.define(path.ty.clone(), Rvalue::Load(path))
+    }
+
+    pub(super) fn address(&mut self, mut path: Path) -> Id {
+        // A cell has no address: it may change under a reference. The CPU refers to a copy too.
+        if matches!(path.root, Root::Element(slice, _) if !matches!(self.program.ty(slice), Ty::Slice(_, Memory::ReadOnly))) {
+            let (ty, value) = (path.ty.clone(), self.load(path));
+            let copy = self.declare(ty, "copy", Some(value));
+            path = self.whole(copy);
+        }
+        self.define(Ty::Pointer(path.ty.clone().into()), Rvalue::Address(path))
+    }
+
+    pub(super) fn deref(&mut self, path: Path) -> Path {
+        match path.ty.clone() {
+            Ty::Pointer(target) => Path::at(Root::Target(self.load(path)), *target),
+            _ => self.refuse("`*` works only on a reference to one value", path),
+        }
+    }
+
+    /// Looks through references, as `.` and `[]` do.
+    fn referent(&mut self, mut path: Path) -> Path {
+        while matches!(path.ty, Ty::Pointer(_)) {
+            path = self.deref(path);
+        }
+        path
+    }
+
+    pub(super) fn field(&mut self, path: Path, name: &str) -> Path {
+        let path = self.referent(path);
+        match path.ty.fields().into_iter().enumerate().find(|(_, field)| field.0 == name) {
+            Some((index, (_, ty))) => path.step(Step::Field(index), ty),
+            None => self.refuse(&format!("the field `{name}` is not one of a kernel type"), path),
+        }
+    }
+
+    pub(super) fn index(&mut self, path: Path, index: Id) -> Path {
+        let path = self.referent(path);
+        let (mut element, len) = match path.ty.clone() {
+            Ty::Array(element, len) | Ty::Vector(element, len) => {
+                (path.step(Step::Index(index), *element), self.define(Ty::USIZE, Rvalue::Constant(Constant::Bits(len as u64))))
+            }
+            Ty::Slice(element, Memory::Atomic) => {
+                let (ty, slice) = (Ty::Atomic(element), self.load(path));
+                let atomic = self.define(ty.clone(), Rvalue::Op("atomic", vec![slice, index]));
+                let variable = self.declare(ty, "atomic", Some(atomic));
+                return self.whole(variable);
+            }
+            Ty::Slice(element, _) => {
+                let slice = self.load(path);
+                (Path::at(Root::Element(slice, index), *element), self.define(Ty::USIZE, Rvalue::Op("len", vec![slice])))
+            }
+            _ => return self.refuse("only arrays, vectors and slices can be indexed", path),
+        };
+        element.checks.push(self.define(Ty::Bool, Rvalue::Op("in_bounds", vec![index, len])));
+        element
+    }
+
+    /// The offset of an array of local memory.
+    pub(super) fn local_array(&mut self, site: usize, ty: TypeId, bytes: usize) -> usize {
+        if let Some(array) = self.arrays.iter().find(|array| (array.0, array.1) == (site, ty)) {
+            return array.2;
+        }
+        let offset = self.program.local_bytes;
+        self.program.local_bytes = offset.saturating_add(bytes.next_multiple_of(LOCAL_ALIGNMENT));
+        self.arrays.push((site, ty, offset));
+        offset
+    }
+
+    fn refuse(&mut self, problem: &str, path: Path) -> Path {
+        self.program.problems.push(problem.into());
+        path
+    }
+}
+
+impl Path {
+    fn at(root: Root, ty: Ty) -> Self {
+        Self { root, steps: Vec::new(), checks: Vec::new(), ty }
+    }
+
+    fn step(mut self, step: Step, ty: Ty) -> Self {
+        self.steps.push(step);
+        Self { ty, ..self }
+    }
+}

@@ -1,0 +1,111 @@
+//! The IR that a kernel's GPU expansion builds. Only generated code uses it.
+//!
+//! It is a flat list of statements for each function. Values are numbered and never change;
+//! variables are reached through places. The vendor's compiler does all optimising.
+#![expect(missing_docs, reason = "only generated code uses it")]
+
+mod builder;
+mod handles;
+mod ty;
+
+pub(crate) use builder::trace;
+pub use handles::{
+    Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, call, constant, local, never, op, parameter,
+    variable,
+};
+pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
+
+/// A value or a variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Id(pub(crate) usize);
+
+/// A kernel's body and all that it calls.
+#[derive(Default)]
+pub(crate) struct Program {
+    /// Callees before their callers; the kernel's body last.
+    pub(crate) functions: Vec<Function>,
+    /// By [`Id`]: the type, and the program's own name if it has one.
+    pub(crate) values: Vec<(Ty, &'static str)>,
+    /// The bytes of the kernel's own arrays of local memory.
+    pub(crate) local_bytes: usize,
+    /// What rustc accepted but the language lacks.
+    pub(crate) problems: Vec<String>,
+}
+
+pub(crate) struct Function {
+    pub(crate) name: &'static str,
+    pub(crate) params: Vec<Id>,
+    pub(crate) output: Ty,
+    pub(crate) body: Vec<Stmt>,
+}
+
+pub(crate) enum Stmt {
+    Define(Id, Rvalue),
+    /// A variable, with its first value if it has one.
+    Declare(Id, Option<Id>),
+    Store(Path, Id),
+    If(Id),
+    Else,
+    EndIf,
+    /// A loop is known by the variable that takes its result.
+    Loop(Id, Unroll),
+    Latch(Id),
+    EndLoop(Id),
+    Break(Id),
+    Continue(Id),
+    Return(Id),
+}
+
+pub(crate) enum Rvalue {
+    Constant(Constant),
+    Load(Path),
+    Address(Path),
+    Op(&'static str, Vec<Id>),
+    /// Of the function with this index.
+    Call(usize, Vec<Id>),
+    /// An array of local memory: its offset in bytes, and its length.
+    Local(usize, usize),
+}
+
+/// Where something is stored.
+#[derive(Clone)]
+pub(crate) struct Path {
+    pub(crate) root: Root,
+    pub(crate) steps: Vec<Step>,
+    /// The bounds checks that must all have passed.
+    pub(crate) checks: Vec<Id>,
+    pub(crate) ty: Ty,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Root {
+    Variable(Id),
+    /// What this pointer points to.
+    Target(Id),
+    /// An element of this slice, at this index.
+    Element(Id, Id),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    Field(usize),
+    Index(Id),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Unroll {
+    Default,
+    Full,
+    By(usize),
+}
+
+impl Program {
+    pub(crate) fn ty(&self, id: Id) -> &Ty {
+        &self.values[id.0].0
+    }
+
+    pub(crate) fn uses(&self, op: &str) -> bool {
+        let mut stmts = self.functions.iter().flat_map(|function| &function.body);
+        stmts.any(|stmt| matches!(stmt, Stmt::Define(_, Rvalue::Op(name, _)) if *name == op))
+    }
+}

@@ -1,0 +1,123 @@
+//! Memory that any work-item may write.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use enq_core::Element;
+
+use super::{Atomic, AtomicType};
+use crate::KernelType;
+use crate::cpu::Faults;
+use crate::ir::{Memory, Ty};
+use crate::types::handle_type;
+
+macro_rules! slices {
+    ($($(#[$doc:meta])* $name:ident = $memory:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name<T> {
+            /// Valid for `len` elements while the kernel runs, and only kernel code has one.
+            pub(crate) ptr: *mut T,
+            pub(crate) len: usize,
+        }
+
+        handle_type!([T: KernelType] $name<T> = Ty::Slice(T::ty().into(), Memory::$memory););
+
+        impl<T> $name<T> {
+            /// The number of elements.
+            #[inline(always)]
+            pub fn len(&self) -> usize {
+                self.len
+            }
+
+            /// Whether it has no elements.
+            #[inline(always)]
+            pub fn is_empty(&self) -> bool {
+                self.len == 0
+            }
+
+            /// One element, for atomic operations.
+            pub fn atomic(self, index: impl crate::Int) -> Atomic<T>
+            where
+                T: AtomicType,
+            {
+                self.checked_atomic(index, &Faults::default())
+            }
+
+            #[doc(hidden)]
+            #[inline(always)]
+            pub fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<T>
+            where
+                T: AtomicType,
+            {
+                Atomic(self.place(index, faults))
+            }
+
+            #[inline(always)]
+            pub(crate) fn place(self, index: impl crate::Int, faults: &Faults) -> Option<*mut T> {
+                faults.check(index, self.len).map(|index| self.ptr.wrapping_add(index))
+            }
+        }
+    )*};
+}
+
+slices! {
+    /// A buffer that any work-item may read with `x[i]` and write with `x[i] = value`. The launcher
+    /// takes `&mut` of a buffer or a view.
+    ///
+    /// A race gives unspecified values, never undefined behaviour. Assigning to a part of an element
+    /// rewrites all of it. Where each work-item writes one element, `&mut T` is faster.
+    Cells = Global;
+    /// A work-group's own memory, used as [`Cells`] are. It starts as zeros.
+    ///
+    /// As a kernel's parameter it is sized at launch: the launcher takes its length.
+    /// [`Group::local`](super::Group::local) gives one of a fixed length.
+    Local = Local;
+    /// A buffer whose `x[i]` is an [`Atomic`]. The launcher takes `&mut` of a buffer or a view.
+    Atomics = Atomic;
+}
+
+/// Calls `$word!` with the atomic integer that is as wide as `$ty` is aligned, up to 8 bytes.
+macro_rules! by_alignment {
+    ($ty:ty, $word:ident) => {
+        match align_of::<$ty>() {
+            1 => $word!(AtomicU8, u8),
+            2 => $word!(AtomicU16, u16),
+            4 => $word!(AtomicU32, u32),
+            _ => $word!(AtomicU64, u64),
+        }
+    };
+}
+
+/// # Safety
+/// - `ptr` is valid, and every access that may race with this one is a cell's of the same type.
+#[inline(always)]
+pub(super) unsafe fn load_cell<T: Element>(ptr: *mut T) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    macro_rules! words {
+        ($atomic:ty, $word:ty) => {
+            for i in 0..size_of::<T>() / size_of::<$word>() {
+                // SAFETY: the caller's promise; `T` is a whole number of aligned words.
+                unsafe { value.as_mut_ptr().cast::<$word>().add(i).write(<$atomic>::from_ptr(ptr.cast::<$word>().add(i)).load(Relaxed)) };
+            }
+        };
+    }
+    by_alignment!(T, words);
+    // SAFETY: every byte was written, and any bytes are a `T`.
+    unsafe { value.assume_init() }
+}
+
+/// # Safety
+/// - As for [`load_cell`].
+#[inline(always)]
+pub(super) unsafe fn store_cell<T: Element>(ptr: *mut T, value: T) {
+    macro_rules! words {
+        ($atomic:ty, $word:ty) => {
+            for i in 0..size_of::<T>() / size_of::<$word>() {
+                // SAFETY: the caller's promise; `T` is a whole number of aligned words, and no padding.
+                unsafe { <$atomic>::from_ptr(ptr.cast::<$word>().add(i)).store((&raw const value).cast::<$word>().add(i).read(), Relaxed) };
+            }
+        };
+    }
+    by_alignment!(T, words);
+}

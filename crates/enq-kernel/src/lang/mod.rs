@@ -1,0 +1,14 @@
+//! What kernel code is given beside values: its position, its group, and shared memory.
+//!
+//! The bodies here are what the CPU runs. A GPU gets its own from `emit`.
+
+mod atomic;
+mod collective;
+mod group;
+pub mod indexing;
+mod memory;
+
+pub use atomic::{Atomic, AtomicType, MemoryOrder, MemoryScope, fence};
+pub use collective::{BitAnd, BitOr, BitXor, Combine, Max, Min, Product, Sum};
+pub use group::{Group, Item};
+pub use memory::{Atomics, Cells, Local};

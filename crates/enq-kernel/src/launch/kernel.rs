@@ -1,0 +1,151 @@
+//! A kernel as a value: its source, its compiled forms, and what a device allows it.
+
+use std::any::TypeId;
+use std::fmt;
+
+use enq_core::generated::{self, Loaded};
+use enq_core::{Device, Error, KernelInfo, Result};
+
+use super::param::{NOT_WIDE, Param};
+use super::{Extent, LaunchConfig, plan};
+use crate::emit::{self, Entry, Form, ParamForm};
+use crate::ir::{self, Program};
+
+/// One kernel, with its generic arguments. `#[kernel] fn name` gives it as `name::kernel()`.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    pub(super) name: &'static str,
+    pub(super) param_names: &'static [&'static str],
+    pub(super) group_size: Option<Extent>,
+    /// The work-items that a thread takes in the wide form, if the kernel has one.
+    pub(super) lanes: Option<usize>,
+    key: TypeId,
+    body: &'static (dyn Fn() + Sync),
+    describe: fn(&mut Vec<ParamForm>),
+}
+
+/// One form of a kernel, ready for one device.
+#[derive(Clone, Copy)]
+pub(super) struct Prepared {
+    /// `None` on the CPU.
+    pub(super) loaded: Option<Loaded>,
+    pub(super) info: KernelInfo,
+    /// What of its local memory is laid out by enq, before that of the parameters.
+    pub(super) own_local_bytes: usize,
+    pub(super) has_root_barrier: bool,
+}
+
+/// `body` is a function item, so its type is the kernel's alone.
+pub fn kernel<P: Param, F: Fn() + Sync + 'static>(name: &'static str, param_names: &'static [&'static str], body: F, group_size: Option<Extent>) -> Kernel {
+    let lanes = (P::WIDEST != NOT_WIDE).then(|| 16_usize.checked_div(P::WIDEST)).flatten().filter(|&lanes| lanes > 1);
+    // It has no size, so nothing is allocated.
+    let body = Box::leak(Box::new(body));
+    Kernel { name, param_names, group_size, lanes, key: TypeId::of::<F>(), body, describe: P::describe }
+}
+
+impl Kernel {
+    /// The function's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The C++ that GPUs compile: the same text for CUDA and HIP. A kernel over a plain range has a
+    /// few forms, for launches of different shapes; [`sources`](Self::sources) gives them all.
+    pub fn source(&self) -> Result<String> {
+        self.emit(&self.trace(), self.forms()[0])
+    }
+
+    /// The C++ of each of its forms.
+    pub fn sources(&self) -> Result<Vec<String>> {
+        let program = self.trace();
+        self.forms().into_iter().map(|form| self.emit(&program, form)).collect()
+    }
+
+    /// Compiles and loads every form now, or takes them from the disk cache, so that no launch on
+    /// `device` has to. This blocks, and a driver may wait for the whole device.
+    pub fn prepare(&self, device: &Device) -> Result<()> {
+        self.forms().into_iter().try_for_each(|form| self.prepared(device, form).map(drop))
+    }
+
+    /// Its largest work-group, its own local memory and its registers on `device`. The CPU reports
+    /// no registers. It blocks as [`prepare`](Self::prepare) does.
+    pub fn info(&self, device: &Device) -> Result<KernelInfo> {
+        Ok(self.prepared(device, self.forms()[0])?.info)
+    }
+
+    /// The most work-groups that a launch may have, with the group size and the progress requests
+    /// of `config` and with `local_bytes` for its `Local` parameters, each rounded up to 16. The
+    /// number of work-items in `config` does not matter. It is 0 if not even one would run.
+    ///
+    /// # Errors
+    /// A request that the device lacks; a group size of 0; a kernel with no `Group` parameter.
+    pub fn max_groups(&self, device: &Device, config: impl Into<LaunchConfig>, local_bytes: usize) -> Result<usize> {
+        if self.forms() != [Form::Groups] {
+            return Err(Error::invalid_argument("Kernel::max_groups", "self", format!("{} has no `Group` parameter", self.name)));
+        }
+        plan::max_groups(self, device, &config.into(), local_bytes)
+    }
+
+    fn trace(&self) -> Program {
+        ir::trace(self.name, self.body)
+    }
+
+    fn params(&self) -> Vec<ParamForm> {
+        let mut params = Vec::new();
+        (self.describe)(&mut params);
+        params
+    }
+
+    /// The most usual one first.
+    fn forms(&self) -> Vec<Form> {
+        if self.params().contains(&ParamForm::Group) {
+            return vec![Form::Groups];
+        }
+        [Form::Dense(1), Form::Dense(2), Form::General].into_iter().chain(self.lanes.map(Form::Wide)).collect()
+    }
+
+    fn emit(&self, program: &Program, form: Form) -> Result<String> {
+        let entry = Entry { name: self.name, form, params: &self.params(), group_size: self.group_size.map(Extent::sizes) };
+        emit::emit(program, &entry).map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", self.name)))
+    }
+
+    #[inline]
+    pub(super) fn prepared(&self, device: &Device, form: Form) -> Result<Prepared> {
+        let variant = match form {
+            _ if device.has_host_memory() => 0,
+            Form::Groups | Form::General => 0,
+            Form::Dense(axes) => axes,
+            Form::Wide(_) => 3,
+        };
+        generated::cached(device, (self.key, variant), &|| self.build(device, form))
+    }
+
+    /// The CPU has its code already, but refuses what a GPU would, and needs the same facts.
+    #[cold]
+    fn build(&self, device: &Device, form: Form) -> Result<Prepared> {
+        let Some(limits) = device.info().launch_limits else { return Err(device.info().lacks("launching a kernel")) };
+        let program = self.trace();
+        let source = self.emit(&program, form)?;
+        let fixed = self.group_size.map(|size| size.count().and_then(|len| u32::try_from(len).ok()).unwrap_or(0));
+        if let Some(size) = self.group_size.filter(|_| fixed.is_some_and(|len| len == 0 || len > limits.group_size[0])) {
+            let reason = format!("{} runs 1 to {} work-items in a group. Change the kernel's `group_size`", device.id(), limits.group_size[0]);
+            return Err(Error::unsupported(format!("{}, with its group size of {:?},", self.name, size.sizes()), reason));
+        }
+
+        // SAFETY: the emitter's source is sound for the arguments that `Param` binds.
+        let load = || unsafe { generated::load(device, &source, &emit::entry_name(self.name), self.name) };
+        let loaded = (!device.has_host_memory()).then(load).transpose()?;
+        let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
+        if loaded.is_none() {
+            info.max_group_size = fixed.unwrap_or(limits.group_size[0]);
+        }
+        info.static_local_bytes = u32::try_from(program.local_bytes).unwrap_or(u32::MAX).saturating_add(info.static_local_bytes);
+        Ok(Prepared { loaded, info, own_local_bytes: program.local_bytes, has_root_barrier: program.uses("root_barrier") })
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({})", self.name)
+    }
+}

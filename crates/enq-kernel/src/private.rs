@@ -1,0 +1,62 @@
+//! What generated code uses. None of it is part of the API.
+#![expect(missing_docs, reason = "only generated code uses it")]
+
+pub use bytemuck::NoUninit;
+use enq_core::generated::Fault;
+pub use enq_core::{AsView, AsViewMut};
+
+pub use crate::cpu::{Faults, HostLaunch, HostResult, run_groups, run_range};
+pub use crate::lang::{fence, indexing};
+pub use crate::launch::{call, kernel, param};
+pub use crate::types::ops;
+pub use crate::{AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType, Plain};
+
+pub mod ir {
+    pub use crate::ir::*;
+}
+
+/// Stands for a value in code that never runs.
+pub fn phantom<T>() -> T {
+    unreachable!("this only gives rustc a type")
+}
+
+/// Only for code that never runs.
+pub fn like<T>(_: &T) -> T {
+    phantom()
+}
+
+/// Only for code that never runs.
+pub fn awaited<F: Future>(_: F) -> F::Output {
+    phantom()
+}
+
+/// # Safety
+/// - It is `Some`, and its reference is not used while the result is.
+#[inline(always)]
+pub unsafe fn unwrap<T>(option: &Option<T>) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { std::ptr::read(option).unwrap_unchecked() }
+}
+
+#[inline(always)]
+pub fn is_sound(faults: &Faults) -> bool {
+    faults.bits() == 0
+}
+
+pub const fn least(levels: &[u8]) -> u8 {
+    let (mut least, mut index) = (u8::MAX, 0);
+    while index < levels.len() {
+        least = if levels[index] < least { levels[index] } else { least };
+        index += 1;
+    }
+    least
+}
+
+/// Runs a device function that the host called. A fault panics, as it would in plain Rust.
+#[track_caller]
+pub fn on_host<R>(function: impl FnOnce(&Faults) -> R) -> R {
+    let faults = Faults::default();
+    let result = function(&faults);
+    assert!(faults.bits() == 0, "{}", Fault::describe(faults.bits()));
+    result
+}

@@ -1,0 +1,121 @@
+//! The types of values in kernel code, and the arithmetic that the CPU does on them.
+
+mod complex;
+mod float;
+mod int;
+pub mod ops;
+mod vector;
+
+pub use vector::{Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width};
+
+use crate::ir::{Constant, Ty, Typed};
+
+/// A type that kernel code can hold: numbers, `bool`, vectors, and arrays, tuples, structs and
+/// enums of those. Derive it for a type of your own.
+///
+/// To be a kernel's argument it must also have no padding ([`bytemuck::NoUninit`]), and to be a
+/// buffer's element it must be [`bytemuck::Pod`].
+///
+/// # Safety
+/// Do not implement it by hand: the derive describes the type's layout to the GPU's compiler.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used in kernel code",
+    note = "use numbers, vectors, arrays and tuples, or add `#[derive(KernelType)]` to it"
+)]
+pub unsafe trait KernelType: Typed + Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn constant(&self) -> Constant;
+}
+
+/// What `+`, `-`, `*`, `/`, `==` and `mul_add` work on: every [`Real`], complex numbers and vectors.
+///
+/// Generic code also gets `T::ZERO` and `T::ONE`.
+pub trait Number: ops::Number {}
+
+/// The integers and the floats. Beyond [`Number`] they have `%`, `<` and its kin, casts with `as`,
+/// `abs`, `min`, `max`, `clamp` and `signum`; and `T::MIN`, `T::MAX` and `T::from_f64`.
+pub trait Real: Number + ops::Real {}
+
+/// The integers. Beyond [`Real`] they have the bit operators, shifts, `count_ones`,
+/// `leading_zeros`, `trailing_zeros`, `reverse_bits`, `swap_bytes`, `rotate_left`, `rotate_right`,
+/// `pow`, `div_ceil`, `div_euclid`, `rem_euclid`, `saturating_add`, `saturating_sub` and `mul_high`.
+pub trait Int: Real + ops::Int {}
+
+/// `f16`, `bf16`, `f32` and `f64`. Beyond [`Real`] they have the maths functions; and `T::INFINITY`,
+/// `T::NEG_INFINITY`, `T::NAN` and `T::EPSILON`.
+pub trait Float: Real + ops::Float {}
+
+impl<T: ops::Number> Number for T {}
+impl<T: ops::Real> Real for T {}
+impl<T: ops::Int> Int for T {}
+impl<T: ops::Float> Float for T {}
+
+/// Implements the two traits of a kernel type.
+macro_rules! kernel_type {
+    ([$($generic:tt)*] $own:ty = $ty:expr, |$value:ident| $constant:expr) => {
+        // SAFETY: the emitter gives this `Ty` the type's layout, or it never lies in memory.
+        unsafe impl<$($generic)*> $crate::ir::Typed for $own {
+            fn ty() -> $crate::ir::Ty {
+                $ty
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl<$($generic)*> $crate::KernelType for $own {
+            fn constant(&self) -> $crate::ir::Constant {
+                let $value = self;
+                $constant
+            }
+        }
+    };
+}
+pub(crate) use kernel_type;
+
+kernel_type!([] () = Ty::Unit, |_unit| Constant::Parts(Vec::new()));
+kernel_type!([] bool = Ty::Bool, |value| Constant::Bits(u64::from(*value)));
+kernel_type!([T: KernelType, const N: usize] [T; N] = Ty::Array(T::ty().into(), N), |array| Constant::parts(array));
+
+/// A tuple may hold references too, so it is typed more widely than it is a constant.
+macro_rules! tuples {
+    ($(($($part:ident $index:tt)*))*) => {$(
+        // SAFETY: a tuple is not plain data, so it never lies in memory that a GPU shares.
+        unsafe impl<$($part: Typed),*> Typed for ($($part,)*) {
+            fn ty() -> Ty {
+                Ty::structure::<u8>("tuple", &[$((stringify!($index), $part::ty())),*])
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl<$($part: KernelType),*> KernelType for ($($part,)*) {
+            fn constant(&self) -> Constant {
+                Constant::Parts(vec![$(self.$index.constant()),*])
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}
+
+/// Implements [`Typed`] for something that only lives in a function's variables.
+macro_rules! handle_type {
+    ($([$($generic:tt)*] $own:ty = $ty:expr;)*) => {$(
+        // SAFETY: it never lies in memory that a GPU shares.
+        unsafe impl<$($generic)*> $crate::ir::Typed for $own {
+            fn ty() -> $crate::ir::Ty {
+                $ty
+            }
+        }
+    )*};
+}
+pub(crate) use handle_type;
+
+handle_type! {
+    [T: Typed] &T = Ty::Pointer(T::ty().into());
+    [T: Typed] &mut T = Ty::Pointer(T::ty().into());
+    [T: Typed] Option<&T> = Ty::Pointer(T::ty().into());
+    [T: Typed] Option<&mut T> = Ty::Pointer(T::ty().into());
+    [T: Typed] &[T] = Ty::Slice(T::ty().into(), crate::ir::Memory::ReadOnly);
+}
