@@ -104,6 +104,12 @@ impl<T: Element, A: Access> RawSpan<T, Contiguous, A> {
             ..*self
         })
     }
+
+    /// The same elements as a vector.
+    pub fn into_vector(self) -> RawSpan<T, Strided, A> {
+        let Self { ptr, shape, on_host, access } = self;
+        RawSpan { ptr, shape: Strided::new(shape.len, 1), on_host, access }
+    }
 }
 
 impl<T: Element, A: Access> RawSpan<T, Strided, A> {
@@ -122,6 +128,13 @@ impl<T: Element, A: Access> RawSpan<T, MatrixShape, A> {
     /// Sizes, layout and distances.
     pub fn shape(&self) -> MatrixShape {
         self.shape
+    }
+
+    /// The diagonal of its first matrix.
+    pub fn into_diagonal(self) -> RawSpan<T, Strided, A> {
+        let Self { ptr, shape, on_host, access } = self;
+        let len = if self.is_empty() { 0 } else { shape.rows.min(shape.cols) };
+        RawSpan { ptr, shape: Strided::new(len, shape.offset(1, 1)), on_host, access }
     }
 }
 
