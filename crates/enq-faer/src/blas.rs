@@ -32,11 +32,7 @@ pub(crate) fn scale<T: Field>(alpha: T, a: MatMut<'_, T>) {
 
 /// Like [`scale`], but a zero factor also clears NaN and infinity.
 fn scale_or_clear<T: Field>(alpha: T, mut a: MatMut<'_, T>) {
-    if alpha == zero() {
-        a.fill(zero())
-    } else {
-        scale(alpha, a)
-    }
+    if alpha == zero() { a.fill(zero()) } else { scale(alpha, a) }
 }
 
 pub(crate) fn dot<T: Field>(conjugate: bool, x: ColRef<'_, T>, y: ColRef<'_, T>) -> T {
@@ -50,11 +46,7 @@ pub(crate) fn nrm2<T: Field>(x: ColRef<'_, T>) -> T::Real {
         let copy = Col::from_fn(x.nrows(), |i| mul_real(&x[i], &by));
         mul(&copy.norm_l2(), &recip(&by))
     };
-    let norm = if x.row_stride().unsigned_abs() == 1 {
-        x.norm_l2()
-    } else {
-        scaled(one())
-    };
+    let norm = if x.row_stride().unsigned_abs() == 1 { x.norm_l2() } else { scaled(one()) };
     // A power of two, so scaling by it is exact.
     let small = mul(&eps::<T::Real>(), &eps());
     if !is_finite(&norm) {

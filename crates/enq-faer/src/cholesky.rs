@@ -13,11 +13,7 @@ use crate::{Diag, Field, Op, Uplo, parallel};
 
 pub(crate) fn potrf<T: Field>(uplo: Uplo, a: MatMut<'_, T>) -> usize {
     // A = Uᴴ·U is Aᵀ = L·Lᴴ with L = Uᵀ.
-    let mut a = if uplo == Uplo::Lower {
-        a
-    } else {
-        a.transpose_mut()
-    };
+    let mut a = if uplo == Uplo::Lower { a } else { a.transpose_mut() };
     let n = a.nrows();
     let params = <LltParams as Auto<T>>::auto();
 

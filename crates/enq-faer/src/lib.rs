@@ -4,9 +4,10 @@
 //! because faer is slow to instantiate: that happens here, once for each element type, in a crate
 //! that depends on no other part of enq.
 //!
-//! Results follow the conventions of BLAS and LAPACK. Large problems run on rayon's global pool.
-//! The work is divided by the sizes and that pool's thread count alone, so a call gives the same
-//! bits on whichever thread makes it.
+//! Results follow the conventions of BLAS and LAPACK. A routine shares its work over the rayon pool
+//! that it is called in, and outside a pool it is sequential. The work is divided by the sizes and
+//! the pool's thread count alone, so the bits repeat if a caller enters one fixed pool for whatever
+//! [`is_worth_sharing`].
 
 mod blas;
 mod cholesky;
@@ -18,6 +19,7 @@ mod qr;
 use num_complex::{Complex32, Complex64};
 
 pub use operand::{Diag, Matrix, Op, Side, Uplo, Vector};
+pub use parallel::is_worth_sharing;
 
 /// Declares [`Routines`] and implements it for each element type, from one list of signatures.
 macro_rules! routines {
@@ -59,11 +61,6 @@ macro_rules! routines {
 }
 
 routines! {
-    /// `y ← x`.
-    fn copy(x: Vector<Self>, y: Vector<Self>) {
-        y.write().copy_from(x.read())
-    }
-
     /// `y ← alpha·x + y`.
     fn axpy(alpha: Self, x: Vector<Self>, y: Vector<Self>) {
         blas::axpy(alpha, x.read(), y.write())
@@ -118,9 +115,9 @@ routines! {
         lu::getrs(op, lu.read(), pivots, b.write())
     }
 
-    /// Exchanges row `i` of `A` with row `pivots[i] - 1` for each `i`, from the last if `reverse`.
-    fn laswp(a: Matrix<Self>, pivots: &[i32], reverse: bool) {
-        lu::swap_rows(a.write(), pivots, reverse)
+    /// Exchanges row `i` of `A` with row `pivots[i] - 1` for each `i` in turn.
+    fn laswp(a: Matrix<Self>, pivots: &[i32]) {
+        lu::swap_rows(a.write(), pivots, false)
     }
 
     /// `A = L·Lᴴ` or `A = Uᴴ·U` in place, leaving the other triangle as it was.

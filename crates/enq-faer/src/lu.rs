@@ -26,9 +26,7 @@ pub(crate) fn getrf<T: Field>(a: MatMut<'_, T>, pivots: &mut [i32]) -> usize {
         swap_rows(rest.rb_mut(), pivots, false);
         solve_left(Uplo::Lower, Diag::Unit, Op::None, tall.rb(), rest);
     }
-    (0..pivots.len())
-        .find(|&i| tall[(i, i)] == zero())
-        .map_or(0, |i| i + 1)
+    (0..pivots.len()).find(|&i| tall[(i, i)] == zero()).map_or(0, |i| i + 1)
 }
 
 pub(crate) fn getrs<T: Field>(op: Op, lu: MatRef<'_, T>, pivots: &[i32], mut b: MatMut<'_, T>) {
@@ -50,11 +48,7 @@ pub(crate) fn swap_rows<T: Field>(a: MatMut<'_, T>, pivots: &[i32], reverse: boo
             (column[row], column[other]) = (column[other], column[row]);
         };
         let swaps = pivots.iter().enumerate();
-        if reverse {
-            swaps.rev().for_each(swap)
-        } else {
-            swaps.for_each(swap)
-        }
+        if reverse { swaps.rev().for_each(swap) } else { swaps.for_each(swap) }
     }
 }
 
@@ -68,11 +62,7 @@ fn factor_tall<T: Field>(mut a: MatMut<'_, T>, pivots: &mut [i32]) {
         pivots[0] = factor_tiny_column(a);
         return;
     }
-    let half = if cols > PANEL {
-        (cols / 2).next_multiple_of(PANEL)
-    } else {
-        cols / 2
-    };
+    let half = if cols > PANEL { (cols / 2).next_multiple_of(PANEL) } else { cols / 2 };
     let (mut left, mut right) = a.split_at_col_mut(half);
     let (first, second) = pivots.split_at_mut(half);
 
@@ -81,13 +71,7 @@ fn factor_tall<T: Field>(mut a: MatMut<'_, T>, pivots: &mut [i32]) {
     let (l00, l10) = left.split_at_row_mut(half);
     let (mut u01, mut a11) = right.split_at_row_mut(half);
     solve_left(Uplo::Lower, Diag::Unit, Op::None, l00.rb(), u01.rb_mut());
-    gemm(
-        neg(&one::<T>()),
-        Op::None.of(l10.rb()),
-        Op::None.of(u01.rb()),
-        one(),
-        a11.rb_mut(),
-    );
+    gemm(neg(&one::<T>()), Op::None.of(l10.rb()), Op::None.of(u01.rb()), one(), a11.rb_mut());
 
     factor_tall(a11, second);
     swap_rows(l10, second, false);
@@ -103,14 +87,7 @@ fn try_panel<T: Field>(mut a: MatMut<'_, T>, pivots: &mut [i32]) -> bool {
     let (mut source, mut target) = (vec![0_usize; rows], vec![0_usize; rows]);
     let mut scratch = MemBuffer::new(scratch);
     let stack = MemStack::new(&mut scratch);
-    lu_in_place(
-        a.rb_mut(),
-        &mut source,
-        &mut target,
-        par,
-        stack,
-        Default::default(),
-    );
+    lu_in_place(a.rb_mut(), &mut source, &mut target, par, stack, Default::default());
 
     if (0..cols).any(|i| abs1(&a[(i, i)]) < min_positive()) {
         a.copy_from(saved.as_ref());
@@ -130,11 +107,7 @@ fn try_panel<T: Field>(mut a: MatMut<'_, T>, pivots: &mut [i32]) -> bool {
 /// Factors a column of zeros and subnormal numbers, and returns its pivot.
 fn factor_tiny_column<T: Field>(mut a: MatMut<'_, T>) -> i32 {
     let larger = |best, i| {
-        if abs1(&a[(i, 0)]) > abs1(&a[(best, 0)]) {
-            i
-        } else {
-            best
-        }
+        if abs1(&a[(i, 0)]) > abs1(&a[(best, 0)]) { i } else { best }
     };
     let pivot = (1..a.nrows()).fold(0, larger) as i32 + 1;
     swap_rows(a.rb_mut(), &[pivot], false);

@@ -83,13 +83,7 @@ impl<T> Matrix<T> {
     /// # Safety
     /// - For `'a`, every element is initialised and nothing writes it.
     pub(crate) unsafe fn read<'a>(self) -> MatRef<'a, T> {
-        let Self {
-            rows,
-            cols,
-            row_stride,
-            col_stride,
-            ..
-        } = self;
+        let Self { rows, cols, row_stride, col_stride, .. } = self;
         // SAFETY: the caller's promise, and `origin` is aligned and not null.
         unsafe { MatRef::from_raw_parts(self.origin(), rows, cols, row_stride, col_stride) }
     }
@@ -97,23 +91,13 @@ impl<T> Matrix<T> {
     /// # Safety
     /// - For `'a`, every element is initialised, has its own address, and nothing else uses it.
     pub(crate) unsafe fn write<'a>(self) -> MatMut<'a, T> {
-        let Self {
-            rows,
-            cols,
-            row_stride,
-            col_stride,
-            ..
-        } = self;
+        let Self { rows, cols, row_stride, col_stride, .. } = self;
         // SAFETY: the caller's promise, and `origin` is aligned and not null.
         unsafe { MatMut::from_raw_parts_mut(self.origin(), rows, cols, row_stride, col_stride) }
     }
 
     fn origin(&self) -> *mut T {
-        if self.rows == 0 || self.cols == 0 {
-            std::ptr::dangling_mut()
-        } else {
-            self.ptr
-        }
+        if self.rows == 0 || self.cols == 0 { std::ptr::dangling_mut() } else { self.ptr }
     }
 }
 
@@ -133,12 +117,6 @@ impl<T> Vector<T> {
     }
 
     fn column(self) -> Matrix<T> {
-        Matrix {
-            ptr: self.ptr,
-            rows: self.len,
-            cols: 1,
-            row_stride: self.stride,
-            col_stride: 0,
-        }
+        Matrix { ptr: self.ptr, rows: self.len, cols: 1, row_stride: self.stride, col_stride: 0 }
     }
 }

@@ -29,32 +29,18 @@ pub(crate) fn unmqr<T: Field>(
     mut c: MatMut<'_, T>,
 ) {
     let count = tau.nrows();
-    let others = if side == Side::Left {
-        c.ncols()
-    } else {
-        c.nrows()
-    };
+    let others = if side == Side::Left { c.ncols() } else { c.nrows() };
     // Joining reflectors costs about as much as applying them to as many vectors.
     let width = others.clamp(1, PANEL);
     let blocks = count.div_ceil(width);
     for step in 0..blocks {
-        let block = if adjoint == (side == Side::Left) {
-            step
-        } else {
-            blocks - 1 - step
-        };
+        let block = if adjoint == (side == Side::Left) { step } else { blocks - 1 - step };
         let (start, end) = (block * width, count.min((block + 1) * width));
         let c = match side {
             Side::Left => c.rb_mut().get_mut(start.., ..),
             Side::Right => c.rb_mut().get_mut(.., start..),
         };
-        apply_block(
-            side,
-            adjoint,
-            qr.get(start.., start..end),
-            tau.get(start..end),
-            c,
-        );
+        apply_block(side, adjoint, qr.get(start.., start..end), tau.get(start..end), c);
     }
 }
 
@@ -63,10 +49,7 @@ fn reduce<T: Field>(mut a: MatMut<'_, T>, mut tau: ColMut<'_, T>, width: usize) 
     let count = tau.nrows();
     for start in (0..count).step_by(width) {
         let end = count.min(start + width);
-        let (mut panel, rest) = a
-            .rb_mut()
-            .get_mut(start.., start..)
-            .split_at_col_mut(end - start);
+        let (mut panel, rest) = a.rb_mut().get_mut(start.., start..).split_at_col_mut(end - start);
         let mut tau = tau.rb_mut().get_mut(start..end);
         if width == 1 {
             let (mut head, tail) = panel.rb_mut().col_mut(0).split_at_row_mut(1);
@@ -128,11 +111,7 @@ fn apply_block<T: Field>(
     let mut t = Mat::zeros(count, count);
     gemm(one(), v_adjoint, v, zero(), t.as_mut());
     for j in 0..count {
-        t[(j, j)] = if tau[j] == zero() {
-            one()
-        } else {
-            recip(&tau[j])
-        };
+        t[(j, j)] = if tau[j] == zero() { one() } else { recip(&tau[j]) };
     }
 
     let op = if adjoint { Op::Adjoint } else { Op::None };
@@ -148,13 +127,7 @@ fn apply_block<T: Field>(
             let mut w = Mat::zeros(c.nrows(), count);
             gemm(one(), Op::None.of(c.rb()), v, zero(), w.as_mut());
             solve(w.as_mut());
-            gemm(
-                neg(&one::<T>()),
-                Op::None.of(w.as_ref()),
-                v_adjoint,
-                one(),
-                c,
-            );
+            gemm(neg(&one::<T>()), Op::None.of(w.as_ref()), v_adjoint, one(), c);
         }
     }
 }

@@ -9,34 +9,23 @@ fn product() -> Vec<u32> {
     let mut x: Vec<f32> = (0..N).map(|i| (i as f32).cos()).collect();
     let mut y = vec![0.0_f32; N];
     let (ptr, col_stride) = (a.as_mut_ptr(), N as isize);
-    let a = Matrix {
-        ptr,
-        rows: N,
-        cols: N,
-        row_stride: 1,
-        col_stride,
-    };
-    let vector = |v: &mut [f32]| Vector {
-        ptr: v.as_mut_ptr(),
-        len: N,
-        stride: 1,
-    };
+    let a = Matrix { ptr, rows: N, cols: N, row_stride: 1, col_stride };
+    let vector = |v: &mut [f32]| Vector { ptr: v.as_mut_ptr(), len: N, stride: 1 };
     // SAFETY: three separate, live vectors of the sizes described.
     unsafe { f32::gemv(1.0, Op::None, a, vector(&mut x), 0.0, vector(&mut y)) };
     y.into_iter().map(f32::to_bits).collect()
 }
 
 #[test]
-fn the_bits_do_not_depend_on_the_pool_of_the_calling_thread() {
-    let in_pool = |threads| {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap();
-        pool.install(product)
-    };
-    let first = in_pool(5);
+fn the_bits_do_not_depend_on_which_threads_of_a_pool_take_part() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
+    let first = pool.install(product);
     assert!(first.iter().any(|&bits| bits != 0));
-    assert!(first == in_pool(1));
-    assert!(first == product());
+    assert!(pool.broadcast(|_| product()).iter().all(|bits| *bits == first));
+}
+
+#[test]
+fn the_global_pool_is_never_started() {
+    product();
+    assert!(rayon::ThreadPoolBuilder::new().build_global().is_ok());
 }
