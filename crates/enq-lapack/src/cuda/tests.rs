@@ -1,0 +1,86 @@
+//! Our tables of cuBLAS and cuSOLVER, against NVIDIA's own libraries and headers. No GPU is needed:
+//! put the `lib` folder of the toolkit, or of its wheels, on `LD_LIBRARY_PATH`.
+
+use std::{env, fs};
+
+use enq_blas::internal::{CUBLAS_CODES, cublas_functions};
+use enq_blas::{Complex32, Diag, Op, Side, Uplo};
+use enq_cuda::libraries::{CUBLAS, CUSOLVER};
+
+use super::{Cusolver, bind};
+use crate::gpu::Vendor;
+
+#[test]
+fn every_function_that_we_call_is_in_its_library() {
+    let tables = [(&CUBLAS, cublas_functions()), (&CUSOLVER, bind().1.into_declared())];
+    for (library, functions) in tables {
+        if let Err(error) = library.open() {
+            println!("skipped: every_function_that_we_call_is_in_its_library: no package: {error}");
+            continue;
+        }
+        let names: Vec<_> = functions.into_iter().map(|(name, _)| name).collect();
+        assert!(names.len() > 30);
+        library.require(&names).unwrap();
+    }
+}
+
+#[test]
+fn every_signature_is_the_one_in_its_header() {
+    let Some(headers) = headers("every_signature_is_the_one_in_its_header") else { return };
+    for (name, ours) in cublas_functions().into_iter().chain(bind().1.into_declared()) {
+        let (_, theirs) = headers.split_once(&format!(" {name}(")).expect(name);
+        let (_, ours) = ours.split_once('(').unwrap();
+        assert_eq!(parameters(ours), parameters(theirs), "{name}");
+    }
+}
+
+#[test]
+fn every_mode_has_the_number_in_its_header() {
+    let Some(headers) = headers("every_mode_has_the_number_in_its_header") else { return };
+    let codes = CUBLAS_CODES;
+    for (name, ours) in [
+        ("CUBLAS_OP_N", codes.op::<Complex32>(Op::NoTrans)),
+        ("CUBLAS_OP_T", codes.op::<Complex32>(Op::Trans)),
+        ("CUBLAS_OP_T", codes.op::<f32>(Op::ConjTrans)),
+        ("CUBLAS_OP_C", codes.op::<Complex32>(Op::ConjTrans)),
+        ("CUBLAS_SIDE_LEFT", codes.side(Side::Left)),
+        ("CUBLAS_SIDE_RIGHT", codes.side(Side::Right)),
+        ("CUBLAS_FILL_MODE_UPPER", codes.uplo(Uplo::Upper)),
+        ("CUBLAS_FILL_MODE_LOWER", codes.uplo(Uplo::Lower)),
+        ("CUBLAS_DIAG_NON_UNIT", codes.diag(Diag::NonUnit)),
+        ("CUBLAS_DIAG_UNIT", codes.diag(Diag::Unit)),
+        ("CUSOLVER_DETERMINISTIC_RESULTS", Cusolver::DETERMINISTIC),
+    ] {
+        let (_, rest) = headers.split_once(&format!(" {name} = ")).expect(name);
+        assert_eq!(rest.split([',', ' ']).next(), Some(&*ours.to_string()), "{name}");
+    }
+}
+
+/// The headers beside the libraries, with each run of white space as one space.
+fn headers(test: &str) -> Option<String> {
+    let folders = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let read = |file| {
+        env::split_paths(&folders)
+            .find_map(|lib| fs::read_to_string(lib.join("../include").join(file)).ok())
+    };
+    let files = ["cublas_api.h", "cusolverDn.h", "cusolver_common.h"];
+    let text: Option<String> = files.into_iter().map(read).collect();
+    if text.is_none() {
+        println!("skipped: {test}: no package: {files:?} are not beside LD_LIBRARY_PATH");
+    }
+    text.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// How each parameter of a C or Rust list is passed.
+fn parameters(list: &str) -> Vec<&'static str> {
+    let class = |parameter: &str| {
+        let has = |words: &[&str]| words.iter().any(|word| parameter.contains(word));
+        match () {
+            () if has(&["*", "Handle_t", "Stream_t"]) => "an address",
+            () if has(&["i64", "int64_t"]) => "64 bits",
+            () if has(&["usize", "size_t"]) => "a size",
+            () => "32 bits",
+        }
+    };
+    list.split(')').next().unwrap().split(',').map(class).collect()
+}
