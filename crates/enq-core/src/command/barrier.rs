@@ -11,6 +11,7 @@ impl Queue {
     /// An event that is complete when the commands submitted so far are.
     pub fn event(&self) -> Result<Event> {
         crate::scope::refuse_in_native("submitting")?;
+        self.device().driver().check()?;
         let timeline = self.timeline();
         let (era, last) = (timeline.era(), timeline.submitted());
         if timeline.settled() >= last && !self.is_grouped() {
@@ -42,7 +43,8 @@ impl Queue {
     /// queue of any device, or from a [`UserEvent`](crate::UserEvent). Their failure is this queue's.
     pub fn barrier_after(&self, events: &[Event]) -> Result<()> {
         if events.is_empty() && !self.is_grouped() {
-            return crate::scope::refuse_in_native("submitting");
+            crate::scope::refuse_in_native("submitting")?;
+            return self.device().driver().check();
         }
         let command = Command { after: events, ..Command::new("barrier", Mode::Transfer) };
         self.run(command, &(), |_, _| Ok(()))
