@@ -10,6 +10,7 @@ use crate::memory::{Block, Pool, PoolStats, Reuse};
 use crate::queue::Stream;
 use crate::scope::refuse_in_native;
 use crate::sync::Mutex;
+use crate::timeline::Point;
 use crate::{BackendId, DeviceId, DeviceInfo, Error, Priority, Result, worker};
 
 /// Streams of dropped queues that are kept, with their vendor handles, for new queues.
@@ -27,7 +28,11 @@ struct Inner {
     memory: Arc<Pool>,
     pinned: Arc<Pool>,
     idle_streams: Mutex<Vec<Stream>>,
+    /// Of what was still in use when the device was lost.
+    postponed: Mutex<Vec<Destructor>>,
 }
+
+type Destructor = Box<dyn FnOnce(&Driver) + Send>;
 
 /// How much memory enq holds for a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +57,7 @@ impl Device {
             memory: Pool::new(&driver, MemoryKind::Device, info.memory_bytes),
             pinned: Pool::new(&driver, MemoryKind::Pinned, pinned_limit),
             idle_streams: Mutex::default(),
+            postponed: Mutex::default(),
             info,
             driver,
         })))
@@ -153,6 +159,24 @@ impl Device {
         }
     }
 
+    /// Runs `destructor` on a runtime thread, once the commands `uses` have finished. A device that
+    /// was given up may still be running them, so then it waits until the device closes.
+    pub(crate) fn destroy_after(
+        &self,
+        uses: impl IntoIterator<Item = Point, IntoIter: Send> + Send + 'static,
+        destructor: impl FnOnce(&Driver) + Send + 'static,
+    ) {
+        let device = self.clone();
+        worker::spawn_future(async move {
+            for point in uses {
+                if point.settled().await.is_err() {
+                    return device.0.postponed.lock().push(Box::new(destructor));
+                }
+            }
+            worker::destroy(move || destructor(device.driver()));
+        });
+    }
+
     fn destroy_idle_streams(&self) {
         let streams = std::mem::take(&mut *self.0.idle_streams.lock());
         drop(streams);
@@ -164,7 +188,10 @@ impl Drop for Inner {
     fn drop(&mut self) {
         let streams = std::mem::take(&mut *self.idle_streams.lock());
         let pools = [self.memory.clone(), self.pinned.clone()];
+        let (driver, postponed) =
+            (self.driver.clone(), std::mem::take(&mut *self.postponed.lock()));
         worker::destroy(move || {
+            postponed.into_iter().for_each(|destructor| destructor(&driver));
             drop(streams);
             pools.iter().for_each(|pool| pool.clear());
         });

@@ -219,14 +219,9 @@ impl Module {
 impl Drop for Module {
     fn drop(&mut self) {
         let Some(raw) = self.raw else { return };
-        let (device, launches) = (self.device.clone(), self.uses.pending(true));
-        worker::spawn_future(async move {
-            for launch in launches {
-                // On a lost device nothing is launched any more.
-                let _ = launch.settled().await;
-            }
-            // SAFETY: the module is this device's, and its launches have finished.
-            worker::destroy(move || unsafe { device.driver().backend().unload(raw) });
+        // SAFETY: the module is this device's, and by then its launches have finished.
+        self.device.destroy_after(self.uses.pending(true), move |driver| unsafe {
+            driver.backend().unload(raw);
         });
     }
 }

@@ -101,13 +101,8 @@ impl Stream {
         self.states.push(Entry { keyed, workspaces: cx.take_workspaces() });
         if self.states.len() > STATES {
             let oldest = self.states.remove(0);
-            let (device, last_use) =
-                (issue.device().clone(), issue.lane.timeline().point(issue.seq - 1, 0));
-            worker::spawn_future(async move {
-                // On a lost device there is nothing better to wait for.
-                let _ = last_use.settled().await;
-                worker::destroy(move || oldest.destroy(device.driver()));
-            });
+            let last_use = issue.lane.timeline().point(issue.seq - 1, 0);
+            issue.device().destroy_after([last_use], move |driver| oldest.destroy(driver));
         }
         Ok(())
     }
