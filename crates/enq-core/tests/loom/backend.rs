@@ -16,6 +16,8 @@ use enq_backend::{
 pub(crate) struct Immediate {
     info: DeviceInfo,
     waited: AtomicBool,
+    /// Whether a copy has been enqueued, and nobody has been told that it has finished.
+    busy: AtomicBool,
     /// Counts backends and streams.
     live: Arc<AtomicUsize>,
 }
@@ -26,7 +28,7 @@ impl Immediate {
         let mut info = DeviceInfo::new(id, String::new(), 1 << 20);
         (info.host_memory, info.native_commands) = (true, true);
         live.fetch_add(1, Relaxed);
-        Self { info, waited: AtomicBool::new(false), live: live.clone() }
+        Self { info, waited: false.into(), busy: false.into(), live: live.clone() }
     }
 }
 
@@ -52,10 +54,12 @@ unsafe impl Backend for Immediate {
     }
 
     unsafe fn destroy_stream(&self, _: RawStream) {
+        assert!(!self.busy.load(Relaxed), "a stream was given up before it had run dry");
         self.live.fetch_sub(1, Relaxed);
     }
 
     unsafe fn synchronize(&self, _: RawStream) -> Result<()> {
+        self.busy.store(false, Relaxed);
         Ok(())
     }
 
@@ -74,11 +78,12 @@ unsafe impl Backend for Immediate {
     }
 
     unsafe fn is_reached(&self, _: RawMarker) -> Result<bool> {
-        Ok(self.waited.load(Relaxed))
+        Ok(self.waited.load(Relaxed) && !self.busy.load(Relaxed))
     }
 
     unsafe fn wait(&self, _: RawMarker) -> Result<()> {
         self.waited.store(true, Relaxed);
+        self.busy.store(false, Relaxed);
         Ok(())
     }
 
@@ -97,6 +102,7 @@ unsafe impl Backend for Immediate {
     }
 
     unsafe fn copy(&self, _: RawStream, transfer: &Transfer) -> Result<()> {
+        self.busy.store(true, Relaxed);
         for row in (0..transfer.rows).map(|row| transfer.row(row)) {
             // SAFETY: the caller's promise.
             unsafe { row.dst.copy_from_nonoverlapping(row.src, row.width) };

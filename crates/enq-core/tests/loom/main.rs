@@ -99,8 +99,8 @@ fn whoever_waits_for_a_user_event_is_woken() {
 }
 
 #[test]
-fn a_queue_that_is_dropped_meanwhile_runs_its_commands_and_gives_up_its_stream() {
-    model(3, |device, log| {
+fn a_queue_that_is_dropped_meanwhile_still_runs_its_commands() {
+    model(2, |device, log| {
         let q = queue(device)?;
         log.host_task(&q, (), "task")?;
         log.native(&q, (), "behind")?;
@@ -109,6 +109,16 @@ fn a_queue_that_is_dropped_meanwhile_runs_its_commands_and_gives_up_its_stream()
         event.wait()?;
         assert_eq!(log.read(), ["task", "behind"]);
         Ok(())
+    });
+}
+
+#[test]
+fn a_queue_that_is_dropped_meanwhile_gives_up_its_stream_once_that_has_run_dry() {
+    model(3, |device, log| {
+        let q = queue(device)?;
+        let (x, mut y) = (q.upload(&[1_u8])?, q.upload(&[0])?);
+        log.host_task(&q, (), "task")?;
+        q.copy(&x, &mut y)
     });
 }
 
