@@ -1,0 +1,52 @@
+//! The operators' cases of `enq check`. Expected values come from plain loops in `f64`.
+
+mod arguments;
+mod blas;
+mod chain;
+mod dense;
+mod edges;
+mod lapack;
+mod outcomes;
+mod rig;
+
+use enq_conformance::Case;
+
+/// The case `area/name` of each function. `for_each_type` ones are generic over the element type.
+macro_rules! list {
+    ($area:literal, for_each_type: $($generic:ident),*; once: $($plain:ident),*) => {
+        &[
+            $(enq_conformance::Case::new(concat!($area, "/", stringify!($generic)), |target| {
+                use enq::blas::{Complex32, Complex64};
+                use $crate::checks::rig::Rig;
+                $crate::checks::rig::all([
+                    Rig::<f32>::run(target, $generic),
+                    Rig::<f64>::run(target, $generic),
+                    Rig::<Complex32>::run(target, $generic),
+                    Rig::<Complex64>::run(target, $generic),
+                ])
+            }),)*
+            $(enq_conformance::Case::new(concat!($area, "/", stringify!($plain)), $plain),)*
+        ]
+    };
+}
+use list;
+
+/// Fails with a formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)+).into());
+        }
+    };
+}
+use ensure;
+
+type Checked<T = ()> = Result<T, enq::BoxError>;
+
+/// Every case, those of the BLAS first.
+pub(crate) fn cases() -> Vec<Case> {
+    let of_blas = [blas::CASES, edges::CASES, arguments::BLAS_CASES];
+    let of_lapack = [lapack::CASES, outcomes::CASES, arguments::LAPACK_CASES, chain::CASES];
+    [of_blas.concat(), of_lapack.concat()].concat()
+}
