@@ -169,11 +169,13 @@ impl Device {
         let device = self.clone();
         worker::spawn_future(async move {
             for point in uses {
-                if point.settled().await.is_err() {
-                    return device.0.postponed.lock().push(Box::new(destructor));
-                }
+                // It fails only with the device.
+                let _ = point.settled().await;
             }
-            worker::destroy(move || destructor(device.driver()));
+            match device.driver().check() {
+                Ok(()) => worker::destroy(move || destructor(device.driver())),
+                Err(_) => device.0.postponed.lock().push(Box::new(destructor)),
+            }
         });
     }
 

@@ -168,7 +168,7 @@ impl Pool {
         let classes = std::mem::take(&mut *self.free.lock()).classes;
         let blocks = classes.into_values().flatten();
         let (finished, busy): (Vec<_>, Vec<_>) =
-            blocks.partition(|block| has_finished(block, wait));
+            blocks.partition(|block| has_finished(block, wait) && self.heap.driver.check().is_ok());
         busy.into_iter().for_each(|block| self.release(block));
         drop(finished);
     }

@@ -153,12 +153,13 @@ impl Lane {
     /// Gives the stream back once it has run dry. Every command has been issued.
     pub(super) fn retire(self: &Arc<Self>, stream: Stream) {
         let last = self.timeline.point(self.timeline.submitted(), 0);
-        if matches!(self.timeline.poll(last.seq), Ok(true)) {
+        if matches!(self.timeline.poll(last.seq), Ok(true)) && self.device.driver().check().is_ok()
+        {
             return self.device.return_stream(stream);
         }
         let lane = self.clone();
         worker::spawn_future(async move {
-            if last.settled().await.is_err() {
+            if last.settled().await.and(lane.device.driver().check()).is_err() {
                 // The device is lost. This lets go of the other timelines that ours refers to.
                 stream.drain();
                 lane.timeline.settle(last.seq);

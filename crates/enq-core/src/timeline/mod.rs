@@ -3,6 +3,9 @@
 //! Commands are numbered from 1. Each is *submitted*, then *issued* (it is on the stream, or it is
 //! a host task that has ended), then *settled* (it has finished, and its outcome is known). A
 //! timeline outlives its lane, because buffers and events refer to it.
+//!
+//! On a lost device a command may be settled while it still runs, because a wait for it could not
+//! be enqueued. So whoever destroys what a settled command used checks the device afterwards.
 
 mod outcome;
 mod point;
