@@ -1,1 +1,153 @@
-//! An asynchronous fake GPU driver that counts calls and fails them on request.
+//! An asynchronous fake GPU driver on host memory, for enq's own tests.
+//!
+//! A [`Fake`] is one device. It counts calls and live objects, fails calls on request, and notes
+//! what a real driver would punish with a crash or a stall. Calls are named as the methods of
+//! [`enq_gpu::Api`] are. It compiles nothing: a kernel is a host function, registered by name.
+
+mod api;
+mod engine;
+pub mod heap;
+mod ledger;
+mod objects;
+pub mod rig;
+mod work;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use enq_core::{BackendId, Device, DeviceId, HostKernel, Path, Result};
+use enq_gpu::GpuBackend;
+
+pub use api::Context;
+pub use engine::Pause;
+pub use objects::Live;
+
+use crate::engine::Engine;
+use crate::ledger::Ledger;
+use crate::objects::{Kernel, Objects};
+
+/// The size of the device's memory.
+pub const MEMORY_BYTES: usize = 1 << 30;
+/// A status after which the device still works. Misuse gives it too.
+pub const INVALID_VALUE: i32 = 1;
+/// The status that loses the device. A kernel that unwinds causes it.
+pub const ILLEGAL_ADDRESS: i32 = 700;
+
+/// One fake device, and the controls of its driver. Clones are the same device.
+#[derive(Clone)]
+pub struct Fake(Arc<Shared>);
+
+struct Shared {
+    id: DeviceId,
+    engine: Arc<Engine>,
+    ledger: Mutex<Ledger>,
+    objects: Mutex<Objects>,
+}
+
+impl Fake {
+    /// The device `fake:<ordinal>`. It shares nothing with any other, even of the same number.
+    pub fn new(ordinal: u32) -> Self {
+        Self(Arc::new(Shared {
+            id: DeviceId::numbered(BackendId::new("fake"), ordinal),
+            engine: Engine::new(),
+            ledger: Mutex::default(),
+            objects: Mutex::new(Objects::new()),
+        }))
+    }
+
+    /// Opens it as enq opens a GPU.
+    pub fn open(&self) -> Result<Device> {
+        Device::from_backend(Box::new(GpuBackend::new(self.context(), Path::Native)?))
+    }
+
+    /// The driver itself.
+    pub fn context(&self) -> Context {
+        Context::new(self)
+    }
+
+    /// Lets code that mentions `name` load, and run `function` for that kernel.
+    pub fn register(&self, name: &str, parameter_sizes: &[usize], function: HostKernel) {
+        let kernel = Kernel { parameter_sizes: parameter_sizes.into(), function };
+        self.objects().kernels.insert(name.into(), kernel);
+    }
+
+    /// Starts no more work until the result is dropped, or the device is lost.
+    pub fn pause(&self) -> Pause {
+        self.0.engine.pause()
+    }
+
+    /// Waits for the work on every stream, without enq learning of it.
+    pub fn drain(&self) {
+        let streams = self.objects().streams.all();
+        streams.iter().for_each(|stream| stream.synchronize());
+    }
+
+    /// Fails the next call of this `name` with `status`, once.
+    pub fn fail(&self, name: &'static str, status: i32) {
+        self.ledger().plan(Some(name), 0, status);
+    }
+
+    /// Lets `passing` calls pass, and fails the one after them with `status`.
+    pub fn fail_after(&self, passing: u64, status: i32) {
+        self.ledger().plan(None, passing, status);
+    }
+
+    /// Whether a failure that was asked for has yet to happen.
+    pub fn will_fail(&self) -> bool {
+        self.ledger().has_plans()
+    }
+
+    /// Faults now: pending work is dropped, and every wait and every later call fails.
+    pub fn lose(&self) {
+        self.0.engine.lose();
+    }
+
+    /// Leaves only `bytes` of the device's memory to this process, as a neighbour might.
+    pub fn set_available_memory(&self, bytes: usize) {
+        self.objects().available_bytes = bytes;
+    }
+
+    /// How often each call has begun since [`Fake::reset_calls`].
+    pub fn calls(&self) -> BTreeMap<&'static str, u64> {
+        self.ledger().calls.clone()
+    }
+
+    /// Counts calls from zero again.
+    pub fn reset_calls(&self) {
+        self.ledger().calls.clear();
+    }
+
+    /// What has been created and not destroyed.
+    pub fn live(&self) -> Live {
+        self.objects().live()
+    }
+
+    /// Each call that broke the driver's rules, and how.
+    pub fn misuse(&self) -> Vec<String> {
+        self.ledger().misuse.clone()
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.0.ledger)
+    }
+
+    fn objects(&self) -> MutexGuard<'_, Objects> {
+        lock(&self.0.objects)
+    }
+}
+
+/// Why a call does not succeed.
+enum Refusal {
+    Status(i32),
+    Misuse(String),
+}
+
+type Answer<T = ()> = std::result::Result<T, Refusal>;
+
+fn require(rule: bool, otherwise: &str) -> Answer {
+    if rule { Ok(()) } else { Err(Refusal::Misuse(otherwise.into())) }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

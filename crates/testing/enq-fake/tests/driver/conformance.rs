@@ -1,0 +1,33 @@
+use enq_conformance::{Outcome, TWINS, Target, cases};
+use enq_core::Path;
+use enq_fake::rig::{Rig, check};
+
+#[test]
+fn the_suite_passes_with_native_commands_and_leaves_nothing_behind() {
+    run_suite(Path::Native);
+}
+
+#[test]
+fn the_suite_passes_with_host_tasks_and_leaves_nothing_behind() {
+    run_suite(Path::HostTask);
+}
+
+/// Each case has a device of its own, so that a leak or a misuse names its case.
+fn run_suite(path: Path) {
+    assert!(!cases().is_empty());
+    let failed = cases().into_iter().filter(|&case| {
+        let run = move |Rig { fake, device, .. }: &Rig| {
+            TWINS.iter().for_each(|twin| fake.register(twin.name, twin.params, twin.function));
+            match case.run(&Target::new(device, path)) {
+                Outcome::Passed => {}
+                Outcome::Failed(why) => Err(format!("{}: {why}", case.name()))?,
+                Outcome::Skipped(why) => {
+                    println!("skipped: {} on the fake driver: no GPU: {why}", case.name());
+                }
+            }
+            Ok(())
+        };
+        std::panic::catch_unwind(|| check(run)).is_err()
+    });
+    assert_eq!(failed.map(|case| case.name()).collect::<Vec<_>>(), [""; 0]);
+}

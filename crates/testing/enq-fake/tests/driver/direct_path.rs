@@ -1,0 +1,129 @@
+//! On a warm in-order queue, a command is one call of the driver and nothing else.
+
+use std::collections::BTreeMap;
+
+use enq_core::op::{self, AnyBackend, Call, InitContext, State};
+use enq_core::view::{RawView, RawViewMut};
+use enq_core::{AsView, BoxError, Buffer, Code, LaunchDims, Queue, RawKernel, Result, UserEvent};
+use enq_fake::rig::{Rig, check};
+
+use crate::HEAP;
+
+const COMMANDS: u64 = 1000;
+
+/// Makes a command that reads the one buffer and writes the other, and names its driver call.
+type Subject = fn(&Rig) -> Result<(Submit, &'static str)>;
+type Submit = Box<dyn Fn(&Queue, &Buffer<u32>, &mut Buffer<u32>) -> Result<()>>;
+
+#[test]
+fn a_raw_launch_is_one_call_and_no_allocation() {
+    assert_free(raw_launch);
+}
+
+#[test]
+fn a_native_command_is_one_call_and_no_allocation() {
+    assert_free(native_command);
+}
+
+#[test]
+fn an_operator_call_with_state_and_scratch_is_one_call_and_no_allocation() {
+    assert_free(operator_call);
+}
+
+#[test]
+fn the_counter_sees_that_held_commands_allocate() {
+    for subject in [raw_launch, native_command, operator_call] {
+        check(move |rig| {
+            let (q, (submit, _)) = (rig.queue()?, subject(rig)?);
+            let (x, mut y) = (q.upload(&[1, 2])?, q.zeros(2)?);
+            submit(&q, &x, &mut y)?;
+            let gate = UserEvent::new();
+            q.barrier_after(&[gate.event()])?;
+
+            let (allocations, calls) = cost(rig, || submit(&q, &x, &mut y));
+            assert!(allocations >= COMMANDS, "only {allocations} allocations were seen");
+            assert_eq!(calls, BTreeMap::new());
+            gate.complete();
+            Ok(q.wait()?)
+        });
+    }
+}
+
+/// Whichever queue wrote the input, and whether or not that write has finished.
+fn assert_free(subject: Subject) {
+    for (other_queue, finished) in [(false, true), (false, false), (true, true), (true, false)] {
+        check(move |rig| {
+            let (q, (submit, call)) = (rig.queue()?, subject(rig)?);
+            let writer = if other_queue { rig.queue()? } else { q.clone() };
+            let pause = rig.fake.pause();
+            let (x, mut y) = (writer.upload(&[1, 2])?, q.zeros(2)?);
+            let pause = (!finished).then_some(pause);
+            if finished {
+                writer.wait()?;
+            }
+            submit(&q, &x, &mut y)?;
+
+            let (allocations, calls) = cost(rig, || submit(&q, &x, &mut y));
+            let case = format!("other queue: {other_queue}, finished: {finished}");
+            assert_eq!(allocations, 0, "{case}");
+            assert_eq!(calls, [(call, COMMANDS)].into(), "{case}");
+            drop(pause);
+            assert_eq!(q.download(&y)?.wait()?, [1, 2], "{case}");
+            Ok(())
+        });
+    }
+}
+
+fn cost(rig: &Rig, mut submit: impl FnMut() -> Result<()>) -> (u64, BTreeMap<&'static str, u64>) {
+    rig.fake.reset_calls();
+    let allocations = HEAP.allocations_in(|| (0..COMMANDS).for_each(|_| submit().unwrap()));
+    (allocations, rig.fake.calls())
+}
+
+fn raw_launch(rig: &Rig) -> Result<(Submit, &'static str)> {
+    // SAFETY: the launch below gives two addresses of two elements.
+    rig.fake.register("copy", &[size_of::<usize>(); 2], |_, params| unsafe {
+        let [src, dst] = [0, 1].map(|index| params[index].cast::<*mut [u32; 2]>().read());
+        *dst = *src;
+    });
+    // SAFETY: it is source, not a code object.
+    let copy = unsafe { RawKernel::load(&rig.device, Code::source("copy"), "copy") }?;
+    let dims = LaunchDims::linear(1, 1);
+    // SAFETY: the kernel reads the first and writes the second.
+    Ok((Box::new(move |q, x, y| unsafe { q.launch_raw(&copy, dims, (x, y)) }), "launch"))
+}
+
+fn native_command(_: &Rig) -> Result<(Submit, &'static str)> {
+    // SAFETY: the closure only enqueues a copy between its arguments.
+    let submit: Submit = Box::new(|q, x, y| unsafe {
+        q.native::<AnyBackend, _>((x, y), |cx| Ok(cx.copy(cx.args().0, cx.args().1)?))
+    });
+    Ok((submit, "memcpy"))
+}
+
+fn operator_call(_: &Rig) -> Result<(Submit, &'static str)> {
+    struct Handle {
+        scratch_bytes: usize,
+    }
+
+    impl State for Handle {
+        type Key = ();
+
+        fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
+            cx.workspace(1 << 16)?;
+            Ok(Self { scratch_bytes: 4096 })
+        }
+    }
+
+    let submit: Submit = Box::new(|q, x, y| {
+        let call = Call::<AnyBackend, (RawView<u32>, RawViewMut<u32>), Handle>::new("copy", |cx| {
+            assert_eq!(cx.scratch().len(), 4096);
+            // SAFETY: both are the call's arguments.
+            Ok(unsafe { cx.copy(cx.args().0, cx.args().1) }?)
+        });
+        let call = call.scratch(|handle, _| Ok(handle.scratch_bytes));
+        // SAFETY: the call only enqueues a copy between its arguments.
+        unsafe { op::submit(q, call, (x.view(), y)) }
+    });
+    Ok((submit, "memcpy"))
+}

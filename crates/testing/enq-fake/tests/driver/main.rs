@@ -1,0 +1,11 @@
+//! The core and the shared GPU logic, on the fake driver.
+
+mod conformance;
+mod devices;
+mod direct_path;
+mod failures;
+mod memory;
+mod misuse;
+
+#[global_allocator]
+static HEAP: enq_fake::heap::Counting = enq_fake::heap::Counting::new();

@@ -1,0 +1,143 @@
+//! A program that never waits does not grow. The heap is the whole process's, so nothing else
+//! runs in it.
+
+use std::sync::Mutex;
+
+use enq_core::{BoxError, Buffer, Queue, Result, UserEvent};
+use enq_fake::heap::Counting;
+use enq_fake::rig::{Rig, assert_closes, eventually};
+use enq_fake::{Fake, Live};
+
+#[global_allocator]
+static HEAP: Counting = Counting::new();
+
+/// The device is never more than this many steps behind, which bounds what is in flight.
+const ROUND: usize = 100;
+/// What lists and pools may gain, in host memory, from the chance timing of a round.
+const SLACK_BYTES: usize = 64 << 10;
+
+struct Program {
+    rig: Rig,
+    queues: [Queue; 2],
+    x: Buffer<u32>,
+    /// What the steps have added to `x`.
+    sum: u32,
+}
+
+type Step = fn(&mut Program) -> Result<()>;
+
+/// Each also runs alone, because the waits within one could clear up what another leaves.
+const STEPS: [(&str, Step); 8] = [
+    ("launches", |p| p.add(0)),
+    ("dropped events", |p| p.add(0).and_then(|()| p.queues[0].event().map(drop))),
+    ("two queues", |p| p.add(0).and_then(|()| p.add(1))),
+    ("dropped buffers", |p| p.queues[1].copy(&p.x, &mut p.queues[0].zeros(1)?)),
+    ("uploads", |p| p.queues[0].upload(&[1, 2, 3]).map(drop)),
+    ("dropped downloads", |p| p.queues[1].download(&p.x).map(drop)),
+    ("host tasks", |p| {
+        p.sum += 1;
+        p.queues[0].host_task(&mut p.x, |x| {
+            x[0] += 1;
+            Ok(())
+        })
+    }),
+    ("user events", |p| {
+        let event = UserEvent::new();
+        p.queues[0].barrier_after(&[event.event()])?;
+        event.complete();
+        p.add(0)
+    }),
+];
+
+#[test]
+fn memory_stays_flat() -> Result<(), BoxError> {
+    assert_flat(270_000)
+}
+
+#[test]
+#[ignore = "slow: `cargo xtask test --full` runs it, optimised"]
+fn memory_stays_flat_over_ten_million_commands() -> Result<(), BoxError> {
+    assert_flat(10_000_000)
+}
+
+fn assert_flat(commands: u64) -> Result<(), BoxError> {
+    static ALONE: Mutex<()> = Mutex::new(());
+    let _alone = ALONE.lock();
+    let together: Step = |program| STEPS.iter().try_for_each(|(_, step)| step(program));
+    let mut grown = Vec::new();
+    for (name, step) in STEPS.into_iter().chain([("all together", together)]) {
+        let fake = Fake::new(0);
+        let [before, after] = Program::new(&fake)?.run(step, commands.div_ceil(9))?;
+        assert_closes(&fake);
+        println!("{name}: the heap went from {} to {} bytes", before.heap, after.heap);
+        if !after.is_within(&before) {
+            grown.push(format!("{name}: from {before:?} to {after:?}"));
+        }
+    }
+    assert!(grown.is_empty(), "{grown:#?}");
+    Ok(())
+}
+
+#[derive(Debug)]
+struct Usage {
+    /// Without the device's memory.
+    heap: usize,
+    driver: Live,
+}
+
+impl Usage {
+    /// A pool may gain a round's worth of objects; a leak gains that in every round.
+    fn is_within(&self, before: &Self) -> bool {
+        let objects = |live: Live| live.streams + live.events + live.modules + live.allocations;
+        self.heap <= before.heap + SLACK_BYTES
+            && objects(self.driver) <= objects(before.driver) + ROUND
+            && self.driver.pinned_bytes <= before.driver.pinned_bytes
+    }
+}
+
+impl Program {
+    fn new(fake: &Fake) -> Result<Self> {
+        let rig = Rig::open(fake.clone())?;
+        let queues = [rig.queue()?, rig.queue()?];
+        Ok(Self { x: queues[0].zeros(1)?, rig, queues, sum: 0 })
+    }
+
+    fn add(&mut self, queue: usize) -> Result<()> {
+        self.sum += 1;
+        self.rig.add(&self.queues[queue], &mut self.x, 1)
+    }
+
+    /// The usage once it is warm, and after that many more commands.
+    fn run(mut self, step: Step, commands: u64) -> Result<[Usage; 2]> {
+        // With all of a round in flight at once, the pools grow as far as they ever need to.
+        for _ in 0..10 {
+            let pause = self.rig.fake.pause();
+            (0..ROUND).try_for_each(|_| step(&mut self))?;
+            drop(pause);
+            self.catch_up();
+        }
+        let (before, end) = (self.usage(), self.commands() + commands);
+        while self.commands() < end {
+            (0..ROUND).try_for_each(|_| step(&mut self))?;
+            self.catch_up();
+        }
+        let after = self.usage();
+        assert_eq!(self.queues[0].download(&self.x)?.wait()?, [self.sum]);
+        Ok([before, after])
+    }
+
+    /// Not through enq, where a wait would clear up.
+    fn catch_up(&self) {
+        eventually("nothing is held", || self.queues.iter().all(|q| q.stats().held == 0));
+        self.rig.fake.drain();
+    }
+
+    fn commands(&self) -> u64 {
+        self.queues.iter().map(|q| q.stats().commands).sum()
+    }
+
+    fn usage(&self) -> Usage {
+        let driver = self.rig.fake.live();
+        Usage { heap: HEAP.live_bytes() - driver.device_bytes - driver.pinned_bytes, driver }
+    }
+}
