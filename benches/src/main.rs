@@ -1,3 +1,26 @@
-//! The benchmarks of enq, each beside its raw baseline.
+//! `enq-bench`: the benchmarks of enq, each beside its baseline.
 
-fn main() {}
+mod check;
+mod contender;
+mod harness;
+mod random;
+mod raw;
+mod rows;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The benchmarks of enq, each beside its baseline
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    Run(run::Run),
+}
+
+fn main() -> ExitCode {
+    enq_cli::exit(match Command::parse() {
+        Command::Run(run) => run.run(),
+    })
+}

@@ -1,0 +1,201 @@
+//! CUDA with none of enq in the way, for the baselines. enq only says whether a library is there.
+//!
+//! Everything is made beforehand, and belongs to a [`Stream`], which destroys it in the end.
+
+mod handles;
+mod kernel;
+
+use std::cell::RefCell;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use cudarc::driver::sys::{CUdevice, CUdeviceptr, CUstream, CUstream_flags};
+use enq::{Device, Element};
+pub(crate) use handles::{cublas, cusolver};
+pub(crate) use kernel::Kernel;
+
+use crate::contender::Site;
+
+/// Calls a function of cudarc's `sys` layer. A bad status is an error that names the function, and
+/// so is a missing function, on which cudarc would panic. Only the first call looks for it.
+macro_rules! call {
+    (@library driver) => { enq_cuda::libraries::DRIVER };
+    (@library nvrtc) => { enq_cuda::libraries::NVRTC };
+    (@library cublas) => { enq_cuda::libraries::CUBLAS };
+    (@library cusolver) => { enq_cuda::libraries::CUSOLVER };
+    ($library:ident::$function:ident($($argument:expr),* $(,)?)) => {{
+        static FOUND: std::sync::LazyLock<enq::Result<()>> = std::sync::LazyLock::new(|| {
+            $crate::raw::call!(@library $library).require(&[stringify!($function)])
+        });
+        match &*FOUND {
+            Ok(()) => match cudarc::$library::sys::$function($($argument),*) {
+                status if status as i32 == 0 => Ok(()),
+                status => Err(anyhow::anyhow!(
+                    "{} returned {} ({status:?})", stringify!($function), status as i32,
+                )),
+            },
+            Err(missing) => Err(anyhow::Error::from(missing.clone())),
+        }
+    }};
+}
+pub(crate) use call;
+
+/// A non-blocking stream in a device's primary context. Clones are the same stream.
+#[derive(Clone)]
+pub(crate) struct Stream {
+    raw: CUstream,
+    device: CUdevice,
+    cleanup: Rc<Cleanup>,
+}
+
+/// Steps that run last to first when it is dropped.
+#[derive(Default)]
+struct Cleanup(RefCell<Vec<Step>>);
+
+type Step = Box<dyn FnOnce() -> Result<()>>;
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        for step in self.0.take().into_iter().rev() {
+            if let Err(error) = step() {
+                enq_cli::note(format_args!("warning: cleaning up after a baseline: {error:#}"));
+            }
+        }
+    }
+}
+
+impl Stream {
+    /// Opens the CUDA GPU that `device` stands for, and makes its context current on this thread.
+    /// enq uses the same context, so it stays current.
+    pub(crate) fn open(device: &Device) -> Result<Self> {
+        let ordinal = device.id().ordinal.unwrap_or(0).try_into()?;
+        let mut stream = Self { raw: null_mut(), device: 0, cleanup: Rc::default() };
+        let (mut context, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the pointers are to locals, and each thing is released once, after its last use.
+        unsafe {
+            call!(driver::cuInit(0))?;
+            call!(driver::cuDeviceGet(&raw mut stream.device, ordinal))?;
+            let device = stream.device;
+            call!(driver::cuDevicePrimaryCtxRetain(&raw mut context, device))?;
+            stream.at_end(move || call!(driver::cuDevicePrimaryCtxRelease_v2(device)));
+            call!(driver::cuCtxSetCurrent(context))?;
+            call!(driver::cuStreamCreate(&raw mut stream.raw, flags))?;
+            let raw = stream.raw;
+            stream.at_end(move || call!(driver::cuStreamDestroy_v2(raw)));
+        }
+        Ok(stream)
+    }
+
+    /// Device memory for `len` elements, which nothing has written yet.
+    pub(crate) fn allocate<T: Element>(&self, len: usize) -> Result<Array<T>> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a local, and the array keeps the stream's cleanup from running.
+        unsafe {
+            call!(driver::cuMemAlloc_v2(&raw mut address, len.max(1) * size_of::<T>()))?;
+            self.at_end(move || call!(driver::cuMemFree_v2(address)));
+        }
+        Ok(Array { ptr: address as *mut T, len, _owner: self.clone() })
+    }
+
+    /// Pinned host memory for one element.
+    pub(crate) fn pinned<T: Element>(&self) -> Result<Pinned<T>> {
+        let mut ptr = null_mut();
+        // SAFETY: the pointer is to a local, and the result keeps the stream's cleanup from running.
+        unsafe {
+            call!(driver::cuMemHostAlloc(&raw mut ptr, size_of::<T>(), 0))?;
+            self.at_end(move || call!(driver::cuMemFreeHost(ptr)));
+        }
+        Ok(Pinned { ptr: ptr.cast(), stream: self.clone() })
+    }
+
+    /// Runs `destroy` once the last clone has gone and the work has finished.
+    fn at_end(&self, destroy: impl FnOnce() -> Result<()> + 'static) {
+        let raw = self.raw;
+        self.cleanup.0.borrow_mut().push(Box::new(move || {
+            // SAFETY: the stream is null, or is destroyed by this step or by one that runs later.
+            unsafe { call!(driver::cuStreamSynchronize(raw)) }.and(destroy())
+        }));
+    }
+}
+
+impl Site for Stream {
+    type Array<T: Element> = Array<T>;
+
+    fn upload<T: Element>(&self, values: &[T]) -> Result<Array<T>> {
+        let mut array = self.allocate(values.len())?;
+        self.write(&mut array, values)?;
+        Ok(array)
+    }
+
+    fn write<T: Element>(&self, array: &mut Array<T>, values: &[T]) -> Result<()> {
+        ensure!(array.len == values.len(), "writing {} elements to {}", values.len(), array.len);
+        self.wait()?;
+        let (src, bytes) = (values.as_ptr().cast(), size_of_val(values));
+        // SAFETY: both sides have that many bytes, and the stream is idle.
+        unsafe {
+            call!(driver::cuMemcpyHtoD_v2(array.address(), src, bytes))?;
+            // The copy returns once its last piece is staged, and goes on in the default stream,
+            // which a non-blocking one does not wait for.
+            call!(driver::cuStreamSynchronize(null_mut()))
+        }
+    }
+
+    fn download<T: Element>(&self, array: &Array<T>) -> Result<Vec<T>> {
+        self.wait()?;
+        let (mut values, bytes) = (Vec::<T>::with_capacity(array.len), array.len * size_of::<T>());
+        // SAFETY: both sides have that many bytes, the copy has finished when it returns, and any
+        // bits are an element.
+        unsafe {
+            call!(driver::cuMemcpyDtoH_v2(values.as_mut_ptr().cast(), array.address(), bytes))?;
+            values.set_len(array.len);
+        }
+        Ok(values)
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the stream lives as long as `self`.
+        unsafe { call!(driver::cuStreamSynchronize(self.raw)) }
+    }
+}
+
+/// An array in device memory, for work on the stream that allocated it.
+pub(crate) struct Array<T> {
+    ptr: *mut T,
+    len: usize,
+    _owner: Stream,
+}
+
+impl<T> Array<T> {
+    /// Its address on the device.
+    pub(crate) fn ptr(&self) -> *mut T {
+        self.ptr
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    fn address(&self) -> CUdeviceptr {
+        self.ptr as CUdeviceptr
+    }
+}
+
+/// Where a single element lands on the host.
+pub(crate) struct Pinned<T> {
+    ptr: *mut T,
+    stream: Stream,
+}
+
+impl<T: Element> Pinned<T> {
+    /// Copies the first element of `array` behind the stream's work, and waits for it.
+    pub(crate) fn fetch(&mut self, array: &Array<T>) -> Result<T> {
+        let (dst, src, stream) = (self.ptr.cast(), array.address(), self.stream.raw);
+        // SAFETY: both have room for one element at least, and it is read after it has arrived.
+        unsafe {
+            call!(driver::cuMemcpyDtoHAsync_v2(dst, src, size_of::<T>(), stream))?;
+            self.stream.wait()?;
+            Ok(self.ptr.read())
+        }
+    }
+}

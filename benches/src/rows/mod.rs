@@ -1,0 +1,121 @@
+//! The list of rows. Each file here sets up the contests of one area.
+
+mod blas;
+mod copy;
+mod lapack;
+pub(crate) mod launch;
+
+use anyhow::{Context, Result};
+use enq::{BackendId, Device, Path, Queue, QueueOptions};
+
+use crate::harness::Contest;
+use crate::raw::Stream;
+
+/// The calls in a round of small operations: enough to hide the wait at the end, and too few for
+/// the driver to hold the caller back.
+const SMALL_CALLS: u32 = 500;
+
+#[rustfmt::skip]
+pub(crate) fn all() -> Vec<Row> {
+    vec![
+        Row::cuda("launch/raw-source", MICROS, "cuLaunchKernel", launch::raw_source),
+        Row::cuda("native/axpy", MICROS, "cublasSaxpy", blas::native_axpy),
+        Row::cuda("native/gemm64", MICROS, "cublasSgemm", blas::native_gemm64),
+        Row::cuda("host-task/axpy", MICROS, "cublasSaxpy and a stream sync", blas::host_task_axpy),
+        Row::new("native-over-host-task/axpy", MICROS, "enq's host-task path", blas::both_paths),
+        Row::cuda("latency/await", MICROS, "a launch, a copy and a stream sync", launch::await_latency),
+        Row::cuda("solve/lu-4096", MILLIS, "cusolverDnDgetrf and Dgetrs", lapack::lu_4096),
+        Row::cuda("copy/upload", MILLIS, "a pageable cuMemcpyHtoD", copy::upload),
+        Row::cuda("copy/download", MILLIS, "a pageable cuMemcpyDtoH", copy::download),
+        Row::new("cpu/gemm-1024", MILLIS, "faer's matmul on all cores", blas::cpu_gemm_1024),
+    ]
+}
+
+/// One comparison of enq with a baseline.
+pub(crate) struct Row {
+    pub(crate) name: String,
+    pub(crate) unit: Unit,
+    pub(crate) against: &'static str,
+    needs_cuda: bool,
+    set_up: Box<SetUp>,
+}
+
+type SetUp = dyn Fn(&Bench) -> Result<Contest>;
+
+impl Row {
+    /// A row for any device.
+    pub(crate) fn new(
+        name: &str,
+        unit: Unit,
+        against: &'static str,
+        set_up: impl Fn(&Bench) -> Result<Contest> + 'static,
+    ) -> Self {
+        Self { name: name.into(), unit, against, needs_cuda: false, set_up: Box::new(set_up) }
+    }
+
+    /// A row whose baseline is raw CUDA.
+    fn cuda(
+        name: &str,
+        unit: Unit,
+        against: &'static str,
+        set_up: impl Fn(&Bench) -> Result<Contest> + 'static,
+    ) -> Self {
+        Self { needs_cuda: true, ..Self::new(name, unit, against, set_up) }
+    }
+
+    /// Why it is not for this device. A missing library is no such reason: that fails the row.
+    pub(crate) fn obstacle(&self, bench: &Bench) -> Option<String> {
+        (self.needs_cuda && bench.device.backend() != BackendId::CUDA).then(|| {
+            format!("no GPU: its baseline is CUDA, and the device is {}", bench.device.id())
+        })
+    }
+
+    pub(crate) fn set_up(&self, bench: &Bench) -> Result<Contest> {
+        (self.set_up)(bench).context("setting up")
+    }
+}
+
+/// How the time of one call is shown.
+#[derive(Clone, Copy)]
+pub(crate) struct Unit {
+    pub(crate) name: &'static str,
+    pub(crate) per_second: f64,
+}
+
+pub(crate) const MICROS: Unit = Unit { name: "us", per_second: 1e6 };
+const MILLIS: Unit = Unit { name: "ms", per_second: 1e3 };
+
+/// The device of a run, and the path of the rows whose names do not say.
+pub(crate) struct Bench {
+    pub(crate) device: Device,
+    pub(crate) path: Path,
+}
+
+impl Bench {
+    pub(crate) fn like(queue: &Queue) -> Self {
+        Self { device: queue.device().clone(), path: queue.path() }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn on_cpu() -> Result<Self> {
+        Ok(Self::like(&Queue::new(&enq::device("cpu")?)?))
+    }
+
+    /// A new queue, so that a row's failure stays its own.
+    fn queue(&self) -> Result<Queue> {
+        self.queue_with(self.path)
+    }
+
+    fn queue_with(&self, path: Path) -> Result<Queue> {
+        Ok(Queue::with_options(&self.device, QueueOptions::new().path(path))?)
+    }
+
+    /// A queue on the CPU, whatever the device of the run.
+    fn cpu_queue(&self) -> Result<Queue> {
+        Self { device: enq::device("cpu")?, path: self.path }.queue()
+    }
+
+    fn stream(&self) -> Result<Stream> {
+        Stream::open(&self.device)
+    }
+}
