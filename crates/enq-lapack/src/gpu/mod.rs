@@ -5,6 +5,8 @@
 //! validated shapes whose sizes [`admit`] has found to fit, and the scratch that it asked for.
 
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::c_int;
 

@@ -25,7 +25,7 @@ type Int = c_int;
 /// The address of `info`, of pivots, or of a size that is asked for.
 type Ints = *mut c_int;
 /// Asks for the scratch of a factorization, by two sizes or by a triangle and a size.
-pub(super) type FactorSize = unsafe extern "C" fn(Opaque, Int, Int, In, Int, Ints) -> Status;
+type FactorSize = unsafe extern "C" fn(Opaque, Int, Int, In, Int, Ints) -> Status;
 type Getrf = unsafe extern "C" fn(Opaque, Int, Int, Out, Int, Out, Ints, Ints) -> Status;
 type Getrs = unsafe extern "C" fn(Opaque, Int, Int, Int, In, Int, In, Out, Int, Ints) -> Status;
 type Laswp = unsafe extern "C" fn(Opaque, Int, Out, Int, Int, Int, In, Int) -> Status;
