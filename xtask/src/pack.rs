@@ -14,7 +14,7 @@ const LIMIT: u64 = 40 << 20;
 const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
 
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
-const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes")];
+const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes"), ("enq", "paths")];
 
 pub(crate) fn run() -> Result<()> {
     // One build for everything, so that no dependency is compiled twice.
