@@ -101,8 +101,8 @@ impl Device {
         refuse_in_native("trimming")?;
         self.driver().check()?;
         self.destroy_idle_streams();
-        self.0.memory.trim(false);
-        self.0.pinned.trim(false);
+        self.0.memory.trim();
+        self.0.pinned.trim();
         Ok(())
     }
 

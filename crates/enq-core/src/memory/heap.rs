@@ -1,5 +1,6 @@
 //! The backend's allocations, counted against a limit and cut into blocks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use enq_backend::MemoryKind;
@@ -69,6 +70,16 @@ impl Block {
     pub(crate) fn size(&self) -> usize {
         self.size
     }
+}
+
+/// Splits `blocks` into those that make up whole allocations, and the rest. Dropping one of the
+/// rest would free nothing, and lose it for as long as its neighbours live.
+pub(super) fn whole_allocations(blocks: Vec<Block>) -> (Vec<Block>, Vec<Block>) {
+    let mut found = BTreeMap::<_, usize>::new();
+    for block in &blocks {
+        *found.entry(block.slab.ptr).or_default() += block.size;
+    }
+    blocks.into_iter().partition(|block| found.get(&block.slab.ptr) == Some(&block.slab.bytes))
 }
 
 impl Drop for Slab {

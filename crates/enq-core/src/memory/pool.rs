@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use enq_backend::{ALIGNMENT, MemoryKind};
 
-use super::heap::{Block, Heap};
+use super::heap::{Block, Heap, whole_allocations};
 use crate::driver::Driver;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
 use crate::timeline::Timeline;
@@ -48,6 +48,8 @@ pub struct PoolStats {
 pub(crate) struct Pool {
     heap: Arc<Heap>,
     free: Mutex<Free>,
+    /// Held while blocks are out of `free` to be freed, so that nobody takes them for live ones.
+    trimming: Mutex<()>,
     shrinking: AtomicBool,
 }
 
@@ -66,6 +68,7 @@ impl Pool {
         Arc::new(Self {
             heap: Arc::new(heap),
             free: Mutex::default(),
+            trimming: Mutex::default(),
             shrinking: AtomicBool::new(false),
         })
     }
@@ -92,8 +95,10 @@ impl Pool {
         }
 
         reclaim();
-        for wait in [false, true] {
-            self.trim(wait);
+        let _trimming = self.trimming.lock();
+        for round in 0.. {
+            // Other threads may go on taking and dropping memory: give up only if none is freed.
+            let freed = self.free_finished(round > 0);
             // The exact size may fit where its class does not.
             for size in [size, exact] {
                 if let Some(block) = self.heap.allocate(size, 1)?.pop() {
@@ -104,6 +109,9 @@ impl Pool {
                 if let Some(block) = self.take(size, |block| busy || reuse.allows(block)) {
                     return Ok(block);
                 }
+            }
+            if round > 0 && !freed {
+                break;
             }
         }
         Err(self.exhausted(bytes))
@@ -155,22 +163,29 @@ impl Pool {
         if self.free.lock().bytes > cache && !self.shrinking.swap(true, Ordering::Relaxed) {
             let pool = self.clone();
             worker::destroy(move || {
-                pool.trim(false);
+                pool.trim();
                 pool.shrinking.store(false, Ordering::Relaxed);
             });
         }
         Ok(block)
     }
 
-    /// Frees the blocks whose commands have finished. With `wait`, also those whose commands are
-    /// on a stream; never those of held commands, which may be waiting for this thread.
-    pub(crate) fn trim(&self, wait: bool) {
+    /// Frees the blocks whose commands have finished.
+    pub(crate) fn trim(&self) {
+        let _trimming = self.trimming.lock();
+        self.free_finished(false);
+    }
+
+    /// Says whether it freed anything. With `wait`, it also frees the blocks whose commands are on
+    /// a stream; never those of held commands, which may be waiting for this thread.
+    fn free_finished(&self, wait: bool) -> bool {
         let classes = std::mem::take(&mut *self.free.lock()).classes;
         let blocks = classes.into_values().flatten();
         let (finished, busy): (Vec<_>, Vec<_>) =
             blocks.partition(|block| has_finished(block, wait) && self.heap.driver.check().is_ok());
-        busy.into_iter().for_each(|block| self.release(block));
-        drop(finished);
+        let (freed, partial) = whole_allocations(finished);
+        busy.into_iter().chain(partial).for_each(|block| self.release(block));
+        !freed.is_empty()
     }
 
     /// Frees everything, when the device closes.
