@@ -1,8 +1,31 @@
 //! The cases that every enq backend must pass.
+//!
+//! A case is skipped only where it needs something that the device does not claim in its
+//! [`DeviceInfo`](enq_core::DeviceInfo). Run the cases of one device one at a time: some limit its
+//! memory for a moment. Each gives up after a bounded time, so a hang is a failure.
+//!
+//! ```no_run
+//! use enq_conformance::{Target, cases};
+//!
+//! let target = Target::new(&enq_cpu::device()?, enq_core::Path::Native);
+//! for case in cases() {
+//!     println!("{}: {:?}", case.name(), case.run(&target));
+//! }
+//! # Ok::<(), enq_core::Error>(())
+//! ```
+//!
+//! One case runs random programs against a sequential model, and reads two variables:
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `ENQ_CHECK_SEED` | the seed of the first program, as a failure prints it; by default 0 |
+//! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test |
 
 mod case;
-#[expect(dead_code, unused_imports)]
+mod check;
 mod fixture;
+mod program;
+mod queue;
 
 pub use case::{Case, Outcome, Target, skip};
 pub use fixture::Gate;
@@ -11,5 +34,5 @@ pub use fixture::twins::{SOURCE, TWINS, Twin};
 
 /// Every case of the suite.
 pub fn cases() -> Vec<Case> {
-    Vec::new()
+    [&[program::CASE], queue::CASES.concat().as_slice()].concat()
 }

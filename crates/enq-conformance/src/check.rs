@@ -1,0 +1,167 @@
+//! What cases are written with: checks that say where they failed, and bounded waits.
+
+use std::fmt::{Debug, Display};
+use std::panic::{Location, resume_unwind};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::Duration;
+
+use enq_core::{AsView, BoxError, Element, Queue};
+
+use crate::fixture::poll_for;
+
+/// The longest wait for something that must happen.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+/// How long something that must not happen is watched for. A slow machine can only miss it.
+const GLANCE: Duration = Duration::from_millis(10);
+
+pub(crate) type Checked<T = ()> = Result<T, Stop>;
+
+/// Why a case did not reach its end. `?` makes one of any error, and notes the line.
+pub(crate) enum Stop {
+    Failed(String),
+    Skipped(String),
+}
+
+impl<E: Into<BoxError>> From<E> for Stop {
+    #[track_caller]
+    fn from(error: E) -> Self {
+        let at = Location::caller();
+        Self::Failed(format!("{}:{}: {}", at.file(), at.line(), error.into()))
+    }
+}
+
+impl Stop {
+    pub(crate) fn during(self, what: impl Display) -> Self {
+        match self {
+            Self::Failed(why) => Self::Failed(format!("{why}\n  in {what}")),
+            skipped => skipped,
+        }
+    }
+
+    pub(crate) fn into_error(self) -> BoxError {
+        match self {
+            Self::Failed(why) => why.into(),
+            Self::Skipped(why) => crate::skip(why),
+        }
+    }
+}
+
+/// Fails with a formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr) => { ensure!($condition, "`{}` is false", stringify!($condition)) };
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::check::Stop::from(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;
+
+/// The error of a result, which must be of this `ErrorKind`.
+macro_rules! refused {
+    ($result:expr, $kind:ident) => {
+        match $result {
+            Err(error) if matches!(error.kind(), enq_core::ErrorKind::$kind { .. }) => error,
+            other => {
+                let (call, kind, got) = (stringify!($result), stringify!($kind), other.map(drop));
+                return Err(format!("`{call}` should fail as {kind}, but gave {got:?}").into());
+            }
+        }
+    };
+}
+pub(crate) use refused;
+
+/// Skips the case unless the device claims `what`.
+pub(crate) fn need(claimed: bool, what: &str) -> Checked {
+    if claimed { Ok(()) } else { Err(Stop::Skipped(format!("the device has no {what}"))) }
+}
+
+#[track_caller]
+pub(crate) fn same<T: PartialEq + Debug>(got: T, expected: T) -> Checked {
+    ensure!(got == expected, "got {got:?}, expected {expected:?}");
+    Ok(())
+}
+
+/// Says how many elements differ, and shows the first.
+#[track_caller]
+pub(crate) fn same_elements<T: PartialEq + Debug>(got: &[T], expected: &[T]) -> Checked {
+    ensure!(got.len() == expected.len(), "got {} elements, expected {}", got.len(), expected.len());
+    if got == expected {
+        return Ok(());
+    }
+    let mut wrong = (0..got.len()).filter(|&index| got[index] != expected[index]);
+    let first = wrong.next().unwrap_or(0);
+    let shown = first..got.len().min(first + 4);
+    let (count, len) = (wrong.count() + 1, got.len());
+    let (got, expected) = (&got[shown.clone()], &expected[shown]);
+    Err(format!("{count} of {len} elements differ; from {first} on: {got:?}, not {expected:?}"))?
+}
+
+/// Downloads `view` on `q`, and compares it.
+#[track_caller]
+pub(crate) fn holds<T: Element + PartialEq + Debug>(
+    q: &Queue,
+    view: &impl AsView<T>,
+    expected: &[T],
+) -> Checked {
+    same_elements(&q.download(view)?.wait()?, expected)
+}
+
+#[track_caller]
+pub(crate) fn mentions(text: impl Display, words: &str) -> Checked {
+    let text = text.to_string();
+    ensure!(text.contains(words), "{text:?} does not mention {words:?}");
+    Ok(())
+}
+
+/// Runs `check` on each item, and names the one that fails.
+pub(crate) fn each<T: Debug>(
+    items: impl IntoIterator<Item = T>,
+    mut check: impl FnMut(T) -> Checked,
+) -> Checked {
+    items.into_iter().try_for_each(|item| {
+        let name = format!("{item:?}");
+        check(item).map_err(|stop| stop.during(name))
+    })
+}
+
+#[track_caller]
+pub(crate) fn eventually(what: &str, condition: impl FnMut() -> bool) -> Checked {
+    ensure!(poll_for(PATIENCE, condition), "this did not happen within {PATIENCE:?}: {what}");
+    Ok(())
+}
+
+#[track_caller]
+pub(crate) fn not_yet(what: &str, condition: impl FnMut() -> bool) -> Checked {
+    ensure!(!poll_for(GLANCE, condition), "this happened too early: {what}");
+    Ok(())
+}
+
+pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|payload| resume_unwind(payload))
+}
+
+/// Runs `check` on a thread of its own, which is left behind if it hangs.
+pub(crate) fn bounded(check: impl FnOnce() -> Checked + Send + 'static) -> Checked {
+    const LIMIT: Duration = Duration::from_secs(60);
+    let (done, outcome) = channel();
+    let thread = thread::Builder::new().spawn(move || drop(done.send(check())))?;
+    let outcome = outcome.recv_timeout(LIMIT);
+    ensure!(!matches!(outcome, Err(RecvTimeoutError::Timeout)), "it hung for {LIMIT:?}");
+    thread.join().unwrap_or_else(|payload| resume_unwind(payload));
+    outcome?
+}
+
+/// Reproducible bytes or words with no pattern.
+pub(crate) fn noise<T: Element>(seed: u64, len: usize) -> Vec<T> {
+    // A prime number of bytes is repeated, which is quick, and shows any shift by a power of two.
+    let bytes = len * size_of::<T>();
+    let mut period = vec![0; bytes.min(65_521)];
+    fastrand::Rng::with_seed(seed).fill(&mut period);
+    let mut values = vec![T::zeroed(); len];
+    for piece in enq_core::bytemuck::cast_slice_mut(&mut values).chunks_mut(period.len().max(1)) {
+        piece.copy_from_slice(&period[..piece.len()]);
+    }
+    values
+}

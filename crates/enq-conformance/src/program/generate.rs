@@ -1,0 +1,187 @@
+//! From a seed to a program that uses only what the device claims.
+
+use std::time::Duration;
+
+use enq_core::{DeviceInfo, Priority};
+use fastrand::Rng;
+
+use super::{Action, CopyKind, Loan, Part, Phase, Program, Slot, Step};
+use crate::fixture::{Mix, Via};
+
+/// Makes an action, unless the thread's loans do not allow it.
+type Maker = fn(&mut Thread<'_>) -> Option<Action>;
+
+/// With their weights. A program takes only some of these: every wait hides a missing edge, so
+/// there must be programs without each kind of wait.
+const MAKERS: [(usize, Maker); 11] = [
+    (2, |t| t.copy()),
+    (1, |t| Some(Action::Fill { dst: t.destination()?, value: t.rng.u32(..) })),
+    (2, |t| Some(Action::Write { dst: t.destination()?, seed: t.rng.u64(..1000) })),
+    (3, |t| Some(Action::Download(t.source(0, None)?))),
+    (1, |t| t.slot_where(|slot, _| slot.pinned).map(Action::Peek)),
+    (1, |t| {
+        let slot = t.slot_where(|slot, owned| slot.pinned && owned)?;
+        Some(Action::Poke { slot, seed: t.rng.u64(..1000) })
+    }),
+    (2, |t| {
+        let (slot, seed) = (t.slot_where(|_, owned| owned)?, t.rng.u64(..1000));
+        Some(Action::Replace { slot, seed: t.rng.bool().then_some(seed) })
+    }),
+    (1, |t| Some(Action::Pause(t.delay()))),
+    (1, |t| Some(Action::Relay { to: t.queue(), delay: t.delay() })),
+    (1, |t| (t.rng.u8(..3) == 0).then_some(Action::Wait)),
+    (1, |t| {
+        let actions = (0..t.rng.usize(..3)).filter_map(|_| t.action());
+        let actions = actions.filter(|action| !matches!(action, Action::Group { .. })).collect();
+        Some(Action::Group { actions, after: t.queue() })
+    }),
+];
+
+pub(super) fn program(seed: u64, device: &DeviceInfo) -> Program {
+    let mut rng = Rng::with_seed(seed);
+    let priority = |_| match rng.u8(..16) {
+        0 if device.priorities => Priority::High,
+        1 if device.priorities => Priority::Low,
+        _ => Priority::Normal,
+    };
+    let mut queues: Vec<_> = (0..4).map(priority).collect();
+    queues.truncate(rng.usize(2..=4));
+    // Few sizes, so that buffers, staging and scratch often take over each other's memory.
+    let count = rng.usize(2..=5);
+    let slot = |_| Slot { len: [61, 64, 250][rng.usize(..3)], pinned: rng.u8(..5) == 0 };
+    let slots: Vec<_> = (0..count).map(slot).collect();
+
+    let mut vias = Via::all(device);
+    rng.shuffle(&mut vias);
+    vias.truncate(rng.usize(1..=vias.len()));
+    let mut makers: Vec<Maker> = vec![|t| t.mix(); 8];
+    for (weight, maker) in MAKERS {
+        makers.extend(std::iter::repeat_n(maker, if rng.bool() { weight } else { 0 }));
+    }
+
+    let menu = Menu { queues: queues.len(), slots: &slots, vias, makers };
+    let phases = (0..rng.usize(2..=4)).map(|_| phase(&mut rng, &menu)).collect();
+    Program { queues, slots, phases }
+}
+
+/// What the steps of one program are chosen from.
+struct Menu<'a> {
+    queues: usize,
+    slots: &'a [Slot],
+    vias: Vec<Via>,
+    makers: Vec<Maker>,
+}
+
+fn phase(rng: &mut Rng, menu: &Menu<'_>) -> Phase {
+    let count = rng.usize(1..=3);
+    let loan = |slot: &Slot| match (rng.u8(..3), rng.usize(..count)) {
+        (0, _) if count > 1 => Loan::ReadByAll,
+        (1, first) if count > 1 => {
+            Loan::Split { mid: rng.usize(1..slot.len), threads: [first, (first + 1) % count] }
+        }
+        (_, thread) => Loan::OwnedBy(thread),
+    };
+    let loans: Vec<_> = menu.slots.iter().map(loan).collect();
+    let steps = |number| {
+        let mut thread = Thread { rng: rng.fork(), menu, loans: &loans, number };
+        let step = |_| Some(Step { queue: thread.queue(), action: thread.action()? });
+        (0..rng.usize(6..20)).filter_map(step).collect()
+    };
+    let threads = (0..count).map(steps).collect();
+    Phase { renewed: (rng.u8(..4) == 0).then(|| rng.usize(..menu.queues)), loans, threads }
+}
+
+struct Thread<'a> {
+    rng: Rng,
+    menu: &'a Menu<'a>,
+    loans: &'a [Loan],
+    number: usize,
+}
+
+impl Thread<'_> {
+    fn action(&mut self) -> Option<Action> {
+        self.rng.choice(&self.menu.makers)?(self)
+    }
+
+    fn mix(&mut self) -> Option<Action> {
+        let dst = self.destination()?;
+        let src = self.source(dst.len, Some(dst)).filter(|_| self.rng.u8(..4) > 0);
+        let delay = if self.rng.u8(..3) == 0 { self.delay() } else { Duration::ZERO };
+        let mix = Mix::new(self.rng.u32(1..500) | 1, self.rng.u32(..1000)).after(delay);
+        Some(Action::Mix { via: *self.rng.choice(&self.menu.vias)?, mix, src, dst })
+    }
+
+    fn copy(&mut self) -> Option<Action> {
+        let dst = self.destination()?;
+        let src = self.source(dst.len, Some(dst))?;
+        let how = match self.rng.u8(..3) {
+            0 if dst.len > 0 => {
+                let cols = self.rng.usize(1..=dst.len.min(6));
+                let [src_ld, dst_ld] = [(); 2].map(|()| self.rng.usize(1..=dst.len / cols));
+                let rows = self.rng.usize(1..=src_ld.min(dst_ld));
+                CopyKind::Block { rows, cols, src_ld, dst_ld }
+            }
+            1 => CopyKind::Scratch(4 * self.menu.slots[dst.slot].len),
+            _ => CopyKind::Plain,
+        };
+        Some(Action::Copy { how, src, dst })
+    }
+
+    fn queue(&mut self) -> usize {
+        self.rng.usize(..self.menu.queues)
+    }
+
+    fn delay(&mut self) -> Duration {
+        Duration::from_micros(self.rng.u64(20..500))
+    }
+
+    /// A slot that it may read whole, and that is `wanted`, given whether this thread owns it.
+    fn slot_where(&mut self, wanted: impl Fn(Slot, bool) -> bool) -> Option<usize> {
+        let slots = (0..self.loans.len()).filter(|&slot| {
+            let owned = self.loans[slot] == Loan::OwnedBy(self.number);
+            (owned || self.loans[slot] == Loan::ReadByAll) && wanted(self.menu.slots[slot], owned)
+        });
+        self.rng.choice(slots.collect::<Vec<_>>())
+    }
+
+    /// All that it may read, or write.
+    fn borrowed(&self, writes: bool) -> Vec<Part> {
+        let part = |slot: usize| {
+            let len = self.menu.slots[slot].len;
+            let (start, end) = match self.loans[slot] {
+                Loan::ReadByAll if !writes => (0, len),
+                Loan::OwnedBy(thread) if thread == self.number => (0, len),
+                Loan::Split { mid, threads: [first, _] } if first == self.number => (0, mid),
+                Loan::Split { mid, threads: [_, second] } if second == self.number => (mid, len),
+                _ => return None,
+            };
+            Some(Part { slot, start, len: end - start })
+        };
+        (0..self.loans.len()).filter_map(part).collect()
+    }
+
+    fn destination(&mut self) -> Option<Part> {
+        let whole = self.rng.choice(self.borrowed(true))?;
+        // Mostly long, so that the parts of different steps overlap.
+        let least = if self.rng.u8(..4) == 0 { 0 } else { whole.len / 2 };
+        let len = self.rng.usize(least..=whole.len);
+        Some(self.within(whole, len))
+    }
+
+    /// `len` elements that lie beside `dst`; with no `dst`, all of something.
+    fn source(&mut self, len: usize, dst: Option<Part>) -> Option<Part> {
+        let mut parts = self.borrowed(false);
+        let Some(dst) = dst else { return self.rng.choice(parts) };
+        let own = parts.swap_remove(parts.iter().position(|part| part.slot == dst.slot)?);
+        let end = dst.range().end;
+        parts.push(Part { len: dst.start - own.start, ..own });
+        parts.push(Part { start: end, len: own.range().end - end, ..own });
+        parts.retain(|part| part.len >= len);
+        let whole = self.rng.choice(parts)?;
+        Some(self.within(whole, len))
+    }
+
+    fn within(&mut self, whole: Part, len: usize) -> Part {
+        Part { start: whole.start + self.rng.usize(..=whole.len - len), len, ..whole }
+    }
+}

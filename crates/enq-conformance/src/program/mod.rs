@@ -1,0 +1,187 @@
+//! Random programs, which must give on a device exactly what they give run one step at a time.
+//!
+//! A program is a row of phases. In a phase, threads submit side by side, each to any queue, and
+//! each only on the parts of buffers that it has borrowed for the phase. So the result is the same
+//! however they interleave, and depends on nothing but the order that buffers imply. Between
+//! phases, buffers change hands, and nothing waits.
+
+mod generate;
+mod model;
+mod run;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use enq_core::Priority;
+
+use crate::check::{Checked, Stop, bounded};
+use crate::fixture::{Mix, Via};
+use crate::{Case, Target};
+
+pub(crate) const CASE: Case =
+    Case::new("queue/random-programs-give-what-a-sequential-model-gives", |target| {
+        check_programs(target).map_err(Stop::into_error)
+    });
+
+/// How many programs run unless a soak asks for more.
+const PROGRAMS: u64 = 150;
+
+struct Program {
+    /// How each queue is made.
+    queues: Vec<Priority>,
+    /// The buffers. The one numbered `n` starts as `noise(n)`.
+    slots: Vec<Slot>,
+    phases: Vec<Phase>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    len: usize,
+    pinned: bool,
+}
+
+struct Phase {
+    /// A queue that is first dropped, with its work unfinished, and made anew.
+    renewed: Option<usize>,
+    /// For each slot.
+    loans: Vec<Loan>,
+    threads: Vec<Vec<Step>>,
+}
+
+/// Which threads have a slot.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Loan {
+    ReadByAll,
+    OwnedBy(usize),
+    /// The first thread has the elements before `mid`, and the second the rest.
+    Split {
+        mid: usize,
+        threads: [usize; 2],
+    },
+}
+
+#[derive(Debug)]
+struct Step {
+    queue: usize,
+    action: Action,
+}
+
+/// Consecutive elements of a slot. A step's source and destination never overlap.
+#[derive(Clone, Copy)]
+struct Part {
+    slot: usize,
+    start: usize,
+    len: usize,
+}
+
+#[derive(Debug)]
+enum Action {
+    Mix {
+        via: Via,
+        mix: Mix,
+        src: Option<Part>,
+        dst: Part,
+    },
+    Copy {
+        how: CopyKind,
+        src: Part,
+        dst: Part,
+    },
+    Fill {
+        dst: Part,
+        value: u32,
+    },
+    Write {
+        dst: Part,
+        seed: u64,
+    },
+    /// Its elements are compared at the end.
+    Download(Part),
+    /// The host reads a whole pinned slot through its guard.
+    Peek(usize),
+    /// The host overwrites a whole pinned slot through its guard.
+    Poke {
+        slot: usize,
+        seed: u64,
+    },
+    /// Drops a slot's buffer, and makes a new one: uploaded from `noise(seed)`, or else of zeros.
+    Replace {
+        slot: usize,
+        seed: Option<u64>,
+    },
+    /// Holds the queue behind a user event, which another thread completes after this long.
+    Pause(Duration),
+    /// A slow host task on this queue, and one on `to` that only an event puts behind it.
+    Relay {
+        to: usize,
+        delay: Duration,
+    },
+    /// The host waits for the queue.
+    Wait,
+    /// Actions inside one command group, behind an event of the queue `after`.
+    Group {
+        after: usize,
+        actions: Vec<Action>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+enum CopyKind {
+    Plain,
+    /// Both parts are column-major matrices, of which the first `rows` rows are copied.
+    Block {
+        rows: usize,
+        cols: usize,
+        src_ld: usize,
+        dst_ld: usize,
+    },
+    /// In a vendor call, by way of this many bytes of scratch.
+    Scratch(usize),
+}
+
+fn check_programs(target: &Target) -> Checked {
+    let first = variable("ENQ_CHECK_SEED")?;
+    let (start, soak) = (Instant::now(), Duration::from_secs(variable("ENQ_CHECK_SECONDS")?));
+    for count in (0..).take_while(|&count| count < PROGRAMS || start.elapsed() < soak) {
+        let seed = first.wrapping_add(count);
+        let program = Arc::new(generate::program(seed, target.device().info()));
+        let (target, shared) = (target.clone(), program.clone());
+        bounded(move || run::check(&shared, &target, &model::expect(&shared))).map_err(|stop| {
+            stop.during(format_args!("the program of ENQ_CHECK_SEED={seed}:\n{program}"))
+        })?;
+    }
+    Ok(())
+}
+
+fn variable(name: &str) -> Checked<u64> {
+    let Ok(text) = std::env::var(name) else { return Ok(0) };
+    Ok(text.parse().map_err(|error| format!("{name}={text} is not a whole number: {error}"))?)
+}
+
+impl Part {
+    fn range(self) -> std::ops::Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "slot{}[{:?}]", self.slot, self.range())
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "queues {:?}\nslots {:?}", self.queues, self.slots)?;
+        for (index, Phase { renewed, loans, threads }) in self.phases.iter().enumerate() {
+            writeln!(f, "phase {index}: renews {renewed:?}, lends {loans:?}")?;
+            for (thread, steps) in threads.iter().enumerate() {
+                for (step, Step { queue, action }) in steps.iter().enumerate() {
+                    writeln!(f, "  thread {thread}, step {step}, queue {queue}: {action:?}")?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

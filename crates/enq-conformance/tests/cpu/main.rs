@@ -1,0 +1,59 @@
+//! The suite on the CPU, and what takes more than one device to show.
+
+mod bare;
+mod devices;
+
+use enq_conformance::{Outcome, Target, cases};
+use enq_core::{Device, Path};
+
+/// Runs each case on a device of its own, and returns the reasons of those that were skipped.
+/// `ENQ_CHECK_FILTER` keeps the cases whose names contain it.
+fn run(open: fn() -> Device, path: Path) -> Vec<String> {
+    let filter = std::env::var("ENQ_CHECK_FILTER").unwrap_or_default();
+    let (mut failures, mut skips) = (String::new(), Vec::new());
+    for case in cases().iter().filter(|case| case.name().contains(&filter)) {
+        let start = std::time::Instant::now();
+        match case.run(&Target::new(&open(), path)) {
+            Outcome::Passed => println!("passed: {} ({:.0?})", case.name(), start.elapsed()),
+            Outcome::Skipped(reason) => skips.push(reason),
+            Outcome::Failed(reason) => failures += &format!("\n{}: {reason}", case.name()),
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+    skips
+}
+
+fn cpu() -> Device {
+    Device::from_backend(enq_cpu::backend()).unwrap()
+}
+
+fn assert_skips_only(skips: &[String], lacking: &[&str]) {
+    for reason in skips {
+        let lacks = reason.strip_prefix("the device has no ");
+        assert!(lacks.is_some_and(|what| lacking.contains(&what)), "skipped because {reason}");
+    }
+}
+
+#[test]
+fn the_cpu_conforms_on_the_native_path() {
+    assert_skips_only(&run(cpu, Path::Native), &["C++ compiler", "PTX"]);
+}
+
+#[test]
+fn the_cpu_conforms_on_the_host_task_path() {
+    assert_skips_only(&run(cpu, Path::HostTask), &["C++ compiler", "PTX"]);
+}
+
+#[test]
+fn a_device_with_only_host_tasks_conforms_and_skips_only_what_it_does_not_claim() {
+    let lacking = ["C++ compiler", "PTX", "kernels", "native commands", "priorities"];
+    assert_skips_only(&run(|| bare::open().0, Path::HostTask), &lacking);
+}
+
+#[test]
+fn every_case_has_a_name_of_its_own() {
+    let mut names = std::collections::BTreeSet::new();
+    for name in cases().iter().map(|case| case.name()) {
+        assert!(name.starts_with("queue/") && !name.contains('_') && names.insert(name), "{name}");
+    }
+}
