@@ -56,13 +56,14 @@ impl<T: Element> Args for ScalarArg<'_, T> {
 
     fn raw(&self) -> RawScalar<T> {
         let ptr = self.view.map_or(std::ptr::null(), |view| view.raw().as_ptr());
-        RawScalar { ptr, value: self.value }
+        let addressable = self.view.is_none_or(|view| view.raw().on_host);
+        RawScalar { ptr, value: self.value, addressable }
     }
 }
 
 impl<T: Element> sealed::RawArgs for RawScalar<T> {
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        if !self.ptr.is_null() {
+        if !self.addressable {
             let region = Region::contiguous(size_of::<T>());
             self.ptr = stage(self.ptr.cast_mut().cast(), region, false)?.cast();
         }

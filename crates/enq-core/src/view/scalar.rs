@@ -63,6 +63,8 @@ impl<'a, T: Element> From<&'a Buffer<T>> for ScalarArg<'a, T> {
 pub struct RawScalar<T> {
     pub(crate) ptr: *const T,
     pub(crate) value: T,
+    /// Whether the host can address it. Last, so that a kernel's struct is a prefix of this one.
+    pub(crate) addressable: bool,
 }
 
 // SAFETY: it is only an address and a value; going through the address is `unsafe`.
