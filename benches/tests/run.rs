@@ -15,11 +15,11 @@ fn names(rows: &Value) -> Vec<&str> {
 
 #[test]
 fn the_cpu_measures_its_rows_and_lists_the_others_as_skipped() {
-    let output = run(&["--json", "--path", "host-task"]);
+    let output = run(&["axpy", "solve/", "--json", "--path", "host-task"]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!([&report["device"], &report["path"]], ["cpu", "host-task"]);
-    assert_eq!(names(&report["rows"]), ["native-over-host-task/axpy", "cpu/gemm-1024"]);
+    assert_eq!(names(&report["rows"]), ["native-over-host-task/axpy"]);
     assert!(names(&report["skipped"]).contains(&"solve/lu-4096"));
     for row in report["rows"].as_array().unwrap() {
         let number = |key: &str| row[key].as_f64().unwrap();

@@ -106,20 +106,23 @@ pub(super) fn native_gemm64(bench: &Bench) -> Result<Contest> {
 }
 
 pub(super) fn cpu_gemm_1024(bench: &Bench) -> Result<Contest> {
-    const ORDER: usize = 1024;
-    let [a, b] = ["a", "b"].map(|name| random::f64s(name, ORDER * ORDER));
-    let unwritten = Rc::from(vec![f64::NAN; ORDER * ORDER]);
-    let enq = enq_gemm(&bench.cpu_queue()?, ORDER, [&a, &b], &unwritten)?;
+    cpu_gemm(bench, 1024)
+}
+
+fn cpu_gemm(bench: &Bench, n: usize) -> Result<Contest> {
+    let [a, b] = ["a", "b"].map(|name| random::f64s(name, n * n));
+    let unwritten = Rc::from(vec![f64::NAN; n * n]);
+    let enq = enq_gemm(&bench.cpu_queue()?, n, [&a, &b], &unwritten)?;
 
     // faer's own matrices, which it aligns to suit its kernels.
     let [faer_a, faer_b] =
-        [&a, &b].map(|values| MatRef::from_column_major_slice(values, ORDER, ORDER).to_owned());
+        [&a, &b].map(|values| MatRef::from_column_major_slice(values, n, n).to_owned());
     let faer = on_array(&Host, &unwritten, move |_, c| {
-        let c = MatMut::from_column_major_slice_mut(c, ORDER, ORDER);
+        let c = MatMut::from_column_major_slice_mut(c, n, n);
         faer::linalg::matmul::matmul(c, Accum::Replace, &faer_a, &faer_b, 1.0, Par::rayon(0));
         Ok(())
     })?;
-    Ok(Contest::new(4, enq, faer, move |c| check::product(ORDER, [&a, &b, &c.array], 1e-12)))
+    Ok(Contest::new(4, enq, faer, move |c| check::product(n, [&a, &b, &c.array], 1e-12)))
 }
 
 /// `c ← a·b`, for matrices of order `n`.
@@ -134,4 +137,14 @@ fn enq_gemm<T: blas::Scalar>(
         let (a, b, mut c) = (a.matrix(n, n)?, b.matrix(n, n)?, c.matrix_mut(n, n)?);
         Ok(blas::gemm(q, Op::NoTrans, Op::NoTrans, T::ONE, &a, &b, T::ZERO, &mut c)?)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn enq_and_faer_both_pass_the_check_of_the_product() -> Result<()> {
+        cpu_gemm(&Bench::on_cpu()?, 20)?.measure().map(drop)
+    }
 }
