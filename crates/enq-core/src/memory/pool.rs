@@ -125,6 +125,7 @@ impl Pool {
     }
 
     fn reuse(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
+        self.mark_ahead(size, reuse);
         if let Some(block) = self.take(size, |block| reuse.allows(block)) {
             return Some(block);
         }
@@ -139,6 +140,20 @@ impl Pool {
         }
         self.release(oldest);
         None
+    }
+
+    /// Once the newer half of a size's blocks may be busy, records a marker behind them. One that
+    /// is recorded only when they are needed is never reached yet, and the pool would grow for ever.
+    fn mark_ahead(&self, size: usize, reuse: Reuse<'_>) {
+        let free = self.free.lock();
+        let middle = free.classes.get(&size).and_then(|class| class.get(class.len() / 2));
+        let uses =
+            middle.filter(|block| !reuse.allows(block)).map(|block| block.uses.pending(true));
+        drop(free);
+        for point in uses.iter().flatten().filter(|point| point.timeline.issued() >= point.seq) {
+            // A lost device is reported by whatever comes next.
+            let _ = point.timeline.cover(point.seq);
+        }
     }
 
     fn take(&self, size: usize, usable: impl Fn(&Block) -> bool) -> Option<Block> {

@@ -109,27 +109,25 @@ impl Program {
 
     /// The usage once it is warm, and after that many more commands.
     fn run(mut self, step: Step, commands: u64) -> Result<[Usage; 2]> {
-        // With all of a round in flight at once, the pools grow as far as they ever need to.
-        for _ in 0..10 {
-            let pause = self.rig.fake.pause();
-            (0..ROUND).try_for_each(|_| step(&mut self))?;
-            drop(pause);
-            self.catch_up();
-        }
+        (0..10).try_for_each(|_| self.round(step))?;
         let (before, end) = (self.usage(), self.commands() + commands);
         while self.commands() < end {
-            (0..ROUND).try_for_each(|_| step(&mut self))?;
-            self.catch_up();
+            self.round(step)?;
         }
         let after = self.usage();
         assert_eq!(self.queues[0].download(&self.x)?.wait()?, [self.sum]);
         Ok([before, after])
     }
 
-    /// Not through enq, where a wait would clear up.
-    fn catch_up(&self) {
+    /// The worst case: whenever enq asks, the device has not yet run the latest commands.
+    fn round(&mut self, step: Step) -> Result<()> {
+        let pause = self.rig.fake.pause();
+        (0..ROUND).try_for_each(|_| step(self))?;
+        drop(pause);
+        // Not through enq, where a wait would clear up.
         eventually("nothing is held", || self.queues.iter().all(|q| q.stats().held == 0));
         self.rig.fake.drain();
+        Ok(())
     }
 
     fn commands(&self) -> u64 {

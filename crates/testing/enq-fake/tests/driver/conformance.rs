@@ -22,7 +22,7 @@ fn run_suite(path: Path) {
                 Outcome::Passed => {}
                 Outcome::Failed(why) => Err(format!("{}: {why}", case.name()))?,
                 Outcome::Skipped(why) => {
-                    println!("skipped: {} on the fake driver: no GPU: {why}", case.name());
+                    println!("skipped: {} on the fake driver: does not apply: {why}", case.name());
                 }
             }
             Ok(())

@@ -89,6 +89,24 @@ fn running_out_of_pinned_memory_says_which_memory_it_is() {
 }
 
 #[test]
+fn a_device_that_is_always_a_little_behind_needs_only_a_few_staging_blocks() {
+    check(|rig| {
+        let (q, values) = (rig.queue()?, vec![1_u8; MIB / 4]);
+        let (mut x, mut count) = (q.zeros(values.len())?, q.zeros(1)?);
+        for _ in 0..200 {
+            let pause = rig.fake.pause();
+            rig.add(&q, &mut count, 1)?;
+            q.write(&mut x, &values)?;
+            drop(pause);
+            rig.fake.drain();
+        }
+        let blocks = rig.fake.live().pinned_bytes / values.len();
+        assert!(blocks <= 4, "it has {blocks}");
+        Ok(())
+    });
+}
+
+#[test]
 fn trimming_leaves_the_driver_with_only_what_is_in_use() {
     check(|rig| {
         let q = rig.queue()?;
