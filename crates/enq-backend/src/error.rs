@@ -56,6 +56,9 @@ pub enum ErrorKind {
     /// Device code did not compile or load; `log` is the compiler's.
     #[non_exhaustive]
     Compile { log: String },
+    /// A kernel ran into a `fault`, such as a bad index. The device is unharmed.
+    #[non_exhaustive]
+    KernelFault { fault: String },
     /// The device failed for good. Everything that uses it gives this error.
     #[non_exhaustive]
     DeviceLost { cause: String },
@@ -152,6 +155,7 @@ impl Error {
         no_device => NoDevice { device: impl Into<String>, reason: impl Into<String> }
         vendor => Vendor { call: impl Into<String>, code: i32, message: impl Into<String> }
         compile => Compile { log: impl Into<String> }
+        kernel_fault => KernelFault { fault: impl Into<String> }
         device_lost => DeviceLost { cause: impl Into<String> }
         reentered => Reentered { action: impl Into<String>, inside: impl Into<String> }
         deadlock => Deadlock {}
@@ -212,6 +216,10 @@ impl fmt::Display for ErrorKind {
                 write!(f, "{call} returned status {code}: {message}")
             }
             Self::Compile { log } => write!(f, "the device code was refused:\n{log}"),
+            Self::KernelFault { fault } => write!(
+                f,
+                "{fault} in the kernel. Check its range against the lengths of its arguments; `Queue::take_error` makes the queue usable again"
+            ),
             Self::DeviceLost { cause } => write!(
                 f,
                 "the device is lost for good, and the program must be restarted: {cause}. \

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Error;
+use crate::{Error, Progress};
 
 /// The name of a backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +108,16 @@ pub struct LaunchLimits {
     pub group_size: [u32; 3],
     /// Local memory of a work-group, declared and sized at launch together, in bytes.
     pub local_bytes: u32,
+    /// Work-items on any one axis, if the device limits that too.
+    pub items_per_axis: Option<u32>,
+}
+
+impl LaunchLimits {
+    /// The most work-groups on `axis`, when each has `group_size` work-items on it.
+    pub fn most_groups(&self, axis: usize, group_size: u32) -> u32 {
+        let by_items = self.items_per_axis.and_then(|items| items.checked_div(group_size));
+        self.groups.get(axis).map_or(0, |&groups| groups.min(by_items.unwrap_or(groups)))
+    }
 }
 
 /// A description of a device.
@@ -136,6 +146,8 @@ pub struct DeviceInfo {
     pub default_path: Path,
     /// The limits of a launch, if it runs kernels.
     pub launch_limits: Option<LaunchLimits>,
+    /// The forward progress that its kernels can ask for.
+    pub progress: Progress,
 }
 
 impl DeviceInfo {
@@ -153,6 +165,7 @@ impl DeviceInfo {
             priorities: false,
             default_path: Path::HostTask,
             launch_limits: None,
+            progress: Progress::default(),
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod error;
 mod info;
+mod progress;
 mod raw;
 
 use std::ffi::c_void;
@@ -13,9 +14,10 @@ use std::time::Duration;
 
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use info::{BackendId, DeviceId, DeviceInfo, LaunchLimits, Path, Priority};
+pub use progress::{ExecutionScope, Guarantee, Progress};
 pub use raw::{
-    Code, HostJob, KernelInfo, LaunchDims, MemoryKind, RawFunction, RawMarker, RawModule,
-    RawStream, Transfer,
+    Code, HostJob, KernelInfo, LaunchDims, LaunchMode, MemoryKind, RawFunction, RawMarker,
+    RawModule, RawStream, Transfer,
 };
 
 /// The alignment of every allocation, in bytes.
@@ -164,6 +166,25 @@ pub unsafe trait Backend: Send + Sync + 'static {
         Err(self.info().lacks("loading device code"))
     }
 
+    /// The most work-groups that can be on the device at once: of `function`, or of host code.
+    ///
+    /// # Safety
+    /// - `function` belongs to this device, and the sizes are within its limits.
+    unsafe fn resident_groups(
+        &self,
+        _function: Option<RawFunction>,
+        _group_size: u32,
+        _local_bytes: u32,
+    ) -> Result<u32> {
+        Ok(0)
+    }
+
+    /// Calls `work` for each index below `count`, and returns when all have. A device with host
+    /// memory shares them among its cores; one that has started keeps its thread until it ends.
+    fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        (0..count).for_each(work);
+    }
+
     /// Unloads a module. May block.
     ///
     /// # Safety
@@ -175,6 +196,7 @@ pub unsafe trait Backend: Send + Sync + 'static {
     /// # Safety
     /// - `stream` and `function` belong to this device.
     /// - `dims` is not empty, and is within the limits of the device and the kernel.
+    /// - The kernel and `dims` are fit for `mode`.
     /// - `params` has a pointer to a value of the right type for each parameter.
     /// - The memory that the kernel touches is kept and ordered as for [`Backend::copy`].
     unsafe fn launch(
@@ -182,6 +204,7 @@ pub unsafe trait Backend: Send + Sync + 'static {
         _stream: RawStream,
         _function: RawFunction,
         _dims: &LaunchDims,
+        _mode: LaunchMode,
         _params: &[*const c_void],
     ) -> Result<()> {
         Err(self.info().lacks("launching device code"))

@@ -110,6 +110,15 @@ pub struct KernelInfo {
     pub registers: u32,
 }
 
+/// How a kernel is started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LaunchMode {
+    /// All its work-groups are on the device at once. There are no more than fit.
+    pub resident: bool,
+    /// It waits for the kernel ahead of it by itself, so a device may start it early.
+    pub early: bool,
+}
+
 /// The grid of a launch. The first axis varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, Weak};
 use enq_backend::{Backend, MemoryKind};
 
 use crate::driver::Driver;
+use crate::generated::Kernels;
 use crate::memory::{Block, Pool, PoolStats, Reuse};
 use crate::queue::Stream;
 use crate::scope::refuse_in_native;
@@ -28,6 +29,7 @@ struct Inner {
     memory: Arc<Pool>,
     pinned: Arc<Pool>,
     idle_streams: Mutex<Vec<Stream>>,
+    kernels: Kernels,
     /// Of what was still in use when the device was lost.
     postponed: Mutex<Vec<Destructor>>,
 }
@@ -57,6 +59,7 @@ impl Device {
             memory: Pool::new(&driver, MemoryKind::Device, info.memory_bytes),
             pinned: Pool::new(&driver, MemoryKind::Pinned, pinned_limit),
             idle_streams: Mutex::default(),
+            kernels: Kernels::default(),
             postponed: Mutex::default(),
             info,
             driver,
@@ -110,6 +113,10 @@ impl Device {
         &self.0.driver
     }
 
+    pub(crate) fn kernels(&self) -> &Kernels {
+        &self.0.kernels
+    }
+
     pub(crate) fn pool(&self, kind: MemoryKind) -> &Arc<Pool> {
         match kind {
             MemoryKind::Device => &self.0.memory,
@@ -144,7 +151,8 @@ impl Device {
     }
 
     /// Takes back a stream whose work has finished, or whose device is lost.
-    pub(crate) fn return_stream(&self, stream: Stream) {
+    pub(crate) fn return_stream(&self, mut stream: Stream) {
+        stream.leave_lane();
         let mut idle = self.0.idle_streams.lock();
         idle.push(stream);
         if idle.len() > IDLE_STREAMS {
@@ -192,7 +200,10 @@ impl Drop for Inner {
         let pools = [self.memory.clone(), self.pinned.clone()];
         let (driver, postponed) =
             (self.driver.clone(), std::mem::take(&mut *self.postponed.lock()));
+        let modules = self.kernels.take_modules();
         worker::destroy(move || {
+            // SAFETY: they are this device's, and nothing is in flight.
+            modules.into_iter().for_each(|module| unsafe { driver.backend().unload(module) });
             postponed.into_iter().for_each(|destructor| destructor(&driver));
             drop(streams);
             pools.iter().for_each(|pool| pool.clear());

@@ -10,6 +10,8 @@ mod command;
 mod device;
 mod driver;
 mod event;
+#[doc(hidden)]
+pub mod generated;
 mod memory;
 pub mod op;
 mod order;
@@ -25,8 +27,8 @@ pub use bytemuck;
 pub use command::{CommandGroup, Download, HostKernel, RawKernel};
 pub use device::{Device, MemoryStats, SharedDevices};
 pub use enq_backend::{
-    BackendId, BoxError, Code, DeviceId, DeviceInfo, Error, ErrorKind, KernelInfo, LaunchDims,
-    LaunchLimits, Path, Priority, Result,
+    BackendId, BoxError, Code, DeviceId, DeviceInfo, Error, ErrorKind, ExecutionScope, Guarantee,
+    KernelInfo, LaunchDims, LaunchLimits, Path, Priority, Progress, Result,
 };
 pub use event::{Completion, Event, UserEvent};
 pub use memory::{Buffer, Element, PinnedBuffer, PoolStats};

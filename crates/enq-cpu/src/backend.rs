@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use enq_backend::{
-    Backend, BackendId, DeviceId, DeviceInfo, HostJob, LaunchLimits, MemoryKind, Priority,
-    RawMarker, RawStream, Result, Transfer,
+    Backend, BackendId, DeviceId, DeviceInfo, Guarantee, HostJob, LaunchLimits, MemoryKind,
+    Priority, RawFunction, RawMarker, RawStream, Result, Transfer,
 };
+use rayon::prelude::*;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::memory;
@@ -40,8 +41,7 @@ static INFO: LazyLock<DeviceInfo> = LazyLock::new(|| {
     let memory = memory.and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or(usize::MAX);
 
     let mut limits = LaunchLimits::default();
-    (limits.groups, limits.group_size, limits.local_bytes) =
-        ([u32::MAX; 3], [u32::MAX; 3], u32::MAX);
+    (limits.groups, limits.group_size, limits.local_bytes) = ([u32::MAX; 3], [1024; 3], 1 << 20);
     let mut info =
         DeviceInfo::new(DeviceId::sole(BackendId::CPU), name.unwrap_or("CPU").into(), memory);
     info.architecture = std::env::consts::ARCH.into();
@@ -50,6 +50,10 @@ static INFO: LazyLock<DeviceInfo> = LazyLock::new(|| {
     (info.host_memory, info.native_commands, info.priorities) = (true, true, true);
     info.default_path = crate::DEFAULT_PATH;
     info.launch_limits = Some(limits);
+    // A work-group keeps its thread, but its work-items take turns only at barriers.
+    info.progress.work_groups = Guarantee::Parallel;
+    info.progress.resident_work_groups = Guarantee::Concurrent;
+    info.progress.root_barrier = true;
     info
 });
 
@@ -166,6 +170,15 @@ unsafe impl Backend for CpuBackend {
         };
         // SAFETY: the caller's promise, and a fill does not panic.
         unsafe { self.enqueue_host(on, Box::new(job)) }
+    }
+
+    /// Each gets a thread. Two for each core still lets one that spins be descheduled in good time.
+    unsafe fn resident_groups(&self, _: Option<RawFunction>, _: u32, _: u32) -> Result<u32> {
+        Ok(INFO.compute_units.saturating_mul(2))
+    }
+
+    fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        crate::on_compute_pool(|| (0..count).into_par_iter().with_max_len(1).for_each(work));
     }
 
     unsafe fn enqueue_host(&self, on: RawStream, job: HostJob) -> Result<()> {

@@ -25,6 +25,15 @@ pub use compute::on_compute_pool;
 /// Names this backend in `queue.native::<Cpu, _>(..)`.
 pub use enq_core::op::Host as Cpu;
 pub use enq_core::*;
+#[cfg(feature = "kernel")]
+pub use enq_kernel::{self as kernel, device_fn, kernel};
+
+/// The types and traits that most programs use.
+pub mod prelude {
+    pub use enq_core::prelude::*;
+    #[cfg(feature = "kernel")]
+    pub use enq_kernel::prelude::*;
+}
 
 /// The path that operators take unless a queue chooses: the `host-task` feature decides.
 pub const DEFAULT_PATH: Path =

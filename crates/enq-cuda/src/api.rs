@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Device, CUfunction_attribute as Function};
 use enq_backend::{
-    BackendId, DeviceId, LaunchDims, MemoryKind, RawFunction, RawMarker, RawModule, RawStream,
-    Result, Transfer,
+    BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction,
+    RawMarker, RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
 
@@ -34,6 +34,8 @@ pub(crate) const SYMBOLS: &[&str] = &[
     "cuFuncSetAttribute",
     "cuInit",
     "cuLaunchKernel",
+    "cuLaunchKernelEx",
+    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     "cuMemAlloc_v2",
     "cuMemFreeHost",
     "cuMemFree_v2",
@@ -62,17 +64,11 @@ macro_rules! call {
 pub(crate) use call;
 
 impl Context {
-    fn number(&self, attribute: Device) -> Status<i32> {
+    pub(crate) fn number(&self, attribute: Device) -> Status<i32> {
         let mut value = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuDeviceGetAttribute(&raw mut value, attribute, self.device)) }
             .map(|()| value)
-    }
-
-    /// The compute capability, as NVRTC numbers it.
-    fn capability(&self) -> Status<i32> {
-        let major = self.number(Device::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok(10 * major + self.number(Device::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
     }
 }
 
@@ -95,7 +91,7 @@ unsafe impl Api for Context {
     }
 
     fn architecture(&self) -> Status<String> {
-        Ok(format!("sm_{}", self.capability()?))
+        Ok(format!("sm_{}", self.capability))
     }
 
     fn total_memory(&self) -> Status<usize> {
@@ -118,6 +114,21 @@ unsafe impl Api for Context {
             Attribute::MaxPitch => Device::CU_DEVICE_ATTRIBUTE_MAX_PITCH,
             Attribute::Multiprocessors => Device::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
         })
+    }
+
+    /// As libcu++'s execution model has it: a thread that has started keeps its whole block running,
+    /// and in a cooperative launch its whole grid. Lanes are scheduled apart from sm_70 on.
+    fn progress(&self) -> Status<Progress> {
+        let mut progress = Progress::default();
+        (progress.sub_groups, progress.work_groups) = (Guarantee::Concurrent, Guarantee::Parallel);
+        if self.capability >= 70 {
+            progress.work_items = Guarantee::Concurrent;
+        }
+        progress.root_barrier = self.number(Device::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0;
+        if progress.root_barrier {
+            progress.resident_work_groups = Guarantee::Concurrent;
+        }
+        Ok(progress)
     }
 
     fn priority_range(&self) -> Status<(i32, i32)> {
@@ -268,8 +279,12 @@ unsafe impl Api for Context {
         }
     }
 
-    fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Image> {
-        compiler::compile(source, options, self.capability().map_err(crate::context::vendor_error)?)
+    fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Vec<u8>> {
+        compiler::compile(source, options, self.capability)
+    }
+
+    fn compiler_version(&self) -> Result<Option<String>> {
+        compiler::version().map(Some)
     }
 
     fn loads_ptx(&self) -> bool {
@@ -330,31 +345,80 @@ unsafe impl Api for Context {
         unsafe { call!(cuFuncSetAttribute(function.0.cast(), attribute, bytes)) }
     }
 
+    unsafe fn occupancy(
+        &self,
+        function: RawFunction,
+        threads: i32,
+        shared_bytes: usize,
+    ) -> Status<i32> {
+        let mut blocks = 0;
+        // SAFETY: the caller's promise, and the pointer is to a local.
+        unsafe {
+            call!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &raw mut blocks,
+                function.0.cast(),
+                threads,
+                shared_bytes
+            ))
+        }?;
+        Ok(blocks)
+    }
+
     unsafe fn launch(
         &self,
         stream: RawStream,
         function: RawFunction,
         dims: &LaunchDims,
+        mode: LaunchMode,
         params: &[*const c_void],
     ) -> Status {
-        let ([gx, gy, gz], [bx, by, bz]) = (dims.groups, dims.group_size);
+        use sys::CUlaunchAttributeID as Id;
+        let ([gx, gy, gz], [bx, by, bz], shared) = (dims.groups, dims.group_size, dims.local_bytes);
         let (function, stream, params) =
             (function.0.cast(), stream.0.cast(), params.as_ptr().cast_mut().cast());
-        // SAFETY: the caller's promise; the driver only reads the parameters.
-        unsafe {
-            call!(cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                dims.local_bytes,
-                stream,
-                params,
-                null_mut()
-            ))
+        let early = mode.early && self.capability >= 90;
+        if !early && !mode.resident {
+            // SAFETY: the caller's promise; the driver only reads the parameters.
+            return unsafe {
+                call!(cuLaunchKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared,
+                    stream,
+                    params,
+                    null_mut()
+                ))
+            };
         }
+        let ids = [
+            Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+        ];
+        // Each one's value is an `int` that is 1.
+        let mut attributes = ids.map(|id| sys::CUlaunchAttribute {
+            id,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { cooperative: 1 },
+        });
+        let wanted = &mut attributes[usize::from(!early)..=usize::from(mode.resident)];
+        let config = sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: shared,
+            hStream: stream,
+            attrs: wanted.as_mut_ptr(),
+            numAttrs: wanted.len() as u32,
+        };
+        // SAFETY: as above.
+        unsafe { call!(cuLaunchKernelEx(&raw const config, function, params, null_mut())) }
     }
 }

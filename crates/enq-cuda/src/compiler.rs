@@ -5,7 +5,6 @@ use std::ptr::{null, null_mut};
 
 use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
 use enq_core::{BoxError, Error, Result};
-use enq_gpu::Image;
 
 use crate::libraries::NVRTC;
 
@@ -22,11 +21,12 @@ const SYMBOLS: &[&str] = &[
     "nvrtcGetProgramLog",
     "nvrtcGetProgramLogSize",
     "nvrtcGetSupportedArchs",
+    "nvrtcVersion",
 ];
 
 /// Compiles for a device of this compute capability. If NVRTC is older than the device, the result
 /// is PTX for the newest one that it knows, which the driver finishes.
-pub(crate) fn compile(source: &CStr, options: &[&CStr], capability: i32) -> Result<Image> {
+pub fn compile(source: &CStr, options: &[&CStr], capability: i32) -> Result<Vec<u8>> {
     NVRTC.require(SYMBOLS)?;
     let known = architectures()?;
     let Some(target) = known.into_iter().filter(|&known| known <= capability).max() else {
@@ -58,10 +58,19 @@ pub(crate) fn compile(source: &CStr, options: &[&CStr], capability: i32) -> Resu
         )?;
         return Err(Error::compile(format!("{}{error}", enq_gpu::text_of(&log))));
     }
-    Ok(Image::new(&match kind {
-        "sm" => program.read("nvrtcGetCUBIN", sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)?,
-        _ => program.read("nvrtcGetPTX", sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)?,
-    }))
+    match kind {
+        "sm" => program.read("nvrtcGetCUBIN", sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN),
+        _ => program.read("nvrtcGetPTX", sys::nvrtcGetPTXSize, sys::nvrtcGetPTX),
+    }
+}
+
+/// NVRTC's version, and enq's, which decides the options.
+pub(crate) fn version() -> Result<String> {
+    NVRTC.require(SYMBOLS)?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the pointers are to locals.
+    check("nvrtcVersion", unsafe { sys::nvrtcVersion(&raw mut major, &raw mut minor) })?;
+    Ok(format!("NVRTC {major}.{minor}, enq {}", env!("CARGO_PKG_VERSION")))
 }
 
 fn architectures() -> Result<Vec<i32>> {
@@ -131,9 +140,8 @@ mod tests {
         NVRTC.open().inspect_err(|error| println!("skipped: {test}: no package: {error}")).is_ok()
     }
 
-    fn text(image: &Image) -> String {
-        // SAFETY: an image is followed by a zero byte.
-        unsafe { CStr::from_ptr(image.as_ptr().cast()) }.to_string_lossy().into_owned()
+    fn text(code: &[u8]) -> String {
+        enq_gpu::text_of(code)
     }
 
     #[test]

@@ -4,6 +4,9 @@ use std::ffi::CStr;
 use std::sync::LazyLock;
 
 use cudarc::driver::sys;
+use cudarc::driver::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+};
 use enq_core::{Error, Result};
 use enq_gpu::{Failure, Symbol};
 
@@ -25,6 +28,8 @@ pub(crate) struct Context {
     pub(crate) device: sys::CUdevice,
     pub(crate) handle: sys::CUcontext,
     pub(crate) elapsed_time: ElapsedTime,
+    /// The compute capability, as NVRTC numbers it.
+    pub(crate) capability: i32,
 }
 
 // SAFETY: any thread may make a context current, and the driver's functions are thread-safe.
@@ -76,7 +81,11 @@ impl Context {
             call!(cuDeviceGet(&raw mut device, ordinal.cast_signed())).map_err(vendor_error)?;
             call!(cuDevicePrimaryCtxRetain(&raw mut handle, device)).map_err(vendor_error)?;
         }
-        Ok(Self { ordinal, device, handle, elapsed_time })
+        let mut context = Self { ordinal, device, handle, elapsed_time, capability: 0 };
+        let number = |attribute| context.number(attribute).map_err(vendor_error);
+        context.capability = 10 * number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        Ok(context)
     }
 }
 
@@ -87,7 +96,7 @@ impl Drop for Context {
     }
 }
 
-pub(crate) fn vendor_error(Failure { call, code }: Failure) -> Error {
+fn vendor_error(Failure { call, code }: Failure) -> Error {
     Error::vendor(call, code, describe(code))
 }
 

@@ -21,7 +21,8 @@
 //! ```
 
 mod api;
-mod compiler;
+#[doc(hidden)]
+pub mod compiler;
 mod context;
 #[doc(hidden)]
 pub mod libraries;
@@ -31,6 +32,15 @@ use std::ffi::c_void;
 use enq_core::op::{Interop, RawStream};
 pub use enq_core::*;
 use enq_gpu::GpuBackend;
+#[cfg(feature = "kernel")]
+pub use enq_kernel::{self as kernel, device_fn, kernel};
+
+/// The types and traits that most programs use.
+pub mod prelude {
+    pub use enq_core::prelude::*;
+    #[cfg(feature = "kernel")]
+    pub use enq_kernel::prelude::*;
+}
 
 /// The path that operators take unless a queue chooses: the `host-task` feature decides.
 pub const DEFAULT_PATH: Path =

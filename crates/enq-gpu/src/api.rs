@@ -3,8 +3,8 @@
 use std::ffi::{CStr, c_void};
 
 use enq_backend::{
-    DeviceId, LaunchDims, MemoryKind, RawFunction, RawMarker, RawModule, RawStream, Result,
-    Transfer,
+    DeviceId, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction, RawMarker, RawModule,
+    RawStream, Result, Transfer,
 };
 
 /// A call of the driver that did not succeed.
@@ -108,6 +108,12 @@ pub unsafe trait Api: Send + Sync + 'static {
     fn total_memory(&self) -> Status<usize>;
     /// One of the device's numbers.
     fn attribute(&self, attribute: Attribute) -> Status<i32>;
+    /// The forward progress that the hardware gives. A cooperative launch is a resident one.
+    fn progress(&self) -> Status<Progress>;
+    /// The most threads on one axis of a grid, if that is limited too.
+    fn threads_per_axis(&self) -> Option<u32> {
+        None
+    }
     /// The least and the greatest stream priority. Greater ones are smaller numbers.
     fn priority_range(&self) -> Status<(i32, i32)>;
     /// The driver's words for a status.
@@ -158,7 +164,9 @@ pub unsafe trait Api: Send + Sync + 'static {
     unsafe fn memset(&self, stream: RawStream, dst: *mut u8, word: Word, count: usize) -> Status;
 
     /// Compiles C++ for the device, with no contraction unless `options` ask for it.
-    fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Image>;
+    fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Vec<u8>>;
+    /// What tells this compiler, and its own options, from another. `None` keeps its code off disk.
+    fn compiler_version(&self) -> Result<Option<String>>;
     /// Whether the driver loads PTX.
     fn loads_ptx(&self) -> bool;
     /// Loads code. If it fails, what the driver has to say is in `log`.
@@ -175,12 +183,20 @@ pub unsafe trait Api: Send + Sync + 'static {
     ) -> Status<i32>;
     /// Lets launches of a kernel ask for this much dynamic shared memory.
     unsafe fn allow_shared_bytes(&self, function: RawFunction, bytes: i32) -> Status;
+    /// How many blocks of a kernel fit on one multiprocessor.
+    unsafe fn occupancy(
+        &self,
+        function: RawFunction,
+        threads: i32,
+        shared_bytes: usize,
+    ) -> Status<i32>;
     /// Enqueues a kernel.
     unsafe fn launch(
         &self,
         stream: RawStream,
         function: RawFunction,
         dims: &LaunchDims,
+        mode: LaunchMode,
         params: &[*const c_void],
     ) -> Status;
 }

@@ -1,13 +1,14 @@
 //! The [`Backend`] trait, over any vendor's [`Api`].
 
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::time::Duration;
 
 use enq_backend::{
-    Backend, Code, DeviceInfo, Error, KernelInfo, LaunchDims, MemoryKind, Path, Priority,
-    RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
+    Backend, Code, DeviceInfo, Error, KernelInfo, LaunchDims, LaunchMode, MemoryKind, Path,
+    Priority, RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
 };
 
+use crate::cache::Cache;
 use crate::describe::Description;
 use crate::{Api, Failure, Image, Status, transfer};
 
@@ -44,13 +45,28 @@ impl<A: Api> GpuBackend<A> {
         let _ = self.api.bind().and_then(|()| call(&self.api));
     }
 
+    /// Through the disk cache, unless the code depends on files that the key does not cover.
+    fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Vec<u8>> {
+        let mut key: Vec<_> =
+            std::iter::once(source).chain(options.iter().copied()).map(CStr::to_bytes).collect();
+        let includes = key.iter().any(|text| text.windows(7).any(|word| word == b"include"));
+        let compile = || self.api.compile(source, options);
+        match (Cache::from_env().filter(|_| !includes), self.api.compiler_version()?) {
+            (Some(cache), Some(version)) => {
+                key.extend([version.as_bytes(), self.info().architecture.as_bytes()]);
+                cache.get(&key, compile)
+            }
+            _ => compile(),
+        }
+    }
+
     fn image(&self, code: Code<'_>) -> Result<Image> {
         match code {
             Code::Source { text, options } => {
                 let options = options.iter().map(|option| c_string("options", option));
                 let options = options.collect::<Result<Vec<_>>>()?;
                 let options: Vec<_> = options.iter().map(CString::as_c_str).collect();
-                self.api.compile(&c_string("text", text)?, &options)
+                Ok(Image::new(&self.compile(&c_string("text", text)?, &options)?))
             }
             Code::Ptx(text) if self.api.loads_ptx() => {
                 Ok(Image::new(c_string("ptx", text)?.as_bytes()))
@@ -183,6 +199,20 @@ unsafe impl<A: Api> Backend for GpuBackend<A> {
         Ok((function, self.call(|api| unsafe { self.description.prepare(api, function) })?))
     }
 
+    unsafe fn resident_groups(
+        &self,
+        function: Option<RawFunction>,
+        group_size: u32,
+        local_bytes: u32,
+    ) -> Result<u32> {
+        let Some(function) = function else { return Ok(0) };
+        // SAFETY: the caller's promise.
+        let each = self.call(|api| unsafe {
+            api.occupancy(function, group_size.cast_signed(), local_bytes as usize)
+        })?;
+        Ok(u32::try_from(each).unwrap_or(0).saturating_mul(self.info().compute_units))
+    }
+
     unsafe fn unload(&self, module: RawModule) {
         // SAFETY: the caller's promise.
         self.destroy(|api| unsafe { api.module_unload(module) });
@@ -193,9 +223,10 @@ unsafe impl<A: Api> Backend for GpuBackend<A> {
         stream: RawStream,
         function: RawFunction,
         dims: &LaunchDims,
+        mode: LaunchMode,
         params: &[*const c_void],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.call(|api| unsafe { api.launch(stream, function, dims, params) })
+        self.call(|api| unsafe { api.launch(stream, function, dims, mode, params) })
     }
 }

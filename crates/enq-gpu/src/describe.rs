@@ -20,6 +20,7 @@ impl Description {
             limits.group_size[axis] = number(Attribute::MaxBlock(axis))?;
         }
         limits.local_bytes = number(Attribute::MaxSharedBytes)?;
+        limits.items_per_axis = api.threads_per_axis();
         let priority_range @ (least, greatest) = api.priority_range()?;
 
         let mut info = DeviceInfo::new(api.id(), api.name()?, api.total_memory()?);
@@ -27,6 +28,7 @@ impl Description {
         info.compute_units = number(Attribute::Multiprocessors)?;
         info.native_commands = true;
         info.priorities = least - greatest >= 2;
+        info.progress = api.progress()?;
         info.default_path = default_path;
         info.launch_limits = Some(limits);
         Ok(Self { info, max_pitch: number(Attribute::MaxPitch)? as usize, priority_range })

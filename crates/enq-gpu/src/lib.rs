@@ -6,6 +6,7 @@
 
 mod api;
 mod backend;
+mod cache;
 mod describe;
 mod library;
 mod transfer;

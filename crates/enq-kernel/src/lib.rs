@@ -31,6 +31,8 @@ mod lang;
 mod launch;
 mod types;
 
+/// Lets kernel code use a `#[repr(C)]` struct, or an enum with no fields and an integer `repr`.
+pub use enq_macros::KernelType;
 /// Makes a function callable from kernel code, which it is written in too.
 ///
 /// It may return a value, and takes any [`KernelType`], references, slices, and whatever else a
@@ -71,23 +73,27 @@ pub use enq_macros::device_fn;
 /// Options: `group_size = 256` or `[16, 16]` fixes the size of the work-groups, which lets a GPU
 /// drop most bounds checks of local memory; `crate = path` names this crate, if it is re-exported.
 pub use enq_macros::kernel;
-/// Lets kernel code use a `#[repr(C)]` struct, or an enum with no fields and an integer `repr`.
-pub use enq_macros::KernelType;
 pub use half::{bf16, f16};
 pub use lang::{
-    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max, MemoryOrder, MemoryScope, Min,
-    Product, Sum, fence,
+    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max,
+    MemoryOrder, MemoryScope, Min, Product, Sum, fence,
 };
-pub use launch::{AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, Kind, Launch, LaunchConfig, NdRange, Plain};
+pub use launch::{
+    AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, Kind, Launch,
+    LaunchConfig, NdRange, Plain,
+};
 pub use num_complex::Complex;
-pub use types::{Float, Int, KernelType, Number, Real, Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width};
+pub use types::{
+    Float, Int, KernelType, Number, Real, Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width,
+};
 
 /// What most kernels, and the code that launches them, use.
 pub mod prelude {
     pub use enq_core::{ExecutionScope, Guarantee};
 
     pub use crate::{
-        Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local, Max, MemoryOrder, MemoryScope, Min,
-        NdRange, Number, Real, Sum, Vec2, Vec4, Vec8, bf16, device_fn, f16, fence, kernel,
+        Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local,
+        Max, MemoryOrder, MemoryScope, Min, NdRange, Number, Real, Sum, Vec2, Vec4, Vec8, bf16,
+        device_fn, f16, fence, kernel,
     };
 }

@@ -1,5 +1,4 @@
 //! What generated code uses. None of it is part of the API.
-#![expect(missing_docs, reason = "only generated code uses it")]
 
 pub use bytemuck::NoUninit;
 use enq_core::generated::Fault;
@@ -9,7 +8,9 @@ pub use crate::cpu::{Faults, HostLaunch, HostResult, run_groups, run_range};
 pub use crate::lang::{fence, indexing};
 pub use crate::launch::{call, kernel, param};
 pub use crate::types::ops;
-pub use crate::{AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType, Plain};
+pub use crate::{
+    AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType, Plain,
+};
 
 pub mod ir {
     pub use crate::ir::*;

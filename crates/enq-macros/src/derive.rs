@@ -13,14 +13,17 @@ const INTEGERS: [&str; 8] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64
 
 pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
     let mut input: DeriveInput = syn::parse2(tokens)?;
-    let attribute = |name: &'static str| input.attrs.iter().filter(move |attr| attr.path().is_ident(name));
+    let attribute =
+        |name: &'static str| input.attrs.iter().filter(move |attr| attr.path().is_ident(name));
     let options = attribute("kernel_type").next().map(syn::Attribute::parse_args).transpose()?;
     let rt = Options::parse(options.unwrap_or_default())?.runtime();
     let mut reprs = Vec::new();
     for attr in attribute("repr") {
         reprs.extend(attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
     }
-    let repr = |names: &[&str]| reprs.iter().find(|repr| names.iter().any(|name| repr.path().is_ident(name)));
+    let repr = |names: &[&str]| {
+        reprs.iter().find(|repr| names.iter().any(|name| repr.path().is_ident(name)))
+    };
 
     for param in input.generics.type_params_mut() {
         param.bounds.push(syn::parse_quote!(#rt::KernelType));
@@ -28,20 +31,39 @@ pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
     let (name, (generics, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
     let (ty, constant, extra) = match &input.data {
         Data::Struct(data) => {
-            if repr(&["C", "transparent"]).is_none() || repr(&["packed"]).is_some() || data.fields.is_empty() {
-                return refuse(name, "a struct in kernel code needs `#[repr(C)]`, not packed, and at least one field, so that a GPU lays it out alike");
+            if repr(&["C", "transparent"]).is_none()
+                || repr(&["packed"]).is_some()
+                || data.fields.is_empty()
+            {
+                return refuse(
+                    name,
+                    "a struct in kernel code needs `#[repr(C)]`, not packed, and at least one field, so that a GPU lays it out alike",
+                );
             }
-            let (members, types): (Vec<_>, Vec<_>) = data.fields.members().zip(data.fields.iter().map(|field| &field.ty)).unzip();
+            let (members, types): (Vec<_>, Vec<_>) =
+                data.fields.members().zip(data.fields.iter().map(|field| &field.ty)).unzip();
             let (text, names) = (name.to_string(), members.iter().map(member_name));
             let ty = quote!(#rt::ir::Ty::structure::<Self>(#text, &[#((#names, <#types as #rt::ir::Typed>::ty())),*]));
-            (ty, quote!(#rt::ir::Constant::Parts(::std::vec![#(#rt::KernelType::constant(&self.#members)),*])), None)
+            (
+                ty,
+                quote!(#rt::ir::Constant::Parts(::std::vec![#(#rt::KernelType::constant(&self.#members)),*])),
+                None,
+            )
         }
         Data::Enum(data) => {
-            if let Some(variant) = data.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
-                return refuse(&variant.fields, "an enum in kernel code has no fields: put them in a struct beside it");
+            if let Some(variant) =
+                data.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit))
+            {
+                return refuse(
+                    &variant.fields,
+                    "an enum in kernel code has no fields: put them in a struct beside it",
+                );
             }
             let Some(integer) = repr(&INTEGERS) else {
-                return refuse(name, "an enum in kernel code needs an integer representation: add `#[repr(u32)]`");
+                return refuse(
+                    name,
+                    "an enum in kernel code needs an integer representation: add `#[repr(u32)]`",
+                );
             };
             let extra = quote! {
                 unsafe impl #rt::NoUninit for #name {}
@@ -58,9 +80,18 @@ pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
                     }
                 }
             };
-            (quote!(<#integer as #rt::ir::Typed>::ty()), quote!(#rt::KernelType::constant(&(*self as #integer))), Some(extra))
+            (
+                quote!(<#integer as #rt::ir::Typed>::ty()),
+                quote!(#rt::KernelType::constant(&(*self as #integer))),
+                Some(extra),
+            )
         }
-        Data::Union(data) => return refuse(data.union_token, "kernel code has no unions: use `to_bits` and `from_bits`"),
+        Data::Union(data) => {
+            return refuse(
+                data.union_token,
+                "kernel code has no unions: use `to_bits` and `from_bits`",
+            );
+        }
     };
     Ok(quote! {
         #[allow(clippy::undocumented_unsafe_blocks)]

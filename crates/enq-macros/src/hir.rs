@@ -57,14 +57,30 @@ pub(crate) enum Kind {
     Field(Box<Expr>, syn::Member),
     Index(Box<Expr>, Box<Expr>),
     Deref(Box<Expr>),
-    Borrow { mutable: bool, place: Box<Expr> },
+    Borrow {
+        mutable: bool,
+        place: Box<Expr>,
+    },
     Op(Op, Vec<Expr>),
     Call(Callee, Vec<Expr>),
-    Assign { place: Box<Expr>, op: Option<Op>, value: Box<Expr> },
-    If { condition: Box<Expr>, then: Box<Expr>, otherwise: Box<Expr> },
+    Assign {
+        place: Box<Expr>,
+        op: Option<Op>,
+        value: Box<Expr>,
+    },
+    If {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
     Block(Vec<Stmt>, Option<Box<Expr>>),
     /// `latch` runs after `body`, and after a `continue`.
-    Loop { id: LoopId, unroll: Unroll, body: Box<Expr>, latch: Box<Expr> },
+    Loop {
+        id: LoopId,
+        unroll: Unroll,
+        body: Box<Expr>,
+        latch: Box<Expr>,
+    },
     Break(LoopId, Box<Expr>),
     Continue(LoopId),
     Return(Box<Expr>),
@@ -105,7 +121,10 @@ pub(crate) struct Op {
 #[derive(Clone)]
 pub(crate) enum Form {
     /// A function of the runtime module, which takes the fault flags last if `faults`.
-    Runtime { path: TokenStream, faults: bool },
+    Runtime {
+        path: TokenStream,
+        faults: bool,
+    },
     /// The same, but `unsafe`.
     Unchecked(Ident),
     /// A function under the path that the program wrote.
@@ -147,7 +166,8 @@ impl Expr {
 
     pub(crate) fn when(condition: Self, then: Self, otherwise: Self) -> Self {
         let span = condition.span;
-        Kind::If { condition: condition.into(), then: then.into(), otherwise: otherwise.into() }.at(span)
+        Kind::If { condition: condition.into(), then: then.into(), otherwise: otherwise.into() }
+            .at(span)
     }
 
     /// Whether it never gives a value, because every path through it jumps away.
@@ -155,15 +175,23 @@ impl Expr {
         match &self.kind {
             Kind::Break(..) | Kind::Continue(_) | Kind::Return(_) => true,
             Kind::If { then, otherwise, .. } => then.diverges() && otherwise.diverges(),
-            Kind::Block(stmts, tail) => stmts.iter().any(Stmt::diverges) || tail.as_ref().is_some_and(|tail| tail.diverges()),
-            Kind::Loop { id, .. } => !self.any(&|expr| matches!(expr.kind, Kind::Break(to, _) if to == *id)),
+            Kind::Block(stmts, tail) => {
+                stmts.iter().any(Stmt::diverges)
+                    || tail.as_ref().is_some_and(|tail| tail.diverges())
+            }
+            Kind::Loop { id, .. } => {
+                !self.any(&|expr| matches!(expr.kind, Kind::Break(to, _) if to == *id))
+            }
             Kind::Trusted(inner) => inner.diverges(),
             _ => false,
         }
     }
 
     pub(crate) fn synchronises(&self) -> bool {
-        matches!(&self.kind, Kind::Op(Op { sync: Some(_), .. }, _) | Kind::Call(Callee { cooperative: true, .. }, _))
+        matches!(
+            &self.kind,
+            Kind::Op(Op { sync: Some(_), .. }, _) | Kind::Call(Callee { cooperative: true, .. }, _)
+        )
     }
 
     /// Whether it, or any expression inside it, passes `test`.
@@ -172,11 +200,22 @@ impl Expr {
         test(self)
             || match &self.kind {
                 Kind::Const(_) | Kind::Local(_) | Kind::Continue(_) => false,
-                Kind::Field(a, _) | Kind::Deref(a) | Kind::Borrow { place: a, .. } | Kind::Break(_, a) | Kind::Return(a) | Kind::Trusted(a) => a.any(test),
-                Kind::Index(a, b) | Kind::Assign { place: a, value: b, .. } | Kind::Loop { body: a, latch: b, .. } => any(&[a, b]),
+                Kind::Field(a, _)
+                | Kind::Deref(a)
+                | Kind::Borrow { place: a, .. }
+                | Kind::Break(_, a)
+                | Kind::Return(a)
+                | Kind::Trusted(a) => a.any(test),
+                Kind::Index(a, b)
+                | Kind::Assign { place: a, value: b, .. }
+                | Kind::Loop { body: a, latch: b, .. } => any(&[a, b]),
                 Kind::Op(_, args) | Kind::Call(_, args) => args.iter().any(|arg| arg.any(test)),
                 Kind::If { condition, then, otherwise } => any(&[condition, then, otherwise]),
-                Kind::Block(stmts, tail) => stmts.iter().filter_map(Stmt::expr).chain(tail.as_deref()).any(|expr| expr.any(test)),
+                Kind::Block(stmts, tail) => stmts
+                    .iter()
+                    .filter_map(Stmt::expr)
+                    .chain(tail.as_deref())
+                    .any(|expr| expr.any(test)),
             }
     }
 }

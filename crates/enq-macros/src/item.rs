@@ -25,7 +25,11 @@ struct Function<'a> {
     grouped: bool,
 }
 
-pub(crate) fn expand(flavour: Flavour, options: TokenStream, tokens: TokenStream) -> syn::Result<TokenStream> {
+pub(crate) fn expand(
+    flavour: Flavour,
+    options: TokenStream,
+    tokens: TokenStream,
+) -> syn::Result<TokenStream> {
     let (options, item) = (Options::parse(options)?, syn::parse2::<ItemFn>(tokens)?);
     let function = Function::new(&item, flavour, &options)?;
     let (name, vis) = (&item.sig.ident, &item.vis);
@@ -34,14 +38,20 @@ pub(crate) fn expand(flavour: Flavour, options: TokenStream, tokens: TokenStream
     let printer = Printer { rt: &function.rt, body: &body };
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer));
     let (members, outer) = match (flavour, &options.group_size) {
-        (Flavour::Kernel, size) if size.is_none() || function.grouped => (function.entries(size.as_ref()), function.launcher()),
+        (Flavour::Kernel, size) if size.is_none() || function.grouped => {
+            (function.entries(size.as_ref()), function.launcher())
+        }
         (Flavour::DeviceFn, None) => (TokenStream::new(), function.host_form()),
-        (_, size) => return refuse(size, "only a kernel with a `Group` parameter has a group size"),
+        (_, size) => {
+            return refuse(size, "only a kernel with a `Group` parameter has a group size");
+        }
     };
 
     let lints = item.attrs.iter().filter(|attr| attr.path().is_ident("allow"));
     let doc = match flavour {
-        Flavour::Kernel => quote!(#[doc = concat!("The kernel behind [`", stringify!(#name), "()`].")]),
+        Flavour::Kernel => {
+            quote!(#[doc = concat!("The kernel behind [`", stringify!(#name), "()`].")])
+        }
         Flavour::DeviceFn => quote!(#[doc(hidden)]),
     };
     Ok(quote! {
@@ -77,7 +87,14 @@ impl<'a> Function<'a> {
             ReturnType::Type(_, ty) => ty.to_token_stream(),
         };
         let grouped = params.iter().any(Param::is_group);
-        Ok(Self { rt: options.runtime(), item, params, output, turbofish: quote!(::<#(#arguments),*>), grouped })
+        Ok(Self {
+            rt: options.runtime(),
+            item,
+            params,
+            output,
+            turbofish: quote!(::<#(#arguments),*>),
+            grouped,
+        })
     }
 
     fn names(&self) -> Vec<&syn::Ident> {
@@ -92,7 +109,11 @@ impl<'a> Function<'a> {
     /// on each callee's, so that recursion is a cycle, which rustc reports under this name.
     fn constants(&self, needs: &Needs) -> TokenStream {
         let sync = needs.sync as u8;
-        let uniform = self.params.iter().enumerate().fold(0_u64, |mask, (index, param)| mask | u64::from(param.uniform) << index);
+        let uniform = self
+            .params
+            .iter()
+            .enumerate()
+            .fold(0_u64, |mask, (index, param)| mask | u64::from(param.uniform) << index);
         let calls = needs.calls.iter().map(|CallSite { callee, control, args }| {
             let (level, control) = (private("level", callee.span()), *control as u8);
             let args = args.iter().enumerate().filter(|(index, (level, _))| *index < 64 && *level > Level::Root).map(|(index, (own, span))| {
@@ -124,9 +145,12 @@ impl<'a> Function<'a> {
     fn cpu(&self, printer: &Printer<'_>) -> TokenStream {
         let Self { rt, output, .. } = self;
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
-        let params = self.params.iter().map(|Param { name, mutable, ty, .. }| if *mutable { quote!(mut #name: #ty) } else { quote!(#name: #ty) });
+        let params = self.params.iter().map(|Param { name, mutable, ty, .. }| {
+            if *mutable { quote!(mut #name: #ty) } else { quote!(#name: #ty) }
+        });
         let (faults, isa, body) = (faults(), isa(), printer.cpu(&printer.body.expr));
-        let (resumable, isa) = self.grouped.then(|| (quote!(async), quote!(#isa: impl ::core::marker::Copy,))).unzip();
+        let (resumable, isa) =
+            self.grouped.then(|| (quote!(async), quote!(#isa: impl ::core::marker::Copy,))).unzip();
         quote! {
             #[doc(hidden)]
             #[inline(always)]
@@ -145,7 +169,9 @@ impl<'a> Function<'a> {
         // What rustc's coercions allow on the CPU.
         let accepted = self.params.iter().map(|Param { ty, kind, .. }| match kind {
             ParamKind::Slice(ty) => quote!(impl #rt::ir::SliceArgument<#ty>),
-            ParamKind::Element { ty, writes: false, optional: false } => quote!(impl #rt::ir::ReferenceArgument<#ty>),
+            ParamKind::Element { ty, writes: false, optional: false } => {
+                quote!(impl #rt::ir::ReferenceArgument<#ty>)
+            }
             _ => quote!(#rt::ir::Expr<#ty>),
         });
         quote! {
@@ -173,15 +199,23 @@ impl<'a> Function<'a> {
         let Self { rt, turbofish, .. } = self;
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
         let (binders, text, faults) = (self.binders(), self.item.sig.ident.to_string(), faults());
-        let names: Vec<_> = (0..self.params.len()).map(|index| private(&format!("param{index}"), Span::call_site())).collect();
+        let names: Vec<_> = (0..self.params.len())
+            .map(|index| private(&format!("param{index}"), Span::call_site()))
+            .collect();
         let labels = self.params.iter().map(|param| param.name.to_string());
         let pattern = nest(names.iter().map(ToTokens::to_token_stream));
         let body = |isa: TokenStream| quote!(#[inline(always)] |#faults, #pattern| Self::__cpu #turbofish(#faults, #isa #(#names),*));
         let (run, bodies) = match self.grouped {
-            true => (quote!(run_groups::<#binders, _, _>), vec![body(quote!(0_u8,)), body(quote!(0_u16,))]),
+            true => (
+                quote!(run_groups::<#binders, _, _>),
+                vec![body(quote!(0_u8,)), body(quote!(0_u16,))],
+            ),
             false => (quote!(run_range::<#binders>), vec![body(quote!())]),
         };
-        let group_size = group_size.map_or_else(|| quote!(::core::option::Option::None), |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))));
+        let group_size = group_size.map_or_else(
+            || quote!(::core::option::Option::None),
+            |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))),
+        );
         quote! {
             /// The kernel, for queries, for its source, and to compile it before its first launch.
             pub fn kernel #generics() -> #rt::Kernel #clause {
@@ -199,11 +233,18 @@ impl<'a> Function<'a> {
     fn launcher(&self) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
         let ItemFn { attrs, vis, sig, .. } = self.item;
-        let (name, generics, clause) = (&sig.ident, &sig.generics.params, &sig.generics.where_clause);
+        let (name, generics, clause) =
+            (&sig.ident, &sig.generics.params, &sig.generics.where_clause);
         let (life, binders) = (syn::Lifetime::new("'args", Span::call_site()), self.binders());
-        let (types, values): (Vec<_>, Vec<_>) = self.params.iter().map(|param| param.given(rt, &life)).unzip();
-        let inputs = self.names().into_iter().zip(types).filter_map(|(name, ty)| ty.map(|ty| quote!(#name: #ty)));
-        let (values, kind) = (nest(values.into_iter()), if self.grouped { quote!(Grouped) } else { quote!(Plain) });
+        let (types, values): (Vec<_>, Vec<_>) =
+            self.params.iter().map(|param| param.given(rt, &life)).unzip();
+        let inputs = self
+            .names()
+            .into_iter()
+            .zip(types)
+            .filter_map(|(name, ty)| ty.map(|ty| quote!(#name: #ty)));
+        let (values, kind) =
+            (nest(values.into_iter()), if self.grouped { quote!(Grouped) } else { quote!(Plain) });
         quote! {
             #(#attrs)*
             #[allow(clippy::too_many_arguments, clippy::type_complexity, clippy::undocumented_unsafe_blocks, clippy::extra_unused_lifetimes)]
@@ -216,7 +257,12 @@ impl<'a> Function<'a> {
 
     /// A device function as the host calls it, if its parameters exist there.
     fn host_form(&self) -> TokenStream {
-        let on_host = |param: &Param| matches!(param.kind, ParamKind::Scalar | ParamKind::Slice(_) | ParamKind::Element { .. });
+        let on_host = |param: &Param| {
+            matches!(
+                param.kind,
+                ParamKind::Scalar | ParamKind::Slice(_) | ParamKind::Element { .. }
+            )
+        };
         if !self.params.iter().all(on_host) {
             return TokenStream::new();
         }

@@ -39,7 +39,8 @@ impl Options {
             Some((owner, FoundCrate::Itself)) => (owner, owner.replace('-', "_")),
             None => ("enq", "enq".into()),
         };
-        let (name, module) = (format_ident!("{name}"), (owner != "enq-kernel").then(|| quote!(::kernel)));
+        let (name, module) =
+            (format_ident!("{name}"), (owner != "enq-kernel").then(|| quote!(::kernel)));
         quote!(::#name #module::__private)
     }
 }

@@ -35,57 +35,100 @@ pub(crate) enum ParamKind {
 }
 
 pub(crate) fn parse(signature: &syn::Signature, flavour: Flavour) -> syn::Result<Vec<Param>> {
-    let qualifiers = (&signature.constness, &signature.asyncness, &signature.unsafety, &signature.abi);
+    let qualifiers =
+        (&signature.constness, &signature.asyncness, &signature.unsafety, &signature.abi);
     if let (Some(_), ..) | (_, Some(_), ..) | (.., Some(_), _) | (.., Some(_)) = qualifiers {
         let (a, b, c, d) = qualifiers;
         return refuse(quote!(#a #b #c #d), "write a plain `fn` here");
     }
-    if let Some(lifetime) = signature.generics.params.iter().find(|param| matches!(param, GenericParam::Lifetime(_))) {
+    if let Some(lifetime) =
+        signature.generics.params.iter().find(|param| matches!(param, GenericParam::Lifetime(_)))
+    {
         return refuse(lifetime, "kernel code has no named lifetimes: leave it out");
     }
     match (&signature.output, flavour) {
-        (ReturnType::Type(_, ty), Flavour::Kernel) => return refuse(ty, "a kernel returns nothing: write the result to a `&mut T` or a `Cells<T>` parameter"),
-        (ReturnType::Type(_, ty), _) if matches!(**ty, Type::Reference(_)) => return refuse(ty, "a device function cannot return a reference: return the value"),
+        (ReturnType::Type(_, ty), Flavour::Kernel) => {
+            return refuse(
+                ty,
+                "a kernel returns nothing: write the result to a `&mut T` or a `Cells<T>` parameter",
+            );
+        }
+        (ReturnType::Type(_, ty), _) if matches!(**ty, Type::Reference(_)) => {
+            return refuse(ty, "a device function cannot return a reference: return the value");
+        }
         _ => {}
     }
     if let Some(extra) = signature.inputs.iter().nth(64) {
         return refuse(extra, "at most 64 parameters are allowed: gather some in a struct");
     }
 
-    let params = signature.inputs.iter().map(|input| param(input, flavour)).collect::<syn::Result<Vec<_>>>()?;
+    let params = signature
+        .inputs
+        .iter()
+        .map(|input| param(input, flavour))
+        .collect::<syn::Result<Vec<_>>>()?;
     let grouped = params.iter().any(Param::is_group);
     if let Some(second) = params.iter().filter(|param| param.is_group()).nth(1) {
         return refuse(&second.ty, "one `Group` parameter is enough");
     }
     match params.iter().find(|param| matches!(param.kind, ParamKind::Local(_))) {
-        Some(local) if flavour == Flavour::Kernel && !grouped => refuse(&local.ty, "local memory belongs to a work-group: add a `Group` parameter"),
+        Some(local) if flavour == Flavour::Kernel && !grouped => {
+            refuse(&local.ty, "local memory belongs to a work-group: add a `Group` parameter")
+        }
         _ => Ok(params),
     }
 }
 
 fn param(input: &FnArg, flavour: Flavour) -> syn::Result<Param> {
     let FnArg::Typed(typed) = input else {
-        return refuse(input, "kernel code is made of free functions: take the value as a parameter");
+        return refuse(
+            input,
+            "kernel code is made of free functions: take the value as a parameter",
+        );
     };
-    let Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, mutability, ident, .. }) = &*typed.pat else {
+    let Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, mutability, ident, .. }) =
+        &*typed.pat
+    else {
         return refuse(&typed.pat, "give the parameter a name, and take it apart with `let`");
     };
     let kind = classify(&typed.ty)?;
     let marked = typed.attrs.iter().any(|attr| attr.path().is_ident("uniform"));
-    let given = flavour == Flavour::Kernel && !matches!(kind, ParamKind::Item | ParamKind::Element { .. });
-    Ok(Param { name: ident.clone(), mutable: mutability.is_some(), ty: (*typed.ty).clone(), kind, uniform: marked || given })
+    let given =
+        flavour == Flavour::Kernel && !matches!(kind, ParamKind::Item | ParamKind::Element { .. });
+    Ok(Param {
+        name: ident.clone(),
+        mutable: mutability.is_some(),
+        ty: (*typed.ty).clone(),
+        kind,
+        uniform: marked || given,
+    })
 }
 
 fn classify(ty: &Type) -> syn::Result<ParamKind> {
     Ok(match ty {
-        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => classify(elem)?,
+        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {
+            classify(elem)?
+        }
         Type::Reference(reference) => match (&*reference.elem, reference.mutability) {
             (Type::Slice(slice), None) => ParamKind::Slice((*slice.elem).clone()),
-            (Type::Slice(_), Some(_)) => return refuse(ty, "every work-item would get the same `&mut [T]`: take `&mut T` for its own element, or `Cells<T>` to write anywhere"),
-            (elem, mutability) => ParamKind::Element { ty: elem.clone(), writes: mutability.is_some(), optional: false },
+            (Type::Slice(_), Some(_)) => {
+                return refuse(
+                    ty,
+                    "every work-item would get the same `&mut [T]`: take `&mut T` for its own element, or `Cells<T>` to write anywhere",
+                );
+            }
+            (elem, mutability) => ParamKind::Element {
+                ty: elem.clone(),
+                writes: mutability.is_some(),
+                optional: false,
+            },
         },
-        Type::Ptr(_) => return refuse(ty, "kernel code has no raw pointers: take `&[T]` or `Cells<T>`"),
-        Type::ImplTrait(_) => return refuse(ty, "name the type as a generic parameter, such as `<T: Float>`"),
+        Type::Ptr(_) => {
+            return refuse(ty, "kernel code has no raw pointers: take `&[T]` or `Cells<T>`");
+        }
+        Type::ImplTrait(_) => {
+            return refuse(ty, "name the type as a generic parameter, such as `<T: Float>`");
+        }
         Type::Path(path) => {
             let Some(last) = path.path.segments.last() else { return Ok(ParamKind::Scalar) };
             let inner = match &last.arguments {
@@ -96,11 +139,20 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
                 ("Item", None) => ParamKind::Item,
                 ("Group", None) => ParamKind::Group,
                 ("Cells", Some(GenericArgument::Type(inner))) => ParamKind::Cells(inner.clone()),
-                ("Atomics", Some(GenericArgument::Type(inner))) => ParamKind::Atomics(inner.clone()),
+                ("Atomics", Some(GenericArgument::Type(inner))) => {
+                    ParamKind::Atomics(inner.clone())
+                }
                 ("Local", Some(GenericArgument::Type(inner))) => ParamKind::Local(inner.clone()),
                 ("Option", Some(GenericArgument::Type(inner))) => match classify(inner)? {
-                    ParamKind::Element { ty, writes, optional: false } => ParamKind::Element { ty, writes, optional: true },
-                    _ => return refuse(ty, "only `Option<&T>` and `Option<&mut T>` are allowed: pass a `bool` beside the value"),
+                    ParamKind::Element { ty, writes, optional: false } => {
+                        ParamKind::Element { ty, writes, optional: true }
+                    }
+                    _ => {
+                        return refuse(
+                            ty,
+                            "only `Option<&T>` and `Option<&mut T>` are allowed: pass a `bool` beside the value",
+                        );
+                    }
                 },
                 _ => ParamKind::Scalar,
             }
@@ -117,7 +169,10 @@ impl Param {
     pub(crate) fn local(&self) -> Local {
         let (role, level) = match self.kind {
             ParamKind::Group => (Role::Group, Level::Root),
-            ParamKind::Element { optional: false, writes, .. } => (Role::Reference, if self.uniform && !writes { Level::Root } else { Level::WorkItem }),
+            ParamKind::Element { optional: false, writes, .. } => (
+                Role::Reference,
+                if self.uniform && !writes { Level::Root } else { Level::WorkItem },
+            ),
             ParamKind::Scalar | ParamKind::Slice(_) if self.uniform => (Role::Plain, Level::Root),
             // Two work-items may read different values from one cell.
             _ => (Role::Plain, Level::WorkItem),
@@ -146,16 +201,29 @@ impl Param {
     }
 
     /// The type that the launcher takes for it, if any, and what the launcher makes of the value.
-    pub(crate) fn given(&self, rt: &TokenStream, life: &syn::Lifetime) -> (Option<TokenStream>, TokenStream) {
+    pub(crate) fn given(
+        &self,
+        rt: &TokenStream,
+        life: &syn::Lifetime,
+    ) -> (Option<TokenStream>, TokenStream) {
         let (name, ty) = (&self.name, &self.ty);
         let (ty, method) = match &self.kind {
             ParamKind::Item | ParamKind::Group => return (None, quote!(())),
             ParamKind::Local(_) => return (Some(quote!(usize)), quote!(#name)),
-            ParamKind::Scalar => (quote!(impl #rt::IntoScalar<#life, #ty>), quote!(IntoScalar::into_scalar)),
+            ParamKind::Scalar => {
+                (quote!(impl #rt::IntoScalar<#life, #ty>), quote!(IntoScalar::into_scalar))
+            }
             ParamKind::Slice(ty) => (quote!(&#life impl #rt::AsView<#ty>), quote!(AsView::view)),
-            ParamKind::Cells(ty) | ParamKind::Atomics(ty) => (quote!(&#life mut impl #rt::AsViewMut<#ty>), quote!(AsViewMut::view_mut)),
-            ParamKind::Element { ty, writes: false, .. } => (quote!(&#life impl #rt::AsElements<#ty>), quote!(AsElements::elements)),
-            ParamKind::Element { ty, writes: true, .. } => (quote!(&#life mut impl #rt::AsElementsMut<#ty>), quote!(AsElementsMut::elements_mut)),
+            ParamKind::Cells(ty) | ParamKind::Atomics(ty) => {
+                (quote!(&#life mut impl #rt::AsViewMut<#ty>), quote!(AsViewMut::view_mut))
+            }
+            ParamKind::Element { ty, writes: false, .. } => {
+                (quote!(&#life impl #rt::AsElements<#ty>), quote!(AsElements::elements))
+            }
+            ParamKind::Element { ty, writes: true, .. } => (
+                quote!(&#life mut impl #rt::AsElementsMut<#ty>),
+                quote!(AsElementsMut::elements_mut),
+            ),
         };
         (Some(ty), quote!(#rt::#method(#name)))
     }

@@ -41,7 +41,10 @@ struct Walk {
 }
 
 pub(crate) fn analyse(body: &Body) -> syn::Result<Needs> {
-    let mut levels = Levels { locals: body.locals.iter().map(|local| local.level).collect(), loops: vec![Level::Root; body.loops] };
+    let mut levels = Levels {
+        locals: body.locals.iter().map(|local| local.level).collect(),
+        loops: vec![Level::Root; body.loops],
+    };
     loop {
         let mut walk = Walk {
             levels: levels.clone(),
@@ -67,7 +70,8 @@ fn raise(level: &mut Level, to: Level) {
 impl Walk {
     /// How much it varies whether the code here runs.
     fn control(&self) -> Level {
-        let loops = self.enclosing.iter().map(|&(id, skipped)| skipped.max(self.levels.loops[id.0]));
+        let loops =
+            self.enclosing.iter().map(|&(id, skipped)| skipped.max(self.levels.loops[id.0]));
         loops.fold(self.condition.max(self.returned), Level::max)
     }
 
@@ -86,7 +90,9 @@ impl Walk {
     fn store(&mut self, place: &Expr, level: Level) {
         match &place.kind {
             Kind::Local(id) => raise(&mut self.levels.locals[id.0], level),
-            Kind::Field(base, _) | Kind::Index(base, _) | Kind::Deref(base) => self.store(base, level),
+            Kind::Field(base, _) | Kind::Index(base, _) | Kind::Deref(base) => {
+                self.store(base, level)
+            }
             _ => {}
         }
     }
@@ -95,7 +101,9 @@ impl Walk {
         match &expr.kind {
             Kind::Const(_) => Level::Root,
             Kind::Local(id) => self.levels.locals[id.0],
-            Kind::Field(base, _) | Kind::Deref(base) | Kind::Borrow { mutable: false, place: base } => self.expr(base),
+            Kind::Field(base, _)
+            | Kind::Deref(base)
+            | Kind::Borrow { mutable: false, place: base } => self.expr(base),
             Kind::Index(base, index) => self.expr(base).max(self.expr(index)),
             Kind::Borrow { mutable: true, place } => {
                 self.store(place, Level::WorkItem);

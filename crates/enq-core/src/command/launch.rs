@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
-use enq_backend::{RawFunction, RawModule};
+use enq_backend::{LaunchMode, RawFunction, RawModule};
 use smallvec::SmallVec;
 
 use super::{Command, Mode};
@@ -101,7 +101,7 @@ impl RawKernel {
             refuse(
                 format_args!("work-groups on axis {axis}"),
                 dims.groups[axis].into(),
-                limits.groups[axis],
+                limits.most_groups(axis, dims.group_size[axis]),
             )?;
             refuse(
                 format_args!("work-items a group on axis {axis}"),
@@ -176,7 +176,13 @@ impl Entry {
             Self::Device(function) => {
                 // SAFETY: the caller's promise.
                 unsafe {
-                    issue.backend().launch(issue.stream, function, &dims, &addresses(&params))
+                    issue.backend().launch(
+                        issue.stream,
+                        function,
+                        &dims,
+                        LaunchMode::default(),
+                        &addresses(&params),
+                    )
                 }
             }
             Self::Host(function) => issue.enqueue_host(move || {
@@ -188,7 +194,7 @@ impl Entry {
     }
 }
 
-fn addresses(params: &impl RawArgs) -> SmallVec<[*const c_void; 32]> {
+pub(crate) fn addresses(params: &impl RawArgs) -> SmallVec<[*const c_void; 32]> {
     let mut addresses = SmallVec::new();
     params.params(&mut |address| addresses.push(address));
     addresses

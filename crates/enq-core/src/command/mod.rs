@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub use download::Download;
 pub use group::CommandGroup;
 pub(crate) use group::Group;
+pub(crate) use launch::addresses;
 pub use launch::{HostKernel, RawKernel};
 
 use crate::args::sealed::Args;

@@ -7,7 +7,7 @@ use enq_backend::{MemoryKind, RawStream};
 
 use super::Issue;
 use crate::driver::Driver;
-use crate::memory::{Block, Reuse};
+use crate::memory::{Block, Memory, Reuse};
 use crate::op::{InitContext, State};
 use crate::scope::contain;
 use crate::{Error, Priority, Result, worker};
@@ -25,6 +25,13 @@ pub(crate) struct Stream {
     /// The most recently used last.
     states: Vec<Entry>,
     scratch: Option<Block>,
+    kernel_memory: Option<KernelMemory>,
+}
+
+/// What the generated kernels of one lane report through. Its numbers are that lane's.
+struct KernelMemory {
+    record: Memory,
+    words: Memory,
 }
 
 struct Entry {
@@ -37,7 +44,14 @@ struct Entry {
 impl Stream {
     pub(crate) fn new(driver: &Arc<Driver>, priority: Priority) -> Result<Self> {
         let raw = driver.backend().create_stream(priority).map_err(|error| driver.note(error))?;
-        Ok(Self { driver: driver.clone(), raw, priority, states: Vec::new(), scratch: None })
+        Ok(Self {
+            driver: driver.clone(),
+            raw,
+            priority,
+            states: Vec::new(),
+            scratch: None,
+            kernel_memory: None,
+        })
     }
 
     pub(crate) fn raw(&self) -> RawStream {
@@ -52,6 +66,21 @@ impl Stream {
     pub(super) fn drain(&self) {
         // SAFETY: the stream is this driver's.
         let _ = unsafe { self.driver.backend().synchronize(self.raw) };
+    }
+
+    /// The addresses of the lane's fault record, and of two words of device memory.
+    #[inline]
+    pub(crate) fn kernel_memory(&mut self, issue: Issue<'_>) -> Result<(usize, usize)> {
+        let KernelMemory { record, words } = match &self.kernel_memory {
+            Some(memory) => memory,
+            None => self.kernel_memory.insert(KernelMemory::new(issue)?),
+        };
+        Ok((record.ptr().expose_provenance(), words.ptr().expose_provenance()))
+    }
+
+    /// Its lane has finished, or the device is lost and hands out no more memory.
+    pub(crate) fn leave_lane(&mut self) {
+        self.kernel_memory = None;
     }
 
     /// Runs `call` with the state for `key`, and with as much scratch as `scratch` asks for.
@@ -105,6 +134,23 @@ impl Stream {
             issue.device().destroy_after([last_use], move |driver| oldest.destroy(driver));
         }
         Ok(())
+    }
+}
+
+impl KernelMemory {
+    #[cold]
+    fn new(issue: Issue<'_>) -> Result<Self> {
+        let (device, timeline) = (issue.device(), issue.lane.timeline());
+        let record = Memory::pinned(device, 24)?;
+        let words =
+            Memory::new(device, MemoryKind::Device, 16, Reuse::Issuing(timeline, issue.seq))?;
+        // SAFETY: the words are this stream's. The stream keeps the record until its lane has been
+        // settled for good, and no work is using it.
+        unsafe {
+            issue.backend().fill(issue.stream, words.ptr(), &[0], 16)?;
+            timeline.watch_faults(record.ptr());
+        }
+        Ok(Self { record, words })
     }
 }
 

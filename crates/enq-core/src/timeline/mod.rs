@@ -7,6 +7,7 @@
 //! On a lost device a command may be settled while it still runs, because a wait for it could not
 //! be enqueued. So whoever destroys what a settled command used checks the device afterwards.
 
+mod fault;
 mod outcome;
 mod point;
 mod reach;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use enq_backend::RawStream;
 
+pub use fault::Fault;
 pub(crate) use outcome::Era;
 pub(crate) use point::Point;
 pub(crate) use reach::Reach;

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, OnceLock};
 
+use super::fault::Record;
 use super::{Point, Timeline, reach};
 use crate::Error;
 use crate::sync::Ordering;
@@ -43,6 +44,8 @@ pub(super) struct Outcomes {
     era: Arc<Era>,
     /// The earliest failure among the unsettled commands. Later ones fall into its era.
     fault: Option<(u64, Error)>,
+    /// Where generated kernels note theirs.
+    record: Option<Record>,
     /// What each unsettled command waits for on other timelines, in command order.
     dependencies: VecDeque<(u64, Point)>,
     /// By timeline, the most that those dependencies imply.
@@ -79,13 +82,19 @@ impl Timeline {
 
     /// Notes that the unsettled command `seq` failed.
     pub(crate) fn report(&self, seq: u64, error: Error) {
-        let mut progress = self.progress.lock();
-        let outcomes = &mut progress.outcomes;
-        if seq > outcomes.era.after && outcomes.fault.as_ref().is_none_or(|(at, _)| seq < *at) {
-            let later = outcomes.fault.replace((seq, error));
-            drop(progress);
-            drop(later);
-        }
+        let later = self.progress.lock().outcomes.note(seq, error);
+        drop(later);
+    }
+
+    /// From now on, settling also looks at the [record](super::Fault) at `memory`.
+    ///
+    /// # Safety
+    /// - It is 24 aligned bytes of the host's that no work is using.
+    /// - It stays valid while a command is unsettled, or the queue lives.
+    pub(crate) unsafe fn watch_faults(&self, memory: *mut u8) {
+        let outcomes = &mut self.progress.lock().outcomes;
+        // SAFETY: the caller's promise.
+        outcomes.record = Some(unsafe { Record::new(memory, outcomes.era.after) });
     }
 
     /// Whether earlier commands of this lane already depend on that much of `other`.
@@ -130,6 +139,7 @@ impl Timeline {
         let mut progress = self.progress.lock();
         let error = progress.outcomes.era.failure_through(u64::MAX)?;
         let era = Arc::new(Era { after: self.submitted(), failure: OnceLock::new() });
+        progress.outcomes.record.iter().for_each(|record| record.forget_through(era.after));
         progress.outcomes.era = era;
         progress.outcomes.implied.clear();
         let later = progress.outcomes.fault.take();
@@ -168,6 +178,11 @@ impl Timeline {
         if let Err(lost) = self.check() {
             litter.errors.extend(outcomes.era.fail(before.max(outcomes.era.after) + 1, lost));
         }
+        if let Some((at, error)) =
+            outcomes.record.as_ref().and_then(|record| record.failure_between(before, seq))
+        {
+            litter.errors.extend(outcomes.note(at, error));
+        }
         let blocker = outcomes.apply_through(seq, &mut litter);
         let settled = blocker.as_ref().map_or(seq, |(at, _)| at - 1);
         let clean = outcomes.era.failure.get().map_or(settled, |(at, _)| settled.min(at - 1));
@@ -185,6 +200,14 @@ impl Timeline {
 }
 
 impl Outcomes {
+    /// Keeps the earlier of this failure and the one that is pending, and returns the other.
+    fn note(&mut self, seq: u64, error: Error) -> Option<Error> {
+        if seq <= self.era.after || self.fault.as_ref().is_some_and(|(at, _)| *at <= seq) {
+            return Some(error);
+        }
+        self.fault.replace((seq, error)).map(|(_, later)| later)
+    }
+
     /// Applies failures in command order. Stops at an unsettled dependency, and returns it.
     fn apply_through(&mut self, seq: u64, litter: &mut Litter) -> Option<(u64, Point)> {
         while let Some((at, point)) = self.dependencies.pop_front() {

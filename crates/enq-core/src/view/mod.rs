@@ -77,6 +77,12 @@ impl<'a, T: Element, S: Shape, A: Access> Span<'a, T, S, A> {
         self.part(0, self.raw.shape)
     }
 
+    /// No elements, but the address of the first and the same borrow: for `enq-kernel`.
+    #[doc(hidden)]
+    pub fn into_anchor(self) -> Span<'a, T, Contiguous, A> {
+        self.part(0, Contiguous::new(0))
+    }
+
     pub(crate) fn raw(&self) -> RawSpan<T, S, A> {
         self.raw
     }

@@ -28,7 +28,11 @@ pub unsafe fn run_groups<P: Param, F: Future<Output = ()>, G: Future<Output = ()
     let resolved = unsafe { P::resolve(args) };
     share(launch, &|share| {
         // SAFETY: the caller's promise.
-        isa::fused(#[inline(always)] || unsafe { work::<P, G>(share, resolved, &fast) }, || unsafe { work::<P, F>(share, resolved, &plain) })
+        isa::fused(
+            #[inline(always)]
+            || unsafe { work::<P, G>(share, resolved, &fast) },
+            || unsafe { work::<P, F>(share, resolved, &plain) },
+        )
     })
 }
 
@@ -43,7 +47,11 @@ struct Share<'a> {
 /// # Safety
 /// - As for [`run_groups`].
 #[inline(always)]
-unsafe fn work<P: Param, F: Future<Output = ()>>(share: &Share<'_>, resolved: P::Resolved, kernel: &impl Fn(&'static Faults, P::Item) -> F) -> u32 {
+unsafe fn work<P: Param, F: Future<Output = ()>>(
+    share: &Share<'_>,
+    resolved: P::Resolved,
+    kernel: &impl Fn(&'static Faults, P::Item) -> F,
+) -> u32 {
     let (Share { group: shared, next, root }, own_faults) = (share, Faults::default());
     // SAFETY: only `items` keeps the reference, and that is dropped first.
     let faults: &'static Faults = unsafe { &*(&raw const own_faults) };
@@ -57,7 +65,9 @@ unsafe fn work<P: Param, F: Future<Output = ()>>(share: &Share<'_>, resolved: P:
                     let group = Group { shared, local: [x, y, z], index: items.len() };
                     let position = Position { item: group.item(), group: Some(group) };
                     // SAFETY: the position is in the range, and is visited once.
-                    items.push(Some(kernel(faults, unsafe { P::item::<false>(resolved, position) })));
+                    items.push(Some(kernel(faults, unsafe {
+                        P::item::<false>(resolved, position)
+                    })));
                 }
             }
         }
@@ -75,7 +85,10 @@ unsafe fn work<P: Param, F: Future<Output = ()>>(share: &Share<'_>, resolved: P:
 /// Runs every work-item to its next barrier that is wider than a sub-group, and says which that is;
 /// `None` if they have all ended.
 #[inline(always)]
-fn round<F: Future<Output = ()>>(shared: &WorkGroup, items: &mut [Option<F>]) -> Option<ExecutionScope> {
+fn round<F: Future<Output = ()>>(
+    shared: &WorkGroup,
+    items: &mut [Option<F>],
+) -> Option<ExecutionScope> {
     let (mut context, mut barrier) = (Context::from_waker(Waker::noop()), None);
     for sub_group in items.chunks_mut(SUB_GROUP_SIZE) {
         loop {
@@ -131,13 +144,17 @@ fn on_threads(count: usize, work: &(dyn Fn(usize) + Sync)) -> Result<(), BoxErro
     std::thread::scope(|scope| {
         let all_started = &all_started;
         let started = (1..count).try_for_each(|index| {
-            let thread = std::thread::Builder::new().name("enq-work-group".into()).stack_size(8 << 20);
+            let thread =
+                std::thread::Builder::new().name("enq-work-group".into()).stack_size(8 << 20);
             thread.spawn_scoped(scope, move || all_started.wait().then(|| work(index))).map(drop)
         });
         if *all_started.get_or_init(|| started.is_ok()) {
             work(0);
         }
-        started.map_err(|error| format!("no thread could be started for a concurrent work-group: {error}. Launch fewer").into())
+        started.map_err(|error| {
+            format!("no thread could be started for a concurrent work-group: {error}. Launch fewer")
+                .into()
+        })
     })
 }
 
@@ -158,7 +175,10 @@ struct Member<'a>(&'a RootBarrier);
 
 impl RootBarrier {
     fn new(members: usize) -> Self {
-        Self { state: Mutex::new(Arrivals { members, waiting: 0, generation: 0 }), released: Condvar::new() }
+        Self {
+            state: Mutex::new(Arrivals { members, waiting: 0, generation: 0 }),
+            released: Condvar::new(),
+        }
     }
 
     /// Applies `change`, and releases the waiters if they are now all. Returns their generation.

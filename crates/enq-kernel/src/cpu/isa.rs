@@ -27,7 +27,7 @@ pub(super) fn fused<R>(fast: impl FnOnce() -> R, plain: impl FnOnce() -> R) -> R
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     macro_rules! levels {
-        ($($has:ident $run:ident: $($feature:tt)*;)*) => {$(
+        ($($has:ident $run:ident: [$($feature:tt)*])*) => {$(
             #[inline]
             pub(super) fn $has() -> bool {
                 $(std::arch::is_x86_feature_detected!($feature))&&*
@@ -41,7 +41,7 @@ mod x86 {
     }
 
     levels! {
-        has_avx2 avx2: "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt";
-        has_avx512 avx512: "avx512f" "avx512bw" "avx512dq" "avx512vl" "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt";
+        has_avx2 avx2: ["avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt"]
+        has_avx512 avx512: ["avx512f" "avx512bw" "avx512dq" "avx512vl" "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt"]
     }
 }

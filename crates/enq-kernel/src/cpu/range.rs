@@ -20,9 +20,14 @@ const PIECES_PER_CORE: usize = 8;
 /// # Safety
 /// - `args` are those of the running command, and were bound to the range of `launch`.
 #[inline(always)]
-pub unsafe fn run_range<P: Param>(launch: &HostLaunch<'_>, args: P::Raw, body: impl Fn(&Faults, P::Item) + Sync) -> HostResult {
+pub unsafe fn run_range<P: Param>(
+    launch: &HostLaunch<'_>,
+    args: P::Raw,
+    body: impl Fn(&Faults, P::Item) + Sync,
+) -> HostResult {
     // SAFETY: the caller's promise.
-    let (resolved, size, dense) = (unsafe { P::resolve(args) }, launch.plan.global, launch.plan.dense);
+    let (resolved, size, dense) =
+        (unsafe { P::resolve(args) }, launch.plan.global, launch.plan.dense);
     Ok(share(launch, &|xs, y, z| {
         let (start, end, body) = (xs.start, xs.end, &body);
         macro_rules! row {
@@ -47,13 +52,15 @@ type Row<'a> = dyn Fn(Range<usize>, usize, usize) -> u32 + Sync + 'a;
 
 fn share(launch: &HostLaunch<'_>, row: &Row<'_>) -> u32 {
     let size = launch.plan.global;
-    let (total, mut first, mut faults) = (size.iter().product(), 0, 0);
+    let (total, mut first, mut faults) = (size.iter().product::<usize>(), 0, 0);
     if total < SURELY_SHARED {
         // Nothing else says whether a work-item takes a nanosecond or a millisecond.
         first = total.div_ceil(128);
         let start = Instant::now();
         faults = rows(size, 0..first, row);
-        if start.elapsed().as_nanos() * ((total - first) as u128) < WORTH_SHARING.as_nanos() * first as u128 {
+        if start.elapsed().as_nanos() * ((total - first) as u128)
+            < WORTH_SHARING.as_nanos() * first as u128
+        {
             return faults | rows(size, first..total, row);
         }
     }
@@ -63,7 +70,8 @@ fn share(launch: &HostLaunch<'_>, row: &Row<'_>) -> u32 {
     let faults = AtomicU32::new(faults);
     launch.cores.for_each((total - first).div_ceil(piece), &|index| {
         let start = first + index * piece;
-        faults.fetch_or(rows(size, start..start + piece.min(total - start), row), Ordering::Relaxed);
+        faults
+            .fetch_or(rows(size, start..start + piece.min(total - start), row), Ordering::Relaxed);
     });
     faults.into_inner()
 }

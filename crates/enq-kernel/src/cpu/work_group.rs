@@ -44,7 +44,10 @@ impl WorkGroup {
     pub(super) fn new(plan: &HostPlan) -> Self {
         let (size, global) = (plan.group_size, plan.global);
         let len = size.iter().product();
-        let exchange = |len: usize| Exchange { slots: vec![Cell::new(0); 2 * len].into(), second: Cell::new(false) };
+        let exchange = |len: usize| Exchange {
+            slots: vec![Cell::new(0); 2 * len].into(),
+            second: Cell::new(false),
+        };
         Self {
             id: Cell::new([0; 3]),
             size,
@@ -53,7 +56,8 @@ impl WorkGroup {
             len,
             paused: Cell::new(ExecutionScope::WorkGroup),
             exchanges: [exchange(SUB_GROUP_SIZE), exchange(len)],
-            local: vec![Cell::new(Vec4::splat(0)); plan.local_bytes.div_ceil(LOCAL_ALIGNMENT)].into(),
+            local: vec![Cell::new(Vec4::splat(0)); plan.local_bytes.div_ceil(LOCAL_ALIGNMENT)]
+                .into(),
             static_local_bytes: plan.static_local_bytes,
             arrays: RefCell::default(),
         }
@@ -76,11 +80,15 @@ impl WorkGroup {
     pub(crate) fn local_at(&self, site: usize, ty: TypeId, bytes: usize) -> *mut u8 {
         let mut arrays = self.arrays.borrow_mut();
         let room = bytes.next_multiple_of(LOCAL_ALIGNMENT);
-        let known = arrays.iter().find(|array| (array.0, array.1) == (site, ty)).map(|array| array.2);
+        let known =
+            arrays.iter().find(|array| (array.0, array.1) == (site, ty)).map(|array| array.2);
         let end = known.unwrap_or_else(|| {
             let end = arrays.last().map_or(0, |array| array.2) + room;
             // The IR was built from the same calls, so this holds. It fails the launch if not.
-            assert!(end <= self.static_local_bytes, "the kernel uses more local memory than it declares");
+            assert!(
+                end <= self.static_local_bytes,
+                "the kernel uses more local memory than it declares"
+            );
             arrays.push((site, ty, end));
             end
         });
@@ -109,7 +117,9 @@ impl WorkGroup {
     pub(crate) fn pause(&self, scope: ExecutionScope) -> impl Future<Output = ()> {
         self.paused.set(scope);
         let mut resumed = false;
-        std::future::poll_fn(move |_| if std::mem::replace(&mut resumed, true) { Poll::Ready(()) } else { Poll::Pending })
+        std::future::poll_fn(move |_| {
+            if std::mem::replace(&mut resumed, true) { Poll::Ready(()) } else { Poll::Pending }
+        })
     }
 }
 

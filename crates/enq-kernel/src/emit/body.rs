@@ -1,8 +1,15 @@
 //! C++ for functions, statements and places.
 
+use enq_core::generated::Fault;
+
 use super::Emitter;
 use super::types::is_empty;
 use crate::ir::{Id, Memory, Path, Root, Rvalue, Step, Stmt, Ty, Unroll};
+
+/// It stands in the branch that a failed check takes anyway, so a check is not made twice.
+fn bad_index() -> String {
+    format!("cx.faults |= {}", Fault::BAD_INDEX)
+}
 
 impl Emitter<'_> {
     pub(super) fn function(&mut self, index: usize) {
@@ -13,7 +20,11 @@ impl Emitter<'_> {
             params.push(format!("{} {}", self.types.name(program.ty(param)), self.name(param)));
         }
         let output = self.types.name(&function.output);
-        self.line(format!("ENQ_FN {output} {}({}) {{", self.function_name(index), params.join(", ")));
+        self.line(format!(
+            "ENQ_FN {output} {}({}) {{",
+            self.function_name(index),
+            params.join(", ")
+        ));
         for stmt in &function.body {
             self.stmt(stmt, &function.body);
         }
@@ -26,19 +37,23 @@ impl Emitter<'_> {
             Stmt::Declare(id, _) if is_empty(self.program.ty(*id)) => {}
             Stmt::Declare(id, first) => {
                 let ty = self.program.ty(*id);
-                let first = first.map(|first| self.name(first)).unwrap_or_else(|| self.types.zero(ty));
+                let first =
+                    first.map(|first| self.name(first)).unwrap_or_else(|| self.types.zero(ty));
                 let text = format!("{} {} = {first};", self.types.name(ty), self.name(*id));
                 self.line(text);
             }
             Stmt::Store(path, _) if is_empty(&path.ty) => {}
             Stmt::Store(path, value) => {
                 let store = self.store(path, &self.name(*value));
-                self.line(self.guard(path).map_or_else(|| store.clone(), |guard| format!("if ({guard}) {store}")));
+                self.line(self.guard(path).map_or_else(
+                    || store.clone(),
+                    |guard| format!("if ({guard}) {store} else {};", bad_index()),
+                ));
             }
             Stmt::If(condition) => self.line(format!("if ({}) {{", self.name(*condition))),
             Stmt::Else => self.line("} else {"),
             Stmt::EndIf => self.line("}"),
-            Stmt::Loop(_, unroll) => {
+            Stmt::Loop(unroll) => {
                 match unroll {
                     Unroll::Default => {}
                     Unroll::Full => self.line("#pragma unroll"),
@@ -48,7 +63,8 @@ impl Emitter<'_> {
                 self.line("{");
             }
             Stmt::Latch(id) => {
-                let continued = body.iter().any(|stmt| matches!(stmt, Stmt::Continue(to) if to == id));
+                let continued =
+                    body.iter().any(|stmt| matches!(stmt, Stmt::Continue(to) if to == id));
                 self.line(if continued { format!("}} next{}:;", id.0) } else { "}".into() });
             }
             Stmt::EndLoop(id) => self.line(format!("}} done{}:;", id.0)),
@@ -64,27 +80,59 @@ impl Emitter<'_> {
             Rvalue::Constant(_) | Rvalue::Load(_) if is_empty(ty) => return,
             Rvalue::Constant(constant) => self.types.constant(ty, constant),
             Rvalue::Load(path) => {
-                let load = self.cell(path).map_or_else(|| self.place(path), |(local, cell, rest)| format!("enq_cell_load<{local}>({cell}){rest}"));
-                self.guard(path).map_or_else(|| load.clone(), |guard| format!("{guard} ? {load} : {}", self.types.zero(ty)))
+                let load = self.cell(path).map_or_else(
+                    || self.place(path),
+                    |(local, cell, rest)| format!("enq_cell_load<{local}>({cell}){rest}"),
+                );
+                self.guard(path).map_or_else(
+                    || load.clone(),
+                    |guard| {
+                        format!("{guard} ? {load} : ({}, {})", bad_index(), self.types.zero(ty))
+                    },
+                )
             }
             // Behind a bad index, or for what has no variable, a reference is to a spare zero.
-            Rvalue::Address(path) => match self.guard(path).or_else(|| is_empty(&path.ty).then(|| "false".into())) {
-                None => format!("&{}", self.place(path)),
-                Some(guard) => {
-                    let spare = format!("{} spare{} = {};", self.types.name(&path.ty), id.0, self.types.zero(&path.ty));
-                    self.line(spare);
-                    if is_empty(&path.ty) { format!("&spare{}", id.0) } else { format!("{guard} ? &{} : &spare{}", self.place(path), id.0) }
+            Rvalue::Address(path) => {
+                match self.guard(path).or_else(|| is_empty(&path.ty).then(|| "false".into())) {
+                    None => format!("&{}", self.place(path)),
+                    Some(guard) => {
+                        let spare = format!(
+                            "{} spare{} = {};",
+                            self.types.name(&path.ty),
+                            id.0,
+                            self.types.zero(&path.ty)
+                        );
+                        self.line(spare);
+                        if is_empty(&path.ty) {
+                            format!("&spare{}", id.0)
+                        } else {
+                            format!(
+                                "{guard} ? &{} : ({}, &spare{})",
+                                self.place(path),
+                                bad_index(),
+                                id.0
+                            )
+                        }
+                    }
                 }
-            },
+            }
             Rvalue::Op(name, args) => self.op(name, args, ty).unwrap_or_else(|| {
                 let name = name.split(' ').next().unwrap_or(name);
-                self.problems.push(format!("`{name}` is not in the kernel language for this type: write a `#[device_fn]`"));
+                self.problems.push(format!(
+                    "`{name}` is not in the kernel language for this type: write a `#[device_fn]`"
+                ));
                 String::new()
             }),
             Rvalue::Call(function, args) => self.call(*function, args),
-            Rvalue::Local(offset, len) => self.local_slice(ty, &offset.to_string(), &len.to_string()),
+            Rvalue::Local(offset, len) => {
+                self.local_slice(ty, &offset.to_string(), &len.to_string())
+            }
         };
-        let text = if is_empty(ty) { format!("{value};") } else { format!("{} const {} = {value};", self.types.name(ty), self.name(id)) };
+        let text = if is_empty(ty) {
+            format!("{value};")
+        } else {
+            format!("{} const {} = {value};", self.types.name(ty), self.name(id))
+        };
         self.line(text);
     }
 
@@ -102,7 +150,11 @@ impl Emitter<'_> {
                 (ty, _) if is_empty(ty) => {}
                 (Ty::Pointer(array), slice @ Ty::Slice(..)) => {
                     let len = if let Ty::Array(_, len) = **array { len } else { 0 };
-                    passed.push(format!("{}{{{}->e, {len}}}", self.types.name(slice), self.name(arg)));
+                    passed.push(format!(
+                        "{}{{{}->e, {len}}}",
+                        self.types.name(slice),
+                        self.name(arg)
+                    ));
                 }
                 _ => passed.push(self.name(arg)),
             }
@@ -113,8 +165,12 @@ impl Emitter<'_> {
     fn store(&mut self, path: &Path, value: &str) -> String {
         match self.cell(path) {
             None => format!("{} = {value};", self.place(path)),
-            Some((local, cell, rest)) if rest.is_empty() => format!("enq_cell_store<{local}>({cell}, {value});"),
-            Some((local, cell, rest)) => format!("{{ auto whole = enq_cell_load<{local}>({cell}); whole{rest} = {value}; enq_cell_store<{local}>({cell}, whole); }}"),
+            Some((local, cell, rest)) if rest.is_empty() => {
+                format!("enq_cell_store<{local}>({cell}, {value});")
+            }
+            Some((local, cell, rest)) => format!(
+                "{{ auto whole = enq_cell_load<{local}>({cell}); whole{rest} = {value}; enq_cell_store<{local}>({cell}, whole); }}"
+            ),
         }
     }
 
@@ -126,7 +182,9 @@ impl Emitter<'_> {
     /// If the place is in a cell: whether that is local memory, its address, and the way into it.
     fn cell(&self, path: &Path) -> Option<(bool, String, String)> {
         let Root::Element(slice, index) = path.root else { return None };
-        let Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) = self.program.ty(slice) else { return None };
+        let Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) = self.program.ty(slice) else {
+            return None;
+        };
         let local = *memory == Memory::Local;
         // Local memory has 32-bit addresses, and the index has been checked.
         let index = format!("{}{}", if local { "(u32)" } else { "" }, self.name(index));

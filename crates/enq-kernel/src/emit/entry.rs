@@ -83,7 +83,13 @@ impl Emitter<'_> {
                 let name = self.types.name(&ty);
                 return Param { index, form: *form, element: name.clone(), name, ty };
             };
-            Param { index, form: *form, element: self.types.name(element), name: self.types.name(&ty), ty }
+            Param {
+                index,
+                form: *form,
+                element: self.types.name(element),
+                name: self.types.name(&ty),
+                ty,
+            }
         });
         let params: Vec<_> = params.collect();
 
@@ -91,7 +97,8 @@ impl Emitter<'_> {
             Form::Groups => entry.group_size.map(|size| size.iter().product()),
             _ => Some(RANGE_GROUP as usize),
         };
-        let bounds = threads.map_or_else(String::new, |threads| format!("__launch_bounds__({threads}) "));
+        let bounds =
+            threads.map_or_else(String::new, |threads| format!("__launch_bounds__({threads}) "));
         let inputs: String = params.iter().map(Param::inputs).collect();
         self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
         self.line("enq_wait_for_inputs();");
@@ -115,7 +122,11 @@ impl Emitter<'_> {
         match entry.form {
             Form::Groups => {
                 let sized_at_launch = params.iter().any(|param| param.form == ParamForm::Local);
-                let bytes = if sized_at_launch { "launch.local_bytes".into() } else { self.program.local_bytes.to_string() };
+                let bytes = if sized_at_launch {
+                    "launch.local_bytes".into()
+                } else {
+                    self.program.local_bytes.to_string()
+                };
                 self.line(format!("enq_clear_local_memory({bytes});"));
                 self.line("{");
                 self.line("const enq_item item = enq_own_item();");
@@ -128,13 +139,21 @@ impl Emitter<'_> {
             Form::Dense(_) => {
                 self.line("const u32 x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;");
                 self.line("if (x < (u32)size.e[0] && y < (u32)size.e[1]) {");
-                self.line("const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};");
+                self.line(
+                    "const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};",
+                );
             }
             Form::Wide(lanes) => self.wide(lanes, params),
             Form::General => {
-                for (axis, name) in "xyz".chars().enumerate().collect::<Vec<_>>().into_iter().rev() {
-                    let (first, step) = (format!("(u64)blockIdx.{name} * blockDim.{name} + threadIdx.{name}"), format!("(u64)gridDim.{name} * blockDim.{name}"));
-                    self.line(format!("for (u64 {name} = {first}; {name} < size.e[{axis}]; {name} += {step}) {{"));
+                for (axis, name) in "xyz".chars().enumerate().collect::<Vec<_>>().into_iter().rev()
+                {
+                    let (first, step) = (
+                        format!("(u64)blockIdx.{name} * blockDim.{name} + threadIdx.{name}"),
+                        format!("(u64)gridDim.{name} * blockDim.{name}"),
+                    );
+                    self.line(format!(
+                        "for (u64 {name} = {first}; {name} < size.e[{axis}]; {name} += {step}) {{"
+                    ));
                 }
                 self.line("const enq_item item = {{x, y, z}, {size.e[0], size.e[1], size.e[2]}};");
                 open = 3;
@@ -146,8 +165,11 @@ impl Emitter<'_> {
 
     /// The whole packs. It leaves open the loop in which the last thread does the rest.
     fn wide(&mut self, lanes: usize, params: &[Param]) {
-        let elements = || params.iter().filter(|param| matches!(param.form, ParamForm::Element { .. }));
-        self.line(format!("const u64 first = ((u64)blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"));
+        let elements =
+            || params.iter().filter(|param| matches!(param.form, ParamForm::Element { .. }));
+        self.line(format!(
+            "const u64 first = ((u64)blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"
+        ));
         self.line(format!("if (first + {lanes} <= size.e[0]) {{"));
         for Param { index: i, element, .. } in elements() {
             self.line(format!("enq_vector<{element}, {lanes}> pack{i} = *(enq_vector<{element}, {lanes}>*)(p{i} + first);"));
@@ -169,17 +191,27 @@ impl Emitter<'_> {
     fn work_item(&mut self, params: &[Param], dense: bool) {
         for param @ Param { index: i, element, .. } in params {
             let ParamForm::Element { optional, .. } = param.form else { continue };
-            let first = if dense { "(i64)item.id[0]".into() } else { format!("(i64)item.id[0] * strides{i}.e[0]") };
+            let first = if dense {
+                "(i64)item.id[0]".into()
+            } else {
+                format!("(i64)item.id[0] * strides{i}.e[0]")
+            };
             self.line(format!("{element}* at{i} = p{i} + ({first} + (i64)item.id[1] * strides{i}.e[1] + (i64)item.id[2] * strides{i}.e[2]);"));
             if optional {
-                let inside = [0, 1, 2].map(|axis| format!("item.id[{axis}] < sizes{i}.e[{axis}]")).join(" && ");
+                let inside = [0, 1, 2]
+                    .map(|axis| format!("item.id[{axis}] < sizes{i}.e[{axis}]"))
+                    .join(" && ");
                 self.line(format!("if (!({inside})) at{i} = 0;"));
             } else {
                 self.line(format!("{element} own{i} = *at{i};"));
             }
         }
-        self.call_body(params, |i| if params[i].is_optional() { format!("at{i}") } else { format!("&own{i}") });
-        for Param { index: i, .. } in params.iter().filter(|param| param.writes() && !param.is_optional()) {
+        self.call_body(params, |i| {
+            if params[i].is_optional() { format!("at{i}") } else { format!("&own{i}") }
+        });
+        for Param { index: i, .. } in
+            params.iter().filter(|param| param.writes() && !param.is_optional())
+        {
             self.line(format!("*at{i} = own{i};"));
         }
     }
@@ -205,8 +237,12 @@ impl Param {
             ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
             ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
             ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
-            ParamForm::Element { optional: false, .. } => format!(", {element}* p{i}, enq_array<i64, 3> strides{i}"),
-            ParamForm::Element { optional: true, .. } => format!(", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"),
+            ParamForm::Element { optional: false, .. } => {
+                format!(", {element}* p{i}, enq_array<i64, 3> strides{i}")
+            }
+            ParamForm::Element { optional: true, .. } => format!(
+                ", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"
+            ),
         }
     }
 

@@ -8,7 +8,8 @@ mod types;
 
 use std::fmt::Write;
 
-pub(crate) use entry::{Entry, Form, ParamForm, RANGE_GROUP, entry_name};
+pub use entry::ParamForm;
+pub(crate) use entry::{Entry, Form, RANGE_GROUP, entry_name};
 
 use crate::ir::{Id, Program};
 use types::Types;
@@ -36,7 +37,13 @@ struct Emitter<'a> {
 
 /// The source of a kernel, or what is wrong with it.
 pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, String> {
-    let mut emitter = Emitter { program, types: Types::default(), code: String::new(), depth: 0, problems: program.problems.clone() };
+    let mut emitter = Emitter {
+        program,
+        types: Types::default(),
+        code: String::new(),
+        depth: 0,
+        problems: program.problems.clone(),
+    };
     if emitter.problems.is_empty() {
         (0..program.functions.len()).for_each(|index| emitter.function(index));
         emitter.entry(entry);
@@ -47,7 +54,9 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
 
     let own = emitter.types.definitions + "\n" + &emitter.code;
     let mut source = entry.definitions() + include_str!("prelude/base.h");
-    for (_, section) in SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word))) {
+    for (_, section) in
+        SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word)))
+    {
         source = source + "\n" + section;
     }
     Ok(source + "\n" + &own)
@@ -55,7 +64,11 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
 
 /// What is left of a program's own name in C++. Every use adds a number, so it is never a keyword.
 fn identifier(name: &str) -> String {
-    name.trim_start_matches("r#").trim_start_matches('_').chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect()
+    name.trim_start_matches("r#")
+        .trim_start_matches('_')
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || *c == '_')
+        .collect()
 }
 
 impl Emitter<'_> {

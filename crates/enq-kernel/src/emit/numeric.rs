@@ -13,9 +13,13 @@ pub(super) fn apply(name: &str, ty: &Ty, args: &[String]) -> Option<String> {
     let operands = [arg(0), arg(1), arg(2)];
     match *ty {
         Ty::Bool => comparison(name, operands).or_else(|| boolean(name, operands)),
-        Ty::Int { bits, signed } => comparison(name, operands).or_else(|| Integer { bits, signed }.apply(name, operands)),
+        Ty::Int { bits, signed } => {
+            comparison(name, operands).or_else(|| Integer { bits, signed }.apply(name, operands))
+        }
         Ty::Float(FloatKind::F16 | FloatKind::Bf16) => half(name, ty, args),
-        Ty::Float(kind) => comparison(name, operands).or_else(|| float(name, kind == FloatKind::F32, operands)),
+        Ty::Float(kind) => {
+            comparison(name, operands).or_else(|| float(name, kind == FloatKind::F32, operands))
+        }
         _ => None,
     }
 }
@@ -65,7 +69,12 @@ impl Integer {
     /// is done in an unsigned type of at least 32 bits.
     fn apply(self, name: &str, [a, b, c]: [&str; 3]) -> Option<String> {
         let Self { bits, signed } = self;
-        let (own, wide, mask, ll) = (scalar(&self.ty()), format!("u{}", bits.max(32)), bits - 1, if bits == 64 { "ll" } else { "" });
+        let (own, wide, mask, ll) = (
+            scalar(&self.ty()),
+            format!("u{}", bits.max(32)),
+            bits - 1,
+            if bits == 64 { "ll" } else { "" },
+        );
         let (least, greatest) = self.limits();
         // The bits alone, with no copies of the sign.
         let bare = format!("({wide})(u{bits}){a}");
@@ -73,10 +82,16 @@ impl Integer {
         let nonzero = format!("!enq_check(cx, {b} != 0, {})", Fault::ZERO_DIVISOR);
         // MIN / -1 overflows.
         let (quotient, rest) = match signed {
-            true => (format!("({b} == -1 ? ({own})(0 - ({wide}){a}) : ({own})({a} / {b}))"), format!("({b} == -1 ? 0 : {a} % {b})")),
+            true => (
+                format!("({b} == -1 ? ({own})(0 - ({wide}){a}) : ({own})({a} / {b}))"),
+                format!("({b} == -1 ? 0 : {a} % {b})"),
+            ),
             false => (format!("({a} / {b})"), format!("({a} % {b})")),
         };
-        let (sum, difference) = (format!("({own})(({wide}){a} + ({wide}){b})"), format!("({own})(({wide}){a} - ({wide}){b})"));
+        let (sum, difference) = (
+            format!("({own})(({wide}){a} + ({wide}){b})"),
+            format!("({own})(({wide}){a} - ({wide}){b})"),
+        );
         let value = match name {
             "add" | "advance" => sum,
             "sub" | "retreat" => difference,
@@ -87,9 +102,15 @@ impl Integer {
             "neg" => format!("0 - ({wide}){a}"),
             "div" => format!("{nonzero} ? 0 : {quotient}"),
             "rem" => format!("{nonzero} ? 0 : {rest}"),
-            "div_ceil" => format!("{nonzero} ? 0 : ({wide}){quotient} + ({rest} != 0 && ({rest} < 0) == ({b} < 0))"),
-            "div_euclid" => format!("{nonzero} ? 0 : ({wide}){quotient} + ({rest} >= 0 ? 0 : {b} > 0 ? -1 : 1)"),
-            "rem_euclid" => format!("{nonzero} ? 0 : ({wide}){rest} + ({rest} >= 0 ? 0 : {b} > 0 ? ({wide}){b} : 0 - ({wide}){b})"),
+            "div_ceil" => format!(
+                "{nonzero} ? 0 : ({wide}){quotient} + ({rest} != 0 && ({rest} < 0) == ({b} < 0))"
+            ),
+            "div_euclid" => {
+                format!("{nonzero} ? 0 : ({wide}){quotient} + ({rest} >= 0 ? 0 : {b} > 0 ? -1 : 1)")
+            }
+            "rem_euclid" => format!(
+                "{nonzero} ? 0 : ({wide}){rest} + ({rest} >= 0 ? 0 : {b} > 0 ? ({wide}){b} : 0 - ({wide}){b})"
+            ),
             "abs" => format!("{a} < 0 ? 0 - ({wide}){a} : ({wide}){a}"),
             "signum" => format!("({a} > 0) - ({a} < 0)"),
             "min" => format!("{a} < {b} ? {a} : {b}"),
@@ -103,17 +124,37 @@ impl Integer {
             "rotate_left" => format!("{bare} << ({b} & {mask}) | {bare} >> ((0 - {b}) & {mask})"),
             "rotate_right" => format!("{bare} >> ({b} & {mask}) | {bare} << ((0 - {b}) & {mask})"),
             "reverse_bits" => format!("__brev{ll}({bare}) >> {padding}"),
-            "swap_bytes" => (0..bits / 8).map(|byte| format!("({bare} >> {} & 255) << {}", 8 * byte, bits - 8 - 8 * byte)).collect::<Vec<_>>().join(" | "),
+            "swap_bytes" => (0..bits / 8)
+                .map(|byte| format!("({bare} >> {} & 255) << {}", 8 * byte, bits - 8 - 8 * byte))
+                .collect::<Vec<_>>()
+                .join(" | "),
             "pow" => format!("enq_math_power(({wide}){a}, {b})"),
-            "saturating_add" => format!("{b} < 0 ? ({sum} > {a} ? {least} : {sum}) : ({sum} < {a} ? {greatest} : {sum})"),
-            "saturating_sub" => format!("{b} < 0 ? ({difference} < {a} ? {greatest} : {difference}) : ({difference} > {a} ? {least} : {difference})"),
-            "mul_high" if bits == 64 => format!("__{}mul64hi({a}, {b})", if signed { "" } else { "u" }),
-            "mul_high" => format!("({0}64){a} * ({0}64){b} >> {bits}", if signed { 'i' } else { 'u' }),
+            "saturating_add" => format!(
+                "{b} < 0 ? ({sum} > {a} ? {least} : {sum}) : ({sum} < {a} ? {greatest} : {sum})"
+            ),
+            "saturating_sub" => format!(
+                "{b} < 0 ? ({difference} < {a} ? {greatest} : {difference}) : ({difference} > {a} ? {least} : {difference})"
+            ),
+            "mul_high" if bits == 64 => {
+                format!("__{}mul64hi({a}, {b})", if signed { "" } else { "u" })
+            }
+            "mul_high" => {
+                format!("({0}64){a} * ({0}64){b} >> {bits}", if signed { 'i' } else { 'u' })
+            }
             "count_ones" => return Some(format!("(u32)__popc{ll}({bare})")),
             "leading_zeros" => return Some(format!("(u32)(__clz{ll}({bare}) - {padding})")),
-            "trailing_zeros" => return Some(format!("({a} == 0 ? {bits}u : (u32)__clz{ll}(__brev{ll}({bare})))")),
-            "checked_step" => return Some(format!("(enq_check(cx, {a} > 0, {}) ? (u64){a} : ~0ull)", Fault::ZERO_DIVISOR)),
-            "has_room" => return Some(format!("((u64)(u{bits})(({wide}){b} - ({wide}){a}) >= (u64){c})")),
+            "trailing_zeros" => {
+                return Some(format!("({a} == 0 ? {bits}u : (u32)__clz{ll}(__brev{ll}({bare})))"));
+            }
+            "checked_step" => {
+                return Some(format!(
+                    "(enq_check(cx, {a} > 0, {}) ? (u64){a} : ~0ull)",
+                    Fault::ZERO_DIVISOR
+                ));
+            }
+            "has_room" => {
+                return Some(format!("((u64)(u{bits})(({wide}){b} - ({wide}){a}) >= (u64){c})"));
+            }
             _ => return None,
         };
         Some(format!("({own})({value})"))
@@ -122,8 +163,16 @@ impl Integer {
 
 fn float(name: &str, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
     let (f, own) = if single { ("f", "f32") } else { ("", "f64") };
-    let bits = if single { format!("__float_as_uint({a})") } else { format!("(u64)__double_as_longlong({a})") };
-    let infinity = if single { number(&Ty::F32, f32::INFINITY.to_bits().into()) } else { number(&Ty::Float(FloatKind::F64), f64::INFINITY.to_bits()) };
+    let bits = if single {
+        format!("__float_as_uint({a})")
+    } else {
+        format!("(u64)__double_as_longlong({a})")
+    };
+    let infinity = if single {
+        number(&Ty::F32, f32::INFINITY.to_bits().into())
+    } else {
+        number(&Ty::Float(FloatKind::F64), f64::INFINITY.to_bits())
+    };
     let function = match name {
         "add" => return Some(format!("({a} + {b})")),
         "sub" => return Some(format!("({a} - {b})")),
@@ -136,7 +185,9 @@ fn float(name: &str, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
         "is_nan" => return Some(format!("({a} != {a})")),
         "is_finite" => return Some(format!("(fabs{f}({a}) < {infinity})")),
         "is_infinite" => return Some(format!("(fabs{f}({a}) == {infinity})")),
-        "is_sign_negative" => return Some(format!("(({}){bits} < 0)", if single { "i32" } else { "i64" })),
+        "is_sign_negative" => {
+            return Some(format!("(({}){bits} < 0)", if single { "i32" } else { "i64" }));
+        }
         "to_bits" => return Some(bits),
         "powi" => return Some(format!("enq_math_powi({a}, {b})")),
         _ if single && name.ends_with("_approx") => return Some(format!("enq_math_{name}({a})")),
@@ -153,11 +204,16 @@ fn float(name: &str, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
         "exp_m1" => "expm1",
         "ln_1p" => "log1p",
         "powf" => "pow",
-        "sqrt" | "floor" | "ceil" | "round" | "trunc" | "copysign" | "exp" | "exp2" | "log2" | "log10" | "sin" | "cos" | "tan" | "asin" | "acos"
-        | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "cbrt" | "hypot" | "erf" | "erfc" => name,
+        "sqrt" | "floor" | "ceil" | "round" | "trunc" | "copysign" | "exp" | "exp2" | "log2"
+        | "log10" | "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh"
+        | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "cbrt" | "hypot" | "erf" | "erfc" => name,
         _ => return None,
     };
-    Some(if b.is_empty() { format!("{function}{f}({a})") } else { format!("{function}{f}({a}, {b})") })
+    Some(if b.is_empty() {
+        format!("{function}{f}({a})")
+    } else {
+        format!("{function}{f}({a}, {b})")
+    })
 }
 
 /// Computes in `f32` and rounds, but for what only moves bits.
@@ -169,10 +225,14 @@ fn half(name: &str, ty: &Ty, args: &[String]) -> Option<String> {
         "is_sign_negative" => return Some(format!("({a}.bits >= 0x8000)")),
         "neg" => return with_bits(format!("{a}.bits ^ 0x8000")),
         "abs" => return with_bits(format!("{a}.bits & 0x7fff")),
-        "copysign" => return with_bits(format!("({a}.bits & 0x7fff) | ({}.bits & 0x8000)", args.get(1)?)),
+        "copysign" => {
+            return with_bits(format!("({a}.bits & 0x7fff) | ({}.bits & 0x8000)", args.get(1)?));
+        }
         _ => {}
     }
-    let widen = |(index, arg): (usize, &String)| if name == "powi" && index == 1 { arg.clone() } else { format!("enq_widen({arg})") };
+    let widen = |(index, arg): (usize, &String)| {
+        if name == "powi" && index == 1 { arg.clone() } else { format!("enq_widen({arg})") }
+    };
     let wide = apply(name, &Ty::F32, &args.iter().enumerate().map(widen).collect::<Vec<_>>())?;
     let tests = name.starts_with("is_") || ["eq", "ne", "lt", "le", "gt", "ge"].contains(&name);
     Some(if tests { wide } else { format!("enq_narrow_{own}({wide})") })
@@ -186,9 +246,12 @@ pub(super) fn cast(from: &Ty, to: &Ty, value: &str) -> String {
         _ if is_half(from) => cast(&Ty::F32, to, &format!("enq_widen({value})")),
         _ if is_half(to) => format!("enq_narrow_{}({})", scalar(to), cast(from, &Ty::F32, value)),
         (Ty::Float(_), &Ty::Int { bits, signed }) => {
-            let ((least, greatest), float, own) = (Integer { bits, signed }.limits(), scalar(from), scalar(to));
+            let ((least, greatest), float, own) =
+                (Integer { bits, signed }.limits(), scalar(from), scalar(to));
             let beyond = 2_f64.powi((bits - u32::from(signed)).cast_signed());
-            format!("({value} != {value} ? ({own})0 : {value} <= ({float}){least} ? {least} : {value} >= ({float}){beyond:e} ? {greatest} : ({own}){value})")
+            format!(
+                "({value} != {value} ? ({own})0 : {value} <= ({float}){least} ? {least} : {value} >= ({float}){beyond:e} ? {greatest} : ({own}){value})"
+            )
         }
         _ => format!("({}){value}", scalar(to)),
     }

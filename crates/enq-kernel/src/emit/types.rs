@@ -35,7 +35,8 @@ impl Types {
             Ty::Vector(lane, lanes) => format!("enq_vector<{}, {lanes}>", self.name(lane)),
             Ty::Array(element, len) => {
                 if *len == 0 {
-                    self.problem = Some("an array in kernel code needs at least one element".into());
+                    self.problem =
+                        Some("an array in kernel code needs at least one element".into());
                 }
                 format!("enq_array<{}, {len}>", self.name(element))
             }
@@ -53,9 +54,16 @@ impl Types {
             return name(index);
         }
         if structure.name != "tuple" && structure.fields.iter().any(|(_, ty)| !lies_in_memory(ty)) {
-            self.problem = Some(format!("`{}` has a tuple or an empty field, which a GPU lays out otherwise: use an array or a struct", structure.name));
+            self.problem = Some(format!(
+                "`{}` has a tuple or an empty field, which a GPU lays out otherwise: use an array or a struct",
+                structure.name
+            ));
         }
-        let fields = structure.fields.iter().enumerate().map(|(index, (_, ty))| format!(" {} f{index};", self.name(ty)));
+        let fields = structure
+            .fields
+            .iter()
+            .enumerate()
+            .map(|(index, (_, ty))| format!(" {} f{index};", self.name(ty)));
         let fields: String = fields.collect();
         let (name, align) = (name(self.structs.len()), structure.align);
         let align = if align > 1 { format!("alignas({align}) ") } else { String::new() };
@@ -91,7 +99,8 @@ impl Types {
             Ty::Array(element, len) | Ty::Vector(element, len) => vec![(**element).clone(); *len],
             _ => ty.fields().into_iter().map(|(_, ty)| ty).collect(),
         };
-        let parts: Vec<_> = types.iter().zip(parts).map(|(ty, part)| self.constant(ty, part)).collect();
+        let parts: Vec<_> =
+            types.iter().zip(parts).map(|(ty, part)| self.constant(ty, part)).collect();
         self.make(ty, parts)
     }
 }
@@ -109,8 +118,12 @@ pub(super) fn number(ty: &Ty, bits: u64) -> String {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     match ty {
         Ty::Bool => (bits != 0).to_string(),
-        Ty::Int { signed: true, .. } if bits != 1 << 63 => format!("({}){}ll", scalar(ty), bits.cast_signed()),
-        Ty::Float(FloatKind::F32) if single.is_normal() || single == 0.0 => format!("({single:e}f)"),
+        Ty::Int { signed: true, .. } if bits != 1 << 63 => {
+            format!("({}){}ll", scalar(ty), bits.cast_signed())
+        }
+        Ty::Float(FloatKind::F32) if single.is_normal() || single == 0.0 => {
+            format!("({single:e}f)")
+        }
         Ty::Float(FloatKind::F64) if double.is_normal() || double == 0.0 => format!("({double:e})"),
         Ty::Float(FloatKind::F32) => format!("__uint_as_float({bits:#x}u)"),
         Ty::Float(FloatKind::F64) => format!("__longlong_as_double({bits:#x}ull)"),

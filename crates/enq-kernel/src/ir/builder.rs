@@ -38,7 +38,9 @@ pub(super) fn function(name: &'static str, key: TypeId, body: &dyn Fn()) -> usiz
     if let Some(index) = with(|builder| builder.traced.iter().position(|traced| *traced == key)) {
         return index;
     }
-    with(|builder| builder.open.push(Function { name, params: Vec::new(), output: Ty::Unit, body: Vec::new() }));
+    with(|builder| {
+        builder.open.push(Function { name, params: Vec::new(), output: Ty::Unit, body: Vec::new() })
+    });
     body();
     with(|builder| {
         builder.program.functions.extend(builder.open.pop());
@@ -83,7 +85,8 @@ impl Builder {
 
     pub(super) fn address(&mut self, mut path: Path) -> Id {
         // A cell has no address: it may change under a reference. The CPU refers to a copy too.
-        if matches!(path.root, Root::Element(slice, _) if !matches!(self.program.ty(slice), Ty::Slice(_, Memory::ReadOnly))) {
+        if matches!(path.root, Root::Element(slice, _) if !matches!(self.program.ty(slice), Ty::Slice(_, Memory::ReadOnly)))
+        {
             let (ty, value) = (path.ty.clone(), self.load(path));
             let copy = self.declare(ty, "copy", Some(value));
             path = self.whole(copy);
@@ -117,9 +120,10 @@ impl Builder {
     pub(super) fn index(&mut self, path: Path, index: Id) -> Path {
         let path = self.referent(path);
         let (mut element, len) = match path.ty.clone() {
-            Ty::Array(element, len) | Ty::Vector(element, len) => {
-                (path.step(Step::Index(index), *element), self.define(Ty::USIZE, Rvalue::Constant(Constant::Bits(len as u64))))
-            }
+            Ty::Array(element, len) | Ty::Vector(element, len) => (
+                path.step(Step::Index(index), *element),
+                self.define(Ty::USIZE, Rvalue::Constant(Constant::Bits(len as u64))),
+            ),
             Ty::Slice(element, Memory::Atomic) => {
                 let (ty, slice) = (Ty::Atomic(element), self.load(path));
                 let atomic = self.define(ty.clone(), Rvalue::Op("atomic", vec![slice, index]));
@@ -128,7 +132,10 @@ impl Builder {
             }
             Ty::Slice(element, _) => {
                 let slice = self.load(path);
-                (Path::at(Root::Element(slice, index), *element), self.define(Ty::USIZE, Rvalue::Op("len", vec![slice])))
+                (
+                    Path::at(Root::Element(slice, index), *element),
+                    self.define(Ty::USIZE, Rvalue::Op("len", vec![slice])),
+                )
             }
             _ => return self.refuse("only arrays, vectors and slices can be indexed", path),
         };

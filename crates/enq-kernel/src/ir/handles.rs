@@ -94,7 +94,10 @@ pub fn parameter<T: Typed>(name: &'static str) -> Place<T> {
 
 pub fn local<T: KernelType, const N: usize>(site: &'static AtomicBool) -> Expr<Local<T>> {
     let site = std::ptr::from_ref(site).addr();
-    define(Rvalue::Local(with(|builder| builder.local_array(site, TypeId::of::<[T; N]>(), size_of::<[T; N]>())), N))
+    define(Rvalue::Local(
+        with(|builder| builder.local_array(site, TypeId::of::<[T; N]>(), size_of::<[T; N]>())),
+        N,
+    ))
 }
 
 /// Calls the function that `body` traces. Each instance of a generic one has a type of its own.
@@ -185,7 +188,7 @@ impl<T: Typed> Branch<T> {
 impl<T: Typed> Loop<T> {
     pub fn open(unroll: Unroll) -> Self {
         let variable = with(|builder| builder.declare(T::ty(), "", None));
-        push(Stmt::Loop(variable, unroll));
+        push(Stmt::Loop(unroll));
         Self(variable, PhantomData)
     }
 

@@ -10,8 +10,8 @@ mod ty;
 
 pub(crate) use builder::trace;
 pub use handles::{
-    Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, call, constant, local, never, op, parameter,
-    variable,
+    Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, call, constant,
+    local, never, op, parameter, variable,
 };
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 
@@ -47,8 +47,8 @@ pub(crate) enum Stmt {
     If(Id),
     Else,
     EndIf,
+    Loop(Unroll),
     /// A loop is known by the variable that takes its result.
-    Loop(Id, Unroll),
     Latch(Id),
     EndLoop(Id),
     Break(Id),

@@ -18,7 +18,10 @@ pub unsafe trait Typed {
 pub enum Ty {
     Unit,
     Bool,
-    Int { bits: u32, signed: bool },
+    Int {
+        bits: u32,
+        signed: bool,
+    },
     Float(FloatKind),
     Complex(Box<Ty>),
     Vector(Box<Ty>, usize),

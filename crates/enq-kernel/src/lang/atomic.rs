@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use crate::ir::{Constant, Ty, Typed};
+use crate::ir::{Constant, Ty};
 use crate::types::ops::{Bits, Comparable, Int, Number, Real};
 use crate::types::{handle_type, kernel_type};
 
@@ -38,7 +38,7 @@ pub enum MemoryScope {
 
 macro_rules! enums {
     ($($name:ident)*) => {$(
-        kernel_type!([] $name = u32::ty(), |value| Constant::Bits(*value as u64));
+        kernel_type!([] $name = Ty::Int { bits: 32, signed: false }, |value| Constant::Bits(*value as u64));
 
         impl Comparable for $name {
             fn equal(a: Self, b: Self) -> bool {
@@ -78,7 +78,10 @@ pub fn fence(order: MemoryOrder, _scope: MemoryScope) {
 }
 
 /// The numbers of 32 and 64 bits.
-#[diagnostic::on_unimplemented(message = "`{Self}` has no atomic operations", note = "integers and floats of 32 and 64 bits have")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no atomic operations",
+    note = "integers and floats of 32 and 64 bits have"
+)]
 pub trait AtomicType: Real {}
 
 impl AtomicType for i32 {}
@@ -154,7 +157,12 @@ impl<T: AtomicType> Atomic<T> {
     pub fn compare_exchange(self, expected: T, value: T, order: MemoryOrder) -> T {
         let failure = order.of_access(MemoryOrder::Acquire);
         on_word!(self, |atomic| {
-            let outcome = atomic.compare_exchange(bytemuck::cast(expected), bytemuck::cast(value), order.of_update(), failure);
+            let outcome = atomic.compare_exchange(
+                bytemuck::cast(expected),
+                bytemuck::cast(value),
+                order.of_update(),
+                failure,
+            );
             outcome.unwrap_or_else(|found| found)
         })
     }
@@ -163,7 +171,9 @@ impl<T: AtomicType> Atomic<T> {
     fn update(self, value: T, order: MemoryOrder, combine: impl Fn(T, T) -> T) -> T {
         on_word!(self, |atomic| {
             let next = |old| Some(bytemuck::cast(combine(bytemuck::cast(old), value)));
-            atomic.fetch_update(order.of_update(), Ordering::Relaxed, next).unwrap_or_else(|old| old)
+            atomic
+                .fetch_update(order.of_update(), Ordering::Relaxed, next)
+                .unwrap_or_else(|old| old)
         })
     }
 }

@@ -170,14 +170,23 @@ impl Group {
 
     #[inline(always)]
     async fn scan<T: Real, C: Combine<T>>(self, scope: ExecutionScope, value: T) -> (Slots, usize) {
-        self.exchange(scope, |slots, own| own.checked_sub(1).map_or(value, |before| C::combine(slots.get(before), value))).await
+        self.exchange(scope, |slots, own| {
+            own.checked_sub(1).map_or(value, |before| C::combine(slots.get(before), value))
+        })
+        .await
     }
 
     /// Returns the group's slots once all are filled, and the place of this work-item's.
     #[inline(always)]
-    async fn exchange<T: Real>(self, scope: ExecutionScope, value: impl FnOnce(Slots, usize) -> T) -> (Slots, usize) {
+    async fn exchange<T: Real>(
+        self,
+        scope: ExecutionScope,
+        value: impl FnOnce(Slots, usize) -> T,
+    ) -> (Slots, usize) {
         let (own, len) = match scope {
-            SubGroup => (self.lane(), (self.group_len() - (self.index - self.lane())).min(SUB_GROUP_SIZE)),
+            SubGroup => {
+                (self.lane(), (self.group_len() - (self.index - self.lane())).min(SUB_GROUP_SIZE))
+            }
             _ => (self.index, self.group_len()),
         };
         let slots = self.shared().slots(scope, len);

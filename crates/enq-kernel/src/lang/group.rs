@@ -135,9 +135,16 @@ impl Group {
 
     #[doc(hidden)]
     #[inline(always)]
-    pub fn local_at<T: KernelType + Element, const N: usize>(self, site: &'static AtomicBool) -> Local<T> {
+    pub fn local_at<T: KernelType + Element, const N: usize>(
+        self,
+        site: &'static AtomicBool,
+    ) -> Local<T> {
         const { assert!(align_of::<T>() <= 16, "local memory is aligned to at most 16 bytes") };
-        let ptr = self.shared().local_at(std::ptr::from_ref(site).addr(), TypeId::of::<[T; N]>(), size_of::<[T; N]>());
+        let ptr = self.shared().local_at(
+            std::ptr::from_ref(site).addr(),
+            TypeId::of::<[T; N]>(),
+            size_of::<[T; N]>(),
+        );
         Local { ptr: ptr.cast(), len: N }
     }
 }

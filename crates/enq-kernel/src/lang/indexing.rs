@@ -49,7 +49,11 @@ pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
 
     #[inline(always)]
     fn __update(&self, index: impl Int, faults: &Faults) -> __Update<T, Self> {
-        __Update { cells: *self, index: faults.check(index, self.__len()), value: self.__at(index, faults).0 }
+        __Update {
+            cells: *self,
+            index: faults.check(index, self.__len()),
+            value: self.__at(index, faults).0,
+        }
     }
 }
 
@@ -105,7 +109,12 @@ fn zero<'a, T: Element>() -> &'a T {
     #[repr(align(256))]
     struct Zeros([u8; 4096]);
     static ZEROS: Zeros = Zeros([0; 4096]);
-    const { assert!(size_of::<T>() <= 4096 && align_of::<T>() <= 256, "a slice's element has at most 4,096 bytes") };
+    const {
+        assert!(
+            size_of::<T>() <= 4096 && align_of::<T>() <= 256,
+            "a slice's element has at most 4,096 bytes"
+        )
+    };
     bytemuck::from_bytes(&ZEROS.0[..size_of::<T>()])
 }
 

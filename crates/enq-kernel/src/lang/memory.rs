@@ -98,7 +98,13 @@ pub(super) unsafe fn load_cell<T: Element>(ptr: *mut T) -> T {
         ($atomic:ty, $word:ty) => {
             for i in 0..size_of::<T>() / size_of::<$word>() {
                 // SAFETY: the caller's promise; `T` is a whole number of aligned words.
-                unsafe { value.as_mut_ptr().cast::<$word>().add(i).write(<$atomic>::from_ptr(ptr.cast::<$word>().add(i)).load(Relaxed)) };
+                unsafe {
+                    value
+                        .as_mut_ptr()
+                        .cast::<$word>()
+                        .add(i)
+                        .write(<$atomic>::from_ptr(ptr.cast::<$word>().add(i)).load(Relaxed))
+                };
             }
         };
     }

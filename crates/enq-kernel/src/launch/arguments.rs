@@ -2,7 +2,10 @@
 
 use bytemuck::NoUninit;
 use enq_core::view::{Access, Contiguous, Read, Span, Strided, Write};
-use enq_core::{AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, Buffer, Element, MatrixShape, PinnedBuffer, View};
+use enq_core::{
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, Buffer, Element, MatrixShape,
+    PinnedBuffer, View,
+};
 
 use crate::KernelType;
 
@@ -82,7 +85,12 @@ fn of_vector<T: Element, A: Access>(vector: Span<'_, T, Strided, A>) -> Elements
 fn of_matrix<T: Element, A: Access>(matrix: Span<'_, T, MatrixShape, A>) -> Elements<'_, T, A> {
     let (shape, (down, across)) = (matrix.shape(), matrix.shape().strides());
     let strides = [down, across, shape.batch_stride()].map(usize::cast_signed);
-    Elements { anchor: matrix.into_anchor(), sizes: [shape.rows(), shape.cols(), shape.batch_count()], strides, is_matrix: true }
+    Elements {
+        anchor: matrix.into_anchor(),
+        sizes: [shape.rows(), shape.cols(), shape.batch_count()],
+        strides,
+        is_matrix: true,
+    }
 }
 
 macro_rules! elements {

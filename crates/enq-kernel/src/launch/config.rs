@@ -14,7 +14,11 @@ impl Extent {
 
     /// Their product, if that fits.
     pub(crate) fn count(self) -> Option<usize> {
-        if self.0.contains(&0) { Some(0) } else { self.0.into_iter().try_fold(1, usize::checked_mul) }
+        if self.0.contains(&0) {
+            Some(0)
+        } else {
+            self.0.into_iter().try_fold(1, usize::checked_mul)
+        }
     }
 }
 
@@ -47,19 +51,30 @@ impl NdRange {
     /// As few whole work-groups as cover `items`.
     pub fn covering(items: impl Into<Extent>, group_size: impl Into<Extent>) -> Self {
         let (Extent(items), group_size) = (items.into(), group_size.into());
-        Self::groups([0, 1, 2].map(|axis| items[axis].div_ceil(group_size.0[axis].max(1))), group_size)
+        Self::groups(
+            [0, 1, 2].map(|axis| items[axis].div_ceil(group_size.0[axis].max(1))),
+            group_size,
+        )
     }
 
     /// `count` work-groups.
     pub fn groups(count: impl Into<Extent>, group_size: impl Into<Extent>) -> Self {
         let (Extent(count), group_size) = (count.into(), group_size.into());
         // A size that overflows is refused at the launch, and so is a group size of 0.
-        Self::new([0, 1, 2].map(|axis| count[axis].saturating_mul(group_size.0[axis].max(1))), group_size)
+        Self::new(
+            [0, 1, 2].map(|axis| count[axis].saturating_mul(group_size.0[axis].max(1))),
+            group_size,
+        )
     }
 
     /// See [`LaunchConfig::progress`].
     #[must_use]
-    pub fn progress(self, actor: ExecutionScope, guarantee: Guarantee, within: ExecutionScope) -> LaunchConfig {
+    pub fn progress(
+        self,
+        actor: ExecutionScope,
+        guarantee: Guarantee,
+        within: ExecutionScope,
+    ) -> LaunchConfig {
         LaunchConfig::from(self).progress(actor, guarantee, within)
     }
 }
@@ -82,7 +97,12 @@ impl LaunchConfig {
     /// Asks that each `actor` make progress as `guarantee` says, with respect to the others `within`
     /// a wider scope. Requests add up. A launch that the device cannot honour fails at the call.
     #[must_use]
-    pub fn progress(mut self, actor: ExecutionScope, guarantee: Guarantee, within: ExecutionScope) -> Self {
+    pub fn progress(
+        mut self,
+        actor: ExecutionScope,
+        guarantee: Guarantee,
+        within: ExecutionScope,
+    ) -> Self {
         let request = &mut self.requests[actor as usize][within as usize];
         *request = (*request).max(Some(guarantee));
         self
@@ -98,14 +118,27 @@ impl LaunchConfig {
             for (within, guarantee) in ExecutionScope::ALL.into_iter().zip(requests) {
                 let Some(guarantee) = guarantee else { continue };
                 let Some(strongest) = device.progress.strongest(actor, within) else {
-                    let problem = format!("a {actor} coordinates only within a wider scope, not within a {within}");
-                    return Err(Error::invalid_argument("LaunchConfig::progress", "within", problem));
+                    let problem = format!(
+                        "a {actor} coordinates only within a wider scope, not within a {within}"
+                    );
+                    return Err(Error::invalid_argument(
+                        "LaunchConfig::progress",
+                        "within",
+                        problem,
+                    ));
                 };
                 if guarantee > strongest {
-                    let reason = format!("{} gives at most {strongest} progress there. Ask for less, or use a barrier", device.id);
-                    return Err(Error::unsupported(format!("{guarantee} progress of each {actor} within its {within}"), reason));
+                    let reason = format!(
+                        "{} gives at most {strongest} progress there. Ask for less, or use a barrier",
+                        device.id
+                    );
+                    return Err(Error::unsupported(
+                        format!("{guarantee} progress of each {actor} within its {within}"),
+                        reason,
+                    ));
                 }
-                resident |= within == ExecutionScope::Root && guarantee > device.progress.work_groups;
+                resident |=
+                    within == ExecutionScope::Root && guarantee > device.progress.work_groups;
             }
         }
         Ok(resident)

@@ -36,11 +36,27 @@ pub(super) struct Prepared {
 }
 
 /// `body` is a function item, so its type is the kernel's alone.
-pub fn kernel<P: Param, F: Fn() + Sync + 'static>(name: &'static str, param_names: &'static [&'static str], body: F, group_size: Option<Extent>) -> Kernel {
-    let lanes = (P::WIDEST != NOT_WIDE).then(|| 16_usize.checked_div(P::WIDEST)).flatten().filter(|&lanes| lanes > 1);
+pub fn kernel<P: Param, F: Fn() + Sync + 'static>(
+    name: &'static str,
+    param_names: &'static [&'static str],
+    body: F,
+    group_size: Option<Extent>,
+) -> Kernel {
+    let lanes = (P::WIDEST != NOT_WIDE)
+        .then(|| 16_usize.checked_div(P::WIDEST))
+        .flatten()
+        .filter(|&lanes| lanes > 1);
     // It has no size, so nothing is allocated.
     let body = Box::leak(Box::new(body));
-    Kernel { name, param_names, group_size, lanes, key: TypeId::of::<F>(), body, describe: P::describe }
+    Kernel {
+        name,
+        param_names,
+        group_size,
+        lanes,
+        key: TypeId::of::<F>(),
+        body,
+        describe: P::describe,
+    }
 }
 
 impl Kernel {
@@ -79,9 +95,18 @@ impl Kernel {
     ///
     /// # Errors
     /// A request that the device lacks; a group size of 0; a kernel with no `Group` parameter.
-    pub fn max_groups(&self, device: &Device, config: impl Into<LaunchConfig>, local_bytes: usize) -> Result<usize> {
+    pub fn max_groups(
+        &self,
+        device: &Device,
+        config: impl Into<LaunchConfig>,
+        local_bytes: usize,
+    ) -> Result<usize> {
         if self.forms() != [Form::Groups] {
-            return Err(Error::invalid_argument("Kernel::max_groups", "self", format!("{} has no `Group` parameter", self.name)));
+            return Err(Error::invalid_argument(
+                "Kernel::max_groups",
+                "self",
+                format!("{} has no `Group` parameter", self.name),
+            ));
         }
         plan::max_groups(self, device, &config.into(), local_bytes)
     }
@@ -101,12 +126,21 @@ impl Kernel {
         if self.params().contains(&ParamForm::Group) {
             return vec![Form::Groups];
         }
-        [Form::Dense(1), Form::Dense(2), Form::General].into_iter().chain(self.lanes.map(Form::Wide)).collect()
+        [Form::Dense(1), Form::Dense(2), Form::General]
+            .into_iter()
+            .chain(self.lanes.map(Form::Wide))
+            .collect()
     }
 
     fn emit(&self, program: &Program, form: Form) -> Result<String> {
-        let entry = Entry { name: self.name, form, params: &self.params(), group_size: self.group_size.map(Extent::sizes) };
-        emit::emit(program, &entry).map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", self.name)))
+        let entry = Entry {
+            name: self.name,
+            form,
+            params: &self.params(),
+            group_size: self.group_size.map(Extent::sizes),
+        };
+        emit::emit(program, &entry)
+            .map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", self.name)))
     }
 
     #[inline]
@@ -123,24 +157,46 @@ impl Kernel {
     /// The CPU has its code already, but refuses what a GPU would, and needs the same facts.
     #[cold]
     fn build(&self, device: &Device, form: Form) -> Result<Prepared> {
-        let Some(limits) = device.info().launch_limits else { return Err(device.info().lacks("launching a kernel")) };
+        let Some(limits) = device.info().launch_limits else {
+            return Err(device.info().lacks("launching a kernel"));
+        };
         let program = self.trace();
         let source = self.emit(&program, form)?;
-        let fixed = self.group_size.map(|size| size.count().and_then(|len| u32::try_from(len).ok()).unwrap_or(0));
-        if let Some(size) = self.group_size.filter(|_| fixed.is_some_and(|len| len == 0 || len > limits.group_size[0])) {
-            let reason = format!("{} runs 1 to {} work-items in a group. Change the kernel's `group_size`", device.id(), limits.group_size[0]);
-            return Err(Error::unsupported(format!("{}, with its group size of {:?},", self.name, size.sizes()), reason));
+        let fixed = self
+            .group_size
+            .map(|size| size.count().and_then(|len| u32::try_from(len).ok()).unwrap_or(0));
+        if let Some(size) = self
+            .group_size
+            .filter(|_| fixed.is_some_and(|len| len == 0 || len > limits.group_size[0]))
+        {
+            let reason = format!(
+                "{} runs 1 to {} work-items in a group. Change the kernel's `group_size`",
+                device.id(),
+                limits.group_size[0]
+            );
+            return Err(Error::unsupported(
+                format!("{}, with its group size of {:?},", self.name, size.sizes()),
+                reason,
+            ));
         }
 
         // SAFETY: the emitter's source is sound for the arguments that `Param` binds.
-        let load = || unsafe { generated::load(device, &source, &emit::entry_name(self.name), self.name) };
+        let load =
+            || unsafe { generated::load(device, &source, &emit::entry_name(self.name), self.name) };
         let loaded = (!device.has_host_memory()).then(load).transpose()?;
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
         if loaded.is_none() {
             info.max_group_size = fixed.unwrap_or(limits.group_size[0]);
         }
-        info.static_local_bytes = u32::try_from(program.local_bytes).unwrap_or(u32::MAX).saturating_add(info.static_local_bytes);
-        Ok(Prepared { loaded, info, own_local_bytes: program.local_bytes, has_root_barrier: program.uses("root_barrier") })
+        info.static_local_bytes = u32::try_from(program.local_bytes)
+            .unwrap_or(u32::MAX)
+            .saturating_add(info.static_local_bytes);
+        Ok(Prepared {
+            loaded,
+            info,
+            own_local_bytes: program.local_bytes,
+            has_root_barrier: program.uses("root_barrier"),
+        })
     }
 }
 

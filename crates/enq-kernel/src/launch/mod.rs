@@ -37,7 +37,11 @@ type HostFn<P> = unsafe fn(&HostLaunch<'_>, <P as Param>::Raw) -> HostResult;
 
 /// # Safety
 /// - `kernel` and `host` are the two expansions of one kernel of kind `K`, whose parameters are `P`.
-pub unsafe fn call<K, P: Param>(kernel: Kernel, host: HostFn<P>, given: P::Given<'_>) -> KernelCall<'_, K, P> {
+pub unsafe fn call<K, P: Param>(
+    kernel: Kernel,
+    host: HostFn<P>,
+    given: P::Given<'_>,
+) -> KernelCall<'_, K, P> {
     KernelCall { kernel, host, given, kind: PhantomData }
 }
 
@@ -98,10 +102,18 @@ mod sealed {
 pub trait Launch: sealed::Queue {
     /// Runs a kernel once for each work-item of `range`: a `usize` or an array of up to three; or,
     /// for a kernel with a `Group`, an [`NdRange`] or a [`LaunchConfig`].
-    fn launch<K: Kind, P: Param>(&self, range: impl Into<K::Range>, call: KernelCall<'_, K, P>) -> Result<()>;
+    fn launch<K: Kind, P: Param>(
+        &self,
+        range: impl Into<K::Range>,
+        call: KernelCall<'_, K, P>,
+    ) -> Result<()>;
 
     /// [`launch`](Self::launch), for a kernel with a `Group`.
-    fn nd_launch<P: Param>(&self, config: impl Into<LaunchConfig>, call: KernelCall<'_, Grouped, P>) -> Result<()> {
+    fn nd_launch<P: Param>(
+        &self,
+        config: impl Into<LaunchConfig>,
+        call: KernelCall<'_, Grouped, P>,
+    ) -> Result<()> {
         self.launch(config.into(), call)
     }
 
@@ -112,21 +124,37 @@ pub trait Launch: sealed::Queue {
 }
 
 impl Launch for Queue {
-    fn launch<K: Kind, P: Param>(&self, range: impl Into<K::Range>, call: KernelCall<'_, K, P>) -> Result<()> {
-        let (range, KernelCall { kernel, host, given, .. }, device) = (range.into(), call, self.device());
+    fn launch<K: Kind, P: Param>(
+        &self,
+        range: impl Into<K::Range>,
+        call: KernelCall<'_, K, P>,
+    ) -> Result<()> {
+        let (range, KernelCall { kernel, host, given, .. }, device) =
+            (range.into(), call, self.device());
         let (Extent(global), config) = sealed::Range::parts(&range);
         let prepared = config.map(|_| kernel.prepared(device, Form::Groups)).transpose()?;
         let local_bytes = prepared.map_or(0, |prepared| prepared.own_local_bytes);
-        let mut binding = Binding { kernel: kernel.name, names: kernel.param_names, range: global, dense: true, aligned: true, local_bytes };
+        let mut binding = Binding {
+            kernel: kernel.name,
+            names: kernel.param_names,
+            range: global,
+            dense: true,
+            aligned: true,
+            local_bytes,
+        };
         let args = P::bind(given, &mut binding)?;
         let plan = match config.zip(prepared) {
-            Some((config, prepared)) => plan::grouped(&kernel, device, &prepared, config, &binding)?,
+            Some((config, prepared)) => {
+                plan::grouped(&kernel, device, &prepared, config, &binding)?
+            }
             None => plan::plain(&kernel, device, &binding)?,
         };
         match plan {
             Plan::Nothing => generated::order(self, kernel.name, args),
             // SAFETY: the form was chosen for these arguments, which `P` has bound to the range.
-            Plan::Device { loaded, dims, resident } => unsafe { generated::launch(self, loaded, dims, resident, (Value(global), args)) },
+            Plan::Device { loaded, dims, resident } => unsafe {
+                generated::launch(self, loaded, dims, resident, (Value(global), args))
+            },
             Plan::Host(plan) => {
                 // SAFETY: `host` is the kernel for `P`, and it is given this command's arguments.
                 let run = move |raw, cores: &_| unsafe { host(&HostLaunch { cores, plan }, raw) };

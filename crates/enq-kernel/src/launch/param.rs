@@ -69,7 +69,11 @@ pub struct Position {
 impl Binding {
     #[cold]
     fn refuse(&self, problem: String) -> Error {
-        Error::invalid_argument(format!("launch of {}", self.kernel), *self.names.first().unwrap_or(&""), problem)
+        Error::invalid_argument(
+            format!("launch of {}", self.kernel),
+            *self.names.first().unwrap_or(&""),
+            problem,
+        )
     }
 }
 
@@ -142,7 +146,10 @@ unsafe impl<P: Param, Rest: Param> Param for (P, Rest) {
     }
 
     #[inline(always)]
-    unsafe fn item<const DENSE: bool>((first, rest): Self::Resolved, position: Position) -> Self::Item {
+    unsafe fn item<const DENSE: bool>(
+        (first, rest): Self::Resolved,
+        position: Position,
+    ) -> Self::Item {
         // SAFETY: the caller's promise.
         unsafe { (P::item::<DENSE>(first, position), Rest::item::<DENSE>(rest, position)) }
     }
@@ -184,11 +191,16 @@ unsafe impl<T: KernelType + NoUninit> Param for Scalar<T> {
     const WIDEST: usize = 0;
 
     #[inline]
-    fn bind<'a>(GivenScalar { value, bytes }: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
+    fn bind<'a>(
+        GivenScalar { value, bytes }: Self::Given<'a>,
+        binding: &mut Binding,
+    ) -> Result<Self::Args<'a>> {
         const { assert!(size_of::<T>() > 0, "a kernel's argument cannot be empty") };
         match bytes.map(|bytes| bytes.len() / size_of::<T>()) {
             None | Some(1) => Ok((bytes, Value(value))),
-            Some(len) => Err(binding.refuse(format!("it has {len} elements, and a scalar must have 1"))),
+            Some(len) => {
+                Err(binding.refuse(format!("it has {len} elements, and a scalar must have 1")))
+            }
         }
     }
 
@@ -240,7 +252,12 @@ unsafe impl<T: KernelType + Pod> Param for Local<T> {
     type Item = crate::Local<T>;
 
     fn bind<'a>(len: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
-        const { assert!(align_of::<T>() <= LOCAL_ALIGNMENT && size_of::<T>() > 0, "local memory's elements have a size, and are aligned to at most 16 bytes") };
+        const {
+            assert!(
+                align_of::<T>() <= LOCAL_ALIGNMENT && size_of::<T>() > 0,
+                "local memory's elements have a size, and are aligned to at most 16 bytes"
+            )
+        };
         let offset = binding.local_bytes;
         let bytes = len.saturating_mul(size_of::<T>()).checked_next_multiple_of(LOCAL_ALIGNMENT);
         binding.local_bytes = offset.saturating_add(bytes.unwrap_or(usize::MAX));
@@ -250,7 +267,10 @@ unsafe impl<T: KernelType + Pod> Param for Local<T> {
 
     #[inline(always)]
     unsafe fn item<const DENSE: bool>((offset, len): (u32, u32), position: Position) -> Self::Item {
-        crate::Local { ptr: position.group().shared().local(offset as usize).cast(), len: len as usize }
+        crate::Local {
+            ptr: position.group().shared().local(offset as usize).cast(),
+            len: len as usize,
+        }
     }
 }
 
@@ -295,18 +315,34 @@ where
 {
     /// Lays the elements over the range, which is as large, or if `optional` may be larger.
     #[inline]
-    fn bind(mut self, binding: &mut Binding, optional: bool) -> Result<(Span<'a, T, Contiguous, A>, Triple<isize>, Triple<usize>)> {
+    fn bind(
+        mut self,
+        binding: &mut Binding,
+        optional: bool,
+    ) -> Result<(Span<'a, T, Contiguous, A>, Triple<isize>, Triple<usize>)> {
         let range @ [width, height, _] = binding.range;
         let count = |sizes| crate::Extent(sizes).count();
         if !self.is_matrix && self.sizes != range && count(range) == Some(self.sizes[0]) {
             let step = self.strides[0];
-            self.strides = [1, width, width.wrapping_mul(height)].map(|items| step.wrapping_mul(items.cast_signed()));
+            self.strides = [1, width, width.wrapping_mul(height)]
+                .map(|items| step.wrapping_mul(items.cast_signed()));
             self.sizes = range;
         }
-        let fits = if optional { (0..3).all(|axis| self.sizes[axis] <= range[axis]) } else { self.sizes == range };
+        let fits = if optional {
+            (0..3).all(|axis| self.sizes[axis] <= range[axis])
+        } else {
+            self.sizes == range
+        };
         if !fits && !(count(self.sizes) == Some(0) && (optional || count(range) == Some(0))) {
-            let remedy = if optional { "The range must cover it" } else { "Make them equal; for a larger range, take an `Option`" };
-            return Err(binding.refuse(format!("its shape is {:?}, and the range is {range:?}. {remedy}", self.sizes)));
+            let remedy = if optional {
+                "The range must cover it"
+            } else {
+                "Make them equal; for a larger range, take an `Option`"
+            };
+            return Err(binding.refuse(format!(
+                "its shape is {:?}, and the range is {range:?}. {remedy}",
+                self.sizes
+            )));
         }
         binding.dense &= self.strides[0] == 1 || self.sizes[0] <= 1;
         binding.aligned &= self.anchor.raw().as_ptr().addr().is_multiple_of(16);
@@ -334,7 +370,10 @@ where
     }
 
     #[inline(always)]
-    unsafe fn item<const DENSE: bool>((anchor, Value(strides)): Self::Raw, position: Position) -> A::Reference {
+    unsafe fn item<const DENSE: bool>(
+        (anchor, Value(strides)): Self::Raw,
+        position: Position,
+    ) -> A::Reference {
         let [x, y, z] = position.item.id.map(usize::cast_signed);
         let offset = x * if DENSE { 1 } else { strides[0] } + y * strides[1] + z * strides[2];
         // SAFETY: this is one of the span's elements, and the caller gives it to one work-item.
@@ -360,9 +399,13 @@ where
     }
 
     #[inline(always)]
-    unsafe fn item<const DENSE: bool>((anchor, strides, Value(sizes)): Self::Raw, position: Position) -> Self::Item {
+    unsafe fn item<const DENSE: bool>(
+        (anchor, strides, Value(sizes)): Self::Raw,
+        position: Position,
+    ) -> Self::Item {
         let [x, y, z] = position.item.id;
         // SAFETY: the caller's promise, and the position is inside the shape.
-        (x < sizes[0] && y < sizes[1] && z < sizes[2]).then(|| unsafe { Element::<T, A>::item::<DENSE>((anchor, strides), position) })
+        (x < sizes[0] && y < sizes[1] && z < sizes[2])
+            .then(|| unsafe { Element::<T, A>::item::<DENSE>((anchor, strides), position) })
     }
 }

@@ -16,7 +16,11 @@ pub(super) enum Plan {
     /// The range is empty. The launch still orders its arguments.
     Nothing,
     Host(HostPlan),
-    Device { loaded: Loaded, dims: LaunchDims, resident: bool },
+    Device {
+        loaded: Loaded,
+        dims: LaunchDims,
+        resident: bool,
+    },
 }
 
 fn refuse(kernel: &Kernel, problem: String) -> Error {
@@ -30,7 +34,9 @@ fn limits(device: &Device) -> LaunchLimits {
 /// The number of work-items. It leaves room to count past the last.
 fn count(kernel: &Kernel, range: [usize; 3]) -> Result<usize> {
     let count = super::Extent(range).count().filter(|&count| count <= usize::MAX / 4);
-    count.ok_or_else(|| refuse(kernel, format!("{range:?} is more than the limit of {} work-items", usize::MAX / 4)))
+    count.ok_or_else(|| {
+        refuse(kernel, format!("{range:?} is more than the limit of {} work-items", usize::MAX / 4))
+    })
 }
 
 pub(super) fn plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan> {
@@ -39,18 +45,36 @@ pub(super) fn plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Resu
         return Ok(Plan::Nothing);
     }
     // Threads are shared out among the axes, the first taking most.
-    let wide = kernel.lanes.filter(|lanes| x / lanes >= device.info().compute_units as usize * THREADS_PER_UNIT);
+    let wide = kernel
+        .lanes
+        .filter(|lanes| x / lanes >= device.info().compute_units as usize * THREADS_PER_UNIT);
     let threads = |len: usize, most: u32| len.next_power_of_two().min(most as usize) as u32;
-    let across = if y == 1 && z == 1 { RANGE_GROUP } else { threads(x, RANGE_GROUP / threads(y.saturating_mul(z), 4)) };
+    let across = if y == 1 && z == 1 {
+        RANGE_GROUP
+    } else {
+        threads(x, RANGE_GROUP / threads(y.saturating_mul(z), 4))
+    };
     let down = threads(y, RANGE_GROUP / across);
-    let group_size = [across, down, threads(z, (RANGE_GROUP / across / down).min(limits.group_size[2].max(1)))];
-    let needed = |x: usize| [0, 1, 2].map(|axis| [x, y, z][axis].div_ceil(group_size[axis] as usize));
+    let group_size =
+        [across, down, threads(z, (RANGE_GROUP / across / down).min(limits.group_size[2].max(1)))];
+    let needed =
+        |x: usize| [0, 1, 2].map(|axis| [x, y, z][axis].div_ceil(group_size[axis] as usize));
     let most = [0, 1, 2].map(|axis| limits.most_groups(axis, group_size[axis]) as usize);
     let covered = |x: usize| (0..3).all(|axis| needed(x)[axis] <= most[axis]);
 
     let (form, x) = match wide {
-        Some(lanes) if binding.dense && binding.aligned && y == 1 && z == 1 && covered(x.div_ceil(lanes)) => (Form::Wide(lanes), x.div_ceil(lanes)),
-        _ if binding.dense && z == 1 && x.max(y) < 1 << 31 && covered(x) => (Form::Dense(if y == 1 { 1 } else { 2 }), x),
+        Some(lanes)
+            if binding.dense
+                && binding.aligned
+                && y == 1
+                && z == 1
+                && covered(x.div_ceil(lanes)) =>
+        {
+            (Form::Wide(lanes), x.div_ceil(lanes))
+        }
+        _ if binding.dense && z == 1 && x.max(y) < 1 << 31 && covered(x) => {
+            (Form::Dense(if y == 1 { 1 } else { 2 }), x)
+        }
         _ => (Form::General, x),
     };
     Ok(match kernel.prepared(device, form)?.loaded {
@@ -58,7 +82,14 @@ pub(super) fn plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Resu
             let groups = [0, 1, 2].map(|axis| needed(x)[axis].min(most[axis]) as u32);
             Plan::Device { loaded, dims: LaunchDims::new(groups, group_size), resident: false }
         }
-        None => Plan::Host(HostPlan { global: range, group_size: [1; 3], dense: binding.dense, static_local_bytes: 0, local_bytes: 0, resident: false }),
+        None => Plan::Host(HostPlan {
+            global: range,
+            group_size: [1; 3],
+            dense: binding.dense,
+            static_local_bytes: 0,
+            local_bytes: 0,
+            resident: false,
+        }),
     })
 }
 
@@ -72,7 +103,13 @@ struct Shape {
 }
 
 /// The outer error is one that no choice of sizes would cure; the inner one names a limit.
-fn shape(kernel: &Kernel, device: &Device, prepared: &Prepared, config: &LaunchConfig, local_bytes: usize) -> Result<Result<Shape, String>> {
+fn shape(
+    kernel: &Kernel,
+    device: &Device,
+    prepared: &Prepared,
+    config: &LaunchConfig,
+    local_bytes: usize,
+) -> Result<Result<Shape, String>> {
     let (info, limits, size) = (device.info(), limits(device), config.range.group_size);
     let resident = config.needs_residency(info)? || prepared.has_root_barrier;
     if prepared.has_root_barrier && !info.progress.root_barrier {
@@ -83,55 +120,111 @@ fn shape(kernel: &Kernel, device: &Device, prepared: &Prepared, config: &LaunchC
         return Err(refuse(kernel, format!("the group size is {sizes:?}, and no axis may be 0")));
     }
     // With what the compiler declared for the collectives.
-    let all_local = local_bytes.saturating_add(prepared.info.static_local_bytes as usize - prepared.own_local_bytes.min(u32::MAX as usize));
+    let all_local = local_bytes.saturating_add(
+        prepared.info.static_local_bytes as usize - prepared.own_local_bytes.min(u32::MAX as usize),
+    );
     let too_long = (0..3).find(|&axis| sizes[axis] > limits.group_size[axis] as usize);
     Ok(Err(if let Some(fixed) = kernel.group_size.filter(|fixed| *fixed != size) {
         format!("the group size is {sizes:?}, and the kernel requires {:?}", fixed.sizes())
     } else if let Some(axis) = too_long {
-        format!("a group has {} work-items on axis {axis}, and the limit of {} is {}", sizes[axis], info.id, limits.group_size[axis])
+        format!(
+            "a group has {} work-items on axis {axis}, and the limit of {} is {}",
+            sizes[axis], info.id, limits.group_size[axis]
+        )
     } else if len > prepared.info.max_group_size as usize {
-        format!("a group has {len} work-items, and the limit for this kernel on {} is {}", info.id, prepared.info.max_group_size)
+        format!(
+            "a group has {len} work-items, and the limit for this kernel on {} is {}",
+            info.id, prepared.info.max_group_size
+        )
     } else if all_local > limits.local_bytes as usize {
-        format!("a group has {all_local} bytes of local memory, and the limit of {} is {}", info.id, limits.local_bytes)
+        format!(
+            "a group has {all_local} bytes of local memory, and the limit of {} is {}",
+            info.id, limits.local_bytes
+        )
     } else {
-        return Ok(Ok(Shape { size: sizes.map(|len| len as u32), local_bytes: local_bytes as u32, resident }));
+        return Ok(Ok(Shape {
+            size: sizes.map(|len| len as u32),
+            local_bytes: local_bytes as u32,
+            resident,
+        }));
     }))
 }
 
 impl Shape {
     fn resident_groups(&self, device: &Device, prepared: &Prepared) -> Result<usize> {
-        generated::resident_groups(device, prepared.loaded, self.size.iter().product(), self.local_bytes).map(|groups| groups as usize)
+        generated::resident_groups(
+            device,
+            prepared.loaded,
+            self.size.iter().product(),
+            self.local_bytes,
+        )
+        .map(|groups| groups as usize)
     }
 }
 
-pub(super) fn max_groups(kernel: &Kernel, device: &Device, config: &LaunchConfig, local_bytes: usize) -> Result<usize> {
+pub(super) fn max_groups(
+    kernel: &Kernel,
+    device: &Device,
+    config: &LaunchConfig,
+    local_bytes: usize,
+) -> Result<usize> {
     let prepared = kernel.prepared(device, Form::Groups)?;
-    let local_bytes = local_bytes.checked_next_multiple_of(super::LOCAL_ALIGNMENT).unwrap_or(usize::MAX);
-    match shape(kernel, device, &prepared, config, prepared.own_local_bytes.saturating_add(local_bytes))? {
+    let local_bytes =
+        local_bytes.checked_next_multiple_of(super::LOCAL_ALIGNMENT).unwrap_or(usize::MAX);
+    match shape(
+        kernel,
+        device,
+        &prepared,
+        config,
+        prepared.own_local_bytes.saturating_add(local_bytes),
+    )? {
         Err(_) => Ok(0),
         Ok(shape) if shape.resident => shape.resident_groups(device, &prepared),
         Ok(shape) => Ok(limits(device).most_groups(0, shape.size[0]) as usize),
     }
 }
 
-pub(super) fn grouped(kernel: &Kernel, device: &Device, prepared: &Prepared, config: &LaunchConfig, binding: &Binding) -> Result<Plan> {
+pub(super) fn grouped(
+    kernel: &Kernel,
+    device: &Device,
+    prepared: &Prepared,
+    config: &LaunchConfig,
+    binding: &Binding,
+) -> Result<Plan> {
     let (global, sizes) = (binding.range, config.range.group_size.sizes());
     if count(kernel, global)? == 0 {
         return config.needs_residency(device.info()).map(|_| Plan::Nothing);
     }
-    let shape = shape(kernel, device, prepared, config, binding.local_bytes)?.map_err(|problem| refuse(kernel, problem))?;
+    let shape = shape(kernel, device, prepared, config, binding.local_bytes)?
+        .map_err(|problem| refuse(kernel, problem))?;
     let mut groups = [0; 3];
     for axis in 0..3 {
-        let (count, most) = (global[axis] / sizes[axis], limits(device).most_groups(axis, shape.size[axis]));
+        let (count, most) =
+            (global[axis] / sizes[axis], limits(device).most_groups(axis, shape.size[axis]));
         if count * sizes[axis] != global[axis] {
-            let problem = format!("{} work-items on axis {axis} are not a multiple of the group's {}. Use `NdRange::covering`", global[axis], sizes[axis]);
+            let problem = format!(
+                "{} work-items on axis {axis} are not a multiple of the group's {}. Use `NdRange::covering`",
+                global[axis], sizes[axis]
+            );
             return Err(refuse(kernel, problem));
         }
-        let too_many = || refuse(kernel, format!("it has {count} work-groups on axis {axis}, and the limit of {} is {most}", device.id()));
-        groups[axis] = u32::try_from(count).ok().filter(|&count| count <= most).ok_or_else(too_many)?;
+        let too_many = || {
+            refuse(
+                kernel,
+                format!(
+                    "it has {count} work-groups on axis {axis}, and the limit of {} is {most}",
+                    device.id()
+                ),
+            )
+        };
+        groups[axis] =
+            u32::try_from(count).ok().filter(|&count| count <= most).ok_or_else(too_many)?;
     }
     if shape.resident {
-        let (count, most) = (groups.iter().map(|&count| count as usize).product::<usize>(), shape.resident_groups(device, prepared)?);
+        let (count, most) = (
+            groups.iter().map(|&count| count as usize).product::<usize>(),
+            shape.resident_groups(device, prepared)?,
+        );
         if count > most {
             let problem = format!(
                 "it has {count} work-groups, which must all run at once for its progress guarantee or its root barrier, and the \
@@ -143,7 +236,11 @@ pub(super) fn grouped(kernel: &Kernel, device: &Device, prepared: &Prepared, con
     }
     let Shape { size, local_bytes, resident } = shape;
     Ok(match prepared.loaded {
-        Some(loaded) => Plan::Device { loaded, dims: LaunchDims::new(groups, size).with_local_bytes(local_bytes), resident },
+        Some(loaded) => Plan::Device {
+            loaded,
+            dims: LaunchDims::new(groups, size).with_local_bytes(local_bytes),
+            resident,
+        },
         None => Plan::Host(HostPlan {
             global,
             group_size: sizes,

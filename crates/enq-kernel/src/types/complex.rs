@@ -3,7 +3,7 @@
 use num_complex::Complex;
 
 use super::kernel_type;
-use super::ops::{Comparable, ComplexNumber, Float, Number, inline, sealed::Sealed};
+use super::ops::{Comparable, ComplexNumber, Float, Number, inlined, sealed::Sealed};
 use crate::cpu::Faults;
 use crate::ir::{Constant, Ty};
 
@@ -12,13 +12,13 @@ kernel_type!([T: Float] Complex<T> = Ty::Complex(T::ty().into()), |z| Constant::
 impl<T: Float> Sealed for Complex<T> {}
 
 impl<T: Float> Comparable for Complex<T> {
-    inline!(fn equal(a: Self, b: Self) -> bool = T::equal(a.re, b.re) && T::equal(a.im, b.im););
+    inlined!(fn equal(a: Self, b: Self) -> bool = T::equal(a.re, b.re) && T::equal(a.im, b.im););
 }
 
 impl<T: Float> Number for Complex<T> {
     const ZERO: Self = Self::new(T::ZERO, T::ZERO);
     const ONE: Self = Self::new(T::ONE, T::ZERO);
-    inline! {
+    inlined! {
         fn add(a: Self, b: Self) -> Self = Self::new(T::add(a.re, b.re), T::add(a.im, b.im));
         fn sub(a: Self, b: Self) -> Self = Self::new(T::sub(a.re, b.re), T::sub(a.im, b.im));
         fn neg(a: Self) -> Self = Self::new(T::neg(a.re), T::neg(a.im));
@@ -38,7 +38,7 @@ impl<T: Float> Number for Complex<T> {
 
 impl<T: Float> ComplexNumber for Complex<T> {
     type Part = T;
-    inline! {
+    inlined! {
         fn conj(a: Self) -> Self = Self::new(a.re, T::neg(a.im));
         fn norm(a: Self) -> T = T::hypot(a.re, a.im);
         fn norm_sqr(a: Self) -> T = T::add(T::mul(a.re, a.re), T::mul(a.im, a.im));

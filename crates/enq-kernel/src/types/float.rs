@@ -3,7 +3,9 @@
 use half::{bf16, f16};
 
 use super::kernel_type;
-use super::ops::{Castable, Comparable, Float, Number, Real, inline, sealed::Sealed, with_float_functions};
+use super::ops::{
+    Castable, Comparable, Float, Number, Real, inlined, sealed::Sealed, with_float_functions,
+};
 use super::vector::Align16;
 use crate::cpu::Faults;
 use crate::ir::{Constant, FloatKind, Ty};
@@ -26,7 +28,7 @@ macro_rules! widen {
                 $widen
             }
 
-            inline!(fn narrow($a: $wide) -> Self = $narrow;);
+            inlined!(fn narrow($a: $wide) -> Self = $narrow;);
         }
     )*};
 }
@@ -40,13 +42,17 @@ widen! {
 
 /// Picks the approximate function for `f32`, and the precise one for `f64`.
 macro_rules! approximate {
-    (f32, $approximate:ident, $precise:ident) => { enq_math::f32::$approximate };
-    (f64, $approximate:ident, $precise:ident) => { enq_math::f64::$precise };
+    (f32, $approximate:ident, $precise:ident) => {
+        enq_math::f32::$approximate
+    };
+    (f64, $approximate:ident, $precise:ident) => {
+        enq_math::f64::$precise
+    };
 }
 
 macro_rules! functions {
     ($wide:ident exact: $($exact:ident)*; math: $($math:ident)*; binary: $($binary:ident)*; approximate: $($approximate:ident $precise:ident),*;) => {
-        inline! {
+        inlined! {
             $(fn $exact(a: Self) -> Self = Self::narrow(a.widen().$exact());)*
             $(fn $math(a: Self) -> Self = Self::narrow(enq_math::$wide::$math(a.widen()));)*
             $(fn $binary(a: Self, b: Self) -> Self = Self::narrow(enq_math::$wide::$binary(a.widen(), b.widen()));)*
@@ -62,17 +68,17 @@ macro_rules! floats {
         impl Sealed for $ty {}
 
         impl Comparable for $ty {
-            inline!(fn equal(a: Self, b: Self) -> bool = a.widen() == b.widen(););
+            inlined!(fn equal(a: Self, b: Self) -> bool = a.widen() == b.widen(););
         }
 
         impl Castable for $ty {
-            inline!(fn cast<U: Real>(value: Self) -> U = U::$from(value.widen()););
+            inlined!(fn cast<U: Real>(value: Self) -> U = U::$from(value.widen()););
         }
 
         impl Number for $ty {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
-            inline! {
+            inlined! {
                 fn add(a: Self, b: Self) -> Self = Self::narrow(a.widen() + b.widen());
                 fn sub(a: Self, b: Self) -> Self = Self::narrow(a.widen() - b.widen());
                 fn mul(a: Self, b: Self) -> Self = Self::narrow(a.widen() * b.widen());
@@ -90,7 +96,7 @@ macro_rules! floats {
             type Align2 = $align2;
             type Align4 = $align4;
             type Align8 = Align16;
-            inline! {
+            inlined! {
                 fn from_i64(value: i64) -> Self = Self::narrow(value as $wide);
                 fn from_u64(value: u64) -> Self = Self::narrow(value as $wide);
                 fn from_f32(value: f32) -> Self = Self::narrow(value as $wide);
@@ -113,7 +119,7 @@ macro_rules! floats {
             const EPSILON: Self = <$ty>::EPSILON;
             type Bits = $bits;
             with_float_functions!(functions!($wide));
-            inline! {
+            inlined! {
                 fn to_bits(a: Self) -> $bits = a.to_bits();
                 fn from_bits(bits: $bits) -> Self = <$ty>::from_bits(bits);
                 fn copysign(a: Self, sign: Self) -> Self = a.copysign(sign);

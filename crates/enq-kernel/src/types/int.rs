@@ -1,7 +1,7 @@
 //! Integers and `bool` on the CPU: arithmetic wraps, and shifts mask.
 
 use super::kernel_type;
-use super::ops::{self, Bits, Castable, Comparable, Int, Number, Real, inline, sealed::Sealed};
+use super::ops::{self, Bits, Castable, Comparable, Int, Number, Real, inlined, sealed::Sealed};
 use super::vector::Align16;
 use crate::cpu::Faults;
 use crate::ir::{Constant, Ty};
@@ -9,11 +9,11 @@ use crate::ir::{Constant, Ty};
 macro_rules! bit_operators {
     ($($ty:ty)*) => {$(
         impl Comparable for $ty {
-            inline!(fn equal(a: Self, b: Self) -> bool = a == b;);
+            inlined!(fn equal(a: Self, b: Self) -> bool = a == b;);
         }
 
         impl Bits for $ty {
-            inline! {
+            inlined! {
                 fn and(a: Self, b: Self) -> Self = a & b;
                 fn or(a: Self, b: Self) -> Self = a | b;
                 fn xor(a: Self, b: Self) -> Self = a ^ b;
@@ -26,7 +26,7 @@ macro_rules! bit_operators {
 bit_operators!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
 
 impl Castable for bool {
-    inline!(fn cast<U: Real>(value: Self) -> U = U::from_u64(value.into()););
+    inlined!(fn cast<U: Real>(value: Self) -> U = U::from_u64(value.into()););
 }
 
 macro_rules! integers {
@@ -36,13 +36,13 @@ macro_rules! integers {
         impl Sealed for $ty {}
 
         impl Castable for $ty {
-            inline!(fn cast<U: Real>(value: Self) -> U = U::$from(value as $wide););
+            inlined!(fn cast<U: Real>(value: Self) -> U = U::$from(value as $wide););
         }
 
         impl Number for $ty {
             const ZERO: Self = 0;
             const ONE: Self = 1;
-            inline! {
+            inlined! {
                 fn add(a: Self, b: Self) -> Self = a.wrapping_add(b);
                 fn sub(a: Self, b: Self) -> Self = a.wrapping_sub(b);
                 fn mul(a: Self, b: Self) -> Self = a.wrapping_mul(b);
@@ -60,7 +60,7 @@ macro_rules! integers {
             type Align2 = $align2;
             type Align4 = $align4;
             type Align8 = $align8;
-            inline! {
+            inlined! {
                 fn from_i64(value: i64) -> Self = value as Self;
                 fn from_u64(value: u64) -> Self = value as Self;
                 fn from_f32(value: f32) -> Self = value as Self;
@@ -74,7 +74,7 @@ macro_rules! integers {
         }
 
         impl Int for $ty {
-            inline! {
+            inlined! {
                 fn shl(a: Self, by: impl Int) -> Self = a.wrapping_shl(ops::cast(by));
                 fn shr(a: Self, by: impl Int) -> Self = a.wrapping_shr(ops::cast(by));
                 fn count_ones(a: Self) -> u32 = a.count_ones();

@@ -71,7 +71,7 @@ macro_rules! kernel_type {
 }
 pub(crate) use kernel_type;
 
-kernel_type!([] () = Ty::Unit, |_unit| Constant::Parts(Vec::new()));
+kernel_type!([]() = Ty::Unit, |_unit| Constant::Parts(Vec::new()));
 kernel_type!([] bool = Ty::Bool, |value| Constant::Bits(u64::from(*value)));
 kernel_type!([T: KernelType, const N: usize] [T; N] = Ty::Array(T::ty().into(), N), |array| Constant::parts(array));
 

@@ -9,12 +9,18 @@ use enq_core::Element;
 use crate::KernelType;
 use crate::cpu::Faults;
 
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be compared in kernel code", note = "compare its numbers one by one")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be compared in kernel code",
+    note = "compare its numbers one by one"
+)]
 pub trait Comparable: KernelType {
     fn equal(a: Self, b: Self) -> bool;
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be cast in kernel code", note = "numbers, `bool` and enums can")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be cast in kernel code",
+    note = "numbers, `bool` and enums can"
+)]
 pub trait Castable: KernelType {
     fn cast<U: Real>(value: Self) -> U;
 }
@@ -34,7 +40,10 @@ pub trait Number: Comparable + Element + sealed::Sealed {
     fn mul_add(a: Self, b: Self, c: Self) -> Self;
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` has no bit operators", note = "integers and `bool` have")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no bit operators",
+    note = "integers and `bool` have"
+)]
 pub trait Bits: KernelType {
     fn and(a: Self, b: Self) -> Self;
     fn or(a: Self, b: Self) -> Self;
@@ -42,7 +51,10 @@ pub trait Bits: KernelType {
     fn not(a: Self) -> Self;
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer or a float", note = "bound it by `Real`, `Int` or `Float`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer or a float",
+    note = "bound it by `Real`, `Int` or `Float`"
+)]
 pub trait Real: Number + Castable + PartialOrd + std::fmt::Debug {
     const MIN: Self;
     const MAX: Self;
@@ -65,11 +77,20 @@ pub trait Real: Number + Castable + PartialOrd + std::fmt::Debug {
 
     #[inline(always)]
     fn clamp(a: Self, low: Self, high: Self) -> Self {
-        if a < low { low } else if a > high { high } else { a }
+        if a < low {
+            low
+        } else if a > high {
+            high
+        } else {
+            a
+        }
     }
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer", note = "cast it with `as`, or bound it by `Int`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer",
+    note = "cast it with `as`, or bound it by `Int`"
+)]
 pub trait Int: Real + Bits {
     fn shl(a: Self, by: impl Int) -> Self;
     fn shr(a: Self, by: impl Int) -> Self;
@@ -151,7 +172,10 @@ macro_rules! declare {
     };
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a float", note = "cast it with `as`, or bound it by `Float`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a float",
+    note = "cast it with `as`, or bound it by `Float`"
+)]
 pub trait Float: Real {
     const INFINITY: Self;
     const NEG_INFINITY: Self;
@@ -242,7 +266,7 @@ macro_rules! orderings {
 orderings!(lt <, le <=, gt >, ge >=);
 
 /// Defines `#[inline(always)]` functions, one to a line.
-macro_rules! inline {
+macro_rules! inlined {
     ($(fn $name:ident $(<$generic:ident: $bound:path>)? ($($argument:tt: $ty:ty),*) -> $output:ty = $body:expr;)*) => {$(
         #[inline(always)]
         fn $name $(<$generic: $bound>)? ($($argument: $ty),*) -> $output {
@@ -250,4 +274,4 @@ macro_rules! inline {
         }
     )*};
 }
-pub(crate) use inline;
+pub(crate) use inlined;

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use enq_core::Element;
 
 use super::kernel_type;
-use super::ops::{Comparable, Number, Real, inline, sealed::Sealed};
+use super::ops::{Comparable, Number, Real, inlined, sealed::Sealed};
 use crate::cpu::Faults;
 use crate::ir::{Constant, Ty};
 
@@ -71,7 +71,7 @@ macro_rules! widths {
             type Lanes<T: Real> = [T; $lanes];
             type Align<T: Real> = $align;
             type Filled<T: Real> = [T; $lanes];
-            inline!(fn from_fn<T: Real>(lane: impl FnMut(usize) -> T) -> [T; $lanes] = std::array::from_fn(lane););
+            inlined!(fn from_fn<T: Real>(lane: impl FnMut(usize) -> T) -> [T; $lanes] = std::array::from_fn(lane););
         }
     )*};
 }
@@ -186,13 +186,13 @@ kernel_type!([T: Real, W: Width] VecN<T, W> = Ty::Vector(T::ty().into(), W::LANE
 impl<T: Real, W: Width> Sealed for VecN<T, W> {}
 
 impl<T: Real, W: Width> Comparable for VecN<T, W> {
-    inline!(fn equal(a: Self, b: Self) -> bool = a == b;);
+    inlined!(fn equal(a: Self, b: Self) -> bool = a == b;);
 }
 
 impl<T: Real, W: Width> Number for VecN<T, W> {
     const ZERO: Self = Self::from_array(<W::Filled<T> as Filled<_>>::ZERO);
     const ONE: Self = Self::from_array(<W::Filled<T> as Filled<_>>::ONE);
-    inline! {
+    inlined! {
         fn add(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::add(a[i], b[i]));
         fn sub(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::sub(a[i], b[i]));
         fn mul(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::mul(a[i], b[i]));

@@ -41,7 +41,11 @@ const NONE: usize = usize::MAX;
 
 /// The methods of `Item` and `Group`: how the result varies, and who must call them together.
 const POSITIONAL: [(&str, (Level, usize), Option<Level>); 13] = [
-    ("global_size group_size group_count group_len sub_group_size sub_group_count", (Level::Root, 1), None),
+    (
+        "global_size group_size group_count group_len sub_group_size sub_group_count",
+        (Level::Root, 1),
+        None,
+    ),
     ("group_id group_index", (Level::WorkGroup, 1), None),
     ("sub_group_id", (Level::SubGroup, 1), None),
     ("global_id global_index local_id local_index lane item", (Level::WorkItem, 1), None),
@@ -49,9 +53,17 @@ const POSITIONAL: [(&str, (Level, usize), Option<Level>); 13] = [
     ("barrier reduce any all", (Level::WorkGroup, NONE), Some(Level::WorkGroup)),
     ("broadcast", (Level::WorkGroup, 2), Some(Level::WorkGroup)),
     ("inclusive_scan exclusive_scan", (Level::WorkItem, 1), Some(Level::WorkGroup)),
-    ("sub_group_barrier sub_group_reduce sub_group_any sub_group_all", (Level::SubGroup, NONE), Some(Level::SubGroup)),
+    (
+        "sub_group_barrier sub_group_reduce sub_group_any sub_group_all",
+        (Level::SubGroup, NONE),
+        Some(Level::SubGroup),
+    ),
     ("ballot", (Level::SubGroup, NONE), Some(Level::SubGroup)),
-    ("sub_group_inclusive_scan sub_group_exclusive_scan", (Level::WorkItem, 1), Some(Level::SubGroup)),
+    (
+        "sub_group_inclusive_scan sub_group_exclusive_scan",
+        (Level::WorkItem, 1),
+        Some(Level::SubGroup),
+    ),
     ("sub_group_broadcast", (Level::SubGroup, 2), Some(Level::SubGroup)),
     ("shuffle shuffle_up shuffle_down shuffle_xor", (Level::WorkItem, 1), Some(Level::SubGroup)),
 ];
@@ -71,8 +83,13 @@ fn numeric(name: &str, span: Span) -> Option<Op> {
 pub(super) fn operator(name: &str, span: Span) -> Op {
     let function = Ident::new(name, span);
     numeric(name, span).unwrap_or_else(|| match name {
-        _ if listed(COMPARISONS, name) => Op::pure(name, Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false }),
-        "is_sound" => Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true }),
+        _ if listed(COMPARISONS, name) => Op::pure(
+            name,
+            Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false },
+        ),
+        "is_sound" => {
+            Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true })
+        }
         "unwrap" => Op::pure(name, Form::Unchecked(function)),
         _ => Op::pure(name, Form::Method(function, None)),
     })
@@ -105,7 +122,10 @@ pub(super) fn binary(symbol: &str, span: Span) -> Option<Op> {
 }
 
 pub(super) fn cast(to: impl ToTokens, span: Span) -> Op {
-    Op::pure("cast", Form::Runtime { path: quote_spanned!(span=> ops::cast::<_, #to>), faults: false })
+    Op::pure(
+        "cast",
+        Form::Runtime { path: quote_spanned!(span=> ops::cast::<_, #to>), faults: false },
+    )
 }
 
 pub(super) fn structure(path: &syn::Path, members: Vec<syn::Member>) -> Op {
@@ -119,7 +139,9 @@ pub(super) fn inspects(op: &Op) -> bool {
 
 fn named_numeric(name: &str, span: Span) -> Option<Op> {
     match name.strip_prefix("wrapping_") {
-        Some(name) => numeric(name, span).filter(|_| listed("add sub mul div rem neg shl shr abs pow", name)),
+        Some(name) => {
+            numeric(name, span).filter(|_| listed("add sub mul div rem neg shl shr abs pow", name))
+        }
         None if listed(UNNAMED, name) => None,
         None => numeric(name, span),
     }
@@ -130,19 +152,53 @@ pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<
     let op = Op::pure(&name, Form::Method(call.method.clone(), call.turbofish.clone()));
     let positional = POSITIONAL.iter().find(|(list, ..)| listed(list, &name));
     Ok(match (name.as_str(), positional) {
-        ("local", _) if on_group => Op { varies: (Level::WorkItem, 0), ..Op::pure("local", Form::LocalMemory(call.turbofish.clone())) },
-        (_, Some(&(_, varies, sync))) if on_group || name.starts_with("global_") => Op { varies, sync, ..op },
-        ("local", _) | (_, Some(_)) => return refuse(&call.method, format!("`{name}` is a method of the function's `Group` parameter: call it on that")),
+        ("local", _) if on_group => Op {
+            varies: (Level::WorkItem, 0),
+            ..Op::pure("local", Form::LocalMemory(call.turbofish.clone()))
+        },
+        (_, Some(&(_, varies, sync))) if on_group || name.starts_with("global_") => {
+            Op { varies, sync, ..op }
+        }
+        ("local", _) | (_, Some(_)) => {
+            return refuse(
+                &call.method,
+                format!(
+                    "`{name}` is a method of the function's `Group` parameter: call it on that"
+                ),
+            );
+        }
         ("to_f32", _) => cast(quote!(f32), span),
         ("to_f64", _) => cast(quote!(f64), span),
         _ if listed(ATOMIC, &name) => Op { varies: (Level::WorkItem, 0), ..op },
         _ if listed(INSPECTING, &name) || listed(VECTOR, &name) => op,
         _ => match named_numeric(&name, span) {
             Some(op) => op,
-            None if listed("iter iter_mut into_iter enumerate zip map fold", &name) => return refuse(&call.method, "kernel code has no iterators: write `for i in 0..x.len()`"),
-            None if listed("get set get_unchecked", &name) => return refuse(&call.method, "write `x[i]` or `x[i] = value`: indices are always checked"),
-            None if listed("unwrap expect unwrap_or", &name) => return refuse(&call.method, "write `if let Some(x) = ..`, or `let Some(x) = .. else { return }`"),
-            None => return refuse(&call.method, format!("the kernel language has no method `{name}`: write a `#[device_fn]`, and call it as a function")),
+            None if listed("iter iter_mut into_iter enumerate zip map fold", &name) => {
+                return refuse(
+                    &call.method,
+                    "kernel code has no iterators: write `for i in 0..x.len()`",
+                );
+            }
+            None if listed("get set get_unchecked", &name) => {
+                return refuse(
+                    &call.method,
+                    "write `x[i]` or `x[i] = value`: indices are always checked",
+                );
+            }
+            None if listed("unwrap expect unwrap_or", &name) => {
+                return refuse(
+                    &call.method,
+                    "write `if let Some(x) = ..`, or `let Some(x) = .. else { return }`",
+                );
+            }
+            None => {
+                return refuse(
+                    &call.method,
+                    format!(
+                        "the kernel language has no method `{name}`: write a `#[device_fn]`, and call it as a function"
+                    ),
+                );
+            }
         },
     })
 }
@@ -150,12 +206,17 @@ pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<
 /// A function that is part of the language, such as `T::from_f64`; `None` for a device function.
 pub(super) fn function(function: &syn::ExprPath) -> syn::Result<Option<Op>> {
     let mut owner = function.path.clone();
-    let Some(last) = owner.segments.pop().map(|pair| pair.into_value().ident) else { return Ok(None) };
+    let Some(last) = owner.segments.pop().map(|pair| pair.into_value().ident) else {
+        return Ok(None);
+    };
     owner.segments.pop_punct();
     let (name, span) = (last.to_string(), last.span());
     let as_written = Form::Path(function.to_token_stream());
     if name == "fence" {
-        return Ok(Some(Op::pure("fence", Form::Runtime { path: last.to_token_stream(), faults: false })));
+        return Ok(Some(Op::pure(
+            "fence",
+            Form::Runtime { path: last.to_token_stream(), faults: false },
+        )));
     }
     let owner = match (&function.qself, owner.segments.last()) {
         (Some(qself), _) => qself.ty.to_token_stream(),
@@ -163,21 +224,37 @@ pub(super) fn function(function: &syn::ExprPath) -> syn::Result<Option<Op>> {
         _ => return Ok(None),
     };
     Ok(Some(match name.as_str() {
-        "from_f64" | "from_f32" => {
-            Op::pure("cast", Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false })
-        }
-        "from_bits" => Op::pure("from_bits", Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false }),
+        "from_f64" | "from_f32" => Op::pure(
+            "cast",
+            Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false },
+        ),
+        "from_bits" => Op::pure(
+            "from_bits",
+            Form::Runtime { path: quote_spanned!(span=> ops::#last::<#owner>), faults: false },
+        ),
         "splat" => Op::pure("splat", as_written),
         "from_array" => Op::pure("from_array", as_written),
-        "new" if owner.to_string().contains("Complex") || owner.to_string().contains("Vec") => Op::pure("new", as_written),
+        "new" if owner.to_string().contains("Complex") || owner.to_string().contains("Vec") => {
+            Op::pure("new", as_written)
+        }
         _ => match named_numeric(&name, span) {
             Some(op) => op,
-            None if name.starts_with(char::is_uppercase) => return refuse(function, "an enum in kernel code has no fields: use a struct"),
-            None => return refuse(function, format!("the kernel language has no function `{name}` on types: write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`")),
+            None if name.starts_with(char::is_uppercase) => {
+                return refuse(function, "an enum in kernel code has no fields: use a struct");
+            }
+            None => {
+                return refuse(
+                    function,
+                    format!(
+                        "the kernel language has no function `{name}` on types: write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`"
+                    ),
+                );
+            }
         },
     }))
 }
 
 fn is_type(name: &str) -> bool {
-    name.starts_with(char::is_uppercase) || listed("i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64", name)
+    name.starts_with(char::is_uppercase)
+        || listed("i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64", name)
 }

@@ -32,31 +32,67 @@ impl Lowerer<'_> {
                 no_attributes(&branch.attrs)?;
                 let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| &**otherwise);
                 if let E::Let(test) = &*branch.cond {
-                    let body = E::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block: branch.then_branch.clone() });
-                    return self.select(&test.expr, &[Arm { pattern: &test.pat, guard: None, body }], Some(otherwise));
+                    let body = E::Block(syn::ExprBlock {
+                        attrs: Vec::new(),
+                        label: None,
+                        block: branch.then_branch.clone(),
+                    });
+                    return self.select(
+                        &test.expr,
+                        &[Arm { pattern: &test.pat, guard: None, body }],
+                        Some(otherwise),
+                    );
                 }
-                Expr::when(self.operand(&branch.cond)?, self.block(&branch.then_branch)?, self.optional(otherwise, span)?)
+                Expr::when(
+                    self.operand(&branch.cond)?,
+                    self.block(&branch.then_branch)?,
+                    self.optional(otherwise, span)?,
+                )
             }
             E::Match(choice) => {
                 no_attributes(&choice.attrs)?;
                 choice.arms.iter().try_for_each(|arm| no_attributes(&arm.attrs))?;
-                let arms = choice.arms.iter().map(|arm| Arm { pattern: &arm.pat, guard: arm.guard.as_ref().map(|(_, guard)| &**guard), body: (*arm.body).clone() });
+                let arms = choice.arms.iter().map(|arm| Arm {
+                    pattern: &arm.pat,
+                    guard: arm.guard.as_ref().map(|(_, guard)| &**guard),
+                    body: (*arm.body).clone(),
+                });
                 self.select(&choice.expr, &arms.collect::<Vec<_>>(), None)?
             }
-            E::Loop(endless) => self.repeat(&endless.attrs, endless.label.as_ref(), span, |this, _| Ok((this.block(&endless.body)?, Expr::unit(span))))?,
-            E::While(looped) => self.repeat(&looped.attrs, looped.label.as_ref(), span, |this, id| {
-                let (condition, body) = (this.operand(&looped.cond)?, this.block(&looped.body)?);
-                // A search that ran off its slice would read zeros for ever, so a fault ends it.
-                let searches = condition.any(&|part| matches!(part.kind, Kind::Index(..)));
-                let ends = searches && !condition.any(&Expr::synchronises) && !body.any(&Expr::synchronises);
-                let sound = ends.then(|| exit_unless(Kind::Op(builtin::operator("is_sound", span), Vec::new()).at(span), id));
-                let exits = std::iter::once(exit_unless(condition, id)).chain(sound).collect();
-                Ok((Kind::Block(exits, Some(body.into())).at(span), Expr::unit(span)))
-            })?,
+            E::Loop(endless) => {
+                self.repeat(&endless.attrs, endless.label.as_ref(), span, |this, _| {
+                    Ok((this.block(&endless.body)?, Expr::unit(span)))
+                })?
+            }
+            E::While(looped) => {
+                self.repeat(&looped.attrs, looped.label.as_ref(), span, |this, id| {
+                    let (condition, body) =
+                        (this.operand(&looped.cond)?, this.block(&looped.body)?);
+                    // A search that ran off its slice would read zeros for ever, so a fault ends it.
+                    let searches = condition.any(&|part| matches!(part.kind, Kind::Index(..)));
+                    let ends = searches
+                        && !condition.any(&Expr::synchronises)
+                        && !body.any(&Expr::synchronises);
+                    let sound = ends.then(|| {
+                        exit_unless(
+                            Kind::Op(builtin::operator("is_sound", span), Vec::new()).at(span),
+                            id,
+                        )
+                    });
+                    let exits = std::iter::once(exit_unless(condition, id)).chain(sound).collect();
+                    Ok((Kind::Block(exits, Some(body.into())).at(span), Expr::unit(span)))
+                })?
+            }
             E::ForLoop(looped) => self.count(looped)?,
-            E::Break(jump) => Kind::Break(self.target(jump.label.as_ref(), expr)?, self.optional(jump.expr.as_deref(), span)?.into()).at(span),
+            E::Break(jump) => Kind::Break(
+                self.target(jump.label.as_ref(), expr)?,
+                self.optional(jump.expr.as_deref(), span)?.into(),
+            )
+            .at(span),
             E::Continue(jump) => Kind::Continue(self.target(jump.label.as_ref(), expr)?).at(span),
-            E::Return(jump) => Kind::Return(self.optional(jump.expr.as_deref(), span)?.into()).at(span),
+            E::Return(jump) => {
+                Kind::Return(self.optional(jump.expr.as_deref(), span)?.into()).at(span)
+            }
             _ => self.expr(expr)?,
         })
     }
@@ -66,20 +102,36 @@ impl Lowerer<'_> {
     }
 
     fn target(&self, label: Option<&syn::Lifetime>, jump: &syn::Expr) -> syn::Result<LoopId> {
-        let found = self.enclosing.iter().rev().find(|(_, own)| label.is_none_or(|label| own.as_ref() == Some(&label.ident)));
+        let found = self
+            .enclosing
+            .iter()
+            .rev()
+            .find(|(_, own)| label.is_none_or(|label| own.as_ref() == Some(&label.ident)));
         found.map_or_else(|| refuse(jump, "there is no such loop around this"), |(id, _)| Ok(*id))
     }
 
     /// Tries the arms in turn. With no `fallback`, they cover every value.
-    fn select(&mut self, subject: &syn::Expr, arms: &[Arm<'_>], fallback: Option<Option<&syn::Expr>>) -> syn::Result<Expr> {
+    fn select(
+        &mut self,
+        subject: &syn::Expr,
+        arms: &[Arm<'_>],
+        fallback: Option<Option<&syn::Expr>>,
+    ) -> syn::Result<Expr> {
         let (span, mut stmts) = (subject.span(), Vec::new());
         let value = self.operand(subject)?;
         let (id, subject) = self.temporary(false, None, value, &mut stmts);
-        stmts.push(check(id, arms.iter().map(|arm| (arm.pattern, arm.guard.is_some())), fallback.is_some()));
+        stmts.push(check(
+            id,
+            arms.iter().map(|arm| (arm.pattern, arm.guard.is_some())),
+            fallback.is_some(),
+        ));
 
         let mut rest = fallback.map(|otherwise| self.optional(otherwise, span)).transpose()?;
         for arm in arms.iter().rev() {
-            let guard = arm.guard.map(|guard| self.with_bindings(arm.pattern, &subject, |this| this.operand(guard))).transpose()?;
+            let guard = arm
+                .guard
+                .map(|guard| self.with_bindings(arm.pattern, &subject, |this| this.operand(guard)))
+                .transpose()?;
             let matches = both(self.test(arm.pattern, &subject)?, guard);
             let body = self.with_bindings(arm.pattern, &subject, |this| this.expr(&arm.body))?;
             rest = Some(match (matches, rest) {
@@ -90,7 +142,12 @@ impl Lowerer<'_> {
         Ok(Kind::Block(stmts, rest.map(Box::new)).at(span))
     }
 
-    fn with_bindings(&mut self, pattern: &syn::Pat, subject: &Expr, lower: impl FnOnce(&mut Self) -> syn::Result<Expr>) -> syn::Result<Expr> {
+    fn with_bindings(
+        &mut self,
+        pattern: &syn::Pat,
+        subject: &Expr,
+        lower: impl FnOnce(&mut Self) -> syn::Result<Expr>,
+    ) -> syn::Result<Expr> {
         self.scoped(|this| {
             let mut stmts = Vec::new();
             this.bind(pattern, subject, &mut stmts)?;
@@ -108,7 +165,8 @@ impl Lowerer<'_> {
         span: Span,
         lower: impl FnOnce(&mut Self, LoopId) -> syn::Result<(Expr, Expr)>,
     ) -> syn::Result<Expr> {
-        let (hints, others): (Vec<_>, Vec<_>) = attrs.iter().cloned().partition(|attr| attr.path().is_ident("unroll"));
+        let (hints, others): (Vec<_>, Vec<_>) =
+            attrs.iter().cloned().partition(|attr| attr.path().is_ident("unroll"));
         no_attributes(&others)?;
         let unroll = match hints.last() {
             None => Unroll::Default,
@@ -130,9 +188,13 @@ impl Lowerer<'_> {
             return refuse(range, "give the range both ends, or write `loop`");
         };
         let (span, mut stmts) = (looped.expr.span(), Vec::new());
-        let op = |name: &str, args: &[&Expr]| Kind::Op(builtin::operator(name, span), args.iter().copied().cloned().collect()).at(span);
+        let op = |name: &str, args: &[&Expr]| {
+            Kind::Op(builtin::operator(name, span), args.iter().copied().cloned().collect())
+                .at(span)
+        };
         let closed = matches!(range.limits, syn::RangeLimits::Closed(_));
-        let [start, end] = [self.operand(start)?, self.operand(end)?].map(|value| self.temporary(false, None, value, &mut stmts).1);
+        let [start, end] = [self.operand(start)?, self.operand(end)?]
+            .map(|value| self.temporary(false, None, value, &mut stmts).1);
         let last = if closed { end.clone() } else { op("pred", &[&end]) };
         let simple = !closed && !reversed && step.is_none();
         let step = match step {
@@ -140,20 +202,41 @@ impl Lowerer<'_> {
             None => Kind::Const(quote!(1_u32)).at(span),
         };
         let step = if simple { step } else { self.temporary(false, None, step, &mut stmts).1 };
-        let (id, counter) = self.temporary(true, None, if reversed { last.clone() } else { start.clone() }, &mut stmts);
+        let (id, counter) = self.temporary(
+            true,
+            None,
+            if reversed { last.clone() } else { start.clone() },
+            &mut stmts,
+        );
         stmts.push(check(id, [(&*looped.pat, false)], false));
 
-        let repeated = self.repeat(&looped.attrs, looped.label.as_ref(), looped.span(), |this, id| {
-            let body = this.with_bindings(&looped.pat, &counter, |this| this.block(&looped.body))?;
-            let set = |value: Expr| Kind::Assign { place: counter.clone().into(), op: None, value: value.into() }.at(span);
-            if simple {
-                let exit = exit_unless(op("lt", &[&counter, &end]), id);
-                return Ok((Kind::Block(vec![exit], Some(body.into())).at(span), set(op("succ", &[&counter]))));
-            }
-            let (gap, onward) = if reversed { ([&start, &counter], "retreat") } else { ([&counter, &last], "advance") };
-            let exit = exit_unless(op("has_room", &[gap[0], gap[1], &step]), id);
-            Ok((body, Kind::Block(vec![exit], Some(set(op(onward, &[&counter, &step])).into())).at(span)))
-        })?;
+        let repeated =
+            self.repeat(&looped.attrs, looped.label.as_ref(), looped.span(), |this, id| {
+                let body =
+                    this.with_bindings(&looped.pat, &counter, |this| this.block(&looped.body))?;
+                let set = |value: Expr| {
+                    Kind::Assign { place: counter.clone().into(), op: None, value: value.into() }
+                        .at(span)
+                };
+                if simple {
+                    let exit = exit_unless(op("lt", &[&counter, &end]), id);
+                    return Ok((
+                        Kind::Block(vec![exit], Some(body.into())).at(span),
+                        set(op("succ", &[&counter])),
+                    ));
+                }
+                let (gap, onward) = if reversed {
+                    ([&start, &counter], "retreat")
+                } else {
+                    ([&counter, &last], "advance")
+                };
+                let exit = exit_unless(op("has_room", &[gap[0], gap[1], &step]), id);
+                Ok((
+                    body,
+                    Kind::Block(vec![exit], Some(set(op(onward, &[&counter, &step])).into()))
+                        .at(span),
+                ))
+            })?;
         let any = op(if closed { "le" } else { "lt" }, &[&start, &end]);
         let all = if simple { repeated } else { Expr::when(any, repeated, Expr::unit(span)) };
         Ok(Kind::Block(stmts, Some(all.into())).at(span))
@@ -162,19 +245,35 @@ impl Lowerer<'_> {
 
 fn exit_unless(condition: Expr, id: LoopId) -> Stmt {
     let span = condition.span;
-    Stmt::Expr(Expr::when(condition, Expr::unit(span), Kind::Break(id, Expr::unit(span).into()).at(span)))
+    Stmt::Expr(Expr::when(
+        condition,
+        Expr::unit(span),
+        Kind::Break(id, Expr::unit(span).into()).at(span),
+    ))
 }
 
 fn counting(expr: &syn::Expr) -> syn::Result<Counting<'_>> {
-    let refusal = || refuse(expr, "a `for` loop runs over `a..b` or `a..=b`, then perhaps `.rev()`, then perhaps `.step_by(n)`: loop over the indices");
+    let refusal = || {
+        refuse(
+            expr,
+            "a `for` loop runs over `a..b` or `a..=b`, then perhaps `.rev()`, then perhaps `.step_by(n)`: loop over the indices",
+        )
+    };
     match expr {
-        syn::Expr::Paren(syn::ExprParen { expr, .. }) | syn::Expr::Group(syn::ExprGroup { expr, .. }) => counting(expr),
+        syn::Expr::Paren(syn::ExprParen { expr, .. })
+        | syn::Expr::Group(syn::ExprGroup { expr, .. }) => counting(expr),
         syn::Expr::Range(range) => Ok(Counting { range, reversed: false, step: None }),
-        syn::Expr::MethodCall(call) if call.method == "rev" || call.method == "step_by" => match (counting(&call.receiver)?, call.args.len()) {
-            (inner @ Counting { step: None, .. }, 0) if call.method == "rev" => Ok(Counting { reversed: !inner.reversed, ..inner }),
-            (inner @ Counting { step: None, .. }, 1) if call.method == "step_by" => Ok(Counting { step: call.args.first(), ..inner }),
-            _ => refusal(),
-        },
+        syn::Expr::MethodCall(call) if call.method == "rev" || call.method == "step_by" => {
+            match (counting(&call.receiver)?, call.args.len()) {
+                (inner @ Counting { step: None, .. }, 0) if call.method == "rev" => {
+                    Ok(Counting { reversed: !inner.reversed, ..inner })
+                }
+                (inner @ Counting { step: None, .. }, 1) if call.method == "step_by" => {
+                    Ok(Counting { step: call.args.first(), ..inner })
+                }
+                _ => refusal(),
+            }
+        }
         _ => refusal(),
     }
 }

@@ -42,16 +42,31 @@ impl Lowerer<'_> {
     }
 
     fn declare(&mut self, name: Ident, mutable: bool, value: Option<&Expr>) -> LocalId {
-        let role = if value.is_some_and(|value| self.is_reference(value)) { Role::Reference } else { Role::Plain };
-        let fixed_len = !mutable && matches!(value.map(|value| &value.kind), Some(Kind::Op(op, _)) if matches!(op.form, Form::LocalMemory(_)));
+        let role = if value.is_some_and(|value| self.is_reference(value)) {
+            Role::Reference
+        } else {
+            Role::Plain
+        };
+        let fixed_len = !mutable
+            && matches!(value.map(|value| &value.kind), Some(Kind::Op(op, _)) if matches!(op.form, Form::LocalMemory(_)));
         self.locals.push(Local { name, mutable, role, level: Level::Root, fixed_len });
         LocalId(self.locals.len() - 1)
     }
 
     /// Stores `value` in a variable that the program cannot name.
-    fn temporary(&mut self, mutable: bool, ty: Option<syn::Type>, value: Expr, stmts: &mut Vec<Stmt>) -> (LocalId, Expr) {
+    fn temporary(
+        &mut self,
+        mutable: bool,
+        ty: Option<syn::Type>,
+        value: Expr,
+        stmts: &mut Vec<Stmt>,
+    ) -> (LocalId, Expr) {
         let span = value.span;
-        let id = self.declare(private(&format!("temporary{}", self.locals.len()), span), mutable, Some(&value));
+        let id = self.declare(
+            private(&format!("temporary{}", self.locals.len()), span),
+            mutable,
+            Some(&value),
+        );
         stmts.push(Stmt::Let(id, ty, Some(value)));
         (id, Kind::Local(id).at(span))
     }
@@ -95,11 +110,16 @@ impl Lowerer<'_> {
         };
         let value = local.init.as_ref().map(|init| self.expr(&init.expr)).transpose()?;
         let otherwise = local.init.as_ref().and_then(|init| init.diverge.as_ref());
-        if let (syn::Pat::Ident(binding @ syn::PatIdent { subpat: None, .. }), None) = (pattern, otherwise) {
+        if let (syn::Pat::Ident(binding @ syn::PatIdent { subpat: None, .. }), None) =
+            (pattern, otherwise)
+        {
             return self.bind_name(binding, ty, value, stmts);
         }
         let Some(value) = value else {
-            return refuse(pattern, "a pattern needs a value: write `= ..`, or declare each variable alone");
+            return refuse(
+                pattern,
+                "a pattern needs a value: write `= ..`, or declare each variable alone",
+            );
         };
 
         let (id, subject) = self.temporary(false, ty, value, stmts);
@@ -109,15 +129,25 @@ impl Lowerer<'_> {
             if !exit.diverges() {
                 return refuse(otherwise, "this must end with `return`, `break` or `continue`");
             }
-            let matches = self.test(pattern, &subject)?.unwrap_or_else(|| truth(true, subject.span));
+            let matches =
+                self.test(pattern, &subject)?.unwrap_or_else(|| truth(true, subject.span));
             stmts.push(Stmt::Expr(Expr::when(matches, Expr::unit(subject.span), exit)));
         }
         self.bind(pattern, &subject, stmts)
     }
 
-    fn bind_name(&mut self, binding: &syn::PatIdent, ty: Option<syn::Type>, value: Option<Expr>, stmts: &mut Vec<Stmt>) -> syn::Result<()> {
+    fn bind_name(
+        &mut self,
+        binding: &syn::PatIdent,
+        ty: Option<syn::Type>,
+        value: Option<Expr>,
+        stmts: &mut Vec<Stmt>,
+    ) -> syn::Result<()> {
         if let Some(by_ref) = binding.by_ref {
-            return refuse(by_ref, "kernel code has no `ref` patterns: bind the value, or borrow with `&`");
+            return refuse(
+                by_ref,
+                "kernel code has no `ref` patterns: bind the value, or borrow with `&`",
+            );
         }
         let id = self.declare(binding.ident.clone(), binding.mutability.is_some(), value.as_ref());
         self.visible.push(id);
@@ -131,13 +161,19 @@ fn truth(value: bool, span: Span) -> Expr {
 }
 
 fn no_macros<T>(mac: &syn::Macro) -> syn::Result<T> {
-    refuse(&mac.path, "macros cannot be used in kernel code: write the code out, or put it in a `#[device_fn]`. To see a value, write it to a buffer")
+    refuse(
+        &mac.path,
+        "macros cannot be used in kernel code: write the code out, or put it in a `#[device_fn]`. To see a value, write it to a buffer",
+    )
 }
 
 /// Lints may be allowed on the whole function; anything else here would be dropped in silence.
 fn no_attributes(attrs: &[syn::Attribute]) -> syn::Result<()> {
     match attrs.iter().find(|attr| !attr.path().is_ident("doc")) {
-        Some(attr) => refuse(attr, "the only attribute inside kernel code is `#[unroll]`, on a loop. Put others on the function"),
+        Some(attr) => refuse(
+            attr,
+            "the only attribute inside kernel code is `#[unroll]`, on a loop. Put others on the function",
+        ),
         None => Ok(()),
     }
 }

@@ -10,7 +10,11 @@ use crate::refuse;
 
 /// Has rustc check these patterns, each with whether it has a guard. They must cover every value
 /// unless `refutable`.
-pub(super) fn check<'p>(subject: LocalId, arms: impl IntoIterator<Item = (&'p Pat, bool)>, refutable: bool) -> Stmt {
+pub(super) fn check<'p>(
+    subject: LocalId,
+    arms: impl IntoIterator<Item = (&'p Pat, bool)>,
+    refutable: bool,
+) -> Stmt {
     let arms = arms.into_iter().map(|(pattern, guarded)| {
         let guard = guarded.then(|| quote!(if false));
         quote!(#pattern #guard => {})
@@ -44,21 +48,51 @@ pub(super) fn both(first: Option<Expr>, second: Option<Expr>) -> Option<Expr> {
 
 /// The patterns inside `pattern`, each with the part of `subject` that it is matched against.
 fn parts<'p>(pattern: &'p Pat, subject: &Expr) -> syn::Result<Vec<(&'p Pat, Expr)>> {
-    let field = |member: syn::Member| Kind::Field(subject.clone().into(), member).at(pattern.span());
+    let field =
+        |member: syn::Member| Kind::Field(subject.clone().into(), member).at(pattern.span());
     let numbered = |(index, part): (usize, &'p Pat)| (part, field(index.into()));
     Ok(match pattern {
-        Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) | Pat::Paren(syn::PatParen { pat: inner, .. }) => vec![(inner, subject.clone())],
-        Pat::Reference(reference) => vec![(&reference.pat, Kind::Deref(subject.clone().into()).at(pattern.span()))],
-        Pat::TupleStruct(some) if some.path.is_ident("Some") => some.elems.iter().map(|inner| (inner, operation("unwrap", vec![borrowed(subject)], pattern))).collect(),
-        Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) => elems.iter().enumerate().map(numbered).collect(),
-        Pat::Struct(fields) => fields.fields.iter().map(|part| (&*part.pat, field(part.member.clone()))).collect(),
-        Pat::Slice(array) => {
-            let element = |index: usize| Kind::Index(subject.clone().into(), Kind::Const(quote!(#index)).at(pattern.span()).into());
-            array.elems.iter().enumerate().map(|(index, part)| (part, element(index).at(pattern.span()))).collect()
+        Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. })
+        | Pat::Paren(syn::PatParen { pat: inner, .. }) => vec![(inner, subject.clone())],
+        Pat::Reference(reference) => {
+            vec![(&reference.pat, Kind::Deref(subject.clone().into()).at(pattern.span()))]
         }
-        Pat::Ident(_) | Pat::Wild(_) | Pat::Lit(_) | Pat::Path(_) | Pat::Range(_) | Pat::Or(_) => Vec::new(),
+        Pat::TupleStruct(some) if some.path.is_ident("Some") => some
+            .elems
+            .iter()
+            .map(|inner| (inner, operation("unwrap", vec![borrowed(subject)], pattern)))
+            .collect(),
+        Pat::Tuple(syn::PatTuple { elems, .. })
+        | Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) => {
+            elems.iter().enumerate().map(numbered).collect()
+        }
+        Pat::Struct(fields) => {
+            fields.fields.iter().map(|part| (&*part.pat, field(part.member.clone()))).collect()
+        }
+        Pat::Slice(array) => {
+            let element = |index: usize| {
+                Kind::Index(
+                    subject.clone().into(),
+                    Kind::Const(quote!(#index)).at(pattern.span()).into(),
+                )
+            };
+            array
+                .elems
+                .iter()
+                .enumerate()
+                .map(|(index, part)| (part, element(index).at(pattern.span())))
+                .collect()
+        }
+        Pat::Ident(_) | Pat::Wild(_) | Pat::Lit(_) | Pat::Path(_) | Pat::Range(_) | Pat::Or(_) => {
+            Vec::new()
+        }
         Pat::Rest(_) => return refuse(pattern, "write `_` for each part that is left out"),
-        _ => return refuse(pattern, "this pattern is not in the kernel language: use names, literals, ranges, constants, tuples, arrays and structs"),
+        _ => {
+            return refuse(
+                pattern,
+                "this pattern is not in the kernel language: use names, literals, ranges, constants, tuples, arrays and structs",
+            );
+        }
     })
 }
 
@@ -66,22 +100,39 @@ impl Lowerer<'_> {
     /// Whether `subject` matches; `None` if it always does.
     pub(super) fn test(&self, pattern: &Pat, subject: &Expr) -> syn::Result<Option<Expr>> {
         let compare = |name: &str, constant: &dyn ToTokens| {
-            let value = if self.is_reference(subject) { Kind::Deref(subject.clone().into()).at(subject.span) } else { subject.clone() };
-            operation(name, vec![value, Kind::Const(constant.to_token_stream()).at(pattern.span())], pattern)
+            let value = if self.is_reference(subject) {
+                Kind::Deref(subject.clone().into()).at(subject.span)
+            } else {
+                subject.clone()
+            };
+            operation(
+                name,
+                vec![value, Kind::Const(constant.to_token_stream()).at(pattern.span())],
+                pattern,
+            )
         };
         let own = match pattern {
-            Pat::Ident(name) if name.ident == "None" => Some(operation("is_none", vec![borrowed(subject)], pattern)),
-            Pat::TupleStruct(some) if some.path.is_ident("Some") => Some(operation("is_some", vec![borrowed(subject)], pattern)),
+            Pat::Ident(name) if name.ident == "None" => {
+                Some(operation("is_none", vec![borrowed(subject)], pattern))
+            }
+            Pat::TupleStruct(some) if some.path.is_ident("Some") => {
+                Some(operation("is_some", vec![borrowed(subject)], pattern))
+            }
             Pat::Ident(name) if is_constant(name) => Some(compare("eq", pattern)),
             Pat::Lit(_) | Pat::Path(_) => Some(compare("eq", pattern)),
             Pat::Range(range) => {
-                let below = if matches!(range.limits, syn::RangeLimits::Closed(_)) { "le" } else { "lt" };
-                both(range.start.as_ref().map(|start| compare("ge", start)), range.end.as_ref().map(|end| compare(below, end)))
+                let below =
+                    if matches!(range.limits, syn::RangeLimits::Closed(_)) { "le" } else { "lt" };
+                both(
+                    range.start.as_ref().map(|start| compare("ge", start)),
+                    range.end.as_ref().map(|end| compare(below, end)),
+                )
             }
             Pat::Or(cases) => {
                 let mut any = truth(false, pattern.span());
                 for case in cases.cases.iter().rev() {
-                    let matches = self.test(case, subject)?.unwrap_or_else(|| truth(true, case.span()));
+                    let matches =
+                        self.test(case, subject)?.unwrap_or_else(|| truth(true, case.span()));
                     any = Expr::when(matches, truth(true, case.span()), any);
                 }
                 Some(any)
@@ -93,18 +144,30 @@ impl Lowerer<'_> {
     }
 
     /// Declares the names of a pattern that `subject` is known to match.
-    pub(super) fn bind(&mut self, pattern: &Pat, subject: &Expr, stmts: &mut Vec<Stmt>) -> syn::Result<()> {
+    pub(super) fn bind(
+        &mut self,
+        pattern: &Pat,
+        subject: &Expr,
+        stmts: &mut Vec<Stmt>,
+    ) -> syn::Result<()> {
         match pattern {
-            Pat::Ident(name) if !is_constant(name) => self.bind_name(name, None, Some(subject.clone()), stmts)?,
+            Pat::Ident(name) if !is_constant(name) => {
+                self.bind_name(name, None, Some(subject.clone()), stmts)?
+            }
             Pat::Or(cases) => {
                 let mut bound = Vec::new();
                 cases.cases.iter().try_for_each(|case| self.bind(case, subject, &mut bound))?;
                 if !bound.is_empty() {
-                    return refuse(pattern, "alternatives cannot bind names in kernel code: write an arm for each, or `name @ (a | b)`");
+                    return refuse(
+                        pattern,
+                        "alternatives cannot bind names in kernel code: write an arm for each, or `name @ (a | b)`",
+                    );
                 }
             }
             _ => {}
         }
-        parts(pattern, subject)?.iter().try_for_each(|(part, subject)| self.bind(part, subject, stmts))
+        parts(pattern, subject)?
+            .iter()
+            .try_for_each(|(part, subject)| self.bind(part, subject, stmts))
     }
 }

@@ -29,22 +29,35 @@ impl Printer<'_> {
                 name.set_span(name.span().located_at(span));
                 name.into_token_stream()
             }
-            Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => self.with_place(expr, Use::Read, |place| place),
-            Kind::Borrow { mutable: false, place } => self.with_place(place, Use::Read, |place| quote_spanned!(span=> &#place)),
-            Kind::Borrow { mutable: true, place } => self.with_place(place, Use::BorrowMut, |place| quote_spanned!(span=> &mut #place)),
+            Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => {
+                self.with_place(expr, Use::Read, |place| place)
+            }
+            Kind::Borrow { mutable: false, place } => {
+                self.with_place(place, Use::Read, |place| quote_spanned!(span=> &#place))
+            }
+            Kind::Borrow { mutable: true, place } => {
+                self.with_place(place, Use::BorrowMut, |place| quote_spanned!(span=> &mut #place))
+            }
             Kind::Op(op, args) => {
-                let args: Vec<_> = args.iter().map(|arg| self.cpu(arg)).map(|arg| quote_spanned!(span=> (#arg))).collect();
-                let (call, wait) = (self.apply(op, &args, faults, span), op.sync.map(|_| quote!(.await)));
+                let args: Vec<_> = args
+                    .iter()
+                    .map(|arg| self.cpu(arg))
+                    .map(|arg| quote_spanned!(span=> (#arg)))
+                    .collect();
+                let (call, wait) =
+                    (self.apply(op, &args, faults, span), op.sync.map(|_| quote!(.await)));
                 quote_spanned!(span=> #call #wait)
             }
             Kind::Call(callee, args) => {
-                let (path, generics, args) = (&callee.path, &callee.generics, args.iter().map(|arg| self.cpu(arg)));
+                let (path, generics, args) =
+                    (&callee.path, &callee.generics, args.iter().map(|arg| self.cpu(arg)));
                 let (isa, wait) = callee.cooperative.then(|| (isa(), quote!(.await))).unzip();
                 let isa = isa.into_iter();
                 quote_spanned!(span=> #path::__cpu #generics(#faults, #(#isa,)* #(#args),*) #wait)
             }
             Kind::Assign { place, op, value } => {
-                let (names, value) = (operand_names(&[(**place).clone(), (**value).clone()]), self.cpu(value));
+                let (names, value) =
+                    (operand_names(&[(**place).clone(), (**value).clone()]), self.cpu(value));
                 let (target, new) = (&names[0], &names[1]);
                 let store = match (&place.kind, op) {
                     (Kind::Index(base, index), None) => {
@@ -52,24 +65,34 @@ impl Printer<'_> {
                         let base = self.place(base, Use::Update, &mut setup);
                         quote_spanned!(span=> #setup let #target = #index; #base.__set(#target, #new, #faults))
                     }
-                    (_, None) => self.with_place(place, Use::Update, |place| quote_spanned!(span=> #place = #new)),
+                    (_, None) => self.with_place(
+                        place,
+                        Use::Update,
+                        |place| quote_spanned!(span=> #place = #new),
+                    ),
                     (_, Some(op)) => self.with_place(place, Use::Update, |place| {
-                        let result = self.apply(op, &[quote!(*#target), quote!(#new)], &faults, span);
+                        let result =
+                            self.apply(op, &[quote!(*#target), quote!(#new)], &faults, span);
                         quote_spanned!(span=> { let #target = &mut #place; *#target = #result; })
                     }),
                 };
                 quote_spanned!(span=> { let #new = #value; #store; })
             }
             Kind::If { condition, then, otherwise } => {
-                let [condition, then, otherwise] = [condition, then, otherwise].map(|part| self.cpu(part));
+                let [condition, then, otherwise] =
+                    [condition, then, otherwise].map(|part| self.cpu(part));
                 quote_spanned!(span=> if (#condition) { #then } else { #otherwise })
             }
             Kind::Block(stmts, tail) => {
-                let (stmts, tail) = (stmts.iter().map(|stmt| self.cpu_stmt(stmt)), tail.as_ref().map(|tail| self.cpu(tail)));
+                let (stmts, tail) = (
+                    stmts.iter().map(|stmt| self.cpu_stmt(stmt)),
+                    tail.as_ref().map(|tail| self.cpu(tail)),
+                );
                 quote_spanned!(span=> { #(#stmts)* #tail })
             }
             Kind::Loop { id, body, latch, .. } => {
-                let (whole, round, body, latch) = (label("loop", *id), label("round", *id), self.cpu(body), self.cpu(latch));
+                let (whole, round, body, latch) =
+                    (label("loop", *id), label("round", *id), self.cpu(body), self.cpu(latch));
                 quote_spanned!(span=> #whole: loop { let () = #round: { #body }; #latch; })
             }
             Kind::Break(id, value) => {
@@ -112,7 +135,12 @@ impl Printer<'_> {
         }
     }
 
-    fn with_place(&self, expr: &Expr, how: Use, finish: impl FnOnce(TokenStream) -> TokenStream) -> TokenStream {
+    fn with_place(
+        &self,
+        expr: &Expr,
+        how: Use,
+        finish: impl FnOnce(TokenStream) -> TokenStream,
+    ) -> TokenStream {
         let mut setup = TokenStream::new();
         let code = finish(self.place(expr, how, &mut setup));
         // No block unless it is needed: one would move a reference that only had to be reborrowed.
@@ -123,7 +151,10 @@ impl Printer<'_> {
     fn place(&self, expr: &Expr, how: Use, setup: &mut TokenStream) -> TokenStream {
         let span = expr.span;
         let hoist = |value: &Expr, setup: &mut TokenStream| {
-            let (name, value) = (private(&format!("part{}", setup.clone().into_iter().count()), value.span), self.cpu(value));
+            let (name, value) = (
+                private(&format!("part{}", setup.clone().into_iter().count()), value.span),
+                self.cpu(value),
+            );
             setup.extend(quote!(#[allow(unused_mut)] let mut #name = #value;));
             name.into_token_stream()
         };
@@ -138,7 +169,8 @@ impl Printer<'_> {
                 quote_spanned!(span=> (*#base))
             }
             Kind::Index(base, index) => {
-                let (base, index, faults) = (self.place(base, how, setup), hoist(index, setup), faults());
+                let (base, index, faults) =
+                    (self.place(base, how, setup), hoist(index, setup), faults());
                 match how {
                     Use::Read => quote_spanned!(span=> (*#base.__at(#index, #faults))),
                     Use::Update => quote_spanned!(span=> (*#base.__update(#index, #faults))),

@@ -59,14 +59,18 @@ impl Printer<'_> {
             Kind::Assign { place, op, value } => {
                 let (target, names) = (name("target"), [name("old"), name("new")]);
                 let ([old, new], value, place) = (&names, self.gpu(value), self.gpu_place(place));
-                let stored = op.as_ref().map_or_else(|| quote!(#new), |op| {
-                    let applied = self.gpu_op(op, &names, expr.span);
-                    quote!({ let #old = #target.load(); #applied })
-                });
+                let stored = op.as_ref().map_or_else(
+                    || quote!(#new),
+                    |op| {
+                        let applied = self.gpu_op(op, &names, expr.span);
+                        quote!({ let #old = #target.load(); #applied })
+                    },
+                );
                 quote!({ let #new = #value; let #target = #place; #target.store(#stored) })
             }
             Kind::If { condition, then, otherwise } => {
-                let [condition, then, otherwise] = [condition, then, otherwise].map(|part| self.gpu(part));
+                let [condition, then, otherwise] =
+                    [condition, then, otherwise].map(|part| self.gpu(part));
                 quote!(#rt::ir::Branch::open(#condition).then(#then).otherwise(#otherwise))
             }
             Kind::Block(stmts, tail) => {
@@ -125,12 +129,18 @@ impl Printer<'_> {
         let rt = self.rt;
         match stmt {
             Stmt::Let(id, ty, value) => {
-                let (name, ty) = (&self.body.locals[id.0].name, ty.as_ref().map_or_else(|| quote!(_), ToTokens::to_token_stream));
-                let value = value.as_ref().map_or_else(|| quote!(#rt::ir::never()), |value| self.gpu(value));
+                let (name, ty) = (
+                    &self.body.locals[id.0].name,
+                    ty.as_ref().map_or_else(|| quote!(_), ToTokens::to_token_stream),
+                );
+                let value = value
+                    .as_ref()
+                    .map_or_else(|| quote!(#rt::ir::never()), |value| self.gpu(value));
                 quote!(let #name: #rt::ir::Place<#ty> = #rt::ir::variable(stringify!(#name), #value);)
             }
             Stmt::Expr(expr) => {
-                let (ty, expr) = (if expr.diverges() { quote!(()) } else { quote!(_) }, self.gpu(expr));
+                let (ty, expr) =
+                    (if expr.diverges() { quote!(()) } else { quote!(_) }, self.gpu(expr));
                 quote!(let _: #rt::ir::Expr<#ty> = #expr;)
             }
             Stmt::Item(item) => item.clone(),

@@ -34,7 +34,10 @@ pub(crate) fn member_name(member: &syn::Member) -> String {
 
 /// A name for each of an operation's operands.
 fn operand_names(args: &[Expr]) -> Vec<Ident> {
-    args.iter().enumerate().map(|(index, arg)| private(&format!("operand{index}"), arg.span)).collect()
+    args.iter()
+        .enumerate()
+        .map(|(index, arg)| private(&format!("operand{index}"), arg.span))
+        .collect()
 }
 
 impl Printer<'_> {
@@ -48,17 +51,29 @@ impl Printer<'_> {
     }
 
     /// The CPU's code for `op`, but for the `.await` of one that synchronises.
-    fn apply(&self, op: &Op, args: &[TokenStream], faults: impl ToTokens, span: Span) -> TokenStream {
+    fn apply(
+        &self,
+        op: &Op,
+        args: &[TokenStream],
+        faults: impl ToTokens,
+        span: Span,
+    ) -> TokenStream {
         let rt = self.rt_at(span);
         let (receiver, rest) = (args.first(), args.get(1..).unwrap_or_default());
         match &op.form {
-            Form::Runtime { path, faults: true } => quote_spanned!(span=> #rt::#path(#(#args,)* #faults)),
+            Form::Runtime { path, faults: true } => {
+                quote_spanned!(span=> #rt::#path(#(#args,)* #faults))
+            }
             Form::Runtime { path, faults: false } => quote_spanned!(span=> #rt::#path(#(#args),*)),
             // The lowering uses it only behind the test that makes it sound.
             Form::Unchecked(function) => quote!((unsafe { #rt::#function(#(#args),*) })),
             Form::Path(path) => quote_spanned!(span=> #path(#(#args),*)),
-            Form::Method(name, _) if name == "atomic" => quote_spanned!(span=> #receiver.checked_atomic(#(#rest,)* #faults)),
-            Form::Method(name, generics) => quote_spanned!(span=> #receiver.#name #generics(#(#rest),*)),
+            Form::Method(name, _) if name == "atomic" => {
+                quote_spanned!(span=> #receiver.checked_atomic(#(#rest,)* #faults))
+            }
+            Form::Method(name, generics) => {
+                quote_spanned!(span=> #receiver.#name #generics(#(#rest),*))
+            }
             Form::LocalMemory(generics) => {
                 let site = site();
                 quote_spanned!(span=> #receiver.local_at #generics(#site, #(#rest),*))
@@ -74,7 +89,8 @@ impl Printer<'_> {
 /// A reference whose address is that of this place in the source alone.
 fn site() -> TokenStream {
     quote!({
-        static SITE: ::core::sync::atomic::AtomicBool = ::core::sync::atomic::AtomicBool::new(false);
+        static SITE: ::core::sync::atomic::AtomicBool =
+            ::core::sync::atomic::AtomicBool::new(false);
         &SITE
     })
 }

@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use enq_backend::{
-    DeviceId, Error, LaunchDims, MemoryKind, RawFunction, RawMarker, RawModule, RawStream, Result,
-    Transfer,
+    DeviceId, Error, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction, RawMarker,
+    RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
 
@@ -110,6 +110,10 @@ unsafe impl Api for Context {
             Attribute::MaxPitch => i32::MAX,
             Attribute::Multiprocessors => 2,
         })
+    }
+
+    fn progress(&self) -> Status<Progress> {
+        Ok(Progress::default())
     }
 
     fn priority_range(&self) -> Status<(i32, i32)> {
@@ -244,12 +248,16 @@ unsafe impl Api for Context {
         })
     }
 
-    fn compile(&self, source: &CStr, _options: &[&CStr]) -> Result<Image> {
+    fn compile(&self, source: &CStr, _options: &[&CStr]) -> Result<Vec<u8>> {
         let text = source.to_string_lossy();
         match self.0.objects().kernels.keys().any(|name| text.contains(name)) {
-            true => Ok(Image::new(source.to_bytes())),
+            true => Ok(source.to_bytes().to_vec()),
             false => Err(Error::compile(format!("error: no kernel is registered for: {text}"))),
         }
+    }
+
+    fn compiler_version(&self) -> Result<Option<String>> {
+        Ok(None)
     }
 
     fn loads_ptx(&self) -> bool {
@@ -301,11 +309,16 @@ unsafe impl Api for Context {
         self.call("allow_shared_bytes", || self.0.objects().functions.get(function.0).map(drop))
     }
 
+    unsafe fn occupancy(&self, _: RawFunction, _: i32, _: usize) -> Status<i32> {
+        self.call("occupancy", || Ok(1))
+    }
+
     unsafe fn launch(
         &self,
         stream: RawStream,
         function: RawFunction,
         dims: &LaunchDims,
+        _: LaunchMode,
         params: &[*const c_void],
     ) -> Status {
         // SAFETY: the caller's promise.

@@ -1,0 +1,194 @@
+//! What `enq-kernel` needs of the core to run the kernels that it generates. Not part of the API.
+
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use enq_backend::{LaunchMode, RawFunction, RawModule};
+
+use crate::command::{Command, Mode, addresses};
+use crate::driver::Driver;
+use crate::scope::refuse_in_native;
+use crate::sync::{Mutex, RwLock};
+pub use crate::timeline::Fault;
+use crate::{Args, Code, Device, KernelInfo, LaunchDims, Queue, Result, Value, worker};
+
+/// What a device keeps of generated kernels until it closes, so that a launch borrows nothing.
+#[derive(Default)]
+pub(crate) struct Kernels {
+    cache: RwLock<BTreeMap<(TypeId, usize), Box<dyn Any + Send + Sync>>>,
+    modules: Mutex<Vec<RawModule>>,
+}
+
+impl Kernels {
+    pub(crate) fn take_modules(&self) -> Vec<RawModule> {
+        std::mem::take(&mut *self.modules.lock())
+    }
+}
+
+/// A kernel that stays loaded while its device is open.
+#[derive(Clone, Copy, Debug)]
+pub struct Loaded {
+    function: RawFunction,
+    info: KernelInfo,
+    name: &'static str,
+    /// What stands for the name in a fault record.
+    number: u32,
+}
+
+impl Loaded {
+    /// What it needs and allows.
+    pub fn info(&self) -> KernelInfo {
+        self.info
+    }
+}
+
+/// What `device` remembers under `key`; the first time, what `build` gives. No lock is held while
+/// that runs, so two threads may both build.
+#[inline]
+pub fn cached<V: Copy + Send + Sync + 'static>(
+    device: &Device,
+    key: (TypeId, usize),
+    build: &dyn Fn() -> Result<V>,
+) -> Result<V> {
+    let cache = &device.kernels().cache;
+    if let Some(value) = cache.read().get(&key).and_then(|value| value.downcast_ref()) {
+        return Ok(*value);
+    }
+    refuse_in_native("compiling a kernel")?;
+    let value = build()?;
+    cache.write().insert(key, Box::new(value));
+    Ok(value)
+}
+
+/// Compiles and loads the kernel `entry` of `source`. Its faults are reported under `name`.
+///
+/// # Safety
+/// - Its first parameter is the header that [`launch`] passes, and it reports as that describes.
+/// - It waits for the kernel ahead of it before it touches memory.
+pub unsafe fn load(
+    device: &Device,
+    source: &str,
+    entry: &str,
+    name: &'static str,
+) -> Result<Loaded> {
+    let driver = device.driver();
+    driver.check()?;
+    // SAFETY: it is source, which the compiler checks.
+    let module = unsafe { driver.backend().load(Code::source(source)) };
+    worker::run_before_library_teardown();
+    let named = |error| driver.note(error).in_command(name);
+    let module = module.map_err(named)?;
+    device.kernels().modules.lock().push(module);
+    // SAFETY: the module is this device's.
+    let (function, info) = unsafe { driver.backend().function(module, entry) }.map_err(named)?;
+    Ok(Loaded { function, info, name, number: Fault::number_of(name) })
+}
+
+/// The most work-groups that can be on the device at once. `kernel` is `None` for host code.
+pub fn resident_groups(
+    device: &Device,
+    kernel: Option<Loaded>,
+    group_size: u32,
+    local_bytes: u32,
+) -> Result<u32> {
+    let driver = device.driver();
+    // SAFETY: a `Loaded` is only ever cached with, and so used on, its own device.
+    unsafe {
+        driver.backend().resident_groups(
+            kernel.map(|kernel| kernel.function),
+            group_size,
+            local_bytes,
+        )
+    }
+    .map_err(|error| driver.note(error))
+}
+
+/// The first parameter of every generated kernel.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Header {
+    /// Pinned: see [`Fault`].
+    record: usize,
+    /// Two words of device memory that start as zeros, for the kernels of this stream.
+    words: usize,
+    command: u64,
+    kernel: u32,
+    local_bytes: u32,
+}
+
+// SAFETY: it is integers, with no padding on any target that has a GPU backend or 32-bit pointers.
+unsafe impl bytemuck::NoUninit for Header {}
+
+/// Launches `kernel` with a header and then `args`; if `resident`, with all groups at once.
+///
+/// # Safety
+/// - As for [`Queue::launch_raw`]; `kernel` is of the queue's device, which can run `dims` so.
+#[inline]
+pub unsafe fn launch<A: Args>(
+    queue: &Queue,
+    kernel: Loaded,
+    dims: LaunchDims,
+    resident: bool,
+    args: A,
+) -> Result<()> {
+    let params = args.raw();
+    queue.run(Command::new(kernel.name, Mode::Native), &args, move |issue, stream| {
+        let (record, words) = stream.kernel_memory(issue)?;
+        let header = Header {
+            record,
+            words,
+            command: issue.seq,
+            kernel: kernel.number,
+            local_bytes: dims.local_bytes,
+        };
+        let (params, mode) = ((Value(header), params), LaunchMode { resident, early: true });
+        // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
+        unsafe {
+            issue.backend().launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
+        }
+    })
+}
+
+/// Runs a kernel's host code on the stream of a device with host memory. It returns [`Fault`] bits.
+pub fn launch_on_host<A: Args>(
+    queue: &Queue,
+    name: &'static str,
+    args: A,
+    run: impl FnOnce(A::Raw, &Cores) -> Result<u32> + Send + 'static,
+) -> Result<()> {
+    let raw = args.raw();
+    queue.run(Command::new(name, Mode::Native), &args, move |issue, _| {
+        let cores = Cores(issue.device().driver().clone());
+        issue.enqueue_host(move || match run(raw, &cores)? {
+            0 => Ok(()),
+            bits => Err(Fault::error(bits)),
+        })
+    })
+}
+
+/// A launch with no work-items: it only orders its arguments.
+pub fn order<A: Args>(queue: &Queue, name: &'static str, args: A) -> Result<()> {
+    queue.run(Command::new(name, Mode::Native), &args, |_, _| Ok(()))
+}
+
+/// The cores of a device with host memory.
+pub struct Cores(Arc<Driver>);
+
+impl Cores {
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        (self.0.backend().info().compute_units as usize).max(1)
+    }
+
+    /// Calls `work` for each index below `count`, on as many cores as are free.
+    pub fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.0.backend().for_each(count, work);
+    }
+}
+
+impl std::fmt::Debug for Cores {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Cores({})", self.count())
+    }
+}
