@@ -59,6 +59,10 @@ impl<T: Value> Dense<T> {
         &self.values[col * self.rows..][..self.rows]
     }
 
+    pub(crate) fn is_finite(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
+    }
+
     /// The first place, on or below the diagonal, where a square matrix differs from its adjoint.
     pub(crate) fn first_asymmetry(&self) -> Option<(usize, usize)> {
         (0..self.cols)

@@ -4,6 +4,7 @@ mod check;
 mod dense;
 mod devices;
 mod market;
+mod solve;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Command {
     /// List the devices and vendor libraries, and why each other backend is unavailable
     Devices(devices::Args),
+    /// Solve A·x = b, and report the backward error
+    Solve(solve::Args),
     /// Run the conformance suite and the operator checks on a device
     Check(check::Args),
 }
@@ -24,6 +27,7 @@ enum Command {
 fn main() -> ExitCode {
     enq_cli::exit(match Command::parse() {
         Command::Devices(args) => devices::run(&args),
+        Command::Solve(args) => solve::run(&args),
         Command::Check(args) => check::run(&args),
     })
 }

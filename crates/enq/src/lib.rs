@@ -2,13 +2,34 @@
 //!
 //! This crate gathers the core, the backends and the operators, and chooses a device at run time.
 //!
+//! ```
+//! # #[cfg(feature = "cpu")] {
+//! use enq::blas::Op;
+//! use enq::prelude::*;
+//!
+//! let q = Queue::new(&enq::default_device()?)?;
+//! let (mut a, mut b) = (q.upload(&[0.0, 2.0, 4.0, 0.0])?, q.upload(&[8.0, 2.0])?);
+//!
+//! let lu = lapack::getrf(&q, &mut a.matrix_mut(2, 2)?)?;
+//! lapack::getrs(&q, Op::NoTrans, &a.matrix(2, 2)?, lu.pivots(), &mut b.matrix_mut(2, 1)?)?;
+//!
+//! // Nothing has blocked so far.
+//! assert_eq!(q.download(&b)?.wait()?, [1.0, 2.0]);
+//! lu.status().wait()?;
+//! # }
+//! # Ok::<(), enq::Error>(())
+//! ```
+//!
+//! A program that knows its backend can do without this crate: each backend crate re-exports the
+//! core, and works with the operator crates directly.
+//!
 //! # Features
 //!
 //! | Feature | Default | Effect |
 //! |---|---|---|
 //! | `cpu`, `cuda` | yes | builds that backend, and the operators' code for it |
 //! | `cuda-13` | yes | picks the bindings of cudarc, which run on CUDA 12 and 13 alike. Turn it off if another dependency picks a version |
-//! | `cpu-host-task`, `cuda-host-task` | no | builds that backend, with [`Path::HostTask`] as its default path. Cargo unifies features, so only programs should enable these |
+//! | `cpu-host-task`, `cuda-host-task` | no | makes [`Path::HostTask`] the default path on that backend, if it is built. Cargo unifies features, so only programs should enable these |
 
 mod backends;
 mod select;

@@ -11,7 +11,7 @@ const MAX_LINE: usize = 1 << 20;
 /// The bytes of text that a file may hold whatever its entries: room for comments.
 const FREE_TEXT: u64 = 4 << 20;
 /// The bytes of text that each line of data adds to [`FREE_TEXT`].
-const TEXT_PER_ENTRY: u64 = 1 << 10;
+const TEXT_PER_ENTRY: u64 = 256;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -111,10 +111,9 @@ impl Lines {
         }
         let Some(left) = self.text_left.checked_sub(self.bytes.len() as u64 + 1) else {
             bail!(
-                "the text passes the limit of {} MiB and {} KiB for each entry; \
+                "the text passes the limit of {} MiB and {TEXT_PER_ENTRY} bytes for each entry; \
                  remove comments and padding",
-                FREE_TEXT >> 20,
-                TEXT_PER_ENTRY >> 10
+                FREE_TEXT >> 20
             );
         };
         self.text_left = left;

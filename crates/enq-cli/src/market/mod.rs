@@ -15,7 +15,6 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
 
 use crate::dense::{Dense, Value};
 use header::Header;
@@ -55,10 +54,10 @@ impl Reader {
         self.lines.place()
     }
 
-    /// Reads the entries, counting them on `progress`.
-    pub(crate) fn read<T: Value>(mut self, progress: &ProgressBar) -> Result<Dense<T>> {
-        progress.set_length(self.header.entries);
-        entries::read(&mut self.lines, &self.header, progress).with_context(|| self.place())
+    /// Reads the entries.
+    pub(crate) fn read<T: Value>(mut self) -> Result<Dense<T>> {
+        let progress = enq_cli::progress("entries read", Some(self.header.entries));
+        entries::read(&mut self.lines, &self.header, &progress).with_context(|| self.place())
     }
 }
 

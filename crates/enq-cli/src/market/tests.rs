@@ -6,7 +6,7 @@ use num_complex::Complex64;
 use super::*;
 
 fn parse<T: Value>(file: impl Into<Vec<u8>>) -> Result<Dense<T>> {
-    Reader::new("a.mtx".into(), Cursor::new(file.into()))?.read(&ProgressBar::hidden())
+    Reader::new("a.mtx".into(), Cursor::new(file.into()))?.read()
 }
 
 /// A file whose banner ends with the first of `lines`, which are separated by `|`.
@@ -228,7 +228,7 @@ fn endless_text_is_refused() {
     let endless = |byte| {
         let bytes = Cursor::new(file("array real general|1 1|1")).chain(io::repeat(byte));
         let reader = Reader::new("a.mtx".into(), bytes).unwrap();
-        format!("{:#}", reader.read::<f64>(&ProgressBar::hidden()).unwrap_err())
+        format!("{:#}", reader.read::<f64>().unwrap_err())
     };
     assert!(endless(b'%').contains("line 4: the line is longer than the limit of 1 MiB"));
     assert!(endless(b'\n').contains("passes the limit of 4 MiB"));

@@ -1,0 +1,221 @@
+//! One method on the device: factor, solve and measure the error, with one wait at the end.
+
+use anyhow::Result;
+use enq::blas::{Diag, Op, Scalar, Side, Uplo};
+use enq::lapack::{NumericalError, Status};
+use enq::prelude::*;
+use enq::{Download, Matrix, MatrixMut};
+
+use super::method::{Failure, Method};
+use super::pivot;
+use super::residual::{Errors, Norms};
+use super::system::System;
+use crate::dense::{Dense, Value};
+
+/// A stable method stays orders of magnitude below this error.
+const WORST_ERROR: f64 = 1e-10;
+
+/// An element that the host and the operators both know.
+pub(super) trait Number: Value + Scalar<Real = f64> {}
+
+impl<T: Value + Scalar<Real = f64>> Number for T {}
+
+/// A system in the device's memory. No attempt changes it.
+pub(super) struct Resident<T: Number> {
+    /// A, or its adjoint if it is wide: QR factors the tall one.
+    tall: Buffer<T>,
+    pub(super) b: Buffer<T>,
+    pub(super) rows: usize,
+    pub(super) cols: usize,
+    pub(super) sides: usize,
+    /// The largest magnitude in A.
+    pub(super) largest: f64,
+}
+
+/// A solve that has been enqueued.
+pub(super) struct Attempt<'a, T> {
+    method: Method,
+    status: Option<Status>,
+    norms: Norms,
+    x: Download<T>,
+    /// The rows of X, and those of the factors.
+    rows: (usize, usize),
+    /// A, and its factors.
+    audit: Option<(&'a Dense<T>, Download<T>)>,
+    /// Comes after all of the above.
+    done: Event,
+}
+
+pub(super) struct Solution<T> {
+    pub(super) x: Dense<T>,
+    pub(super) errors: Errors,
+}
+
+impl<T: Number> Resident<T> {
+    pub(super) fn upload(q: &Queue, System { a, b }: &System<T>) -> Result<Self> {
+        let (rows, cols) = (a.rows(), a.cols());
+        let tall = match rows < cols {
+            true => q.upload(Dense::from_fn(cols, rows, |i, j| a[(j, i)].conj())?.values()),
+            false => q.upload(a.values()),
+        }?;
+        let largest = a.values().iter().map(|value| value.abs()).fold(0.0, f64::max);
+        Ok(Self { tall, b: q.upload(b.values())?, rows, cols, sides: b.cols(), largest })
+    }
+
+    /// Enqueues the solve by `method`, and does not wait.
+    ///
+    /// Given the host's copy of A as `audit`, it also fetches the factors and checks their pivots.
+    pub(super) fn submit<'a>(
+        &self,
+        q: &Queue,
+        method: Method,
+        audit: Option<&'a Dense<T>>,
+    ) -> Result<Attempt<'a, T>> {
+        let (long, short) = self.tall_shape();
+        let mut factors = q.zeros(long * short)?;
+        q.copy(&self.tall, &mut factors)?;
+        // B on the way in and X on the way out, whichever is the longer.
+        let mut work = q.zeros(long * self.sides)?;
+        let mut both = work.matrix_mut(long, self.sides)?;
+        let b = self.b.matrix(self.rows, self.sides)?;
+        q.copy_matrix(&b, &mut both.block_mut(..self.rows, ..)?)?;
+
+        let status =
+            self.factor_and_solve(q, method, &mut factors.matrix_mut(long, short)?, &mut both)?;
+        let mut x = q.zeros(self.cols * self.sides)?;
+        q.copy_matrix(&both.block(..self.cols, ..)?, &mut x.matrix_mut(self.cols, self.sides)?)?;
+        let norms = Norms::enqueue(q, self, &x.matrix(self.cols, self.sides)?)?;
+        let x = q.download(&x)?;
+        let audit = audit.map(|a| q.download(&factors).map(|factors| (a, factors))).transpose()?;
+        Ok(Attempt { method, status, norms, x, rows: (self.cols, long), audit, done: q.event()? })
+    }
+
+    /// Factors `a` in place, and turns the top rows of `x` from B into X.
+    fn factor_and_solve(
+        &self,
+        q: &Queue,
+        method: Method,
+        a: &mut MatrixMut<'_, T>,
+        x: &mut MatrixMut<'_, T>,
+    ) -> enq::Result<Option<Status>> {
+        match method {
+            Method::Cholesky => {
+                let status = lapack::potrf(q, Uplo::Lower, a)?;
+                lapack::potrs(q, Uplo::Lower, a, x)?;
+                Ok(Some(status))
+            }
+            Method::Lu => {
+                let (pivots, status) = lapack::getrf(q, a)?.into_parts();
+                lapack::getrs(q, Op::NoTrans, a, &pivots, x)?;
+                Ok(Some(status))
+            }
+            Method::Qr => {
+                let n = a.cols();
+                let mut tau = q.zeros(n)?;
+                lapack::geqrf(q, a, &mut tau)?;
+                let by_q =
+                    |op, x: &mut MatrixMut<'_, T>| lapack::ormqr(q, Side::Left, op, a, &tau, x);
+                let by_inverse_r = |op, x: &mut MatrixMut<'_, T>| {
+                    let (r, mut top) = (a.block(..n, ..)?, x.block_mut(..n, ..)?);
+                    blas::trsm(q, Side::Left, Uplo::Upper, op, Diag::NonUnit, T::ONE, &r, &mut top)
+                };
+                if self.rows < self.cols {
+                    // A = Rᴴ·Qᴴ. The zeros below B are what makes the norm least.
+                    by_inverse_r(Op::ConjTrans, x)?;
+                    by_q(Op::NoTrans, x)?;
+                } else {
+                    by_q(Op::ConjTrans, x)?;
+                    by_inverse_r(Op::NoTrans, x)?;
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    /// A, as a matrix and what to do to it.
+    pub(super) fn a(&self) -> enq::Result<(Op, Matrix<'_, T>)> {
+        let (long, short) = self.tall_shape();
+        let op = if self.rows < self.cols { Op::ConjTrans } else { Op::NoTrans };
+        Ok((op, self.tall.matrix(long, short)?))
+    }
+
+    /// The elements of A or their conjugates, in some order.
+    pub(super) fn elements(&self) -> &Buffer<T> {
+        &self.tall
+    }
+
+    fn tall_shape(&self) -> (usize, usize) {
+        (self.rows.max(self.cols), self.rows.min(self.cols))
+    }
+}
+
+impl<T: Number> Attempt<'_, T> {
+    /// The outer error is the device's, and the inner one the matrix's.
+    pub(super) fn wait(self) -> Result<Result<Solution<T>, Failure>> {
+        let Self { method, status, norms, x, rows, audit, done } = self;
+        // The only wait that blocks.
+        done.wait()?;
+
+        if let Err(error) = status.map_or(Ok(()), |status| status.wait()) {
+            return match error.downcast_ref() {
+                Some(
+                    NumericalError::Singular { pivot }
+                    | NumericalError::NotPositiveDefinite { minor: pivot },
+                ) => Ok(Err(Failure::BadPivot(pivot - 1))),
+                _ => Err(error.into()),
+            };
+        }
+        if let Some((a, factors)) = audit
+            && let Err(failure) =
+                pivot::check(method, a, &Dense::from_columns(rows.1, factors.wait()?))
+        {
+            return Ok(Err(failure));
+        }
+        let x = Dense::from_columns(rows.0, x.wait()?);
+        let Some(errors) = norms.errors()?.filter(|_| x.is_finite()) else {
+            return Ok(Err(Failure::Overflow));
+        };
+        Ok(match errors.least_squares.unwrap_or(errors.backward) {
+            error if error <= WORST_ERROR => Ok(Solution { x, errors }),
+            error => Err(Failure::Inaccurate(error)),
+        })
+    }
+}
+
+impl<T: Number> Solution<T> {
+    pub(super) fn has_bits_of(&self, other: &Self) -> bool {
+        let [ours, theirs]: [&[u8]; 2] =
+            [self, other].map(|solution| enq::bytemuck::cast_slice(solution.x.values()));
+        ours == theirs && self.errors == other.errors
+    }
+}
+
+#[cfg(all(test, feature = "cpu"))]
+mod tests {
+    use enq_conformance::Gate;
+
+    use super::*;
+
+    #[test]
+    fn nothing_waits_before_the_end_of_an_attempt() -> Result<(), enq::BoxError> {
+        let device = enq::device("cpu")?;
+        let cases =
+            [(Method::Cholesky, 2, 2), (Method::Lu, 2, 2), (Method::Qr, 3, 2), (Method::Qr, 2, 3)];
+        for path in enq_cli::paths(&device) {
+            let q =
+                Queue::with_options(&device, QueueOptions::new().path(path).synchronous(false))?;
+            for (method, rows, cols) in cases {
+                let a = Dense::from_fn(rows, cols, |i, j| if i == j { 4.0 } else { 0.0 })?;
+                let system = System { a, b: Dense::from_fn(rows, 1, |_, _| 2.0)? };
+                let resident = Resident::upload(&q, &system)?;
+
+                let gate = Gate::hold(&q)?;
+                let attempt = resident.submit(&q, method, Some(&system.a))?;
+                assert!(!attempt.done.is_complete());
+                gate.open()?;
+                assert_eq!(attempt.wait()?.expect("it has full rank").x.values()[..2], [0.5, 0.5]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! Which factorizations to try, and why one gives up.
+
+use std::fmt::{self, Display};
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::dense::{Dense, Value};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Choice {
+    /// Cholesky if the matrix is symmetric positive definite, LU if it is square, else QR
+    Auto,
+    /// LU with partial pivoting, for a square matrix
+    Lu,
+    /// Cholesky, for a symmetric or Hermitian positive definite matrix
+    Cholesky,
+    /// QR: least squares if the matrix is tall, minimum norm if it is wide
+    Qr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Method {
+    Cholesky,
+    Lu,
+    Qr,
+}
+
+/// Why a method gives no solution. Pivots count from 0.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Failure {
+    /// The factorization reported that it cannot use this pivot.
+    BadPivot(usize),
+    /// This pivot is no larger than its own rounding error.
+    LostPivot(usize),
+    Overflow,
+    /// The error is this large.
+    Inaccurate(f64),
+}
+
+impl Choice {
+    /// The methods to try on `a`, in order.
+    pub(super) fn methods<T: Value>(self, a: &Dense<T>) -> Result<Vec<Method>> {
+        let (rows, cols) = (a.rows(), a.cols());
+        Ok(match self {
+            Self::Qr => vec![Method::Qr],
+            Self::Auto if rows != cols => vec![Method::Qr],
+            _ if rows != cols => {
+                bail!(
+                    "the matrix is {rows} x {cols}, but this method needs a square one; use --method qr"
+                )
+            }
+            Self::Lu => vec![Method::Lu],
+            Self::Auto if a.first_asymmetry().is_some() => vec![Method::Lu, Method::Qr],
+            Self::Auto => vec![Method::Cholesky, Method::Lu, Method::Qr],
+            Self::Cholesky => {
+                let Some((row, col)) = a.first_asymmetry() else {
+                    return Ok(vec![Method::Cholesky]);
+                };
+                let (i, j) = (row + 1, col + 1);
+                let (kind, image) =
+                    if T::COMPLEX { ("Hermitian", "the conjugate of ") } else { ("symmetric", "") };
+                bail!(
+                    "the matrix is not {kind}, as Cholesky needs: the entry at ({i}, {j}) differs \
+                     from {image}that at ({j}, {i}); use --method lu"
+                )
+            }
+        })
+    }
+}
+
+impl Failure {
+    /// Whether no other method can do better.
+    pub(super) fn is_final(self, method: Method) -> bool {
+        matches!(self, Self::BadPivot(_) | Self::LostPivot(_)) && method != Method::Cholesky
+    }
+
+    pub(super) fn explain<T: Value>(self, method: Method, a: &Dense<T>) -> String {
+        let (index, precision, size) = match self {
+            Self::Overflow => return format!("{method} overflows double precision"),
+            Self::Inaccurate(error) => {
+                return format!("{method} is inaccurate on this system: its error is {error:.1e}");
+            }
+            Self::BadPivot(index) if method == Method::Cholesky => (index, "", "not positive"),
+            Self::BadPivot(index) => (index, "", "zero"),
+            Self::LostPivot(index) => (index, " to working precision", "lost in rounding"),
+        };
+        let fault = match method {
+            Method::Cholesky => "not positive definite",
+            _ if a.rows() == a.cols() => "singular",
+            _ => "rank-deficient (singular)",
+        };
+        format!("the matrix is {fault}{precision}: pivot {} of {method} is {size}", index + 1)
+    }
+
+    /// What to do if `method` was the last resort.
+    pub(super) fn advice(self, method: Method) -> &'static str {
+        match (self, method) {
+            (Self::Overflow, _) | (Self::Inaccurate(_), Method::Qr) => "; scale the system",
+            (_, Method::Cholesky) => "; use --method lu",
+            (Self::Inaccurate(_), Method::Lu) => "; use --method qr",
+            (Self::BadPivot(_) | Self::LostPivot(_), _) => "",
+        }
+    }
+}
+
+impl Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cholesky => "Cholesky",
+            Self::Lu => "LU",
+            Self::Qr => "QR",
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The errors of a solution. The device takes the norms, and the host only divides them.
+
+use anyhow::Result;
+use enq::blas::Op;
+use enq::prelude::*;
+use enq::{Download, Matrix};
+
+use super::attempt::{Number, Resident};
+
+/// The worst over the columns x, b and r = b − A·x.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Errors {
+    /// ‖r‖₂ / (‖A‖_F·‖x‖₂ + ‖b‖₂).
+    pub(super) backward: f64,
+    /// For a tall A, the same with ‖Aᴴ·r‖₂ / ‖A‖_F in place of ‖r‖₂.
+    pub(super) least_squares: Option<f64>,
+}
+
+/// The norms that are taken of each right-hand side: of b, x, r and Aᴴ·r·`scale`.
+const PER_SIDE: usize = 4;
+
+/// ‖A‖_F and then the norms of each side, on their way to the host.
+pub(super) struct Norms {
+    download: Download<f64>,
+    /// For a tall A, the factor on r that keeps Aᴴ·r from overflow and underflow.
+    scale: Option<f64>,
+}
+
+impl Norms {
+    pub(super) fn enqueue<T: Number>(
+        q: &Queue,
+        system: &Resident<T>,
+        x: &Matrix<'_, T>,
+    ) -> enq::Result<Self> {
+        let &Resident { rows, cols, sides, largest, .. } = system;
+        let (op, a) = system.a()?;
+        let mut norms = q.zeros(1 + PER_SIDE * sides)?;
+        blas::nrm2(q, system.elements(), &mut norms.slice_mut(..1)?)?;
+        let mut of_columns = |place: usize, matrix: &Matrix<'_, T>| {
+            (0..sides).try_for_each(|side| {
+                let at = 1 + PER_SIDE * side + place;
+                blas::nrm2(q, &matrix.column(side)?, &mut norms.slice_mut(at..=at)?)
+            })
+        };
+        of_columns(0, &system.b.matrix(rows, sides)?)?;
+        of_columns(1, x)?;
+
+        let mut r = q.zeros(rows * sides)?;
+        q.copy(&system.b, &mut r)?;
+        blas::gemm(q, op, Op::NoTrans, -T::ONE, &a, x, T::ONE, &mut r.matrix_mut(rows, sides)?)?;
+        of_columns(2, &r.matrix(rows, sides)?)?;
+
+        let scale = (rows > cols).then(|| largest.max(f64::MIN_POSITIVE).recip());
+        if let Some(scale) = scale {
+            blas::scal(q, T::real(scale), &mut r)?;
+            let mut slope = q.zeros(cols * sides)?;
+            let (r, mut slope) = (r.matrix(rows, sides)?, slope.matrix_mut(cols, sides)?);
+            blas::gemm(q, Op::ConjTrans, Op::NoTrans, T::ONE, &a, &r, T::ZERO, &mut slope)?;
+            of_columns(3, &slope.as_matrix())?;
+        }
+        Ok(Self { download: q.download(&norms)?, scale })
+    }
+
+    /// `None` if a norm is not finite.
+    pub(super) fn errors(self) -> Result<Option<Errors>> {
+        let norms = self.download.wait()?;
+        if !norms.iter().all(|norm| norm.is_finite()) {
+            return Ok(None);
+        }
+        let (a, (sides, _)) = (norms[0], norms[1..].as_chunks::<PER_SIDE>());
+        let backward = sides.iter().map(|&[b, x, r, _]| relative(r, a, x, b)).fold(0.0, f64::max);
+        let least_squares = self.scale.map(|scale| {
+            let error = |&[b, x, _, slope]: &[f64; 4]| relative(slope / (a * scale), a, x, b);
+            sides.iter().map(error).fold(0.0, f64::max)
+        });
+        Ok(Some(Errors { backward, least_squares }))
+    }
+}
+
+/// r / (a·x + b), which is 0 for b = 0 and must not become 0 because the divisor overflows.
+fn relative(r: f64, a: f64, x: f64, b: f64) -> f64 {
+    match a * x + b {
+        _ if r == 0.0 => 0.0,
+        size if size.is_finite() => r / size,
+        _ => (r / a / 2.0) / (x / 2.0 + b / a / 2.0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_survives_a_divisor_that_overflows() {
+        assert!((relative(1e300, 1e200, 1e110, 0.0) / 1e-10 - 1.0).abs() < 1e-12);
+    }
+
+    /// A solver's own errors are rounding noise, which cannot show that the formulas are right.
+    #[cfg(feature = "cpu")]
+    #[test]
+    fn the_errors_of_a_wrong_solution_are_those_of_their_formulas() -> Result<()> {
+        use crate::dense::Dense;
+        use crate::solve::system::System;
+
+        let q = Queue::new(&enq::device("cpu")?)?;
+        let errors = |rows: usize, a: &[f64], b: &[f64], x: &[f64]| -> Result<Errors> {
+            let [a, b] = [a, b].map(|values| Dense::from_columns(rows, values.to_vec()));
+            let system = Resident::upload(&q, &System { a, b })?;
+            let x = q.upload(x)?;
+            let norms = Norms::enqueue(&q, &system, &x.matrix(system.cols, system.sides)?)?;
+            Ok(norms.errors()?.expect("the norms are finite"))
+        };
+        let close = |found: f64, expected: f64| (found - expected).abs() < 1e-15;
+
+        // The first side is exact. For the second, r = (−6, 8), Aᴴ·r = 14, and 5·2 + 16 = 26.
+        let tall = errors(2, &[3.0, 4.0], &[3.0, 4.0, 0.0, 16.0], &[1.0, 2.0])?;
+        assert!(close(tall.backward, 10.0 / 26.0));
+        assert!(close(tall.least_squares.unwrap(), 14.0 / 5.0 / 26.0));
+        // r = 2 − 67, and 5·√194 + 2 is the divisor.
+        let wide = errors(1, &[3.0, 4.0], &[2.0], &[5.0, 13.0])?;
+        assert!(close(wide.backward, 65.0 / (5.0 * 194_f64.sqrt() + 2.0)));
+        assert_eq!(wide.least_squares, None);
+        Ok(())
+    }
+}

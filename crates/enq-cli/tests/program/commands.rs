@@ -1,0 +1,115 @@
+//! `enq devices`, `enq check`, and what all commands share.
+
+use serde_json::Value;
+
+use crate::{Folder, PATHS, Run};
+
+const AREAS: &[&str] = &["queue/"];
+
+fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
+    object[key].as_array().unwrap()
+}
+
+#[test]
+fn devices_accounts_for_every_backend() {
+    let report = Folder::new().run("devices --json").json();
+    let (devices, unavailable) = (list(&report, "devices"), list(&report, "unavailable"));
+    let cpu = devices.iter().find(|device| device["id"] == "cpu").unwrap();
+    assert!(cpu["name"].is_string() && cpu["graphs"].is_boolean() && cpu["progress"].is_array());
+    assert_eq!(cpu["native_commands"], true);
+    for backend in ["cpu", "cuda", "hip", "level-zero"] {
+        let present = devices.iter().any(|d| d["id"].as_str().unwrap().starts_with(backend));
+        let excused =
+            unavailable.iter().any(|u| u["backend"] == backend && u["reason"].is_string());
+        assert!(present != excused, "{backend}: {report}");
+    }
+    let cublas = list(&report, "libraries").iter().find(|library| library["name"] == "cuBLAS");
+    assert_eq!(cublas.is_some(), cfg!(feature = "cuda"));
+    assert!(Folder::new().run("devices").text().lines().any(|line| line.starts_with("cpu ")));
+}
+
+#[test]
+fn check_passes_on_the_cpu_on_both_paths() {
+    for path in PATHS {
+        let report = Folder::new().run(&format!("check --json --path {path}")).json();
+        assert_eq!([&report["device"], &report["path"]], ["cpu", path]);
+        let cases = list(&report, "cases");
+        for case in cases {
+            assert!(case["status"] == "passed" || case["status"] == "skipped", "{case}");
+            assert_eq!(case.get("reason").unwrap().is_string(), case["status"] == "skipped");
+        }
+        for area in AREAS {
+            let in_area = |case: &&Value| case["name"].as_str().unwrap().starts_with(area);
+            assert!(cases.iter().filter(in_area).any(|case| case["status"] == "passed"), "{area}");
+        }
+    }
+}
+
+#[test]
+fn a_filter_selects_cases_and_must_match_one() {
+    let run = Folder::new().run("check queue/a-command-group");
+    let results: Vec<_> = run.text().lines().filter(|line| line.starts_with("passed: ")).collect();
+    assert!(!results.is_empty() && results.iter().all(|line| line.contains("a-command-group")));
+    assert!(run.text().ends_with(&format!("{} passed, 0 failed, 0 skipped\n", results.len())));
+    Folder::new().run("check nonesuch").fails(1, "no case has \"nonesuch\"");
+}
+
+#[test]
+fn a_named_device_that_is_missing_is_never_replaced() {
+    let folder = Folder::new();
+    let with_variable = |name, line| Run::of(folder.command(line).env("ENQ_DEVICE", name));
+    with_variable("cuda:4096", "solve").fails(1, "cuda");
+    with_variable("cpu", "check --device hip:4096").fails(1, "hip");
+    assert_eq!(with_variable("cuda:4096", "solve --json --device cpu").json()["device"], "cpu");
+
+    let first = &folder.run("devices --json").json()["devices"][0]["id"];
+    assert_eq!(with_variable("", "solve --json").json()["device"], *first);
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn cuda_without_a_driver_says_what_was_looked_for() {
+    let cuda = enq::backends().iter().find(|backend| backend.id() == enq::BackendId::CUDA);
+    let run =
+        Run::of(Folder::new().command("solve --device cuda").env("CUDA_VISIBLE_DEVICES", "-1"));
+    if cuda.unwrap().libraries()[0].file.is_ok() {
+        return run.fails(1, "nvidia-smi");
+    }
+    run.fails(1, if cfg!(windows) { "nvcuda.dll" } else { "libcuda." });
+    run.fails(1, "Install NVIDIA's driver");
+}
+
+#[test]
+fn bad_usage_exits_2() {
+    let cases = [
+        ("", "Usage"),
+        ("solve --method magic", "magic"),
+        ("solve --path fast", "host-task"),
+        ("solve --device gpu", "cuda[:N]"),
+        ("solve a.mtx b.mtx", "b.mtx"),
+        ("check --timeout 0", "--timeout"),
+    ];
+    for (line, cause) in cases {
+        Folder::new().run(line).fails(2, cause);
+    }
+}
+
+#[test]
+fn a_closed_pipe_changes_no_exit_status() {
+    let cases = [
+        ("devices", 0),
+        ("solve", 0),
+        ("solve --json", 0),
+        ("check queue/a-command-group", 0),
+        ("--help", 0),
+        ("solve absent.mtx", 1),
+    ];
+    for (line, status) in cases {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let folder = Folder::new();
+        let mut command = folder.command(line);
+        command.stdout(writer.try_clone().unwrap()).stderr(writer);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{line}");
+    }
+}
