@@ -19,7 +19,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `ENQ_CHECK_SEED` | the seed of the first program, as a failure prints it; by default 0 |
-//! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test |
+//! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test; give `enq check` a longer `--timeout` |
 
 mod case;
 mod check;

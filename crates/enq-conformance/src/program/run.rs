@@ -103,7 +103,7 @@ enum Lent<'a> {
 }
 
 enum Sight {
-    Download(Download<u32>),
+    Download(Box<Download<u32>>),
     Peek(Vec<u32>),
 }
 
@@ -146,7 +146,7 @@ impl Thread<'_, '_, '_> {
             }
             Action::Download(src) => {
                 let download = q.download(&self.lent[src.slot].part(src)?)?;
-                self.seen.push((self.step, Sight::Download(download)));
+                self.seen.push((self.step, Sight::Download(download.into())));
             }
             Action::Peek(slot) => {
                 let Store::Pinned(pinned) = self.lent[slot].store() else { unreachable!() };

@@ -21,7 +21,7 @@ cases![
 
 fn commands_on_separate_queues_overlap(t: &Target) -> Checked {
     each(Hold::BOTH, |hold| {
-        let [a, b] = t.queues()?;
+        let [a, b] = t.separate_queues()?;
         let gates = [hold.shut(&a)?, Gate::hold(&b)?];
         gates.iter().try_for_each(Gate::wait_until_entered)?;
         gates[1].open()?;
@@ -36,7 +36,7 @@ fn commands_on_separate_queues_overlap(t: &Target) -> Checked {
 }
 
 fn a_copy_overlaps_a_computation(t: &Target) -> Checked {
-    let [computing, copying] = t.queues()?;
+    let [computing, copying] = t.separate_queues()?;
     let values = noise::<u32>(1, 1 << 18);
     let (mut x, mut y) = (copying.zeros(values.len())?, copying.zeros(values.len())?);
     let gate = Gate::hold(&computing)?;
@@ -50,7 +50,7 @@ fn a_copy_overlaps_a_computation(t: &Target) -> Checked {
 
 fn queues_that_read_one_buffer_overlap(t: &Target) -> Checked {
     each(Hold::BOTH, |hold| {
-        let [a, b] = t.queues()?;
+        let [a, b] = t.separate_queues()?;
         let x = a.filled(8, 3_u32)?;
         a.wait()?;
         let gate = hold.shut(&a)?;
@@ -197,7 +197,7 @@ fn no_drop_blocks_behind_a_gate(t: &Target) -> Checked {
 /// Its code is unloaded at once, for which a driver waits for the device on a runtime thread.
 fn dropping_an_idle_kernel_blocks_nothing(t: &Target) -> Checked {
     t.need_kernels()?;
-    let ([q, other], idle) = (t.queues()?, Kernels::load(t.device())?);
+    let ([q, other], idle) = (t.separate_queues()?, Kernels::load(t.device())?);
     let mut x = other.zeros(8)?;
     holds(&other, &x, &[0; 8])?;
     let gate = Gate::hold(&q)?;

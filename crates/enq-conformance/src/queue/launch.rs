@@ -120,7 +120,7 @@ fn source_that_does_not_compile_gives_the_log_of_the_compiler(t: &Target) -> Che
 
 fn ptx_runs_and_bad_ptx_is_an_error(t: &Target) -> Checked {
     need(t.device().backend() == BackendId::CUDA, "PTX")?;
-    let ptx = "
+    let ptx = "\
         .version 7.0
         .target sm_50
         .address_size 64

@@ -67,7 +67,7 @@ impl Drop for Limit<'_> {
 fn a_dropped_buffer_is_not_reused_while_another_queue_reads_it(t: &Target) -> Checked {
     const LEN: usize = 1 << 16;
     each(Hold::BOTH, |hold| {
-        let [a, b] = t.queues()?;
+        let [a, b] = t.separate_queues()?;
         let (sevens, mut copies) = (a.filled(LEN, 7_u32)?, [b.zeros(LEN)?, b.zeros(LEN)?]);
         let pinned = PinnedBuffer::from_slice(t.device(), &[7; LEN])?;
         a.wait()?;

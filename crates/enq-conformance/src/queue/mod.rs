@@ -71,6 +71,13 @@ impl Target {
         Ok(queues.try_into().expect("there are N"))
     }
 
+    /// Two queues that must run side by side. A GPU spreads its streams over a few channels, where
+    /// one can be stuck behind another; with the pooled streams gone, these two share none.
+    fn separate_queues(&self) -> Checked<[Queue; 2]> {
+        self.device().trim()?;
+        self.queues()
+    }
+
     fn vias(&self) -> Vec<Via> {
         Via::all(self.device().info())
     }

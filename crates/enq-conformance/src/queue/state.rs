@@ -19,6 +19,7 @@ cases![
     the_states_of_dropped_queues_level_off,
     a_state_that_fails_to_start_is_an_error_and_keeps_no_memory,
     scratch_has_the_size_asked_for_and_belongs_to_one_call,
+    scratch_does_not_take_a_dropped_buffer_that_is_still_to_be_read,
 ];
 
 /// The most states that a stream keeps.
@@ -168,4 +169,25 @@ fn scratch_has_the_size_asked_for_and_belongs_to_one_call(t: &Target) -> Checked
     let refusal = copy_through_scratch(&q, q.zeros(1)?.view(), dst.view_mut(), usize::MAX);
     refused!(refusal.and_then(|()| q.wait()), OutOfMemory);
     Ok(())
+}
+
+fn scratch_does_not_take_a_dropped_buffer_that_is_still_to_be_read(t: &Target) -> Checked {
+    // More than a stream keeps, so it comes from the pool.
+    const LEN: usize = (5 << 20) / 4;
+    each(["a later command of its queue", "another queue"], |reader| {
+        let [q, other] = t.queues()?;
+        let (doomed, ones) = (q.filled(LEN, 7_u32)?, q.filled(4, 1)?);
+        let mut copy = q.zeros(4)?;
+        q.wait()?;
+        let (own_gate, other_gate) =
+            (Gate::hold_in_host_task(&q)?, Gate::hold_in_host_task(&other)?);
+        copy_through_scratch(&q, ones.view(), copy.view_mut(), 4 * LEN)?;
+        let reader = if reader == "another queue" { &other } else { &q };
+        let end = reader.download(&doomed.slice(LEN - 4..)?)?;
+        drop(doomed);
+        own_gate.open()?;
+        holds(&q, &copy, &[1; 4])?;
+        other_gate.open()?;
+        same(end.wait()?, vec![7; 4])
+    })
 }

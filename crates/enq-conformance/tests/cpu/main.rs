@@ -15,7 +15,10 @@ fn run(open: fn() -> Device, path: Path) -> Vec<String> {
         let start = std::time::Instant::now();
         match case.run(&Target::new(&open(), path)) {
             Outcome::Passed => println!("passed: {} ({:.0?})", case.name(), start.elapsed()),
-            Outcome::Skipped(reason) => skips.push(reason),
+            Outcome::Skipped(reason) => {
+                println!("does not apply: {}: {reason}", case.name());
+                skips.push(reason);
+            }
             Outcome::Failed(reason) => failures += &format!("\n{}: {reason}", case.name()),
         }
     }
