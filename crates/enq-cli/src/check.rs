@@ -38,7 +38,7 @@ struct Row {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let all = enq_conformance::cases();
+    let all = [enq_conformance::cases(), crate::checks::cases()].concat();
     let cases = select(&all, args.filter.as_deref().unwrap_or_default())?;
     let target = args.options.queue().map(|q| Target::new(q.device(), q.path()))?;
     let json = args.options.json;

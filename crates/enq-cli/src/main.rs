@@ -1,6 +1,7 @@
 //! The `enq` program.
 
 mod check;
+mod checks;
 mod dense;
 mod devices;
 mod market;

@@ -154,9 +154,10 @@ impl<T: Number> Start<T> {
 fn same_bits<T: Number>(steps: Steps<T>, want: &[Vec<T>]) -> Checked {
     for ((name, download), want) in steps.into_iter().zip(want) {
         let got = download.wait()?;
-        let differs =
-            |at: &usize| cast_slice::<_, u8>(&got[*at..=*at]) != cast_slice(&want[*at..=*at]);
-        if cast_slice::<_, u8>(&got) != cast_slice(want) {
+        let differs = |at: &usize| {
+            cast_slice::<_, u8>(&got[*at..=*at]) != cast_slice::<_, u8>(&want[*at..=*at])
+        };
+        if cast_slice::<_, u8>(&got) != cast_slice::<_, u8>(want) {
             let at = (0..got.len()).find(differs).unwrap_or_default();
             Err(format!(
                 "`{name}` first differs: at {at} it gave {:?}, not {:?}",

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{Folder, PATHS, Run};
 
-const AREAS: &[&str] = &["queue/"];
+const AREAS: &[&str] = &["queue/", "blas/", "lapack/"];
 
 fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
     object[key].as_array().unwrap()
