@@ -89,6 +89,7 @@ pub(crate) enum Kind {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a function has few, and they live for a moment")]
 pub(crate) enum Stmt {
     Let(LocalId, Option<syn::Type>, Option<Expr>),
     Expr(Expr),

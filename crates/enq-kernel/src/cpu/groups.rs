@@ -54,7 +54,7 @@ unsafe fn work<P: Param, F: Future<Output = ()>>(
 ) -> u32 {
     let (Share { group: shared, next, root }, own_faults) = (share, Faults::default());
     // SAFETY: only `items` keeps the reference, and that is dropped first.
-    let faults: &'static Faults = unsafe { &*(&raw const own_faults) };
+    let faults: &'static Faults = unsafe { std::ptr::NonNull::from(&own_faults).as_ref() };
     let mut items: Vec<Option<F>> = Vec::with_capacity(shared.len);
     while let Some(index) = next() {
         shared.start(index);

@@ -308,6 +308,8 @@ impl<T: 'static> Borrow<T> for Write {
 
 type Anchor<T, A> = RawSpan<T, Contiguous, A>;
 type Triple<T> = Value<[T; 3]>;
+/// An anchor, its strides and its sizes.
+type Bound<'a, T, A> = (Span<'a, T, Contiguous, A>, Triple<isize>, Triple<usize>);
 
 impl<'a, T: Pod, A: Access> Elements<'a, T, A>
 where
@@ -315,11 +317,7 @@ where
 {
     /// Lays the elements over the range, which is as large, or if `optional` may be larger.
     #[inline]
-    fn bind(
-        mut self,
-        binding: &mut Binding,
-        optional: bool,
-    ) -> Result<(Span<'a, T, Contiguous, A>, Triple<isize>, Triple<usize>)> {
+    fn bind(mut self, binding: &mut Binding, optional: bool) -> Result<Bound<'a, T, A>> {
         let range @ [width, height, _] = binding.range;
         let count = |sizes| crate::Extent(sizes).count();
         if !self.is_matrix && self.sizes != range && count(range) == Some(self.sizes[0]) {
