@@ -16,8 +16,8 @@ pub fn backends() -> &'static [BackendInfo] {
     &[
         BackendInfo { id: BackendId::CUDA, numbered: true, code: CUDA },
         BackendInfo { id: BackendId::HIP, numbered: true, code: Err(Absent::NotWritten) },
-        BackendInfo { id: BackendId::LEVEL_ZERO, numbered: false, code: Err(Absent::NotWritten) },
         BackendInfo { id: BackendId::CPU, numbered: false, code: CPU },
+        BackendInfo { id: BackendId::LEVEL_ZERO, numbered: false, code: LEVEL_ZERO },
     ]
 }
 
@@ -38,6 +38,18 @@ const CUDA: Result<Code, Absent> = Ok(Code {
 });
 #[cfg(not(feature = "cuda"))]
 const CUDA: Result<Code, Absent> = Err(Absent::FeatureOff);
+
+#[cfg(feature = "level-zero")]
+const LEVEL_ZERO: Result<Code, Absent> = Ok(Code {
+    count: || Ok(1),
+    open: |_| enq_level_zero_stub::device(),
+    libraries: || {
+        let loader = &enq_level_zero_stub::LOADER;
+        vec![VendorLibrary { name: loader.name(), file: loader.open() }]
+    },
+});
+#[cfg(not(feature = "level-zero"))]
+const LEVEL_ZERO: Result<Code, Absent> = Err(Absent::FeatureOff);
 
 /// A backend, and what this build and this machine have of it.
 #[derive(Debug)]

@@ -28,6 +28,7 @@
 //! | Feature | Default | Effect |
 //! |---|---|---|
 //! | `cpu`, `cuda` | yes | builds that backend, and the operators' code for it |
+//! | `level-zero` | no | a stub: one emulated device, on which operators run their CPU code as host tasks |
 //! | `kernel` | yes | `#[kernel]`, and the module `kernel` |
 //! | `cuda-13` | yes | picks the bindings of cudarc, which run on CUDA 12 and 13 alike. Turn it off if another dependency picks a version |
 //! | `cpu-host-task`, `cuda-host-task` | no | makes [`Path::HostTask`] the default path on that backend, if it is built. Cargo unifies features, so only programs should enable these |

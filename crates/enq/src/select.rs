@@ -1,11 +1,11 @@
 //! From a name, or from the environment, to a device.
 
-use crate::{BackendInfo, Device, Error, Result, backends};
+use crate::{BackendId, BackendInfo, Device, Error, Result, backends};
 
 const VARIABLE: &str = "ENQ_DEVICE";
 
 /// Opens the [device] that `ENQ_DEVICE` names. If that is unset or empty, opens the first GPU, or
-/// the CPU where there is none.
+/// the CPU where there is none, and never the emulated `level-zero`.
 ///
 /// # Errors
 /// A named device that is missing is an error, and so is a GPU that is there but does not open.
@@ -17,7 +17,7 @@ pub fn default_device() -> Result<Device> {
         return open(&name, VARIABLE);
     }
     let mut reasons = Vec::new();
-    for backend in backends() {
+    for backend in backends().iter().filter(|backend| backend.id() != BackendId::LEVEL_ZERO) {
         match backend.devices() {
             Ok(_) => return backend.open(0),
             Err(reason) => reasons.push(format!("\n- {reason}")),

@@ -45,6 +45,27 @@ fn check_passes_on_the_cpu_on_both_paths() {
     }
 }
 
+#[cfg(feature = "level-zero")]
+#[test]
+fn the_stub_says_what_it_is_and_passes_check_with_host_tasks() {
+    let folder = Folder::new();
+    let report = folder.run("devices --json").json();
+    let stub = list(&report, "devices").iter().find(|device| device["id"] == "level-zero").unwrap();
+    assert!(stub["name"].as_str().unwrap().starts_with("emulated"), "{stub}");
+    assert_eq!([&stub["native_commands"], &stub["graphs"], &stub["priorities"]], [false; 3]);
+    assert!(list(&report, "libraries").iter().any(|library| library["backend"] == "level-zero"));
+
+    let report = folder.run("check --json --device level-zero").json();
+    assert_eq!([&report["device"], &report["path"]], ["level-zero", "host-task"]);
+    for area in AREAS {
+        let passed = |case: &Value| {
+            case["name"].as_str().unwrap().starts_with(area) && case["status"] == "passed"
+        };
+        assert!(list(&report, "cases").iter().any(passed), "{area}");
+    }
+    folder.run("solve --device level-zero --path native").fails(1, "native path is not supported");
+}
+
 #[test]
 fn a_filter_selects_cases_and_must_match_one() {
     let run = Folder::new().run("check queue/a-command-group");

@@ -86,5 +86,9 @@ impl Run {
 /// The options that select each path on each device of this machine.
 fn targets() -> Vec<String> {
     let ids = enq::backends().iter().flat_map(|backend| backend.devices()).flatten();
-    ids.flat_map(|id| PATHS.map(|path| format!("--device {id} --path {path}"))).collect()
+    let of = |id: enq::DeviceId| {
+        let paths = enq_cli::paths(&enq::device(&id.to_string()).unwrap());
+        paths.into_iter().map(move |path| format!("--device {id} --path {path}"))
+    };
+    ids.flat_map(of).collect()
 }

@@ -1,42 +1,14 @@
-//! Closing a device, and using two.
+//! Using two devices.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use enq_conformance::Gate;
 use enq_core::{BoxError, ErrorKind, Queue, QueueOptions};
 
-use crate::{bare, cpu};
+use crate::cpu;
 
 fn queue(device: &enq_core::Device) -> enq_core::Result<Queue> {
     Queue::with_options(device, QueueOptions::new().synchronous(false))
-}
-
-#[test]
-fn a_device_closes_whatever_is_dropped_first() -> Result<(), BoxError> {
-    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
-        let (device, bytes) = bare::open();
-        let q = queue(&device)?;
-        let gate = Gate::hold(&q)?;
-        let x = q.upload(&[7_u32; 10])?;
-        let download = q.download(&x)?;
-        let mut things: [Option<Box<dyn Send>>; 3] =
-            [Some(Box::new(device)), Some(Box::new(q)), Some(Box::new(x))];
-        for thing in order.map(|index| things[index].take()) {
-            std::thread::spawn(|| drop((thing, cpu()))).join().unwrap();
-        }
-        drop(gate);
-        assert_eq!(download.wait()?, [7; 10]);
-
-        let start = Instant::now();
-        while Arc::strong_count(&bytes) > 1 {
-            assert!(start.elapsed() < Duration::from_secs(20), "still open after {order:?}");
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        assert_eq!(bytes.load(Ordering::SeqCst), 0, "{order:?}");
-    }
-    Ok(())
 }
 
 #[test]

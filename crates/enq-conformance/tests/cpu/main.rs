@@ -1,6 +1,5 @@
-//! The suite on the CPU, and what takes more than one device to show.
+//! The suite on the CPU and the Level Zero stub, and what takes more than one device to show.
 
-mod bare;
 mod devices;
 
 use enq_conformance::{Outcome, Target, cases};
@@ -30,27 +29,33 @@ fn cpu() -> Device {
     Device::from_backend(enq_cpu::backend()).unwrap()
 }
 
-fn assert_skips_only(skips: &[String], lacking: &[&str]) {
+/// Nothing was skipped but for want of one of `lacking`, and something for each of them.
+fn assert_skips(skips: &[String], lacking: &[&str]) {
     for reason in skips {
         let lacks = reason.strip_prefix("the device has no ");
         assert!(lacks.is_some_and(|what| lacking.contains(&what)), "skipped because {reason}");
+    }
+    if std::env::var_os("ENQ_CHECK_FILTER").is_none() {
+        for what in lacking {
+            assert!(skips.iter().any(|reason| reason.ends_with(what)), "no case needs {what}");
+        }
     }
 }
 
 #[test]
 fn the_cpu_conforms_on_the_native_path() {
-    assert_skips_only(&run(cpu, Path::Native), &["C++ compiler", "PTX"]);
+    assert_skips(&run(cpu, Path::Native), &["C++ compiler", "PTX"]);
 }
 
 #[test]
 fn the_cpu_conforms_on_the_host_task_path() {
-    assert_skips_only(&run(cpu, Path::HostTask), &["C++ compiler", "PTX"]);
+    assert_skips(&run(cpu, Path::HostTask), &["C++ compiler", "PTX"]);
 }
 
 #[test]
-fn a_device_with_only_host_tasks_conforms_and_skips_only_what_it_does_not_claim() {
+fn the_level_zero_stub_conforms_and_skips_exactly_what_it_does_not_claim() {
     let lacking = ["C++ compiler", "PTX", "kernels", "native commands", "priorities"];
-    assert_skips_only(&run(|| bare::open().0, Path::HostTask), &lacking);
+    assert_skips(&run(|| enq_level_zero_stub::device().unwrap(), Path::HostTask), &lacking);
 }
 
 #[test]

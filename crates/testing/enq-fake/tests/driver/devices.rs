@@ -1,6 +1,6 @@
-//! Two devices at once. Neither driver knows the other's handles, so passing one is a misuse.
+//! Closing a device, and using two. Neither driver knows the other's handles, so passing one is a misuse.
 
-use enq_core::{BoxError, ErrorKind, PinnedBuffer, Result};
+use enq_core::{BoxError, ErrorKind, PinnedBuffer, Queue, QueueOptions, Result};
 use enq_fake::Fake;
 use enq_fake::rig::{Rig, assert_closes, check};
 
@@ -87,4 +87,25 @@ fn timed_events_of_two_devices_are_not_compared() {
         assert!(matches!(error.kind(), ErrorKind::InvalidArgument { .. }), "{error}");
         Ok(())
     });
+}
+
+#[test]
+fn a_device_closes_whatever_is_dropped_first() -> Result<()> {
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let fake = Fake::new(0);
+        let device = fake.open()?;
+        let q = Queue::with_options(&device, QueueOptions::new().synchronous(false))?;
+        let pause = fake.pause();
+        let x = q.upload(&[7_u32; 10])?;
+        let download = q.download(&x)?;
+        let mut things: [Option<Box<dyn Send>>; 3] =
+            [Some(Box::new(device)), Some(Box::new(q)), Some(Box::new(x))];
+        for thing in order.map(|index| things[index].take()) {
+            std::thread::spawn(|| drop(thing)).join().unwrap();
+        }
+        drop(pause);
+        assert_eq!(download.wait()?, [7; 10], "{order:?}");
+        assert_closes(&fake);
+    }
+    Ok(())
 }
