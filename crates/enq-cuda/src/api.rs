@@ -8,10 +8,10 @@ use enq_backend::{
     BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction,
     RawMarker, RawModule, RawStream, Result, Transfer,
 };
-use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
+use enq_gpu::{Api, Attribute, Driver, Failure, FunctionAttribute, Image, Status, Word};
 
 use crate::compiler;
-use crate::context::{Context, describe};
+use crate::context::Context;
 
 /// Every function that is called through [`call!`]. All are in CUDA 12.0.
 pub(crate) const SYMBOLS: &[&str] = &[
@@ -139,7 +139,7 @@ unsafe impl Api for Context {
     }
 
     fn describe(&self, code: i32) -> String {
-        describe(code)
+        Self::explain(code)
     }
 
     /// The driver shutting down, a destroyed context, and the faults that `cuda.h` calls sticky.

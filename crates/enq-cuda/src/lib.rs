@@ -31,9 +31,11 @@ use std::ffi::c_void;
 
 use enq_core::op::{Interop, RawStream};
 pub use enq_core::*;
-use enq_gpu::GpuBackend;
+use enq_gpu::{Devices, Driver};
 #[cfg(feature = "kernel")]
 pub use enq_kernel::{self as kernel, device_fn, kernel};
+
+use crate::context::Context;
 
 /// The types and traits that most programs use.
 pub mod prelude {
@@ -46,17 +48,23 @@ pub mod prelude {
 pub const DEFAULT_PATH: Path =
     if cfg!(feature = "host-task") { Path::HostTask } else { Path::Native };
 
+static DEVICES: Devices<Context> = Devices::new();
+
 /// The number of NVIDIA GPUs. Fails, saying what to do, if there is no driver or no GPU.
 pub fn device_count() -> Result<u32> {
-    context::device_count()
+    DEVICES.count()
 }
 
 /// Opens the GPU numbered `ordinal`. Every call gives the same device while it is open.
 pub fn device(ordinal: u32) -> Result<Device> {
     static OPEN: SharedDevices = SharedDevices::new();
-    OPEN.get_or_open(ordinal, || {
-        Ok(Box::new(GpuBackend::new(context::Context::open(ordinal)?, DEFAULT_PATH)?))
-    })
+    OPEN.get_or_open(ordinal, || DEVICES.backend(ordinal, DEFAULT_PATH))
+}
+
+/// The driver's functions for one GPU, for enq's own tests.
+#[doc(hidden)]
+pub fn api(ordinal: u32) -> Result<impl enq_gpu::Api> {
+    DEVICES.api(ordinal)
 }
 
 /// Names this backend in `queue.native::<Cuda, _>(..)`.
@@ -68,10 +76,7 @@ impl Interop for Cuda {
     type Stream = *mut c_void;
 
     fn check(device: &DeviceInfo) -> Result<()> {
-        match device.id.backend {
-            BackendId::CUDA => Ok(()),
-            other => Err(Error::wrong_backend(BackendId::CUDA, other)),
-        }
+        Context::owns(device)
     }
 
     fn stream(raw: RawStream) -> *mut c_void {

@@ -19,6 +19,8 @@ pub struct Failure {
 impl Failure {
     /// There is not enough memory.
     pub const OUT_OF_MEMORY: i32 = 2;
+    /// The machine has no GPU.
+    pub const NO_DEVICE: i32 = 100;
     /// No kernel has that name.
     pub const NOT_FOUND: i32 = 500;
     /// The event has not been reached.

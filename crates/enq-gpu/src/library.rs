@@ -1,7 +1,7 @@
 //! Vendors' shared libraries, opened when first needed, and their functions.
 
 use std::error::Error as _;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
 
 use enq_backend::{Error, Result};
@@ -51,7 +51,7 @@ impl Library {
     ///
     /// # Safety
     /// - `F` is the type of a pointer to each of them.
-    unsafe fn resolve<F: Copy>(&self, names: &[&str]) -> Result<F> {
+    pub(crate) unsafe fn resolve<F: Copy>(&self, names: &[&str]) -> Result<F> {
         let (library, file) = self.opened()?;
         // SAFETY: the caller's promise.
         let found = names.iter().find_map(|&name| unsafe { library.get::<F>(name) }.ok());
@@ -133,4 +133,34 @@ pub const fn is_listed(name: &str, names: &[&str]) -> bool {
 /// The text that a C function left in `buffer`.
 pub fn text_of(buffer: &[u8]) -> String {
     CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The text that a C function returned, which is empty for a null pointer.
+///
+/// # Safety
+/// - `text` is null, or the address of a string that ends in a zero.
+pub unsafe fn text_at(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
+    text.to_string_lossy().into_owned()
+}
+
+/// Defines a `static` [`Library`] for each of a vendor's libraries, and `ALL`, which lists them.
+///
+/// # Safety
+/// - As for [`Library::new`], which the `unsafe` of the invocation promises.
+#[macro_export]
+macro_rules! libraries {
+    (unsafe { $($item:ident: $name:literal, $file_names:expr, $remedy:literal;)* }) => {
+        $(
+            #[doc = concat!($name, ".")]
+            // SAFETY: the invocation's promise.
+            pub static $item: $crate::Library = unsafe {
+                $crate::Library::new($name, || $file_names, concat!($remedy, ", or set ENQ_DEVICE=cpu"))
+            };
+        )*
+
+        /// All of them.
+        pub static ALL: &[&$crate::Library] = &[$(&$item),*];
+    };
 }

@@ -1,0 +1,92 @@
+//! Counting and opening a vendor's devices.
+
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use enq_backend::{Backend, BackendId, DeviceId, DeviceInfo, Error, Path, Result};
+
+use crate::{Api, Failure, GpuBackend, Status};
+
+/// What a vendor's driver does before there is a device.
+pub trait Driver: Api + Sized {
+    /// The backend that it makes.
+    const BACKEND: BackendId;
+    /// The vendor's program that lists GPUs.
+    const TOOL: &str;
+    /// The variable that hides GPUs.
+    const VISIBLE_DEVICES: &str;
+
+    /// Starts the driver and counts its devices. The outer error is a missing or unfit library.
+    fn start() -> Result<Status<i32>>;
+    /// Opens one of the devices that [`Driver::start`] has counted.
+    fn open(ordinal: u32) -> Result<Self>;
+    /// The driver's words for a status.
+    fn explain(code: i32) -> String;
+
+    /// The error for a call that failed.
+    fn error(Failure { call, code }: Failure) -> Error {
+        Error::vendor(call, code, Self::explain(code))
+    }
+
+    /// Fails unless `device` is one of this driver's.
+    fn owns(device: &DeviceInfo) -> Result<()> {
+        match device.id.backend {
+            found if found == Self::BACKEND => Ok(()),
+            found => Err(Error::wrong_backend(Self::BACKEND, found)),
+        }
+    }
+}
+
+/// The devices of a driver, which is started once.
+#[derive(Debug, Default)]
+pub struct Devices<D> {
+    count: OnceLock<Result<u32>>,
+    driver: PhantomData<D>,
+}
+
+impl<D: Driver> Devices<D> {
+    /// One for a `static`.
+    pub const fn new() -> Self {
+        Self { count: OnceLock::new(), driver: PhantomData }
+    }
+
+    /// At least 1, or why not and what to do.
+    pub fn count(&self) -> Result<u32> {
+        let count = self.count.get_or_init(|| {
+            let reason = match D::start()? {
+                Ok(count @ 1..) => return Ok(count.cast_unsigned()),
+                Ok(_) | Err(Failure { code: Failure::NO_DEVICE, .. }) => {
+                    format!(
+                        "the driver finds no GPU. Check `{}` and {}",
+                        D::TOOL,
+                        D::VISIBLE_DEVICES
+                    )
+                }
+                Err(failure) => {
+                    format!("{}. Check the driver with `{}`", D::error(failure), D::TOOL)
+                }
+            };
+            Err(Error::no_device(D::BACKEND.name(), reason))
+        });
+        count.clone()
+    }
+
+    /// The driver's functions for the device numbered `ordinal`.
+    pub fn api(&self, ordinal: u32) -> Result<D> {
+        let count = self.count()?;
+        if ordinal >= count {
+            let reason =
+                format!("the driver finds {count}, numbered from 0. `enq devices` lists them");
+            return Err(Error::no_device(
+                DeviceId::numbered(D::BACKEND, ordinal).to_string(),
+                reason,
+            ));
+        }
+        D::open(ordinal)
+    }
+
+    /// The same as a backend, whose operators take `default_path` unless a queue chooses.
+    pub fn backend(&self, ordinal: u32, default_path: Path) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(GpuBackend::new(self.api(ordinal)?, default_path)?))
+    }
+}

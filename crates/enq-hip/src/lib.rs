@@ -1,0 +1,81 @@
+//! The HIP backend of enq. It re-exports the core, so a program needs no other enq crate.
+//!
+//! It builds with no SDK, and opens the runtime of ROCm 6 or 7 at run time: from `ROCM_PATH`, the
+//! loader's path or `/opt/rocm`. It has not run on AMD hardware; `enq check --device hip` tests it.
+//!
+//! ```no_run
+//! use enq_hip::prelude::*;
+//! use enq_hip::{Code, LaunchDims, RawKernel};
+//!
+//! let device = enq_hip::device(0)?;
+//! let q = Queue::new(&device)?;
+//! let source = r#"extern "C" __global__ void twice(float* x) { x[threadIdx.x] *= 2; }"#;
+//! let mut x = q.upload(&[1.0_f32, 2.0, 3.0])?;
+//! // SAFETY: the kernel takes one pointer, and three threads write its three elements.
+//! unsafe {
+//!     let twice = RawKernel::load(&device, Code::source(source), "twice")?;
+//!     q.launch_raw(&twice, LaunchDims::linear(1, 3), &mut x)?;
+//! }
+//! assert_eq!(q.download(&x)?.wait()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), enq_hip::Error>(())
+//! ```
+
+mod api;
+#[doc(hidden)]
+pub mod compiler;
+mod context;
+#[doc(hidden)]
+pub mod libraries;
+#[doc(hidden)]
+pub mod sys;
+
+use std::ffi::c_void;
+
+use enq_core::op::{Interop, RawStream};
+pub use enq_core::*;
+use enq_gpu::{Devices, Driver};
+#[cfg(feature = "kernel")]
+pub use enq_kernel::{self as kernel, device_fn, kernel};
+
+use crate::context::Context;
+
+/// The types and traits that most programs use.
+pub mod prelude {
+    pub use enq_core::prelude::*;
+    #[cfg(feature = "kernel")]
+    pub use enq_kernel::prelude::*;
+}
+
+/// The path that operators take unless a queue chooses: the `host-task` feature decides.
+pub const DEFAULT_PATH: Path =
+    if cfg!(feature = "host-task") { Path::HostTask } else { Path::Native };
+
+static DEVICES: Devices<Context> = Devices::new();
+
+/// The number of AMD GPUs. Fails, saying what to do, if there is no ROCm or no GPU.
+pub fn device_count() -> Result<u32> {
+    DEVICES.count()
+}
+
+/// Opens the GPU numbered `ordinal`. Every call gives the same device while it is open.
+pub fn device(ordinal: u32) -> Result<Device> {
+    static OPEN: SharedDevices = SharedDevices::new();
+    OPEN.get_or_open(ordinal, || DEVICES.backend(ordinal, DEFAULT_PATH))
+}
+
+/// Names this backend in `queue.native::<Hip, _>(..)`.
+#[derive(Debug)]
+pub enum Hip {}
+
+impl Interop for Hip {
+    /// A `hipStream_t`. `cast` it to the type of your bindings.
+    type Stream = *mut c_void;
+
+    fn check(device: &DeviceInfo) -> Result<()> {
+        Context::owns(device)
+    }
+
+    fn stream(raw: RawStream) -> *mut c_void {
+        raw.0
+    }
+}
