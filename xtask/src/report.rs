@@ -40,6 +40,11 @@ impl Report {
         self.run(name, command, Some(0))
     }
 
+    /// A step that cannot run. `reason` starts as a skipped test's does.
+    pub(crate) fn skip(&mut self, name: &str, reason: &str) {
+        self.skips.insert(format!("{name}: {reason}"));
+    }
+
     fn run(&mut self, name: &str, command: &mut Command, mut tests: Option<u64>) -> Result<()> {
         println!("== {name}");
         let start = Instant::now();

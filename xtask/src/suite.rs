@@ -14,6 +14,8 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     loom.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", target_dir()?.join("loom"));
     report.test("loom", &mut loom, &[])?;
 
+    hip_abi(report)?;
+
     if !full {
         return matrix::check(report);
     }
@@ -21,4 +23,16 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
+}
+
+/// The crate compiles only if enq-hip agrees with hip-runtime-sys, which needs HIP's headers.
+fn hip_abi(report: &mut Report) -> Result<()> {
+    const NAME: &str = "HIP's ABI";
+    let Some(prefix) = std::env::var_os("ENQ_TEST_HIP_PREFIX") else {
+        report.skip(NAME, "no package: ENQ_TEST_HIP_PREFIX is not set");
+        return Ok(());
+    };
+    let mut check = cargo("check --manifest-path checks/hip-abi/Cargo.toml");
+    check.env("HIP_PATH", std::path::absolute(prefix)?).env("CARGO_TARGET_DIR", target_dir()?);
+    report.build(NAME, &mut check)
 }
