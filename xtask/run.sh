@@ -4,6 +4,7 @@
 # usage: run.sh [STEP[:FILTER]...]
 #   devices   enq devices
 #   check     enq check [FILTER], on each path
+#   hip       enq check --device hip [FILTER], on each path, with HIP's calls forwarded to CUDA
 #   solve     enq solve, on each matrix in $ENQ_TEST_DATA/matrices whose name has FILTER
 #   tests     the GPU tests whose names have FILTER
 #   bench     enq-bench run [FILTER]
@@ -15,8 +16,9 @@ set -uo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # Named, so that a GPU that does not open is a failure and not a run on the CPU.
 export ENQ_DEVICE=${ENQ_DEVICE:-cuda}
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+scratch=$(mktemp -d) || exit
+log=$scratch/log
+trap 'rm -rf "$scratch"' EXIT
 summary=() passed=0 failed=0 skipped=0
 
 # run NAME JUDGE COMMAND...: JUDGE gets the command's status, and finds its output in $log.
@@ -63,6 +65,18 @@ step_check() {
     done
 }
 
+step_hip() {
+    # Links, so that the loader takes them for one library, with one state.
+    mkdir -p "$scratch/rocm/lib"
+    for name in amdhip64 hiprtc amd_comgr hipblas hipsolver rocsolver; do
+        ln -sf "$here/libenq_forwarder.so" "$scratch/rocm/lib/lib$name.so"
+    done
+    for path in native host-task; do
+        run "hip --path $path" succeeds env ROCM_PATH="$scratch/rocm" ENQ_CACHE_DIR="$scratch/cache" \
+            ENQ_FORWARD_TO=cuda "$here/enq" check --device hip --path "$path" "$@"
+    done
+}
+
 step_solve() {
     if [[ -z ${ENQ_TEST_DATA:-} ]]; then
         skip "solve: no data: ENQ_TEST_DATA is not set"
@@ -84,7 +98,7 @@ step_tests() {
 
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
-(($#)) || set -- devices check solve tests bench
+(($#)) || set -- devices check hip solve tests bench
 for step in "$@"; do
     if ! declare -F "step_${step%%:*}" >/dev/null; then
         sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2

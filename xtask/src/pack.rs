@@ -13,13 +13,16 @@ const LIMIT: u64 = 40 << 20;
 /// The packages whose programs are packed.
 const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
 
+/// The library that runs HIP's calls on CUDA. `run.sh` gives it the names of AMD's libraries.
+const FORWARDER: &str = "enq-forwarder";
+
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
 const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes"), ("enq", "paths")];
 
 pub(crate) fn run() -> Result<()> {
     // One build for everything, so that no dependency is compiled twice.
-    let mut build = cargo("build --release --bins --message-format json-render-diagnostics");
-    build.args(PROGRAMS.iter().flat_map(|package| ["--package", package]));
+    let mut build = cargo("build --release --bins --lib --message-format json-render-diagnostics");
+    build.args(PROGRAMS.iter().chain([&FORWARDER]).flat_map(|package| ["--package", package]));
     build.args(GPU_TESTS.iter().flat_map(|(package, test)| ["--package", package, "--test", test]));
     let built = messages(build)?;
 
@@ -30,9 +33,15 @@ pub(crate) fn run() -> Result<()> {
     fs::create_dir_all(pack.join("tests"))?;
     let mut total = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
     for artifact in &built {
-        let Some(executable) = artifact["executable"].as_str() else { continue };
-        let name = artifact["target"]["name"].as_str().context("a target has no name")?;
-        let name = if artifact["profile"]["test"] == true {
+        let name = artifact["target"]["name"].as_str().unwrap_or_default();
+        let files = artifact["filenames"].as_array().into_iter().flatten();
+        let library = files
+            .filter_map(|file| file.as_str())
+            .find(|file| name == FORWARDER.replace('-', "_") && file.ends_with(".so"));
+        let Some(executable) = library.or(artifact["executable"].as_str()) else { continue };
+        let name = if library.is_some() {
+            format!("lib{name}.so")
+        } else if artifact["profile"]["test"] == true {
             let manifest = Path::new(artifact["manifest_path"].as_str().unwrap_or_default());
             let package = manifest.parent().and_then(Path::file_name).unwrap_or_default();
             format!("tests/{}-{name}", package.display())

@@ -1,7 +1,8 @@
 //! BLAS on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
 //! Each routine checks its arguments, enqueues, and returns without waiting. It runs on cuBLAS on
-//! a CUDA device, and on [faer](https://docs.rs/faer) on any device with host memory.
+//! a CUDA device, on hipBLAS on a HIP device, and on [faer](https://docs.rs/faer) on any device
+//! with host memory.
 //!
 //! Sizes, strides and layouts travel with the views: matrices may be column-major or row-major, in
 //! any mix, and vectors may be strided or reversed. A factor such as `alpha` is a value or a view of
@@ -29,14 +30,16 @@
 //! argument belongs to another device, if the vendor's library or function is missing, or if this
 //! crate was built without the feature of the queue's backend.
 
-#![cfg_attr(not(any(feature = "cpu", feature = "cuda")), allow(unused))]
+#![cfg_attr(not(any(feature = "cpu", feature = "cuda", feature = "hip")), allow(unused))]
 
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
+#[cfg(feature = "hip")]
+mod hip;
 #[doc(hidden)]
 pub mod internal;
 mod modes;

@@ -15,6 +15,8 @@ macro_rules! dispatch {
             _ if $q.device().has_host_memory() => crate::cpu::$routine($q, call),
             #[cfg(feature = "cuda")]
             enq_core::BackendId::CUDA => crate::gpu::$routine::<crate::cuda::Cublas, T>($q, call),
+            #[cfg(feature = "hip")]
+            enq_core::BackendId::HIP => crate::gpu::$routine::<crate::hip::Hipblas, T>($q, call),
             other => Err(Error::not_built_for(call.name, other)),
         }
     }};

@@ -1,8 +1,9 @@
 //! LAPACK on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
 //! Each routine checks its arguments, enqueues, and returns without waiting. It runs on cuSOLVER on
-//! a CUDA device, and on [faer](https://docs.rs/faer) on any device with host memory. Factors are
-//! stored as LAPACK stores them, and scratch memory is the runtime's business.
+//! a CUDA device, on hipSOLVER on a HIP device, and on [faer](https://docs.rs/faer) on any device
+//! with host memory. Factors are stored as LAPACK stores them, and scratch memory is the runtime's
+//! business.
 //!
 //! Whether a matrix was singular is known only once the device has got there, so a factorization
 //! returns a [`Status`] to wait for. Later commands do not need that wait.
@@ -28,14 +29,16 @@
 //! if a matrix is row-major or too large: it may have 2³¹ − 1 rows and columns, and on a GPU it may
 //! span that many elements.
 
-#![cfg_attr(not(any(feature = "cpu", feature = "cuda")), allow(unused))]
+#![cfg_attr(not(any(feature = "cpu", feature = "cuda", feature = "hip")), allow(unused))]
 
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
+#[cfg(feature = "hip")]
+mod hip;
 mod pivots;
 mod routines;
 mod status;

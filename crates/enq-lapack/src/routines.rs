@@ -14,6 +14,8 @@ macro_rules! dispatch {
             enq_core::BackendId::CUDA => {
                 crate::gpu::$routine::<crate::cuda::Cusolver, T>($q, $call)
             }
+            #[cfg(feature = "hip")]
+            enq_core::BackendId::HIP => crate::gpu::$routine::<crate::hip::Hipsolver, T>($q, $call),
             other => Err(Error::not_built_for($call.name, other)),
         }
     };

@@ -134,7 +134,7 @@ fn sizes(rules: Rules, name: &str, shape: MatrixShape) -> Result<(usize, usize)>
 }
 
 /// Submitting checks this too, but only after the routine's outputs have been enqueued.
-fn on_device_of(q: &Queue, rules: Rules, device: &Device) -> Result<()> {
+pub(crate) fn on_device_of(q: &Queue, rules: Rules, device: &Device) -> Result<()> {
     if q.device() == device {
         return Ok(());
     }

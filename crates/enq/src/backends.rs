@@ -15,7 +15,7 @@ use crate::{BackendId, Device, DeviceId, Error, Result};
 pub fn backends() -> &'static [BackendInfo] {
     &[
         BackendInfo { id: BackendId::CUDA, numbered: true, code: CUDA },
-        BackendInfo { id: BackendId::HIP, numbered: true, code: Err(Absent::NotWritten) },
+        BackendInfo { id: BackendId::HIP, numbered: true, code: HIP },
         BackendInfo { id: BackendId::CPU, numbered: false, code: CPU },
         BackendInfo { id: BackendId::LEVEL_ZERO, numbered: false, code: LEVEL_ZERO },
     ]
@@ -27,17 +27,30 @@ const CPU: Result<Code, Absent> =
 #[cfg(not(feature = "cpu"))]
 const CPU: Result<Code, Absent> = Err(Absent::FeatureOff);
 
+/// The entry points of a GPU backend's crate.
+#[cfg(any(feature = "cuda", feature = "hip"))]
+macro_rules! gpu {
+    ($backend:ident) => {
+        Ok(Code {
+            count: $backend::device_count,
+            open: $backend::device,
+            libraries: || {
+                let all = $backend::libraries::ALL.iter();
+                all.map(|one| VendorLibrary { name: one.name(), file: one.open() }).collect()
+            },
+        })
+    };
+}
+
 #[cfg(feature = "cuda")]
-const CUDA: Result<Code, Absent> = Ok(Code {
-    count: enq_cuda::device_count,
-    open: enq_cuda::device,
-    libraries: || {
-        let all = enq_cuda::libraries::ALL.iter();
-        all.map(|library| VendorLibrary { name: library.name(), file: library.open() }).collect()
-    },
-});
+const CUDA: Result<Code, Absent> = gpu!(enq_cuda);
 #[cfg(not(feature = "cuda"))]
 const CUDA: Result<Code, Absent> = Err(Absent::FeatureOff);
+
+#[cfg(feature = "hip")]
+const HIP: Result<Code, Absent> = gpu!(enq_hip);
+#[cfg(not(feature = "hip"))]
+const HIP: Result<Code, Absent> = Err(Absent::FeatureOff);
 
 #[cfg(feature = "level-zero")]
 const LEVEL_ZERO: Result<Code, Absent> = Ok(Code {

@@ -27,11 +27,11 @@
 //!
 //! | Feature | Default | Effect |
 //! |---|---|---|
-//! | `cpu`, `cuda` | yes | builds that backend, and the operators' code for it |
+//! | `cpu`, `cuda`, `hip` | yes | builds that backend, and the operators' code for it |
 //! | `level-zero` | no | a stub: one emulated device, on which operators run their CPU code as host tasks |
 //! | `kernel` | yes | `#[kernel]`, and the module `kernel` |
 //! | `cuda-13` | yes | picks the bindings of cudarc, which run on CUDA 12 and 13 alike. Turn it off if another dependency picks a version |
-//! | `cpu-host-task`, `cuda-host-task` | no | makes [`Path::HostTask`] the default path on that backend, if it is built. Cargo unifies features, so only programs should enable these |
+//! | `cpu-host-task`, `cuda-host-task`, `hip-host-task` | no | makes [`Path::HostTask`] the default path on that backend, if it is built. Cargo unifies features, so only programs should enable these |
 
 mod backends;
 mod select;
@@ -43,6 +43,8 @@ pub use enq_core::*;
 pub use enq_cpu::Cpu;
 #[cfg(feature = "cuda")]
 pub use enq_cuda::Cuda;
+#[cfg(feature = "hip")]
+pub use enq_hip::Hip;
 #[cfg(feature = "kernel")]
 pub use enq_kernel::{self as kernel, device_fn, kernel};
 pub use enq_lapack as lapack;

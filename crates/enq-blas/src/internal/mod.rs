@@ -2,13 +2,15 @@
 
 #[cfg(feature = "cpu")]
 pub mod host;
-#[cfg(feature = "cuda")]
+#[cfg(any(feature = "cuda", feature = "hip"))]
 pub mod vendor;
 
 use enq_core::{Error, Layout, MatrixShape, Result};
 
 #[cfg(feature = "cuda")]
 pub use crate::cuda::{CUBLAS_CODES, cublas_functions};
+#[cfg(feature = "hip")]
+pub use crate::hip::{HIPBLAS_CODES, explain_hipblas};
 
 /// The arguments of a routine that have passed its rules. Backends check nothing again.
 #[non_exhaustive]

@@ -5,7 +5,7 @@
 //! validated shapes whose sizes [`admit`] has found to fit, and the scratch that it asked for.
 
 mod table;
-#[cfg(test)]
+#[cfg(all(test, feature = "cuda"))]
 mod tests;
 
 use std::ffi::c_int;
@@ -14,11 +14,13 @@ use enq_blas::internal::vendor::{Function, In, Out, Typed};
 use enq_blas::internal::{Checked, Rules, tightened};
 use enq_core::op::{self, Call, EnqueueFn, ScratchFn};
 use enq_core::view::{Access, RawSpan};
-use enq_core::{Args, BoxError, Error, MatrixShape, Queue, Result, Value};
+use enq_core::{
+    Args, AsMatrixMut, AsView, AsViewMut, BoxError, Error, MatrixShape, Queue, Result, Value,
+};
 
 use self::table::Handle;
 pub(crate) use self::table::{Table, Vendor};
-use crate::validate::{Geqrf, Getrf, Getrs, Laswp, MAX_ORDER, Ormqr, Potrf, Potrs};
+use crate::validate::{Geqrf, Getrf, Getrs, Laswp, MAX_ORDER, Ormqr, Potrf, Potrs, on_device_of};
 use crate::{Lu, Scalar, Status};
 
 pub(crate) fn getrf<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Getrf<'_, T>>) -> Result<Lu> {
@@ -151,6 +153,24 @@ pub(crate) fn ormqr<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Ormqr<'_, T>>
     let (.., qr, _, c) = &call.args;
     let (rules, matrices) = (Rules(call.name), [("qr", qr.shape()), ("c", c.shape())]);
     admit::<V>(rules, &matrices, |table| both::<T, _, _>(&table.ormqr_size, &table.ormqr))?;
+    if !V::WRITES_REFLECTORS {
+        return reflect::<V, T>(q, call);
+    }
+    // They are only lent for reading, which other queues may be doing too.
+    let (side, op, qr, tau, mut c) = call.args;
+    for device in [qr.device(), tau.device(), c.device()] {
+        on_device_of(q, rules, device)?;
+    }
+    let (rows, count) = (qr.rows(), tau.len());
+    // SAFETY: the copies write all of both.
+    let (mut own_qr, mut own_tau) = unsafe { (q.uninit(rows * count)?, q.uninit(count)?) };
+    q.copy_matrix(&qr.into_block(.., ..count)?, &mut own_qr.matrix_mut(rows, count)?)?;
+    q.copy(&tau, &mut own_tau)?;
+    let args = (side, op, own_qr.matrix(rows, count)?, own_tau.view(), c.as_matrix_mut());
+    reflect::<V, T>(q, rules.passed(args))
+}
+
+fn reflect<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Ormqr<'_, T>>) -> Result<()> {
     // SAFETY: see the module.
     unsafe {
         submit::<V, _>(

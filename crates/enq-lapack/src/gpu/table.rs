@@ -15,6 +15,8 @@ pub(crate) trait Vendor: 'static {
     const CODES: Codes;
     /// The number of the mode in which results repeat.
     const DETERMINISTIC: c_int;
+    /// Whether `ormqr` changes the reflectors and `tau` while it works, and then restores them.
+    const WRITES_REFLECTORS: bool = false;
 
     /// Fails if the library is missing, or cannot make a handle.
     fn table() -> Result<&'static Table>;
@@ -45,7 +47,7 @@ pub(crate) struct Table {
     pub(super) getrf_size: Typed<FactorSize>,
     pub(super) getrf: Typed<Getrf>,
     pub(super) getrs: Typed<Getrs>,
-    pub(super) laswp: Typed<Laswp>,
+    pub(crate) laswp: Typed<Laswp>,
     pub(super) potrf_size: Typed<FactorSize>,
     pub(super) potrf: Typed<Potrf>,
     pub(super) potrs: Typed<Potrs>,
@@ -114,7 +116,7 @@ impl<V: Vendor> State for Handle<V> {
             table.create.call(|create| create(&raw mut raw))?;
             let handle = Self { raw, table, unused_info, vendor: PhantomData };
             table.set_stream.call(|set| set(raw, stream))?;
-            // The first releases for CUDA 12 have no such mode to set.
+            // The first releases for CUDA 12 and ROCm 6 have no such mode to set.
             if table.set_deterministic_mode.require().is_ok() {
                 table.set_deterministic_mode.call(|set| set(raw, V::DETERMINISTIC))?;
             }

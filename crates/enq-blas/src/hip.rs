@@ -1,0 +1,48 @@
+//! What is hipBLAS's own: its names and its numbers.
+
+use std::sync::LazyLock;
+
+use enq_core::Result;
+
+use crate::gpu::{Table, Vendor};
+use crate::internal::vendor::{Binder, Codes, Status};
+
+/// hipBLAS's numbers for the modes, which hipSOLVER shares.
+pub const HIPBLAS_CODES: Codes =
+    Codes { op: [111, 112, 113], side: [141, 142], uplo: [121, 122], diag: [131, 132] };
+
+pub(crate) enum Hipblas {}
+
+impl Vendor for Hipblas {
+    type Backend = enq_hip::Hip;
+
+    const CODES: Codes = HIPBLAS_CODES;
+    // ROCm 6.3 cannot be given one. A handle grows its own, but one that is given and too small
+    // fails the call.
+    const WORKSPACE_BYTES: usize = 0;
+
+    /// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.
+    #[inline]
+    fn table() -> Result<&'static Table> {
+        static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| {
+            let mut binder = Binder::new(&enq_hip::libraries::HIPBLAS, "hipblas", explain_hipblas);
+            // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.
+            unsafe { Table::new(&mut binder, "") }.usable::<Hipblas>()
+        });
+        TABLE.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// The meaning of a status of hipBLAS, or of hipSOLVER, which numbers them alike.
+pub fn explain_hipblas(status: Status) -> &'static str {
+    match status {
+        1 => "the library could not start. Check that it is of the same ROCm as the runtime",
+        2 => "the library could not allocate memory. Drop buffers, or call `Device::trim`",
+        3 | 10 => "the library refused an argument",
+        4 => "the library could not access the device's memory",
+        5 => "a kernel of the library could not be launched",
+        7 => "the library does not support this call",
+        8 => "this ROCm's library does not support the GPU's architecture",
+        _ => "the library failed internally",
+    }
+}
