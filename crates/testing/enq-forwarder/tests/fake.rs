@@ -39,7 +39,7 @@ fn the_queue_cases_pass_through_hip_and_leave_nothing_behind() -> Result<(), Box
         let target = Target::new(&device, path);
         for case in cases().into_iter().filter(|case| case.name().starts_with("queue/")) {
             let name = case.name();
-            let outcome = match name.contains("the_log_of_the_compiler") {
+            let outcome = match name.contains("the-log-of-the-compiler") {
                 true => Outcome::Skipped("the fake driver compiles nothing".into()),
                 false => case.run(&target),
             };
