@@ -30,8 +30,8 @@ jobs:
         include:
           # No name means every set of `cargo xtask test-matrix --list`.
           - { os: ubuntu-latest, sets: "" }
-          - { os: macos-latest, sets: cpu cpu-host-task }
-          - { os: windows-latest, sets: cpu cpu-host-task }
+          - { os: macos-latest, sets: cpu cpu-host-task level-zero enq-hip }
+          - { os: windows-latest, sets: cpu cpu-host-task level-zero enq-hip }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:

@@ -17,16 +17,33 @@ const SETS: &[Set] = &[
     facade("cpu-host-task", "cuda-13,cpu,cpu-host-task"),
     facade("cuda", "cuda-13,cuda"),
     facade("cuda-host-task", "cuda-13,cuda,cuda-host-task"),
-    facade("all", "cuda-13,cpu,cuda"),
-    facade("all-host-task", "cuda-13,cpu,cuda,cpu-host-task,cuda-host-task"),
-    facade("mixed-paths", "cuda-13,cpu,cuda,cuda-host-task"),
+    facade("hip", "hip"),
+    facade("hip-host-task", "hip,hip-host-task"),
+    facade("level-zero", "level-zero"),
+    facade("all", "cuda-13,cpu,cuda,hip,level-zero"),
+    facade(
+        "all-host-task",
+        "cuda-13,cpu,cuda,hip,level-zero,cpu-host-task,cuda-host-task,hip-host-task",
+    ),
+    facade("mixed-paths", "cuda-13,cpu,cuda,hip,level-zero,cuda-host-task"),
     alone("no-backend", "enq", ""),
+    // Without the operators' CPU code, which would be compiled again for other features of bytemuck.
+    alone("kernel", "enq", "kernel"),
+    alone(
+        "backends-kernel",
+        "enq-cpu enq-cuda enq-hip",
+        "enq-cuda/cuda-13,enq-cpu/kernel,enq-cuda/kernel,enq-hip/kernel",
+    ),
     alone("enq-cpu", "enq-cpu", ""),
     alone("enq-cuda", "enq-cuda", "cuda-13"),
+    alone("enq-hip", "enq-hip", ""),
+    alone("enq-level-zero-stub", "enq-level-zero-stub", ""),
     alone("enq-blas-cpu", "enq-blas", "cpu"),
     alone("enq-blas-cuda", "enq-blas", "cuda-13,cuda"),
+    alone("enq-blas-hip", "enq-blas", "hip"),
     alone("enq-lapack-cpu", "enq-lapack", "cpu"),
     alone("enq-lapack-cuda", "enq-lapack", "cuda-13,cuda"),
+    alone("enq-lapack-hip", "enq-lapack", "hip"),
     alone("cuda-12", "enq enq-cuda", "enq/cuda,cudarc/cuda-12000"),
 ];
 
@@ -73,7 +90,7 @@ fn chosen(names: &[String]) -> impl Iterator<Item = &'static Set> {
 pub(crate) fn list(names: &[String]) -> Result<()> {
     for set in chosen(names) {
         let subcommand = if set.tested { "test" } else { "check" };
-        let row = format!("{:16} cargo {subcommand} {}", set.name, set.arguments());
+        let row = format!("{:20} cargo {subcommand} {}", set.name, set.arguments());
         // A reader that has seen enough may close the pipe.
         if writeln!(std::io::stdout(), "{row}").is_err() {
             break;

@@ -6,9 +6,10 @@ use enq::{BoxError, Path};
 use enq_conformance::Gate;
 
 /// Each backend, whether it is built, and whether its `host-task` feature is on.
-const BACKENDS: [(&str, bool, bool); 2] = [
+const BACKENDS: [(&str, bool, bool); 3] = [
     ("cpu", cfg!(feature = "cpu"), cfg!(feature = "cpu-host-task")),
     ("cuda", cfg!(feature = "cuda"), cfg!(feature = "cuda-host-task")),
+    ("hip", cfg!(feature = "hip"), cfg!(feature = "hip-host-task")),
 ];
 
 #[test]
