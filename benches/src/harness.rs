@@ -10,6 +10,8 @@ const WARM_UP_ROUNDS: usize = 2;
 const BUDGET: Duration = Duration::from_millis(1500);
 const FEWEST_ROUNDS: usize = 10;
 const MOST_ROUNDS: usize = 200;
+/// The fewest rounds of a [brief](Contest::brief) contest.
+const BRIEF_ROUNDS: usize = 4;
 
 /// One way to do a row's work. A round is a reset, some calls and a wait.
 pub(crate) trait Contender {
@@ -24,6 +26,11 @@ pub(crate) trait Contender {
     /// Blocks until the device has finished.
     fn wait(&mut self) -> Result<()>;
 
+    /// The time of the latest round, if the contender has a better clock than the harness.
+    fn own_time(&self) -> Option<Duration> {
+        None
+    }
+
     /// What the latest round computed. It is not timed.
     fn output(&mut self) -> Result<Self::Output>;
 }
@@ -31,6 +38,8 @@ pub(crate) trait Contender {
 /// enq and its baseline, ready to run.
 pub(crate) struct Contest {
     calls: u32,
+    warm_up_rounds: usize,
+    fewest_rounds: usize,
     sides: [(&'static str, Box<dyn Checked>); 2],
 }
 
@@ -42,9 +51,28 @@ impl Contest {
         baseline: impl Contender<Output = O> + 'static,
         check: impl Fn(&O) -> Result<()> + 'static,
     ) -> Self {
-        let check: Check<O> = Rc::new(check);
-        let enq = Box::new((enq, check.clone()));
-        Self { calls, sides: [("enq", enq), ("the baseline", Box::new((baseline, check)))] }
+        let check = Rc::new(check);
+        let same = Rc::clone(&check);
+        Self::unlike(calls, (enq, move |got: &O| check(got)), (baseline, move |got: &O| same(got)))
+    }
+
+    /// For sides that do different work, and so have a check each.
+    pub(crate) fn unlike<E: Contender + 'static, B: Contender + 'static>(
+        calls: u32,
+        enq: (E, impl Fn(&E::Output) -> Result<()> + 'static),
+        baseline: (B, impl Fn(&B::Output) -> Result<()> + 'static),
+    ) -> Self {
+        Self {
+            calls,
+            warm_up_rounds: WARM_UP_ROUNDS,
+            fewest_rounds: FEWEST_ROUNDS,
+            sides: [("enq", Box::new(enq)), ("the baseline", Box::new(baseline))],
+        }
+    }
+
+    /// For rounds that are slow, and cold on purpose.
+    pub(crate) fn brief(self) -> Self {
+        Self { warm_up_rounds: 0, fewest_rounds: BRIEF_ROUNDS, ..self }
     }
 
     /// Warms both sides up and times them in turn. It checks the first round and the last: a check
@@ -52,11 +80,11 @@ impl Contest {
     pub(crate) fn measure(mut self) -> Result<Timings> {
         self.round(0).context("in the first round")?;
         self.check().context("after the first round")?;
-        for round in 0..WARM_UP_ROUNDS {
+        for round in 0..self.warm_up_rounds {
             self.round(round % 2).context("while warming up")?;
         }
         let (start, mut rounds) = (Instant::now(), Vec::new());
-        while rounds.len() < FEWEST_ROUNDS
+        while rounds.len() < self.fewest_rounds
             || (rounds.len() < MOST_ROUNDS && start.elapsed() < BUDGET)
         {
             for first in [0, 1] {
@@ -90,15 +118,13 @@ impl Contest {
     }
 }
 
-type Check<O> = Rc<dyn Fn(&O) -> Result<()>>;
-
 /// A contender with its check, whatever its output.
 trait Checked {
     fn time(&mut self, calls: u32) -> Result<Duration>;
     fn check(&mut self) -> Result<()>;
 }
 
-impl<C: Contender> Checked for (C, Check<C::Output>) {
+impl<C: Contender, F: Fn(&C::Output) -> Result<()>> Checked for (C, F) {
     fn time(&mut self, calls: u32) -> Result<Duration> {
         let contender = &mut self.0;
         contender.reset().context("resetting")?;
@@ -107,7 +133,7 @@ impl<C: Contender> Checked for (C, Check<C::Output>) {
             contender.call().with_context(|| format!("call {call} of {calls}"))?;
         }
         contender.wait().context("waiting")?;
-        Ok(start.elapsed())
+        Ok(contender.own_time().unwrap_or_else(|| start.elapsed()))
     }
 
     fn check(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod check;
 mod contender;
+mod examples;
 mod harness;
 mod random;
 mod raw;
@@ -17,10 +18,13 @@ use clap::Parser;
 #[command(version)]
 enum Command {
     Run(run::Run),
+    #[command(hide = true)]
+    FirstLaunch(rows::compile::FirstLaunch),
 }
 
 fn main() -> ExitCode {
     enq_cli::exit(match Command::parse() {
         Command::Run(run) => run.run(),
+        Command::FirstLaunch(launch) => launch.run(),
     })
 }

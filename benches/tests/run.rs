@@ -15,7 +15,7 @@ fn names(rows: &Value) -> Vec<&str> {
 
 #[test]
 fn the_cpu_measures_its_rows_and_lists_the_others_as_skipped() {
-    let output = run(&["axpy", "solve/", "--json", "--path", "host-task"]);
+    let output = run(&["/axpy", "solve/", "--json", "--path", "host-task"]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!([&report["device"], &report["path"]], ["cpu", "host-task"]);

@@ -4,9 +4,10 @@ use std::ptr::null_mut;
 
 use anyhow::Result;
 use cudarc::cublas::sys::cublasHandle_t;
+use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N as N;
 use cudarc::cusolver::sys::cusolverDnHandle_t;
 
-use super::{Stream, call};
+use super::{Array, Stream, call};
 
 /// What NVIDIA recommends for Hopper.
 const CUBLAS_WORKSPACE_BYTES: usize = 32 << 20;
@@ -25,6 +26,20 @@ pub(crate) fn cublas(stream: &Stream) -> Result<cublasHandle_t> {
         call!(cublas::cublasSetWorkspace_v2(handle, workspace.ptr.cast(), workspace.len))?;
     }
     Ok(handle)
+}
+
+/// Enqueues `c ← a·b`.
+///
+/// # Safety
+/// - `handle` is that of the arrays' stream, and each has `order`² elements.
+pub(crate) unsafe fn sgemm(
+    handle: cublasHandle_t,
+    order: usize,
+    matrices: [&Array<f32>; 3],
+) -> Result<()> {
+    let (n, [a, b, c]) = (order as i32, matrices.map(Array::ptr));
+    // SAFETY: the caller's promise.
+    unsafe { call!(cublas::cublasSgemm_v2(handle, N, N, n, n, n, &1.0, a, n, b, n, &0.0, c, n)) }
 }
 
 /// A dense cuSOLVER handle, valid as long as `stream` or a clone lives.

@@ -1,6 +1,7 @@
 //! CUDA C++, compiled with NVRTC and launched by the driver.
 
 use std::ffi::{CString, c_void};
+use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result};
@@ -9,6 +10,12 @@ use cudarc::nvrtc::sys::nvrtcProgram;
 
 use super::{Stream, call};
 
+/// The addresses of a kernel's arguments, which are valid until the end of the statement.
+macro_rules! params {
+    ($($value:expr),*) => { &[$(std::ptr::from_ref(&$value).cast::<std::ffi::c_void>()),*] };
+}
+pub(crate) use params;
+
 /// A kernel, loaded for one stream.
 pub(crate) struct Kernel {
     function: CUfunction,
@@ -16,11 +23,23 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    /// Compiles `source` with enq's options: to a cubin for the device, without contraction.
+    /// Compiles and loads `source`.
     pub(crate) fn compile(stream: &Stream, source: &str, name: &str) -> Result<Self> {
-        let cubin = cubin(source, capability(stream)?)?;
+        // SAFETY: the image is NVRTC's.
+        unsafe { Self::load(stream, &compile(stream, source, &[])?, name) }
+    }
+
+    /// The same, for source that includes headers of the CUDA toolkit.
+    pub(crate) fn compile_with_headers(stream: &Stream, source: &str, name: &str) -> Result<Self> {
+        // SAFETY: the image is NVRTC's.
+        unsafe { Self::load(stream, &compile(stream, source, &toolkit_headers()?)?, name) }
+    }
+
+    /// # Safety
+    /// - `cubin` is what [`compile`] gave.
+    pub(crate) unsafe fn load(stream: &Stream, cubin: &[u8], name: &str) -> Result<Self> {
         let (mut module, mut function, symbol) = (null_mut(), null_mut(), CString::new(name)?);
-        // SAFETY: the image is NVRTC's, the pointers are to locals, and the kernel keeps the
+        // SAFETY: the image is sound, the pointers are to locals, and the kernel keeps the
         // stream's cleanup from running.
         unsafe {
             call!(driver::cuModuleLoadData(&raw mut module, cubin.as_ptr().cast()))?;
@@ -42,24 +61,58 @@ impl Kernel {
         size: u32,
         params: &[*const c_void],
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_2d([groups, 1], [size, 1], params) }
+    }
+
+    /// The same, on two axes.
+    ///
+    /// # Safety
+    /// - As for [`launch`](Self::launch).
+    pub(crate) unsafe fn launch_2d(
+        &self,
+        [x, y]: [u32; 2],
+        [w, h]: [u32; 2],
+        params: &[*const c_void],
+    ) -> Result<()> {
+        let (f, stream, params) = (self.function, self.stream.raw, params.as_ptr() as *mut _);
+        // SAFETY: the caller's promise; the driver only reads the parameters.
+        unsafe { call!(driver::cuLaunchKernel(f, x, y, 1, w, h, 1, 0, stream, params, null_mut())) }
+    }
+
+    /// As [`launch`](Self::launch), with all groups on the device at once.
+    ///
+    /// # Safety
+    /// - As for [`launch`](Self::launch).
+    pub(crate) unsafe fn launch_cooperative(
+        &self,
+        groups: u32,
+        size: u32,
+        params: &[*const c_void],
+    ) -> Result<()> {
         let (f, stream, params) = (self.function, self.stream.raw, params.as_ptr() as *mut _);
         // SAFETY: the caller's promise; the driver only reads the parameters.
         unsafe {
-            call!(driver::cuLaunchKernel(
-                f,
-                groups,
-                1,
-                1,
-                size,
-                1,
-                1,
-                0,
-                stream,
-                params,
-                null_mut()
-            ))
+            call!(driver::cuLaunchCooperativeKernel(f, groups, 1, 1, size, 1, 1, 0, stream, params))
         }
     }
+}
+
+/// A cubin for the stream's device, with NVRTC's defaults and these `options`.
+pub(crate) fn compile(stream: &Stream, source: &str, options: &[String]) -> Result<Vec<u8>> {
+    cubin(source, capability(stream)?, options)
+}
+
+/// The options that let NVRTC find the toolkit's headers.
+fn toolkit_headers() -> Result<[String; 2]> {
+    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os);
+    let roots = named.map(PathBuf::from).chain(["/usr/local/cuda".into()]);
+    let mut folders = roots.map(|root| root.join("include"));
+    let folder = folders.find(|folder| folder.join("cooperative_groups.h").exists()).context(
+        "the baseline needs the CUDA toolkit's headers, and include/cooperative_groups.h is not in \
+         CUDA_HOME, CUDA_PATH or /usr/local/cuda. Install the toolkit, and set CUDA_HOME",
+    )?;
+    Ok([folder.join("cccl"), folder].map(|folder| format!("--include-path={}", folder.display())))
 }
 
 /// The compute capability, as NVRTC numbers it.
@@ -74,27 +127,29 @@ fn capability(stream: &Stream) -> Result<i32> {
     Ok(10 * major + number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
 }
 
-fn cubin(source: &str, capability: i32) -> Result<Vec<u8>> {
+fn cubin(source: &str, capability: i32, options: &[String]) -> Result<Vec<u8>> {
     let (mut program, source) = (null_mut(), CString::new(source)?);
     let (text, name) = (source.as_ptr(), c"baseline.cu".as_ptr());
     // SAFETY: both strings end in a zero, there are no headers, and the program is live until it
     // is destroyed.
     unsafe {
         call!(nvrtc::nvrtcCreateProgram(&raw mut program, text, name, 0, null(), null()))?;
-        let cubin = build(program, capability);
+        let cubin = build(program, capability, options);
         call!(nvrtc::nvrtcDestroyProgram(&raw mut program)).and(cubin)
     }
 }
 
 /// # Safety
 /// - `program` is live.
-unsafe fn build(program: nvrtcProgram, capability: i32) -> Result<Vec<u8>> {
-    let architecture = CString::new(format!("--gpu-architecture=sm_{capability}"))?;
-    let (options, mut len) = ([architecture.as_ptr(), c"--fmad=false".as_ptr()], 0);
-    // SAFETY: the caller's promise. There are two options, and each output has the room that NVRTC
-    // asked for.
+unsafe fn build(program: nvrtcProgram, capability: i32, options: &[String]) -> Result<Vec<u8>> {
+    let options = options.iter().cloned().chain([format!("--gpu-architecture=sm_{capability}")]);
+    let texts = options.map(CString::new).collect::<Result<Vec<_>, _>>()?;
+    let (options, mut len) = (texts.iter().map(|text| text.as_ptr()).collect::<Vec<_>>(), 0);
+    let count = options.len().try_into()?;
+    // SAFETY: the caller's promise. There are `count` options, and each output has the room that
+    // NVRTC asked for.
     unsafe {
-        if let Err(error) = call!(nvrtc::nvrtcCompileProgram(program, 2, options.as_ptr())) {
+        if let Err(error) = call!(nvrtc::nvrtcCompileProgram(program, count, options.as_ptr())) {
             call!(nvrtc::nvrtcGetProgramLogSize(program, &raw mut len))?;
             let mut log = vec![0_u8; len];
             call!(nvrtc::nvrtcGetProgramLog(program, log.as_mut_ptr().cast()))?;
@@ -111,15 +166,18 @@ unsafe fn build(program: nvrtcProgram, capability: i32) -> Result<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::cubin;
-    use crate::rows::launch::SOURCE;
+    use crate::rows::{kernel, launch};
 
     #[test]
     fn good_source_gives_a_cubin_and_bad_source_the_compilers_log() {
         if let Err(error) = enq_cuda::libraries::NVRTC.open() {
             return println!("skipped: the baselines' kernels compile: no package: {error}");
         }
-        assert!(cubin(SOURCE, 90).unwrap().starts_with(b"\x7fELF"));
-        let error = format!("{:#}", cubin("__global__ void f() { nonsense; }", 90).unwrap_err());
+        for source in [launch::SOURCE, kernel::SOURCE] {
+            assert!(cubin(source, 90, &[]).unwrap().starts_with(b"\x7fELF"));
+        }
+        let error =
+            format!("{:#}", cubin("__global__ void f() { nonsense; }", 90, &[]).unwrap_err());
         assert!(error.contains("nonsense") && error.contains("nvrtcCompileProgram"), "{error}");
     }
 }

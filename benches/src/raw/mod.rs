@@ -12,8 +12,8 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use cudarc::driver::sys::{CUdevice, CUdeviceptr, CUstream, CUstream_flags};
 use enq::{Device, Element};
-pub(crate) use handles::{cublas, cusolver};
-pub(crate) use kernel::Kernel;
+pub(crate) use handles::{cublas, cusolver, sgemm};
+pub(crate) use kernel::{Kernel, compile, params};
 
 use crate::contender::Site;
 
@@ -107,6 +107,23 @@ impl Stream {
             self.at_end(move || call!(driver::cuMemFreeHost(ptr)));
         }
         Ok(Pinned { ptr: ptr.cast(), stream: self.clone() })
+    }
+
+    /// Enqueues a copy between arrays of one length.
+    pub(crate) fn copy<T>(&self, from: &Array<T>, to: &mut Array<T>) -> Result<()> {
+        ensure!(from.len == to.len, "copying {} elements to {}", from.len, to.len);
+        let bytes = to.len * size_of::<T>();
+        // SAFETY: both have that many bytes.
+        unsafe {
+            call!(driver::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, self.raw))
+        }
+    }
+
+    /// Enqueues a fill with zeros.
+    pub(crate) fn clear<T>(&self, array: &mut Array<T>) -> Result<()> {
+        let bytes = array.len * size_of::<T>();
+        // SAFETY: it has that many bytes.
+        unsafe { call!(driver::cuMemsetD8Async(array.address(), 0, bytes, self.raw)) }
     }
 
     /// Runs `destroy` once the last clone has gone and the work has finished.

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N as N;
 use enq::Path;
 use enq::blas::Op;
 use enq::prelude::*;
@@ -90,14 +89,11 @@ pub(super) fn native_gemm64(bench: &Bench) -> Result<Contest> {
     let unwritten = Rc::from([f32::NAN; ORDER * ORDER]);
     let enq = enq_gemm(&bench.queue_with(Path::Native)?, ORDER, [&a, &b], &unwritten)?;
 
-    let (stream, n) = (bench.stream()?, ORDER as i32);
+    let stream = bench.stream()?;
     let (handle, raw_a, raw_b) = (raw::cublas(&stream)?, stream.upload(&a)?, stream.upload(&b)?);
     let raw = on_array(&stream, &unwritten, move |_, c| {
-        let (a, b, c) = (raw_a.ptr(), raw_b.ptr(), c.ptr());
-        // SAFETY: the handle is the stream's, and the three arrays have n·n elements.
-        unsafe {
-            call!(cublas::cublasSgemm_v2(handle, N, N, n, n, n, &1.0, a, n, b, n, &0.0, c, n))
-        }
+        // SAFETY: the handle is the stream's, and the matrices are of that order.
+        unsafe { raw::sgemm(handle, ORDER, [&raw_a, &raw_b, c]) }
     })?;
     // TF32 would not pass.
     Ok(Contest::new(SMALL_CALLS, enq, raw, move |c| {

@@ -7,7 +7,7 @@ use enq::{Code, LaunchDims, RawKernel};
 use super::{Bench, SMALL_CALLS};
 use crate::contender::on_array;
 use crate::harness::Contest;
-use crate::raw::{Array, Kernel, Stream};
+use crate::raw::{Array, Kernel, Stream, params};
 use crate::{check, random};
 
 /// A step of a generator of full period, so a launch that is lost or repeated shows.
@@ -17,13 +17,39 @@ extern "C" __global__ void step(unsigned* x, unsigned n) {
     if (i < n) x[i] = x[i] * 1664525u + 1013904223u;
 }"#;
 
-const LEN: u32 = 1024;
+pub(super) const LEN: u32 = 1024;
 const GROUP: u32 = 256;
 
+/// The same step, as enq's users write it.
+#[kernel]
+pub(super) fn step(x: &mut u32) {
+    *x = *x * 1_664_525 + 1_013_904_223;
+}
+
 pub(super) fn raw_source(bench: &Bench) -> Result<Contest> {
+    steps(bench, LEN, enq_step(&bench.queue()?)?)
+}
+
+pub(super) fn kernel(bench: &Bench) -> Result<Contest> {
+    steps(bench, LEN, |q, x| Ok(q.launch(x.len(), step(x))?))
+}
+
+pub(super) fn single_task(bench: &Bench) -> Result<Contest> {
+    steps(bench, 1, |q, x| Ok(q.single_task(step(x))?))
+}
+
+pub(super) fn handler(bench: &Bench) -> Result<Contest> {
+    steps(bench, LEN, |q, x| Ok(q.submit(|group| group.launch(x.len(), step(x)))?))
+}
+
+/// A chain of launches on `len` elements, each of which depends on the one before.
+fn steps(
+    bench: &Bench,
+    len: u32,
+    enq_step: impl Fn(&Queue, &mut Buffer<u32>) -> Result<()> + 'static,
+) -> Result<Contest> {
     let (q, stream) = (bench.queue()?, bench.stream()?);
-    let x = random::u32s("x", LEN as usize);
-    let (enq_step, raw_step) = (enq_step(&q)?, raw_step(&stream)?);
+    let (x, raw_step) = (random::u32s("x", len as usize), raw_step(&stream)?);
     let enq = on_array(&q, &x, move |q, x| enq_step(q, x))?;
     let raw = on_array(&stream, &x, move |_, x| raw_step(x))?;
     let want: Vec<_> = x.iter().filter_map(|&x| steps_from(x).last()).collect();
@@ -51,7 +77,7 @@ pub(super) fn await_latency(bench: &Bench) -> Result<Contest> {
 }
 
 /// What an element holds after each launch of a round.
-fn steps_from(mut x: u32) -> impl Iterator<Item = u32> {
+pub(super) fn steps_from(mut x: u32) -> impl Iterator<Item = u32> {
     (0..SMALL_CALLS).map(move |_| {
         x = x.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         x
@@ -70,11 +96,12 @@ fn enq_step(q: &Queue) -> Result<impl Fn(&Queue, &mut Buffer<u32>) -> Result<()>
 
 fn raw_step(stream: &Stream) -> Result<impl Fn(&Array<u32>) -> Result<()> + use<>> {
     let kernel = Kernel::compile(stream, SOURCE, "step")?;
-    Ok(move |x: &Array<u32>| {
-        let (x, n) = (x.ptr(), x.len() as u32);
-        // SAFETY: the kernel takes a pointer and a length, and each thread has its own element.
-        unsafe {
-            kernel.launch(LEN / GROUP, GROUP, &[(&raw const x).cast(), (&raw const n).cast()])
-        }
-    })
+    Ok(move |x: &Array<u32>| launch_step(&kernel, x))
+}
+
+/// `kernel` is that of [`SOURCE`].
+pub(super) fn launch_step(kernel: &Kernel, x: &Array<u32>) -> Result<()> {
+    let n = x.len() as u32;
+    // SAFETY: the kernel takes a pointer and a length, and each thread has its own element.
+    unsafe { kernel.launch(n.div_ceil(GROUP), GROUP.min(n), params![x.ptr(), n]) }
 }

@@ -1,13 +1,18 @@
 //! The list of rows. Each file here sets up the contests of one area.
 
 mod blas;
+pub(crate) mod compile;
 mod copy;
+mod cpu;
+pub(crate) mod kernel;
 mod lapack;
 pub(crate) mod launch;
+mod progress;
 
 use anyhow::{Context, Result};
 use enq::{BackendId, Device, Path, Queue, QueueOptions};
 
+use self::kernel::{arithmetic, memory};
 use crate::harness::Contest;
 use crate::raw::Stream;
 
@@ -15,10 +20,17 @@ use crate::raw::Stream;
 /// the driver to hold the caller back.
 const SMALL_CALLS: u32 = 500;
 
+const SAME: &str = "the same algorithm in CUDA C++";
+const COPY: &str = "a device copy of the same bytes";
+const SIMD: &str = "a rayon loop over pulp";
+
 #[rustfmt::skip]
 pub(crate) fn all() -> Vec<Row> {
     vec![
         Row::cuda("launch/raw-source", MICROS, "cuLaunchKernel", launch::raw_source),
+        Row::cuda("launch/kernel", MICROS, "cuLaunchKernel", launch::kernel),
+        Row::cuda("launch/single-task", MICROS, "cuLaunchKernel", launch::single_task),
+        Row::cuda("launch/handler", MICROS, "cuLaunchKernel", launch::handler),
         Row::cuda("native/axpy", MICROS, "cublasSaxpy", blas::native_axpy),
         Row::cuda("native/gemm64", MICROS, "cublasSgemm", blas::native_gemm64),
         Row::cuda("host-task/axpy", MICROS, "cublasSaxpy and a stream sync", blas::host_task_axpy),
@@ -27,6 +39,20 @@ pub(crate) fn all() -> Vec<Row> {
         Row::cuda("solve/lu-4096", MILLIS, "cusolverDnDgetrf and Dgetrs", lapack::lu_4096),
         Row::cuda("copy/upload", MILLIS, "a pageable cuMemcpyHtoD", copy::upload),
         Row::cuda("copy/download", MILLIS, "a pageable cuMemcpyDtoH", copy::download),
+        Row::cuda("kernel/saxpy", MICROS, SAME, memory::saxpy),
+        Row::cuda("kernel/reduce", MICROS, SAME, memory::reduce),
+        Row::cuda("kernel/stencil", MICROS, SAME, memory::stencil),
+        Row::cuda("kernel/nbody", MILLIS, SAME, arithmetic::nbody),
+        Row::cuda("kernel/matmul", MILLIS, SAME, arithmetic::matmul),
+        Row::cuda("kernel/scan", MICROS, SAME, memory::scan),
+        Row::cuda("kernel/saxpy-bandwidth", MICROS, COPY, memory::saxpy_bandwidth),
+        Row::cuda("kernel/reduce-bandwidth", MICROS, COPY, memory::reduce_bandwidth),
+        Row::cuda("kernel/matmul-over-cublas", MILLIS, "cublasSgemm", arithmetic::matmul_over_cublas),
+        Row::cuda("progress/root-barrier", progress::MICROS_A_STEP, "cooperative groups' grid sync", progress::root_barrier),
+        Row::cuda("compile/first-launch", MILLIS, "NVRTC, a module load and a launch", compile::first_launch),
+        Row::cuda("compile/from-cache", MILLIS, "a module load from a file and a launch", compile::from_cache),
+        Row::new("cpu/kernel-saxpy", MILLIS, SIMD, |bench| cpu::saxpy(bench, cpu::LEN)),
+        Row::new("cpu/kernel-tanh", MILLIS, SIMD, |bench| cpu::tanh(bench, cpu::LEN)),
         Row::new("cpu/gemm-1024", MILLIS, "faer's matmul on all cores", blas::cpu_gemm_1024),
     ]
 }
