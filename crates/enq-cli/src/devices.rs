@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use enq::{BackendInfo, DeviceInfo, Error};
+use enq::{BackendInfo, DeviceInfo, Error, ExecutionScope};
 use enq_cli::Table;
 use serde::Serialize;
 
@@ -40,8 +40,17 @@ struct Device {
     graphs: bool,
     priorities: bool,
     path: String,
-    /// Its forward-progress guarantees, one for each actor and scope. No device makes any.
-    progress: [(); 0],
+    /// One for each actor and coordination scope; none if it runs no kernels.
+    progress: Vec<Progress>,
+    root_barrier: bool,
+}
+
+#[derive(Serialize)]
+struct Progress {
+    actor: String,
+    within: String,
+    /// The strongest that a launch can ask for.
+    guarantee: String,
 }
 
 #[derive(Serialize)]
@@ -96,9 +105,21 @@ impl From<&DeviceInfo> for Device {
             graphs: info.graphs,
             priorities: info.priorities,
             path: info.default_path.to_string(),
-            progress: [],
+            progress: progress(info),
+            root_barrier: info.progress.root_barrier,
         }
     }
+}
+
+fn progress(info: &DeviceInfo) -> Vec<Progress> {
+    let pairs = ExecutionScope::ALL
+        .into_iter()
+        .flat_map(|actor| ExecutionScope::ALL.map(|within| (actor, within)));
+    let given = pairs.filter(|_| info.launch_limits.is_some()).filter_map(|(actor, within)| {
+        let guarantee = info.progress.strongest(actor, within)?.to_string();
+        Some(Progress { actor: actor.to_string(), within: within.to_string(), guarantee })
+    });
+    given.collect()
 }
 
 impl Display for Report {
@@ -110,6 +131,7 @@ impl Display for Report {
                 (device.native_commands, "native commands"),
                 (device.graphs, "graphs"),
                 (device.priorities, "priorities"),
+                (device.root_barrier, "root barrier"),
             ];
             let has: Vec<_> = all.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
             table.row(&[
@@ -123,6 +145,15 @@ impl Display for Report {
             ]);
         }
         write!(f, "{table}")?;
+
+        let mut table = Table::default();
+        table.row(&[&"device", &"each", &"within its", &"progress"]);
+        for device in &self.devices {
+            for Progress { actor, within, guarantee } in &device.progress {
+                table.row(&[&device.id, actor, within, guarantee]);
+            }
+        }
+        write!(f, "\n\n{table}")?;
 
         if !self.libraries.is_empty() {
             let mut table = Table::default();

@@ -17,6 +17,8 @@ fn devices_accounts_for_every_backend() {
     let cpu = devices.iter().find(|device| device["id"] == "cpu").unwrap();
     assert!(cpu["name"].is_string() && cpu["graphs"].is_boolean() && cpu["progress"].is_array());
     assert_eq!(cpu["native_commands"], true);
+    let groups = list(cpu, "progress").iter().find(|row| row["actor"] == "work-group").cloned();
+    assert_eq!(groups.unwrap()["guarantee"], "concurrent");
     for backend in ["cpu", "cuda", "hip", "level-zero"] {
         let present = devices.iter().any(|d| d["id"].as_str().unwrap().starts_with(backend));
         let excused =

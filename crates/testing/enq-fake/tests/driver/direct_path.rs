@@ -6,6 +6,7 @@ use enq_core::op::{self, AnyBackend, Call, InitContext, State};
 use enq_core::view::{RawView, RawViewMut};
 use enq_core::{AsView, BoxError, Buffer, Code, LaunchDims, Queue, RawKernel, Result, UserEvent};
 use enq_fake::rig::{Rig, check};
+use enq_kernel::{Launch, kernel};
 
 use crate::HEAP;
 
@@ -21,6 +22,11 @@ fn a_raw_launch_is_one_call_and_no_allocation() {
 }
 
 #[test]
+fn a_generated_kernel_is_one_call_and_no_allocation() {
+    assert_free(generated_kernel);
+}
+
+#[test]
 fn a_native_command_is_one_call_and_no_allocation() {
     assert_free(native_command);
 }
@@ -32,7 +38,7 @@ fn an_operator_call_with_state_and_scratch_is_one_call_and_no_allocation() {
 
 #[test]
 fn the_counter_sees_that_held_commands_allocate() {
-    for subject in [raw_launch, native_command, operator_call] {
+    for subject in [raw_launch, generated_kernel, native_command, operator_call] {
         check(move |rig| {
             let (q, (submit, _)) = (rig.queue()?, subject(rig)?);
             let (x, mut y) = (q.upload(&[1, 2])?, q.zeros(2)?);
@@ -91,6 +97,21 @@ fn raw_launch(rig: &Rig) -> Result<(Submit, &'static str)> {
     let dims = LaunchDims::linear(1, 1);
     // SAFETY: the kernel reads the first and writes the second.
     Ok((Box::new(move |q, x, y| unsafe { q.launch_raw(&copy, dims, (x, y)) }), "launch"))
+}
+
+fn generated_kernel(rig: &Rig) -> Result<(Submit, &'static str)> {
+    #[kernel]
+    fn assign(x: &u32, y: &mut u32) {
+        *y = *x;
+    }
+
+    // A header and the range, then an address and three strides for each parameter.
+    // SAFETY: the launch below gives two addresses of two elements.
+    rig.fake.register("k_assign", &[32, 24, 8, 24, 8, 24], |_, params| unsafe {
+        let [src, dst] = [2, 4].map(|index| params[index].cast::<*mut [u32; 2]>().read());
+        *dst = *src;
+    });
+    Ok((Box::new(|q, x, y| q.launch(2, assign(x, y))), "launch"))
 }
 
 fn native_command(_: &Rig) -> Result<(Submit, &'static str)> {

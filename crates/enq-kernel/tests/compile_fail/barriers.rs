@@ -1,0 +1,59 @@
+use enq_kernel::prelude::*;
+
+#[kernel]
+fn in_a_branch(g: Group) {
+    if g.local_id(0) < 4 {
+        g.barrier();
+    }
+}
+
+#[kernel]
+fn after_a_return(g: Group, n: usize) {
+    if g.global_id(0) >= n {
+        return;
+    }
+    g.barrier();
+}
+
+#[kernel]
+fn before_a_later_break(g: Group, x: &[u32]) {
+    for i in 0..10 {
+        g.barrier();
+        if x[g.global_id(0)] == i {
+            break;
+        }
+    }
+}
+
+#[kernel]
+fn through_a_variable(g: Group) {
+    let mut rounds = 1;
+    if g.lane() == 0 {
+        rounds = 2;
+    }
+    for _ in 0..rounds {
+        g.sub_group_barrier();
+    }
+}
+
+#[kernel]
+fn on_a_cell(g: Group, flag: Cells<u32>) {
+    let _ = flag[0] == 0 && g.any(true);
+}
+
+#[kernel]
+fn root_in_some_groups(g: Group) {
+    if g.group_id(0) == 0 {
+        g.barrier();
+        g.root_barrier();
+    }
+}
+
+#[device_fn]
+fn unmarked(g: Group, rounds: u32) {
+    for _ in 0..rounds {
+        g.barrier();
+    }
+}
+
+fn main() {}
