@@ -59,30 +59,19 @@ impl Lowerer<'_> {
                 });
                 self.select(&choice.expr, &arms.collect::<Vec<_>>(), None)?
             }
-            E::Loop(endless) => {
-                self.repeat(&endless.attrs, endless.label.as_ref(), span, |this, _| {
-                    Ok((this.block(&endless.body)?, Expr::unit(span)))
-                })?
-            }
-            E::While(looped) => {
-                self.repeat(&looped.attrs, looped.label.as_ref(), span, |this, id| {
-                    let (condition, body) =
-                        (this.operand(&looped.cond)?, this.block(&looped.body)?);
-                    // A search that ran off its slice would read zeros for ever, so a fault ends it.
-                    let searches = condition.any(&|part| matches!(part.kind, Kind::Index(..)));
-                    let ends = searches
-                        && !condition.any(&Expr::synchronises)
-                        && !body.any(&Expr::synchronises);
-                    let sound = ends.then(|| {
-                        exit_unless(
-                            Kind::Op(builtin::operator("is_sound", span), Vec::new()).at(span),
-                            id,
-                        )
-                    });
-                    let exits = std::iter::once(exit_unless(condition, id)).chain(sound).collect();
-                    Ok((Kind::Block(exits, Some(body.into())).at(span), Expr::unit(span)))
-                })?
-            }
+            E::Loop(endless) => self.repeat(&endless.attrs, endless.label.as_ref(), span, |this, id| {
+                let body = this.block(&endless.body)?;
+                let is_exit = |part: &Expr| matches!(&part.kind, Kind::Break(to, value) if *to == id && matches!(&value.kind, Kind::Block(stmts, None) if stmts.is_empty()));
+                let latch = open_latch(id, body.any(&is_exit) && body.any(&may_fault), &body);
+                Ok((body, latch))
+            })?,
+            E::While(looped) => self.repeat(&looped.attrs, looped.label.as_ref(), span, |this, id| {
+                let condition = this.operand(&looped.cond)?;
+                let searches = condition.any(&may_fault);
+                let body = Kind::Block(vec![exit_unless(condition, id)], Some(this.block(&looped.body)?.into())).at(span);
+                let latch = open_latch(id, searches, &body);
+                Ok((body, latch))
+            })?,
             E::ForLoop(looped) => self.count(looped)?,
             E::Break(jump) => Kind::Break(
                 self.target(jump.label.as_ref(), expr)?,
@@ -130,10 +119,14 @@ impl Lowerer<'_> {
         for arm in arms.iter().rev() {
             let guard = arm
                 .guard
-                .map(|guard| self.with_bindings(arm.pattern, &subject, |this| this.operand(guard)))
+                .map(|guard| {
+                    self.with_bindings(arm.pattern, &subject, true, |this| this.operand(guard))
+                })
                 .transpose()?;
             let matches = both(self.test(arm.pattern, &subject)?, guard);
-            let body = self.with_bindings(arm.pattern, &subject, |this| this.expr(&arm.body))?;
+            let body = self.with_bindings(arm.pattern, &subject, arm.guard.is_some(), |this| {
+                this.expr(&arm.body)
+            })?;
             rest = Some(match (matches, rest) {
                 (Some(matches), Some(rest)) => Expr::when(matches, body, rest),
                 _ => body,
@@ -142,15 +135,20 @@ impl Lowerer<'_> {
         Ok(Kind::Block(stmts, rest.map(Box::new)).at(span))
     }
 
+    /// A guard and its arm each bind the names, so in a `guarded` arm none is reported as unused.
     fn with_bindings(
         &mut self,
         pattern: &syn::Pat,
         subject: &Expr,
+        guarded: bool,
         lower: impl FnOnce(&mut Self) -> syn::Result<Expr>,
     ) -> syn::Result<Expr> {
         self.scoped(|this| {
-            let mut stmts = Vec::new();
+            let (mut stmts, outer) = (Vec::new(), this.visible.len());
             this.bind(pattern, subject, &mut stmts)?;
+            if guarded {
+                stmts.extend(this.visible[outer..].iter().map(|id| check(*id, [], true)));
+            }
             let inner = lower(this)?;
             let span = inner.span;
             Ok(Kind::Block(stmts, Some(inner.into())).at(span))
@@ -212,8 +210,8 @@ impl Lowerer<'_> {
 
         let repeated =
             self.repeat(&looped.attrs, looped.label.as_ref(), looped.span(), |this, id| {
-                let body =
-                    this.with_bindings(&looped.pat, &counter, |this| this.block(&looped.body))?;
+                let body = this
+                    .with_bindings(&looped.pat, &counter, false, |this| this.block(&looped.body))?;
                 let set = |value: Expr| {
                     Kind::Assign { place: counter.clone().into(), op: None, value: value.into() }
                         .at(span)
@@ -241,6 +239,20 @@ impl Lowerer<'_> {
         let all = if simple { repeated } else { Expr::when(any, repeated, Expr::unit(span)) };
         Ok(Kind::Block(stmts, Some(all.into())).at(span))
     }
+}
+
+fn may_fault(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Index(..) | Kind::Call(..))
+        || matches!(&expr.kind, Kind::Op(op, _) if op.name == "atomic")
+}
+
+/// The latch of a `while` or a `loop`. A search that ran off its slice would read zeros for ever, so
+/// a fault ends one, unless that would part the work-items of a barrier.
+fn open_latch(id: LoopId, searches: bool, body: &Expr) -> Expr {
+    let op = |name: &str| Kind::Op(builtin::operator(name, body.span), Vec::new()).at(body.span);
+    let exit =
+        (searches && !body.any(&Expr::synchronises)).then(|| exit_unless(op("is_sound"), id));
+    Kind::Block(exit.into_iter().collect(), Some(op("keep_looping").into())).at(body.span)
 }
 
 fn exit_unless(condition: Expr, id: LoopId) -> Stmt {

@@ -32,6 +32,12 @@ impl Printer<'_> {
             Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => {
                 self.with_place(expr, Use::Read, |place| place)
             }
+            Kind::Borrow { mutable, place }
+                if !matches!(place.kind, Kind::Field(..) | Kind::Index(..) | Kind::Deref(_)) =>
+            {
+                let (mutable, value) = (mutable.then(|| quote!(mut)), self.cpu(place));
+                quote_spanned!(span=> &#mutable (#value))
+            }
             Kind::Borrow { mutable: false, place } => {
                 self.with_place(place, Use::Read, |place| quote_spanned!(span=> &#place))
             }
@@ -73,7 +79,8 @@ impl Printer<'_> {
                     (_, Some(op)) => self.with_place(place, Use::Update, |place| {
                         let result =
                             self.apply(op, &[quote!(*#target), quote!(#new)], &faults, span);
-                        quote_spanned!(span=> { let #target = &mut #place; *#target = #result; })
+                        // A `match` keeps the copy of a cell alive, which a `let` would drop.
+                        quote_spanned!(span=> match &mut #place { #target => *#target = #result })
                     }),
                 };
                 quote_spanned!(span=> { let #new = #value; #store; })
