@@ -21,10 +21,14 @@
 //! | `ENQ_CHECK_SEED` | the seed of the first program, as a failure prints it; by default 0 |
 //! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test; give `enq check` a longer `--timeout` |
 
+#[macro_use]
+mod area;
 mod case;
 mod check;
 mod fixture;
+mod kernel;
 mod program;
+mod progress;
 mod queue;
 
 pub use case::{Case, Outcome, Target, skip};
@@ -34,5 +38,11 @@ pub use fixture::twins::{SOURCE, TWINS, Twin};
 
 /// Every case of the suite.
 pub fn cases() -> Vec<Case> {
-    [&[program::CASE], queue::CASES.concat().as_slice()].concat()
+    [&[&[program::CASE][..]], queue::CASES, kernel::CASES, progress::CASES].concat().concat()
+}
+
+/// Every generated kernel that the cases launch.
+#[doc(hidden)]
+pub fn kernels() -> Vec<enq_kernel::Kernel> {
+    [kernel::kernels(), progress::kernels()].concat()
 }

@@ -1,17 +1,5 @@
 //! The promises of queues, events and memory, one function to a case.
 
-/// The cases that these functions are. Each is named after its function.
-macro_rules! cases {
-    ($($body:ident),* $(,)?) => {
-        pub(super) const CASES: &[crate::Case] = &[$({
-            const SPELLED: &str = concat!("queue/", stringify!($body));
-            const BYTES: [u8; SPELLED.len()] = super::hyphenated(SPELLED);
-            let Ok(name) = str::from_utf8(&BYTES) else { unreachable!() };
-            crate::Case::new(name, |target| super::run(target, $body))
-        }),*];
-    };
-}
-
 mod asynchrony;
 mod errors;
 mod events;
@@ -30,8 +18,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use enq_core::{BoxError, Queue};
 
-use crate::check::{Checked, Stop, bounded, need};
-use crate::fixture::{Kernels, Via};
+use crate::area::run;
+use crate::check::{Checked, need};
+use crate::fixture::Via;
 use crate::{Case, Target};
 
 pub(crate) const CASES: &[&[Case]] = &[
@@ -49,47 +38,11 @@ pub(crate) const CASES: &[&[Case]] = &[
     memory::CASES,
 ];
 
-fn run(target: &Target, body: fn(&Target) -> Checked) -> Result<(), BoxError> {
-    let target = target.clone();
-    bounded(move || body(&target)).map_err(Stop::into_error)
-}
-
-const fn hyphenated<const N: usize>(name: &str) -> [u8; N] {
-    let (mut bytes, mut index) = ([b'-'; N], 0);
-    while index < N {
-        if name.as_bytes()[index] != b'_' {
-            bytes[index] = name.as_bytes()[index];
-        }
-        index += 1;
-    }
-    bytes
-}
+const AREA: &str = "queue/";
 
 impl Target {
-    fn queues<const N: usize>(&self) -> Checked<[Queue; N]> {
-        let queues = (0..N).map(|_| self.queue()).collect::<Result<Vec<_>, _>>()?;
-        Ok(queues.try_into().expect("there are N"))
-    }
-
-    /// Two queues that must run side by side. A GPU spreads its streams over a few channels, where
-    /// one can be stuck behind another; with the pooled streams gone, these two share none.
-    fn separate_queues(&self) -> Checked<[Queue; 2]> {
-        self.device().trim()?;
-        self.queues()
-    }
-
     fn vias(&self) -> Vec<Via> {
         Via::all(self.device().info())
-    }
-
-    fn has_kernels(&self) -> bool {
-        self.device().info().launch_limits.is_some()
-    }
-
-    /// Skips the case if there are none.
-    fn need_kernels(&self) -> Checked<Arc<Kernels>> {
-        need(self.has_kernels(), "kernels")?;
-        Ok(Kernels::of(self.device())?)
     }
 
     fn need_native_commands(&self) -> Checked {

@@ -6,12 +6,14 @@ mod devices;
 use enq_conformance::{Outcome, Target, cases};
 use enq_core::{Device, Path};
 
-/// Runs each case on a device of its own, and returns the reasons of those that were skipped.
+/// Runs each case of `area` on a device of its own, and returns the reasons of those that were skipped.
 /// `ENQ_CHECK_FILTER` keeps the cases whose names contain it.
-fn run(open: fn() -> Device, path: Path) -> Vec<String> {
+fn run(area: &str, open: fn() -> Device, path: Path) -> Vec<String> {
     let filter = std::env::var("ENQ_CHECK_FILTER").unwrap_or_default();
     let (mut failures, mut skips) = (String::new(), Vec::new());
-    for case in cases().iter().filter(|case| case.name().contains(&filter)) {
+    for case in
+        cases().iter().filter(|case| case.name().starts_with(area) && case.name().contains(&filter))
+    {
         let start = std::time::Instant::now();
         match case.run(&Target::new(&open(), path)) {
             Outcome::Passed => println!("passed: {} ({:.0?})", case.name(), start.elapsed()),
@@ -39,24 +41,36 @@ fn assert_skips_only(skips: &[String], lacking: &[&str]) {
 
 #[test]
 fn the_cpu_conforms_on_the_native_path() {
-    assert_skips_only(&run(cpu, Path::Native), &["C++ compiler", "PTX"]);
+    assert_skips_only(&run("queue/", cpu, Path::Native), &["C++ compiler", "PTX"]);
 }
 
 #[test]
 fn the_cpu_conforms_on_the_host_task_path() {
-    assert_skips_only(&run(cpu, Path::HostTask), &["C++ compiler", "PTX"]);
+    assert_skips_only(&run("queue/", cpu, Path::HostTask), &["C++ compiler", "PTX"]);
+}
+
+#[test]
+fn the_cpu_runs_kernels_as_they_are_written() {
+    assert_skips_only(&run("kernel/", cpu, Path::Native), &["time for 2³² work-items"]);
+}
+
+#[test]
+fn the_cpu_makes_the_progress_that_it_claims() {
+    let lacking = ["parallel progress within a work-group"];
+    assert_skips_only(&run("progress/", cpu, Path::Native), &lacking);
 }
 
 #[test]
 fn a_device_with_only_host_tasks_conforms_and_skips_only_what_it_does_not_claim() {
     let lacking = ["C++ compiler", "PTX", "kernels", "native commands", "priorities"];
-    assert_skips_only(&run(|| bare::open().0, Path::HostTask), &lacking);
+    assert_skips_only(&run("", || bare::open().0, Path::HostTask), &lacking);
 }
 
 #[test]
 fn every_case_has_a_name_of_its_own() {
     let mut names = std::collections::BTreeSet::new();
     for name in cases().iter().map(|case| case.name()) {
-        assert!(name.starts_with("queue/") && !name.contains('_') && names.insert(name), "{name}");
+        let has_area = ["queue/", "kernel/", "progress/"].iter().any(|area| name.starts_with(area));
+        assert!(has_area && !name.contains('_') && names.insert(name), "{name}");
     }
 }

@@ -14,8 +14,11 @@ fn the_suite_passes_with_host_tasks_and_leaves_nothing_behind() {
 
 /// Each case has a device of its own, so that a leak or a misuse names its case.
 fn run_suite(path: Path) {
-    assert!(!cases().is_empty());
-    let failed = cases().into_iter().filter(|&case| {
+    // The fake driver cannot run generated kernels.
+    let mut cases = cases();
+    cases.retain(|case| case.name().starts_with("queue/"));
+    assert!(!cases.is_empty());
+    let failed = cases.into_iter().filter(|&case| {
         let run = move |Rig { fake, device, .. }: &Rig| {
             TWINS.iter().for_each(|twin| fake.register(twin.name, twin.params, twin.function));
             match case.run(&Target::new(device, path)) {

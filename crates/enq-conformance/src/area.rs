@@ -1,0 +1,78 @@
+//! What the areas of the suite share: how a function becomes a case, and what it asks of a target.
+
+use std::sync::Arc;
+
+use enq_core::{BoxError, Queue};
+
+use crate::Target;
+use crate::check::{Checked, Stop, bounded, need};
+use crate::fixture::Kernels;
+
+/// The cases that these functions are. Each is named after the parent module's `AREA` and its
+/// function, and goes through that module's `run`.
+macro_rules! cases {
+    ($($body:ident),* $(,)?) => {
+        pub(super) const CASES: &[crate::Case] = &[$({
+            const BODY: &str = stringify!($body);
+            const BYTES: [u8; super::AREA.len() + BODY.len()] = crate::area::name(super::AREA, BODY);
+            let Ok(name) = str::from_utf8(&BYTES) else { unreachable!() };
+            crate::Case::new(name, |target| super::run(target, $body))
+        }),*];
+    };
+}
+
+/// Both, with hyphens for underscores.
+pub(crate) const fn name<const N: usize>(area: &str, body: &str) -> [u8; N] {
+    let (area, body) = (area.as_bytes(), body.as_bytes());
+    let (mut bytes, mut index) = ([b'-'; N], 0);
+    while index < N {
+        let byte = if index < area.len() { area[index] } else { body[index - area.len()] };
+        if byte != b'_' {
+            bytes[index] = byte;
+        }
+        index += 1;
+    }
+    bytes
+}
+
+pub(crate) fn run(target: &Target, body: fn(&Target) -> Checked) -> Result<(), BoxError> {
+    let target = target.clone();
+    bounded(move || body(&target)).map_err(Stop::into_error)
+}
+
+pub(crate) fn run_with_kernels(
+    target: &Target,
+    body: fn(&Target) -> Checked,
+) -> Result<(), BoxError> {
+    need(target.has_kernels(), "kernels").map_err(Stop::into_error)?;
+    run(target, body)
+}
+
+impl Target {
+    pub(crate) fn queues<const N: usize>(&self) -> Checked<[Queue; N]> {
+        let queues = (0..N).map(|_| self.queue()).collect::<Result<Vec<_>, _>>()?;
+        Ok(queues.try_into().expect("there are N"))
+    }
+
+    /// Two queues that must run side by side. A GPU spreads its streams over a few channels, where
+    /// one can be stuck behind another; with the pooled streams gone, these two share none.
+    pub(crate) fn separate_queues(&self) -> Checked<[Queue; 2]> {
+        self.device().trim()?;
+        self.queues()
+    }
+
+    pub(crate) fn has_kernels(&self) -> bool {
+        self.device().info().launch_limits.is_some()
+    }
+
+    /// Skips the case if there are none.
+    pub(crate) fn need_kernels(&self) -> Checked<Arc<Kernels>> {
+        need(self.has_kernels(), "kernels")?;
+        Ok(Kernels::of(self.device())?)
+    }
+
+    /// How much work suits the device.
+    pub(crate) fn sized<T>(&self, on_cpu: T, on_gpu: T) -> T {
+        if self.device().has_host_memory() { on_cpu } else { on_gpu }
+    }
+}

@@ -1,0 +1,82 @@
+//! The suite's kernels as NVRTC sees them, which needs no GPU.
+
+use std::ffi::CString;
+
+use enq_core::ErrorKind;
+use enq_cuda::compiler::compile;
+
+/// Newer than any that NVRTC knows, so the result is PTX.
+const FUTURE: i32 = 990;
+
+#[test]
+fn a_sample_of_the_kernels_compiles_and_waits_before_it_touches_memory() {
+    let mut sources = sources();
+    fastrand::Rng::with_seed(0).shuffle(&mut sources);
+    check("a_sample_of_the_kernels_compiles_and_waits_before_it_touches_memory", &sources[..8]);
+}
+
+#[test]
+#[ignore = "it takes minutes; `cargo xtask test --full` runs it"]
+fn every_kernel_compiles_and_waits_before_it_touches_memory() {
+    check("every_kernel_compiles_and_waits_before_it_touches_memory", &sources());
+}
+
+/// Each form of each kernel, with the kernel's name.
+fn sources() -> Vec<(&'static str, CString)> {
+    let forms = enq_conformance::kernels().into_iter().flat_map(|kernel| {
+        let sources = kernel.sources().unwrap().into_iter();
+        sources.map(move |source| (kernel.name(), CString::new(source).unwrap()))
+    });
+    forms.collect()
+}
+
+fn check(test: &str, sources: &[(&str, CString)]) {
+    if let Err(error) = compile(c"", &[], FUTURE)
+        && matches!(error.kind(), ErrorKind::LibraryNotFound { .. })
+    {
+        return println!("skipped: {test}: no package: {error}");
+    }
+    let mut failures = String::new();
+    for (name, source) in sources {
+        let compiled = [80, 90]
+            .into_iter()
+            .try_for_each(|capability| compile(source, &[], capability).map(drop));
+        let problem = match compiled.and_then(|()| compile(source, &[], FUTURE)) {
+            Ok(ptx) => early_access(&String::from_utf8_lossy(&ptx)),
+            Err(error) => Some(error.to_string()),
+        };
+        failures.extend(problem.map(|problem| format!("\n{name}: {problem}")));
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// What in `ptx` could see memory before the kernel ahead has finished with it.
+fn early_access(ptx: &str) -> Option<String> {
+    let entry = ptx.find(".entry").map_or("", |start| &ptx[start..]);
+    let Some((before, _)) = entry.split_once("griddepcontrol.wait;") else {
+        return Some("it does not wait".into());
+    };
+    let touches = |word: &&str| {
+        let own =
+            [".param", ".local", ".shared", ".const"].iter().any(|space| word.contains(space));
+        !own && ["ld.", "ldu.", "st.", "atom.", "red.", "call", "bra"]
+            .iter()
+            .any(|op| word.starts_with(op))
+    };
+    let early =
+        before.split_whitespace().find(touches).map(|word| format!("`{word}` precedes the wait"));
+    // The maths library reads its own constant tables that way, and no kernel writes those.
+    let cached = entry.lines().find(|line| line.contains("ld.global.nc"));
+    early.or(cached.map(|line| format!("`{}` may be moved above the wait", line.trim())))
+}
+
+#[test]
+fn an_access_that_may_precede_the_wait_is_noticed() {
+    let ptx = |before, after| {
+        format!(".entry k {{ ld.param.u64 %rd1; {before} griddepcontrol.wait;\n{after} }}")
+    };
+    assert_eq!(early_access(&ptx("", "ld.global.u32 %r1;")), None);
+    assert!(early_access(&ptx("ld.global.u32 %r1;", "")).is_some());
+    assert!(early_access(&ptx("", "ld.global.nc.u32 %r1;")).is_some());
+    assert!(early_access(".entry k { ret; }").is_some());
+}
