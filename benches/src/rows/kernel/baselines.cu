@@ -65,7 +65,8 @@ KERNEL nbody(const float4* __restrict__ bodies, float4* __restrict__ pulls) {
     pulls[i] = sum;
 }
 
-KERNEL matmul(int n, const float4* __restrict__ a, const float4* __restrict__ b, float4* __restrict__ c) {
+// With `__restrict__`, the compiler moves the early loads past the barrier and most of the arithmetic.
+KERNEL matmul(int n, const float4* a, const float4* b, float4* c) {
     __shared__ float4 slice_a[256], slice_b[256];
     const int top = blockIdx.x * 32, left = blockIdx.y * 128, stride = n / 4;
     const int t = threadIdx.x, row = t % 16, column = t / 16;
@@ -75,11 +76,11 @@ KERNEL matmul(int n, const float4* __restrict__ a, const float4* __restrict__ b,
     for (int step = 1; step <= n / 8; ++step) {
         slice_a[t] = next_a;
         slice_b[t] = next_b;
-        __syncthreads();
         if (step < n / 8) {
             next_a = a[step * 8 * stride];
             next_b = b[step * 2];
         }
+        __syncthreads();
         UNROLL for (int half = 0; half < 2; ++half) {
             float4 x[4][2];
             UNROLL for (int k = 0; k < 4; ++k) {

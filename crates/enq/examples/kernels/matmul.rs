@@ -22,10 +22,11 @@ pub(crate) fn product(g: Group, n: u32, a: &[Vec4<f32>], b: &[Vec4<f32>], c: Cel
     for step in 1..n / 8 + 1 {
         slice_a[t] = next.0;
         slice_b[t] = next.1;
-        g.barrier();
+        // After the barrier, the compiler would put these loads off until the arithmetic is done.
         if step < n / 8 {
             next = (a[from_a + step * 8 * stride], b[from_b + step * 2]);
         }
+        g.barrier();
         #[unroll]
         for half in 0..2 {
             let mut x = [[Vec4::splat(0.0_f32); 2]; 4];
