@@ -5,6 +5,7 @@
 #   devices   enq devices
 #   check     enq check [FILTER], on each path
 #   solve     enq solve, on each matrix in $ENQ_TEST_DATA/matrices whose name has FILTER
+#   kernels   the example kernels, or the one named FILTER
 #   tests     the GPU tests whose names have FILTER
 #   bench     enq-bench run [FILTER]
 # By default, all of them. A failure does not stop the run, and makes the exit status 1.
@@ -76,6 +77,8 @@ step_solve() {
     done
 }
 
+step_kernels() { run kernels succeeds "$here/kernels" "$@"; }
+
 step_tests() {
     for test in "$here"/tests/*; do
         run "test ${test##*/}" found_the_gpu "$test" --nocapture "$@"
@@ -84,7 +87,7 @@ step_tests() {
 
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
-(($#)) || set -- devices check solve tests bench
+(($#)) || set -- devices check solve kernels tests bench
 for step in "$@"; do
     if ! declare -F "step_${step%%:*}" >/dev/null; then
         sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2

@@ -16,11 +16,15 @@ const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
 const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes"), ("enq", "paths")];
 
+/// The example of the facade that checks a kernel of each well-known kind.
+const EXAMPLE: [&str; 4] = ["--package", "enq", "--example", "kernels"];
+
 pub(crate) fn run() -> Result<()> {
     // One build for everything, so that no dependency is compiled twice.
     let mut build = cargo("build --release --bins --message-format json-render-diagnostics");
     build.args(PROGRAMS.iter().flat_map(|package| ["--package", package]));
     build.args(GPU_TESTS.iter().flat_map(|(package, test)| ["--package", package, "--test", test]));
+    build.args(EXAMPLE);
     let built = messages(build)?;
 
     let pack = target_dir()?.join("pack");
