@@ -114,6 +114,7 @@ pub struct LaunchLimits {
 
 impl LaunchLimits {
     /// The most work-groups on `axis`, when each has `group_size` work-items on it.
+    #[inline]
     pub fn most_groups(&self, axis: usize, group_size: u32) -> u32 {
         let by_items = self.items_per_axis.and_then(|items| items.checked_div(group_size));
         self.groups.get(axis).map_or(0, |&groups| groups.min(by_items.unwrap_or(groups)))

@@ -133,17 +133,20 @@ pub struct LaunchDims {
 
 impl LaunchDims {
     /// A grid of one to three axes; give 1 for an unused one.
+    #[inline]
     pub fn new(groups: [u32; 3], group_size: [u32; 3]) -> Self {
         Self { groups, group_size, local_bytes: 0 }
     }
 
     /// A grid of one axis.
+    #[inline]
     pub fn linear(groups: u32, group_size: u32) -> Self {
         Self::new([groups, 1, 1], [group_size, 1, 1])
     }
 
     /// The same grid, with local memory for each work-group.
     #[must_use]
+    #[inline]
     pub fn with_local_bytes(self, local_bytes: u32) -> Self {
         Self { local_bytes, ..self }
     }

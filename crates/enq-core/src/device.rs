@@ -67,21 +67,25 @@ impl Device {
     }
 
     /// What it is and what it can do.
+    #[inline]
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
     }
 
     /// The name that selects it, such as `cuda:0`.
+    #[inline]
     pub fn id(&self) -> DeviceId {
         self.info().id
     }
 
     /// Its backend.
+    #[inline]
     pub fn backend(&self) -> BackendId {
         self.id().backend
     }
 
     /// Whether host code can address its memory and run on its streams.
+    #[inline]
     pub fn has_host_memory(&self) -> bool {
         self.info().host_memory
     }
@@ -109,10 +113,12 @@ impl Device {
         Ok(())
     }
 
+    #[inline]
     pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
     }
 
+    #[inline]
     pub(crate) fn kernels(&self) -> &Kernels {
         &self.0.kernels
     }
@@ -130,10 +136,13 @@ impl Device {
         bytes: usize,
         reuse: Reuse<'_>,
     ) -> Result<Block> {
-        self.pool(kind).acquire(bytes, reuse, || self.destroy_idle_streams())
+        let mut block = self.pool(kind).acquire(bytes, reuse, || self.destroy_idle_streams())?;
+        block.uses.start_afresh();
+        Ok(block)
     }
 
     /// Fails unless `other` is this device.
+    #[inline]
     pub(crate) fn check_same(&self, other: &Self) -> Result<()> {
         if self == other { Ok(()) } else { Err(Error::wrong_device(self.id(), other.id())) }
     }
@@ -212,6 +221,7 @@ impl Drop for Inner {
 }
 
 impl PartialEq for Device {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -24,11 +24,13 @@ impl Driver {
         Self { backend, lost: OnceLock::new(), idle_markers: Mutex::default() }
     }
 
+    #[inline]
     pub(crate) fn backend(&self) -> &dyn Backend {
         &**self.backend
     }
 
     /// Fails if the device is lost.
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
     }

@@ -145,7 +145,9 @@ pub unsafe fn launch<A: Args>(
         let (params, mode) = ((Value(header), params), LaunchMode { resident, early: true });
         // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
         unsafe {
-            issue.backend().launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
+            issue.call(|backend| {
+                backend.launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
+            })
         }
     })
 }

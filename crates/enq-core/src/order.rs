@@ -4,21 +4,27 @@
 //! conflicting submissions happen one before the other, so looking at the uses and recording the
 //! new one need not be a single step.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use crate::sync::{AtomicU64, Ordering, RwLock};
+use crate::sync::{AtomicBool, AtomicU64, Ordering, RwLock};
 use crate::timeline::{Point, Timeline};
 
 pub(crate) type Waits = SmallVec<[Point; 2]>;
 
 /// The last read and the last write of a resource on each lane that may still be at it.
 ///
-/// A lane that has its entry only takes the lock shared to read the resource, so readers never
-/// block each other.
+/// Most resources only ever see one lane, which then takes no lock. Any other lane that has its
+/// entry takes the lock shared to read the resource, so readers never block each other.
 #[derive(Default)]
-pub(crate) struct Uses(RwLock<SmallVec<[Use; 2]>>);
+pub(crate) struct Uses {
+    /// The first lane's.
+    home: OnceLock<Use>,
+    /// Whether `others` has any.
+    visited: AtomicBool,
+    others: RwLock<SmallVec<[Use; 1]>>,
+}
 
 /// 0 stands for none.
 struct Use {
@@ -37,6 +43,10 @@ struct Need {
 }
 
 impl Use {
+    fn new(lane: &Arc<Timeline>) -> Self {
+        Self { timeline: lane.clone(), read: AtomicU64::new(0), write: AtomicU64::new(0) }
+    }
+
     fn need(&self, writes: bool) -> Option<Need> {
         let write = self.write.load(Ordering::Acquire);
         let last = if writes { write.max(self.read.load(Ordering::Acquire)) } else { write };
@@ -53,71 +63,132 @@ impl Use {
         self.need(writes).filter(|need| !lane.implies(&self.timeline, need.order, need.data))
     }
 
+    #[inline]
     fn is_on(&self, lane: &Arc<Timeline>) -> bool {
         Arc::ptr_eq(&self.timeline, lane)
     }
 
-    fn set(&self, seq: u64, writes: bool) {
-        // Not a plain store: a held command may add a use after later ones have recorded theirs.
-        (if writes { &self.write } else { &self.read }).fetch_max(seq, Ordering::AcqRel);
+    #[inline]
+    fn last(&self, writes: bool) -> &AtomicU64 {
+        if writes { &self.write } else { &self.read }
+    }
+
+    /// If the last write is still `write`, only its place in the order matters from now on.
+    fn demote(&self, write: u64) {
+        self.read.fetch_max(write, Ordering::AcqRel);
+        let _ = self.write.compare_exchange(write, 0, Ordering::AcqRel, Ordering::Relaxed);
     }
 }
 
 impl Uses {
+    /// The entry of `lane`, if no other lane has one.
+    #[inline]
+    fn sole(&self, lane: &Arc<Timeline>) -> Option<&Use> {
+        self.home.get().filter(|home| home.is_on(lane) && !self.visited.load(Ordering::Acquire))
+    }
+
+    fn for_each(&self, mut visit: impl FnMut(&Use)) {
+        self.home.get().map(&mut visit);
+        if self.visited.load(Ordering::Acquire) {
+            self.others.read().iter().for_each(visit);
+        }
+    }
+
     /// Adds to `waits` what command `seq` of `lane` must wait for, and makes the lane depend on it.
+    #[inline]
     pub(crate) fn order(&self, lane: &Arc<Timeline>, seq: u64, writes: bool, waits: &mut Waits) {
-        for other in self.0.read().iter() {
+        if self.sole(lane).is_none() {
+            self.order_among_lanes(lane, seq, writes, waits);
+        }
+    }
+
+    #[inline(never)]
+    fn order_among_lanes(&self, lane: &Arc<Timeline>, seq: u64, writes: bool, waits: &mut Waits) {
+        self.for_each(|other| {
             if let Some(Need { order, data }) = other.need_on(lane, writes) {
                 let point = other.timeline.point(order, data);
                 lane.depend(seq, &point);
                 waits.push(point);
             }
+        });
+    }
+
+    /// Records a use that [`Uses::order`] has ordered, by the newest command of `lane`.
+    #[inline]
+    pub(crate) fn record(&self, lane: &Arc<Timeline>, seq: u64, writes: bool) {
+        match self.sole(lane) {
+            Some(own) => own.last(writes).store(seq, Ordering::Release),
+            None => self.record_any(lane, seq, writes),
         }
     }
 
-    /// Records a use that [`Uses::order`] has ordered.
-    pub(crate) fn record(&self, lane: &Arc<Timeline>, seq: u64, writes: bool) {
-        {
-            let uses = self.0.read();
-            let own = uses.iter().find(|entry| entry.is_on(lane));
-            if let Some(own) = own.filter(|_| !writes || uses.len() == 1) {
-                return own.set(seq, writes);
+    /// As [`Uses::record`], also for a held command, after later ones have recorded theirs.
+    #[inline(never)]
+    pub(crate) fn record_any(&self, lane: &Arc<Timeline>, seq: u64, writes: bool) {
+        let set = |own: &Use| _ = own.last(writes).fetch_max(seq, Ordering::AcqRel);
+        let home = self.home.get_or_init(|| Use::new(lane));
+        let at_home = home.is_on(lane);
+        if at_home {
+            set(home);
+            if !writes || !self.visited.load(Ordering::Acquire) {
+                return;
+            }
+        } else {
+            // A write stands in for all that it waited for.
+            let write = home.write.load(Ordering::Acquire);
+            if writes && write > 0 && home.need_on(lane, true).is_none() {
+                home.demote(write);
+            }
+            let others = self.others.read();
+            let own = others.iter().find(|entry| entry.is_on(lane));
+            if let Some(own) = own.filter(|_| !writes || others.len() == 1) {
+                return set(own);
             }
         }
-        let mut uses = self.0.write();
-        // A write stands in for all that it waited for. A read only clears what has finished.
-        uses.retain(|entry| match writes {
+
+        let mut others = self.others.write();
+        // A read only clears what has finished.
+        others.retain(|entry| match writes {
             true => entry.is_on(lane) || entry.need_on(lane, true).is_some(),
             false => entry.is_on(lane) || entry.need(true).is_some(),
         });
-        if !uses.iter().any(|entry| entry.is_on(lane)) {
-            let (read, write) = (AtomicU64::new(0), AtomicU64::new(0));
-            uses.push(Use { timeline: lane.clone(), read, write });
+        if !at_home && !others.iter().any(|entry| entry.is_on(lane)) {
+            others.push(Use::new(lane));
         }
-        uses.iter().filter(|entry| entry.is_on(lane)).for_each(|own| own.set(seq, writes));
+        others.iter().filter(|entry| entry.is_on(lane)).for_each(set);
+        self.visited.store(!others.is_empty(), Ordering::Release);
     }
 
     /// What the host must wait for before it reads, or writes.
     pub(crate) fn pending(&self, writes: bool) -> Waits {
-        let uses = self.0.read();
-        let needs = uses.iter().filter_map(|entry| Some((entry, entry.need(writes)?)));
-        needs.map(|(entry, need)| entry.timeline.point(need.order, need.data)).collect()
+        let mut waits = Waits::new();
+        self.for_each(|entry| {
+            waits
+                .extend(entry.need(writes).map(|need| entry.timeline.point(need.order, need.data)));
+        });
+        waits
     }
 
     /// Whether every use is known to have finished, or is on `lane` no later than `through`.
     pub(crate) fn are_behind(&self, lane: Option<(&Arc<Timeline>, u64)>) -> bool {
-        self.0.read().iter().all(|entry| {
-            entry.need(true).is_none_or(|need| {
+        let mut behind = true;
+        self.for_each(|entry| {
+            behind &= entry.need(true).is_none_or(|need| {
                 lane.is_some_and(|(lane, through)| entry.is_on(lane) && need.order <= through)
-            })
-        })
+            });
+        });
+        behind
     }
 
     /// The contents no longer matter, so neither do the failures of those who wrote them.
     pub(crate) fn forget_contents(&self) {
-        for entry in self.0.read().iter() {
-            let write = entry.write.swap(0, Ordering::AcqRel);
-            entry.read.fetch_max(write, Ordering::AcqRel);
+        self.for_each(|entry| entry.demote(entry.write.load(Ordering::Acquire)));
+    }
+
+    /// For a new owner: if all uses have finished, its lane becomes the first.
+    pub(crate) fn start_afresh(&mut self) {
+        if self.are_behind(None) {
+            *self = Self::default();
         }
     }
 }

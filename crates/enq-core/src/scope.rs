@@ -28,11 +28,13 @@ loom::thread_local! {
 }
 
 impl Scope {
+    #[inline]
     pub(crate) fn current() -> Self {
         CURRENT.with(Cell::get)
     }
 
     /// Runs code that may be the program's own inside this scope. A panic becomes an error.
+    #[inline]
     pub(crate) fn run(self, code: impl FnOnce() -> Result<()>) -> Result<()> {
         let outer = CURRENT.with(|current| current.replace(self));
         let outcome = catch_unwind(AssertUnwindSafe(code));
@@ -42,6 +44,7 @@ impl Scope {
 }
 
 /// Refuses `action` inside a native closure, where it could hang.
+#[inline]
 pub(crate) fn refuse_in_native(action: &str) -> Result<()> {
     match Scope::current() {
         Scope::Native => Err(Error::reentered(action, "a native closure")),

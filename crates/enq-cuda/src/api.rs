@@ -16,6 +16,7 @@ use crate::context::{Context, describe};
 /// Every function that is called through [`call!`]. All are in CUDA 12.0.
 pub(crate) const SYMBOLS: &[&str] = &[
     "cuCtxGetStreamPriorityRange",
+    "cuCtxGetCurrent",
     "cuCtxSetCurrent",
     "cuDeviceGet",
     "cuDeviceGetAttribute",
@@ -147,9 +148,20 @@ unsafe impl Api for Context {
         matches!(code, 4 | 214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911)
     }
 
+    /// Asking costs half as much as setting.
+    #[inline]
     fn bind(&self) -> Status {
-        // SAFETY: the context is retained.
-        unsafe { call!(cuCtxSetCurrent(self.handle)) }
+        let mut current = null_mut();
+        // SAFETY: the pointer is to a local, and the context is retained.
+        unsafe {
+            call!(cuCtxGetCurrent(&raw mut current))?;
+            if current == self.handle { Ok(()) } else { call!(cuCtxSetCurrent(self.handle)) }
+        }
+    }
+
+    /// The stream and the function name their context, so a launch cannot land in another.
+    fn launches_unbound(&self) -> bool {
+        true
     }
 
     fn stream_create(&self, priority: i32) -> Status<RawStream> {

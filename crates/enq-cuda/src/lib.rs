@@ -1,7 +1,8 @@
 //! The CUDA backend of enq. It re-exports the core, so a program needs no other enq crate.
 //!
 //! It builds with no SDK, and opens the driver of CUDA 12 or 13 at run time. Streams belong to the
-//! device's primary context, so they work with the runtime API and every library built on it.
+//! device's primary context, so they work with the runtime API and every library built on it. Any
+//! call may leave that context current on its thread.
 //!
 //! ```no_run
 //! use enq_cuda::prelude::*;
@@ -67,6 +68,7 @@ impl Interop for Cuda {
     /// A `CUstream`, which is also a `cudaStream_t`. `cast` it to the type of your bindings.
     type Stream = *mut c_void;
 
+    #[inline]
     fn check(device: &DeviceInfo) -> Result<()> {
         match device.id.backend {
             BackendId::CUDA => Ok(()),
@@ -74,6 +76,7 @@ impl Interop for Cuda {
         }
     }
 
+    #[inline]
     fn stream(raw: RawStream) -> *mut c_void {
         raw.0
     }

@@ -25,6 +25,7 @@ impl Failure {
     pub const NOT_READY: i32 = 600;
 
     /// Success for a `code` of 0.
+    #[inline]
     pub fn check(call: &'static str, code: i32) -> Status {
         if code == 0 { Ok(()) } else { Err(Self { call, code }) }
     }
@@ -123,6 +124,12 @@ pub unsafe trait Api: Send + Sync + 'static {
 
     /// Makes the device current on this thread.
     fn bind(&self) -> Status;
+
+    /// Whether [`Api::launch`] may be tried before [`Api::bind`]: it then does the same, or fails
+    /// with no effect.
+    fn launches_unbound(&self) -> bool {
+        false
+    }
 
     /// Creates a non-blocking stream.
     fn stream_create(&self, priority: i32) -> Status<RawStream>;

@@ -27,7 +27,7 @@ impl<A: Api> GpuBackend<A> {
     }
 
     /// Calls the driver. Other code on this thread may have made another device current since the
-    /// last call, and binding costs about 30 ns, so it is done every time.
+    /// last call, so it is bound every time.
     fn call<T>(&self, call: impl FnOnce(&A) -> Status<T>) -> Result<T> {
         self.api.bind().and_then(|()| call(&self.api)).map_err(|failure| error(&self.api, failure))
     }
@@ -49,7 +49,12 @@ impl<A: Api> GpuBackend<A> {
     fn compile(&self, source: &CStr, options: &[&CStr]) -> Result<Vec<u8>> {
         let mut key: Vec<_> =
             std::iter::once(source).chain(options.iter().copied()).map(CStr::to_bytes).collect();
-        let includes = key.iter().any(|text| text.windows(7).any(|word| word == b"include"));
+        let includes = source
+            .to_bytes()
+            .split(|byte| *byte == b'#')
+            .skip(1)
+            .any(|rest| rest.trim_ascii_start().starts_with(b"include"))
+            || options.iter().any(|option| option.to_string_lossy().contains("include"));
         let compile = || self.api.compile(source, options);
         match (Cache::from_env().filter(|_| !includes), self.api.compiler_version()?) {
             (Some(cache), Some(version)) => {
@@ -227,6 +232,10 @@ unsafe impl<A: Api> Backend for GpuBackend<A> {
         params: &[*const c_void],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.call(|api| unsafe { api.launch(stream, function, dims, mode, params) })
+        let launch = |api: &A| unsafe { api.launch(stream, function, dims, mode, params) };
+        if self.api.launches_unbound() && launch(&self.api).is_ok() {
+            return Ok(());
+        }
+        self.call(launch)
     }
 }

@@ -16,7 +16,8 @@ macro_rules! tuples {
         #[allow(non_snake_case, unused_variables, clippy::unused_unit, reason = "one body for every length")]
         const _: () = {
             impl<$($part: sealed::Args),*> sealed::Args for ($($part,)*) {
-                fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+                #[inline]
+                fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
                     let ($($part,)*) = self;
                     $($part.touches(visit);)*
                 }
@@ -38,13 +39,20 @@ macro_rules! tuples {
             }
 
             impl<$($part: RawArgs),*> sealed::RawArgs for ($($part,)*) {
+                #[inline]
+                fn is_size_aligned(&self) -> bool {
+                    let ($($part,)*) = self;
+                    true $(&& $part.is_size_aligned())*
+                }
+
                 fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
                     let ($($part,)*) = self;
                     $($part.stage(stage)?;)*
                     Ok(())
                 }
 
-                fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+                #[inline]
+                fn params(&self, visit: &mut impl FnMut(*const c_void)) {
                     let ($($part,)*) = self;
                     $($part.params(visit);)*
                 }
@@ -66,7 +74,8 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L M N O P);
 
 impl<A: sealed::Args, const N: usize> sealed::Args for [A; N] {
-    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+    #[inline]
+    fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.iter().for_each(|part| part.touches(visit));
     }
 
@@ -84,11 +93,16 @@ impl<A: Args, const N: usize> Args for [A; N] {
 }
 
 impl<R: RawArgs, const N: usize> sealed::RawArgs for [R; N] {
+    fn is_size_aligned(&self) -> bool {
+        self.iter().all(|part| part.is_size_aligned())
+    }
+
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         self.iter_mut().try_for_each(|part| part.stage(stage))
     }
 
-    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+    #[inline]
+    fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         self.iter().for_each(|part| part.params(visit));
     }
 }
@@ -103,7 +117,8 @@ impl<R: RawArgs, const N: usize> RawArgs for [R; N] {
 }
 
 impl<A: sealed::Args> sealed::Args for Option<A> {
-    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+    #[inline]
+    fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.iter().for_each(|part| part.touches(visit));
     }
 }
@@ -120,11 +135,16 @@ where
 }
 
 impl<T: Element, S: Shape, A: Access> sealed::RawArgs for Option<RawSpan<T, S, A>> {
+    fn is_size_aligned(&self) -> bool {
+        self.iter().all(|part| part.is_size_aligned())
+    }
+
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         self.iter_mut().try_for_each(|span| span.stage(stage))
     }
 
-    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+    #[inline]
+    fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         static NULL: usize = 0;
         match self {
             Some(span) => span.params(visit),

@@ -62,7 +62,8 @@ pub(crate) mod sealed {
     use super::{Result, Stage, Touch, c_void};
 
     pub trait Args {
-        fn touches(&self, _visit: &mut dyn FnMut(Touch<'_>)) {}
+        #[inline]
+        fn touches<'s>(&'s self, _visit: &mut impl FnMut(Touch<'s>)) {}
 
         /// What the types do not rule out.
         fn check(&self, _operation: &str) -> Result<()> {
@@ -71,20 +72,27 @@ pub(crate) mod sealed {
     }
 
     pub trait RawArgs: Copy + Send + 'static {
+        /// Whether each span and scalar on the device starts at a multiple of its elements' size.
+        fn is_size_aligned(&self) -> bool {
+            true
+        }
+
         /// Moves whatever the host cannot address to where it can.
         fn stage(&mut self, _stage: &mut Stage<'_>) -> Result<()> {
             Ok(())
         }
 
         /// The address of each kernel parameter.
-        fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+        #[inline]
+        fn params(&self, visit: &mut impl FnMut(*const c_void)) {
             visit(std::ptr::from_ref(self).cast());
         }
     }
 }
 
 impl sealed::Args for Touch<'_> {
-    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+    #[inline]
+    fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         visit(*self);
     }
 }

@@ -14,7 +14,8 @@ use crate::{Buffer, Element, PinnedBuffer, Result};
 macro_rules! span_args {
     ($([$($generic:tt)*] $ty:ty => $shape:ty, $access:ty, |$this:ident| $span:expr;)*) => {$(
         impl<T: Element, $($generic)*> sealed::Args for $ty {
-            fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+            #[inline]
+            fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
                 let $this = self;
                 let writes = <$access as crate::view::sealed::Access>::WRITES;
                 visit(Touch { writes, ..$span.touch() });
@@ -47,6 +48,11 @@ span_args! {
 }
 
 impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
+    #[inline]
+    fn is_size_aligned(&self) -> bool {
+        self.is_empty() || self.ptr.addr().is_multiple_of(size_of::<T>().max(1))
+    }
+
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         if !self.on_host {
             let host = stage(self.lowest_ptr().cast_mut().cast(), self.region(), A::WRITES)?;
@@ -55,7 +61,8 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
         Ok(())
     }
 
-    fn params(&self, visit: &mut dyn FnMut(*const c_void)) {
+    #[inline]
+    fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         visit((&raw const self.ptr).cast());
     }
 }

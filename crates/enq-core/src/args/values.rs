@@ -42,7 +42,8 @@ passed_as_is! {
 }
 
 impl<T: Element> sealed::Args for ScalarArg<'_, T> {
-    fn touches(&self, visit: &mut dyn FnMut(Touch<'_>)) {
+    #[inline]
+    fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.view.touches(visit);
     }
 
@@ -62,6 +63,11 @@ impl<T: Element> Args for ScalarArg<'_, T> {
 }
 
 impl<T: Element> sealed::RawArgs for RawScalar<T> {
+    #[inline]
+    fn is_size_aligned(&self) -> bool {
+        self.ptr.addr().is_multiple_of(size_of::<T>().max(1))
+    }
+
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
         if !self.addressable {
             let region = Region::contiguous(size_of::<T>());

@@ -28,7 +28,7 @@ impl Queue {
         let event =
             self.run_marked(Command::new("timed event", Mode::Transfer), &(), move |issue, _| {
                 // SAFETY: both are this device's, and the marker is read only once this has succeeded.
-                unsafe { issue.backend().record(marker.raw(), issue.stream) }
+                unsafe { issue.call(|backend| backend.record(marker.raw(), issue.stream)) }
             })?;
         Ok(Event { timer: Some(timer), ..event })
     }

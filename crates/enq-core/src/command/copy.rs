@@ -79,7 +79,8 @@ impl Issue<'_> {
         to: Region,
     ) -> Result<()> {
         // SAFETY: the caller's promise; the lane keeps and orders what its commands use.
-        from.transfers(src, to, dst)
-            .try_for_each(|transfer| unsafe { self.backend().copy(self.stream, &transfer) })
+        from.transfers(src, to, dst).try_for_each(|transfer| unsafe {
+            self.call(|backend| backend.copy(self.stream, &transfer))
+        })
     }
 }

@@ -56,6 +56,10 @@ impl Issue<'_> {
             return Ok(());
         }
         // SAFETY: the caller's promise; the lane keeps and orders what its commands use.
-        unsafe { self.backend().fill(self.stream, dst.as_mut_ptr().cast(), pattern, dst.len()) }
+        unsafe {
+            self.call(|backend| {
+                backend.fill(self.stream, dst.as_mut_ptr().cast(), pattern, dst.len())
+            })
+        }
     }
 }

@@ -88,31 +88,30 @@ impl RawKernel {
     }
 
     /// Fails, naming the limit, unless the device can run this grid.
+    #[inline]
     fn check(&self, dims: &LaunchDims) -> Result<()> {
         let limits = self.module.device.info().launch_limits.unwrap_or_default();
-        let refuse = |what: fmt::Arguments<'_>, asked: u128, most: u32| {
-            if asked <= most.into() {
-                return Ok(());
-            }
-            let problem = format!("it has {asked} {what}, and the limit is {most}");
-            Err(Error::invalid_argument(format!("launch of {}", self.name), "dims", problem))
-        };
+        let within =
+            |what: &str, axis: Option<usize>, asked: u64, most: u32| match asked <= most.into() {
+                true => Ok(()),
+                false => Err(self.beyond(what, axis, asked, most)),
+            };
         for axis in 0..3 {
-            refuse(
-                format_args!("work-groups on axis {axis}"),
-                dims.groups[axis].into(),
-                limits.most_groups(axis, dims.group_size[axis]),
-            )?;
-            refuse(
-                format_args!("work-items a group on axis {axis}"),
-                dims.group_size[axis].into(),
-                limits.group_size[axis],
-            )?;
+            let (groups, size) = (dims.groups[axis], dims.group_size[axis]);
+            within("work-groups", Some(axis), groups.into(), limits.most_groups(axis, size))?;
+            within("work-items a group", Some(axis), size.into(), limits.group_size[axis])?;
         }
-        let items = dims.group_size.into_iter().map(u128::from).product();
-        refuse(format_args!("work-items a group"), items, self.info.max_group_size)?;
-        let local = u128::from(dims.local_bytes) + u128::from(self.info.static_local_bytes);
-        refuse(format_args!("bytes of local memory"), local, limits.local_bytes)
+        let items = dims.group_size.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        within("work-items a group", None, items, self.info.max_group_size)?;
+        let local = u64::from(dims.local_bytes) + u64::from(self.info.static_local_bytes);
+        within("bytes of local memory", None, local, limits.local_bytes)
+    }
+
+    #[cold]
+    fn beyond(&self, what: &str, axis: Option<usize>, asked: u64, most: u32) -> Error {
+        let axis = axis.map_or_else(String::new, |axis| format!(" on axis {axis}"));
+        let problem = format!("it has {asked} {what}{axis}, and the limit is {most}");
+        Error::invalid_argument(format!("launch of {}", self.name), "dims", problem)
     }
 
     /// Launches it as a part of another command.
@@ -127,7 +126,7 @@ impl RawKernel {
     ) -> Result<()> {
         issue.device().check_same(&self.module.device)?;
         self.check(&dims)?;
-        self.module.uses.record(issue.lane.timeline(), issue.seq, false);
+        self.module.uses.record_any(issue.lane.timeline(), issue.seq, false);
         // SAFETY: the caller's promise, and the module now stays until this command has finished.
         unsafe { self.entry.launch(issue, dims, params) }
     }
@@ -176,13 +175,15 @@ impl Entry {
             Self::Device(function) => {
                 // SAFETY: the caller's promise.
                 unsafe {
-                    issue.backend().launch(
-                        issue.stream,
-                        function,
-                        &dims,
-                        LaunchMode::default(),
-                        &addresses(&params),
-                    )
+                    issue.call(|backend| {
+                        backend.launch(
+                            issue.stream,
+                            function,
+                            &dims,
+                            LaunchMode::default(),
+                            &addresses(&params),
+                        )
+                    })
                 }
             }
             Self::Host(function) => issue.enqueue_host(move || {
@@ -194,6 +195,7 @@ impl Entry {
     }
 }
 
+#[inline(always)]
 pub(crate) fn addresses(params: &impl RawArgs) -> SmallVec<[*const c_void; 32]> {
     let mut addresses = SmallVec::new();
     params.params(&mut |address| addresses.push(address));

@@ -14,12 +14,15 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 pub use download::Download;
 pub use group::CommandGroup;
 pub(crate) use group::Group;
 pub(crate) use launch::addresses;
 pub use launch::{HostKernel, RawKernel};
 
+use crate::args::Touch;
 use crate::args::sealed::Args;
 use crate::queue::{Issue, Stream};
 use crate::sync::Ordering;
@@ -46,12 +49,14 @@ pub(crate) struct Command<'a> {
 }
 
 impl Command<'_> {
+    #[inline]
     pub(crate) fn new(what: &'static str, mode: Mode) -> Self {
         Self { what, at: None, mode, marked: false, after: &[] }
     }
 
     /// A command that is told from others of its kind by where the program submitted it.
     #[track_caller]
+    #[inline]
     fn located(what: &'static str, mode: Mode) -> Self {
         Self { at: Some(Location::caller()), ..Self::new(what, mode) }
     }
@@ -93,29 +98,47 @@ impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Work for 
 }
 
 impl Queue {
+    #[inline]
     pub(crate) fn run(
         &self,
         command: Command<'_>,
-        args: &dyn Args,
+        args: &impl Args,
         work: impl FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.enqueue(command, args, &mut Some(work)).map(drop)
+        let work = &mut Some(work);
+        with_touches(command.what, args, |touches| self.enqueue(&command, touches, work)).map(drop)
     }
 
     /// [`Queue::run`], with an event for exactly this command.
     fn run_marked(
         &self,
         command: Command<'_>,
-        args: &dyn Args,
+        args: &impl Args,
         work: impl FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static,
     ) -> Result<Event> {
-        let point = self.enqueue(Command { marked: true, ..command }, args, &mut Some(work))?;
+        let (command, work) = (Command { marked: true, ..command }, &mut Some(work));
+        let point =
+            with_touches(command.what, args, |touches| self.enqueue(&command, touches, work))?;
         point.map(Event::new).ok_or_else(|| Error::panicked("a marked command has no point"))
     }
 }
 
+/// Inlined, this is a few stores, and the rest of a submission need not know the arguments' types.
+#[inline(always)]
+fn with_touches<R>(
+    what: &str,
+    args: &impl Args,
+    submit: impl FnOnce(&[Touch<'_>]) -> Result<R>,
+) -> Result<R> {
+    args.check(what)?;
+    let mut touches = SmallVec::<[Touch<'_>; 16]>::new();
+    args.touches(&mut |touch| touches.push(touch));
+    submit(&touches)
+}
+
 impl Issue<'_> {
     /// Counts a closure of the program or of an operator that is about to run.
+    #[inline]
     pub(crate) fn count(&self, mode: Mode) {
         let lane = self.lane;
         let counter = if mode == Mode::HostTask { &lane.host_tasks } else { &lane.native_commands };

@@ -42,7 +42,7 @@ impl Queue {
         B::check(self.device().info())?;
         let (raw, mode) = (args.raw(), command.mode);
         self.run(command, &args, move |issue, _| {
-            issue.backend().bind()?;
+            issue.call(|backend| backend.bind())?;
             issue.count(mode);
             let scratch = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
             Ok(closure(&mut Context::new(issue, raw, &mut (), scratch))?)

@@ -63,6 +63,7 @@ impl Heap {
 }
 
 impl Block {
+    #[inline]
     pub(crate) fn ptr(&self) -> *mut u8 {
         self.slab.ptr.wrapping_add(self.offset)
     }

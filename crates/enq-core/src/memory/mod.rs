@@ -61,10 +61,12 @@ impl Memory {
         Self::new(device, MemoryKind::Pinned, bytes, Reuse::Finished)
     }
 
+    #[inline]
     pub(crate) fn device(&self) -> &Device {
         &self.device
     }
 
+    #[inline]
     pub(crate) fn ptr(&self) -> *mut u8 {
         self.block.ptr()
     }
@@ -73,15 +75,18 @@ impl Memory {
         self.block.size()
     }
 
+    #[inline]
     pub(crate) fn uses(&self) -> &Uses {
         &self.block.uses
     }
 
     /// Whether host code can address it.
+    #[inline]
     pub(crate) fn is_on_host(&self) -> bool {
         self.kind == MemoryKind::Pinned || self.device.has_host_memory()
     }
 
+    #[inline]
     pub(crate) fn touch(&self, writes: bool) -> Touch<'_> {
         Touch { device: &self.device, uses: self.uses(), writes }
     }

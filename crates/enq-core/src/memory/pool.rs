@@ -8,8 +8,9 @@ use enq_backend::{ALIGNMENT, MemoryKind};
 
 use super::heap::{Block, Heap, whole_allocations};
 use crate::driver::Driver;
+use crate::scope::Scope;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
-use crate::timeline::Timeline;
+use crate::timeline::{Point, Timeline};
 use crate::{Error, Result, worker};
 
 /// How many of a size's most recent blocks are looked at for one that is usable.
@@ -95,26 +96,57 @@ impl Pool {
         }
 
         reclaim();
-        let _trimming = self.trimming.lock();
-        for round in 0.. {
-            // Other threads may go on taking and dropping memory: give up only if none is freed.
-            let freed = self.free_finished(round > 0);
-            // The exact size may fit where its class does not.
-            for size in [size, exact] {
-                if let Some(block) = self.heap.allocate(size, 1)?.pop() {
-                    return Ok(block);
-                }
-                // A busy block serves too, as its uses order the first write.
-                let busy = matches!(reuse, Reuse::Submitting(_));
-                if let Some(block) = self.take(size, |block| busy || reuse.allows(block)) {
-                    return Ok(block);
-                }
+        loop {
+            if let Some(block) = self.squeeze([size, exact], reuse)? {
+                return Ok(block);
             }
-            if round > 0 && !freed {
-                break;
+            // A host task is in the way. Whoever may be in its way in turn does not wait for it.
+            let may_wait = Scope::current() == Scope::Free && !matches!(reuse, Reuse::Issuing(..));
+            match self.held_use().filter(|_| may_wait) {
+                Some(point) => point.timeline.wait(point.seq)?,
+                None => return Err(self.exhausted(bytes)),
             }
         }
-        Err(self.exhausted(bytes))
+    }
+
+    /// Makes room by freeing dropped memory, once the commands that are on a stream have finished.
+    /// The exact size may fit where its class does not.
+    fn squeeze(&self, sizes: [usize; 2], reuse: Reuse<'_>) -> Result<Option<Block>> {
+        // A busy block serves too, as its uses order the first write; but not one that another lane
+        // holds back, which might be waiting for this one.
+        let usable = |block: &Block| match reuse {
+            Reuse::Submitting(lane) => block
+                .uses
+                .pending(true)
+                .iter()
+                .all(|point| Arc::ptr_eq(&point.timeline, lane) || !is_held(point)),
+            _ => reuse.allows(block),
+        };
+        let _trimming = self.trimming.lock();
+        let mut wait = false;
+        loop {
+            // Other threads may go on taking and dropping memory: give up only if none is freed.
+            let freed = self.free_finished(wait);
+            for size in sizes {
+                if let Some(block) =
+                    self.heap.allocate(size, 1)?.pop().or_else(|| self.take(size, usable))
+                {
+                    return Ok(Some(block));
+                }
+            }
+            if std::mem::replace(&mut wait, true) && !freed {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// A command that keeps dropped memory from being freed, and needs no user event to finish.
+    fn held_use(&self) -> Option<Point> {
+        let free = self.free.lock();
+        let uses: Vec<_> =
+            free.classes.values().flatten().flat_map(|block| block.uses.pending(true)).collect();
+        drop(free);
+        uses.into_iter().find(|point| !point.is_held_by(|by| by.timeline.is_user_event()))
     }
 
     pub(crate) fn release(&self, block: Block) {
@@ -150,7 +182,7 @@ impl Pool {
         let uses =
             middle.filter(|block| !reuse.allows(block)).map(|block| block.uses.pending(true));
         drop(free);
-        for point in uses.iter().flatten().filter(|point| point.timeline.issued() >= point.seq) {
+        for point in uses.iter().flatten().filter(|point| !is_held(point)) {
             // A lost device is reported by whatever comes next.
             let _ = point.timeline.cover(point.seq);
         }
@@ -245,9 +277,13 @@ impl Reuse<'_> {
     }
 }
 
+fn is_held(point: &Point) -> bool {
+    point.timeline.issued() < point.seq
+}
+
 fn has_finished(block: &Block, wait: bool) -> bool {
     block.uses.pending(true).iter().all(|point| {
-        if wait && point.timeline.issued() >= point.seq {
+        if wait && !is_held(point) {
             point.timeline.wait(point.seq).is_ok()
         } else {
             point.timeline.poll(point.seq).unwrap_or(false)

@@ -25,6 +25,7 @@ pub enum Host {}
 impl Interop for Host {
     type Stream = ();
 
+    #[inline]
     fn check(device: &DeviceInfo) -> Result<()> {
         match device.host_memory {
             true => Ok(()),
@@ -32,6 +33,7 @@ impl Interop for Host {
         }
     }
 
+    #[inline]
     fn stream(_: RawStream) {}
 }
 
@@ -42,10 +44,12 @@ pub enum AnyBackend {}
 impl Interop for AnyBackend {
     type Stream = RawStream;
 
+    #[inline]
     fn check(_: &DeviceInfo) -> Result<()> {
         Ok(())
     }
 
+    #[inline]
     fn stream(raw: RawStream) -> RawStream {
         raw
     }

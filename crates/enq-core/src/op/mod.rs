@@ -77,8 +77,9 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
         Self { blocks_host: true, ..self }
     }
 
+    #[inline]
     fn run(self, issue: Issue<'_>, stream: &mut Stream, args: R) -> Result<()> {
-        issue.backend().bind()?;
+        issue.call(|backend| backend.bind())?;
         let Self { key, scratch, enqueue, .. } = self;
         stream.with_state::<S>(
             issue,
@@ -89,6 +90,20 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
     }
 }
 
+/// Fails unless every span and device scalar of `args` starts at a multiple of its elements' size.
+///
+/// Vendors' libraries assume that of complex numbers, and a GPU is lost if it does not hold. Rust
+/// aligns those only as their parts, so a `cast` at an odd offset breaks it.
+#[inline]
+pub fn check_aligned(operation: &str, args: &impl Args) -> Result<()> {
+    use crate::args::sealed::RawArgs as _;
+    if args.raw().is_size_aligned() {
+        return Ok(());
+    }
+    let problem = "it does not start at a multiple of its elements' size. Cast from an even offset";
+    Err(crate::Error::invalid_argument(operation, "a view", problem))
+}
+
 /// Submits `call` as a native command, or as a host task if that is the queue's
 /// [path](Queue::path) or the call [blocks the host](Call::blocks_host).
 ///
@@ -97,6 +112,7 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
 /// - keep the contract of [`Queue::native`], but that `init` and a call marked so may block;
 /// - have no effect but enqueuing, and depend on nothing but their arguments and their state;
 /// - set every mode of the state that they depend on, since other calls share it.
+#[inline]
 pub unsafe fn submit<B: Interop, A: Args, S: State>(
     queue: &Queue,
     call: Call<B, A::Raw, S>,

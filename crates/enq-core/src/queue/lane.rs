@@ -8,11 +8,11 @@ use enq_backend::{Backend, RawStream};
 use super::Stream;
 use super::held::Held;
 use super::pressure::Staged;
-use crate::args::sealed::Args;
+use crate::args::Touch;
 use crate::command::{Label, Mode, Work};
 use crate::order::Waits;
 use crate::scope::Scope;
-use crate::sync::{AtomicU64, Mutex};
+use crate::sync::{AtomicU64, Mutex, MutexGuard};
 use crate::timeline::{Point, Timeline};
 use crate::{Device, Event, Priority, Result, worker};
 
@@ -64,19 +64,22 @@ impl Lane {
         }))
     }
 
+    #[inline]
     pub(crate) fn device(&self) -> &Device {
         &self.device
     }
 
+    #[inline]
     pub(crate) fn timeline(&self) -> &Arc<Timeline> {
         &self.timeline
     }
 
     /// Numbers and orders a command, and issues it if nothing is in its way.
+    #[inline(always)]
     pub(super) fn submit(
         self: &Arc<Self>,
         request: Request<'_>,
-        args: &dyn Args,
+        touches: &[Touch<'_>],
         work: &mut dyn Work,
     ) -> Result<Option<Point>> {
         self.wait_for_room_to_hold()?;
@@ -88,15 +91,13 @@ impl Lane {
         let era = (marked || mode == Mode::HostTask).then(|| timeline.era());
 
         let mut waits = Waits::new();
-        for Event { point, .. } in after.into_iter().flatten() {
-            if !point.is_settled() || point.failure().is_some() {
-                timeline.depend(seq, point);
-                waits.push(point.clone());
-            }
+        for events in after.into_iter().filter(|events| !events.is_empty()) {
+            self.order_after(events, seq, &mut waits);
         }
-        args.touches(&mut |touch| touch.uses.order(timeline, seq, touch.writes, &mut waits));
+        touches.iter().for_each(|touch| touch.uses.order(timeline, seq, touch.writes, &mut waits));
         timeline.set_submitted(seq);
-        let record = || args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+        let record =
+            || touches.iter().for_each(|touch| touch.uses.record(timeline, seq, touch.writes));
         let point = era.map(|era| Point::in_era(timeline, seq, era));
 
         let unhindered = mode != Mode::HostTask && waits.iter().all(|wait| self.can_enqueue(wait));
@@ -111,15 +112,30 @@ impl Lane {
             return issued.map(|()| point);
         }
 
-        let (label, work) = (label.clone(), work.boxed());
-        gate.held.push_back(Held { seq, label, mode, marked, point: point.clone(), waits, work });
         record();
+        let (label, work) = (label.clone(), work.boxed());
+        self.hold(gate, Held { seq, label, mode, marked, point: point.clone(), waits, work });
+        Ok(point.filter(|_| marked))
+    }
+
+    #[inline(never)]
+    fn order_after(&self, events: &[Event], seq: u64, waits: &mut Waits) {
+        for Event { point, .. } in events {
+            if !point.is_settled() || point.failure().is_some() {
+                self.timeline.depend(seq, point);
+                waits.push(point.clone());
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn hold(self: &Arc<Self>, mut gate: MutexGuard<'_, Gate>, held: Held) {
+        gate.held.push_back(held);
         let stream = gate.stream.take();
         drop(gate);
         if let Some(stream) = stream {
             worker::spawn_future(self.clone().work_off(stream));
         }
-        Ok(point.filter(|_| marked))
     }
 
     /// Whether the stream can wait for `point`. A stream is never left waiting for the host.
@@ -129,6 +145,7 @@ impl Lane {
     }
 
     /// Records the markers that the issued command `seq` calls for.
+    #[inline]
     pub(super) fn mark(&self, seq: u64, marked: bool, waits: &Waits) {
         if marked {
             // A failure loses the device, and the waiter finds that.
@@ -170,16 +187,24 @@ impl Lane {
 }
 
 impl Issue<'_> {
+    #[inline]
     pub(crate) fn device(&self) -> &Device {
         self.lane.device()
     }
 
+    #[inline]
     pub(crate) fn backend(&self) -> &dyn Backend {
         self.device().driver().backend()
     }
 
     /// Makes the stream wait for `waits`, of which each is settled, or issued on this device.
+    #[inline]
     pub(super) fn enqueue_waits(&self, waits: &Waits) -> Result<()> {
+        if waits.is_empty() { Ok(()) } else { self.enqueue_some_waits(waits) }
+    }
+
+    #[inline(never)]
+    fn enqueue_some_waits(&self, waits: &Waits) -> Result<()> {
         let driver = self.device().driver();
         let own = |wait: &&Point| Arc::ptr_eq(&wait.timeline, self.lane.timeline());
         for wait in waits.iter().filter(|wait| !own(wait) && wait.timeline.runs_on(driver)) {
@@ -191,9 +216,16 @@ impl Issue<'_> {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn run(&self, scope: Scope, stream: &mut Stream, work: &mut dyn Work) -> Result<()> {
         let outcome = scope.run(|| work.run(*self, stream));
-        outcome.map_err(|error| self.device().driver().note(error).in_command(self.label))
+        outcome.map_err(|error| error.in_command(self.label))
+    }
+
+    /// Calls the backend. Only its own word loses the device: a closure may pass on another's loss.
+    #[inline]
+    pub(crate) fn call(&self, call: impl FnOnce(&dyn Backend) -> Result<()>) -> Result<()> {
+        call(self.backend()).map_err(|error| self.device().driver().note(error))
     }
 
     /// Blocks until the stream has run dry. Only for a host task.

@@ -14,7 +14,7 @@ pub use options::QueueOptions;
 pub use pressure::{HELD_COMMANDS, STAGED_BYTES};
 pub(crate) use stream::Stream;
 
-use crate::args::sealed::Args;
+use crate::args::Touch;
 use crate::command::{Command, Group, Label, Work};
 use crate::scope::refuse_in_native;
 use crate::sync::Ordering;
@@ -24,7 +24,8 @@ use crate::{Device, Error, Path, Priority, Result};
 /// An in-order queue of commands for one device. Clones are the same queue, for any thread.
 ///
 /// Submitting never waits for earlier commands, except at [`HELD_COMMANDS`], at [`STAGED_BYTES`]
-/// and at the driver's own limit. Dropping a queue does not wait either: its commands still run.
+/// and at the driver's own limit; and an allocation that does not fit waits for the commands of dropped
+/// buffers. Dropping a queue does not wait either: its commands still run.
 ///
 /// # Errors
 /// A bad argument fails at the call, with nothing enqueued. When a command fails later, device
@@ -73,11 +74,13 @@ impl Queue {
     }
 
     /// The device that it runs on.
+    #[inline]
     pub fn device(&self) -> &Device {
         self.lane().device()
     }
 
     /// How operators submit their vendor calls to it.
+    #[inline]
     pub fn path(&self) -> Path {
         self.handle.path
     }
@@ -116,10 +119,12 @@ impl Queue {
         timeline.take_error().or(polled.and(self.device().driver().check()).err())
     }
 
+    #[inline]
     pub(crate) fn lane(&self) -> &Arc<Lane> {
         &self.handle.lane
     }
 
+    #[inline]
     pub(crate) fn timeline(&self) -> &Arc<Timeline> {
         self.lane().timeline()
     }
@@ -140,29 +145,24 @@ impl Queue {
     /// The one way in for every command. Returns its point if it asked for a marker.
     pub(crate) fn enqueue(
         &self,
-        command: Command<'_>,
-        args: &dyn Args,
+        command: &Command<'_>,
+        touches: &[Touch<'_>],
         work: &mut dyn Work,
     ) -> Result<Option<Point>> {
         refuse_in_native("submitting")?;
-        let Command { what, at, mode, marked, after } = command;
+        let Command { what, at, mode, marked, after } = *command;
         let device = self.device();
         device.driver().check()?;
-        args.check(what)?;
-        let mut owners = Ok(());
-        args.touches(&mut |touch| {
-            if owners.is_ok() {
-                owners = device.check_same(touch.device);
-            }
-        });
-        owners.map_err(|error| error.in_command(what))?;
+        for touch in touches {
+            device.check_same(touch.device).map_err(|error| error.in_command(what))?;
+        }
 
         let group = self.group.as_deref();
         let label = Label { what, at, name: group.and_then(|group| group.name.clone()) };
         let after = [after, group.map_or(&[], |group| &group.after)];
         let Handle { lane, synchronous, .. } = &*self.handle;
         let request = Request { label: &label, mode, marked: marked || *synchronous, after };
-        let point = lane.submit(request, args, work)?;
+        let point = lane.submit(request, touches, work)?;
         if let Some(point) = point.as_ref().filter(|_| *synchronous) {
             wait_at_once(point).map_err(|error| error.in_command(&label))?;
         }
@@ -171,6 +171,7 @@ impl Queue {
 }
 
 /// `ENQ_SYNC`: waits for a command, unless that could never end, and returns its own failure.
+#[cold]
 fn wait_at_once(point: &Point) -> Result<()> {
     if point.check_may_wait().is_err() || point.is_held_by(|by| by.timeline.is_user_event()) {
         return Ok(());

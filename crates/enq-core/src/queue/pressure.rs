@@ -50,12 +50,19 @@ impl Queue {
 
 impl Lane {
     /// The command that must be issued before `count` more fit.
+    #[inline]
     fn held_in_the_way(&self, count: u64) -> Option<u64> {
         let seq = (self.timeline().submitted() + count).checked_sub(HELD_COMMANDS)?;
         (seq > self.timeline().issued()).then_some(seq)
     }
 
+    #[inline]
     pub(super) fn wait_for_room_to_hold(self: &Arc<Self>) -> Result<()> {
+        if self.held_in_the_way(1).is_none() { Ok(()) } else { self.wait_at_the_limit() }
+    }
+
+    #[cold]
+    fn wait_at_the_limit(&self) -> Result<()> {
         while let Some(seq) = self.held_in_the_way(1) {
             if Scope::current() != Scope::Free {
                 return Err(Error::queue_full(format!("{HELD_COMMANDS} held commands")));

@@ -54,6 +54,7 @@ impl Stream {
         })
     }
 
+    #[inline]
     pub(crate) fn raw(&self) -> RawStream {
         self.raw
     }
@@ -147,7 +148,7 @@ impl KernelMemory {
         // SAFETY: the words are this stream's. The stream keeps the record until its lane has been
         // settled for good, and no work is using it.
         unsafe {
-            issue.backend().fill(issue.stream, words.ptr(), &[0], 16)?;
+            issue.call(|backend| backend.fill(issue.stream, words.ptr(), &[0], 16))?;
             timeline.watch_faults(record.ptr());
         }
         Ok(Self { record, words })
@@ -181,7 +182,7 @@ impl Issue<'_> {
 
     /// Returns device memory that this command, or an earlier one of its stream, used.
     pub(crate) fn release(&self, block: Block) {
-        block.uses.record(self.lane.timeline(), self.seq, false);
+        block.uses.record_any(self.lane.timeline(), self.seq, false);
         self.device().pool(MemoryKind::Device).release(block);
     }
 }

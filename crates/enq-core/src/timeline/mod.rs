@@ -80,10 +80,12 @@ impl Timeline {
         self.id
     }
 
+    #[inline]
     pub(crate) fn submitted(&self) -> u64 {
         self.submitted.load(Ordering::Acquire)
     }
 
+    #[inline]
     pub(crate) fn issued(&self) -> u64 {
         self.issued.load(Ordering::Acquire)
     }
@@ -110,17 +112,23 @@ impl Timeline {
     }
 
     /// Only the holder of the lane's gate calls this, before the command can run.
+    #[inline]
     pub(crate) fn set_submitted(&self, seq: u64) {
         self.submitted.store(seq, Ordering::Release);
     }
 
+    #[inline]
     pub(crate) fn set_issued(self: &Arc<Self>, seq: u64) {
         self.issued.store(seq, Ordering::Release);
         // With its twin in `Reach`: we see the waiter, or it sees the number.
         fence(Ordering::SeqCst);
-        if !self.issue_awaited.load(Ordering::Relaxed) {
-            return;
+        if self.issue_awaited.load(Ordering::Relaxed) {
+            self.tell_of_issue(seq);
         }
+    }
+
+    #[inline(never)]
+    fn tell_of_issue(self: &Arc<Self>, seq: u64) {
         let mut progress = self.progress.lock();
         let waiters = progress.wakers.take_issued(seq);
         self.issue_awaited.store(progress.wakers.await_issue(), Ordering::Relaxed);

@@ -138,8 +138,15 @@ impl Timeline {
     pub(crate) fn take_error(&self) -> Option<Error> {
         let mut progress = self.progress.lock();
         let error = progress.outcomes.era.failure_through(u64::MAX)?;
-        let era = Arc::new(Era { after: self.submitted(), failure: OnceLock::new() });
-        progress.outcomes.record.iter().for_each(|record| record.forget_through(era.after));
+        // No kernel of the new era may start while the record still keeps the old one's failure.
+        let after = loop {
+            let after = self.submitted();
+            progress.outcomes.record.iter().for_each(|record| record.forget_through(after));
+            if progress.outcomes.record.is_none() || self.submitted() == after {
+                break after;
+            }
+        };
+        let era = Arc::new(Era { after, failure: OnceLock::new() });
         progress.outcomes.era = era;
         progress.outcomes.implied.clear();
         let later = progress.outcomes.fault.take();

@@ -56,13 +56,13 @@ impl<'a, T: Element> From<&'a Buffer<T>> for ScalarArg<'a, T> {
 
 /// A [`ScalarArg`] as a native closure sees it.
 ///
-/// A kernel receives it as `struct { const T* on_device; T on_host; }`, where the pointer is null
-/// for a value.
+/// A kernel receives it as `struct { T on_host; const T* on_device; }`, where the pointer is null
+/// for a value. The value is aligned to 16 bytes, as vendors' libraries expect of a complex one.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
+#[repr(C, align(16))]
 pub struct RawScalar<T> {
-    pub(crate) ptr: *const T,
     pub(crate) value: T,
+    pub(crate) ptr: *const T,
     /// Whether the host can address it. Last, so that a kernel's struct is a prefix of this one.
     pub(crate) addressable: bool,
 }

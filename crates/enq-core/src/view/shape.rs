@@ -17,6 +17,7 @@ pub(super) mod sealed {
         /// The same elements in the same order of addresses, with no gaps.
         fn packed(&self) -> Self;
         /// How far above the lowest the first element lies.
+        #[inline]
         fn first(&self) -> usize {
             0
         }
@@ -69,12 +70,14 @@ impl Shape for Strided {}
 impl Shape for MatrixShape {}
 
 impl Contiguous {
+    #[inline]
     pub(crate) fn new(len: usize) -> Self {
         Self { len }
     }
 }
 
 impl sealed::Shape for Contiguous {
+    #[inline]
     fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -89,6 +92,7 @@ impl sealed::Shape for Contiguous {
 }
 
 impl Strided {
+    #[inline]
     pub(super) fn new(len: usize, stride: usize) -> Self {
         // Two elements of one allocation are less than `isize::MAX` apart, or have no size.
         Self { len, stride: if len < 2 { 1 } else { isize::try_from(stride).unwrap_or(1) } }
@@ -96,6 +100,7 @@ impl Strided {
 }
 
 impl sealed::Shape for Strided {
+    #[inline]
     fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -109,6 +114,7 @@ impl sealed::Shape for Strided {
         Self { len: self.len, stride: self.stride.signum() }
     }
 
+    #[inline]
     fn first(&self) -> usize {
         if self.stride < 0 { (self.len - 1) * self.stride.unsigned_abs() } else { 0 }
     }
@@ -116,12 +122,14 @@ impl sealed::Shape for Strided {
 
 impl MatrixShape {
     /// One matrix with no gaps.
+    #[inline]
     pub fn new(rows: usize, cols: usize, layout: Layout) -> Self {
         let shape = Self { rows, cols, layout, ld: 1, batch: 1, batch_stride: 0 };
         shape.with_leading_dimension(shape.line_len().max(1))
     }
 
     /// One column-major matrix with no gaps.
+    #[inline]
     pub fn col_major(rows: usize, cols: usize) -> Self {
         Self::new(rows, cols, Layout::ColMajor)
     }
@@ -133,6 +141,7 @@ impl MatrixShape {
 
     /// Sets the distance between columns, or between rows if it is row-major.
     #[must_use]
+    #[inline]
     pub fn with_leading_dimension(self, ld: usize) -> Self {
         Self { ld, ..self }
     }
@@ -140,41 +149,49 @@ impl MatrixShape {
     /// Makes it `count` matrices that start `stride` elements apart. Those that are only read may
     /// overlap: a stride of 0 repeats one.
     #[must_use]
+    #[inline]
     pub fn with_batch(self, count: usize, stride: usize) -> Self {
         Self { batch: count, batch_stride: stride, ..self }
     }
 
     /// The number of rows.
+    #[inline]
     pub fn rows(&self) -> usize {
         self.rows
     }
 
     /// The number of columns.
+    #[inline]
     pub fn cols(&self) -> usize {
         self.cols
     }
 
     /// Which of them are contiguous.
+    #[inline]
     pub fn layout(&self) -> Layout {
         self.layout
     }
 
     /// The distance between columns, or between rows if it is row-major.
+    #[inline]
     pub fn leading_dimension(&self) -> usize {
         self.ld
     }
 
     /// The number of matrices.
+    #[inline]
     pub fn batch_count(&self) -> usize {
         self.batch
     }
 
     /// The distance between matrices.
+    #[inline]
     pub fn batch_stride(&self) -> usize {
         self.batch_stride
     }
 
     /// The distances to the next row and to the next column.
+    #[inline]
     pub fn strides(&self) -> (usize, usize) {
         match self.layout {
             Layout::ColMajor => (1, self.ld),
@@ -184,6 +201,7 @@ impl MatrixShape {
 
     /// The same memory with rows and columns exchanged.
     #[must_use]
+    #[inline]
     pub fn transposed(self) -> Self {
         let layout = match self.layout {
             Layout::ColMajor => Layout::RowMajor,
@@ -202,15 +220,18 @@ impl MatrixShape {
     }
 
     /// The length of a contiguous column or row.
+    #[inline]
     pub(super) fn line_len(&self) -> usize {
         if self.layout == Layout::ColMajor { self.rows } else { self.cols }
     }
 
+    #[inline]
     pub(super) fn lines(&self) -> usize {
         if self.layout == Layout::ColMajor { self.cols } else { self.rows }
     }
 
     /// Wraps only for places outside the matrix.
+    #[inline]
     pub(super) fn offset(&self, row: usize, col: usize) -> usize {
         let (down, across) = self.strides();
         row.wrapping_mul(down).wrapping_add(col.wrapping_mul(across))
@@ -231,6 +252,7 @@ impl MatrixShape {
 }
 
 impl sealed::Shape for MatrixShape {
+    #[inline]
     fn is_empty(&self) -> bool {
         self.rows == 0 || self.cols == 0 || self.batch == 0
     }
