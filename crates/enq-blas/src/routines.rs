@@ -10,6 +10,7 @@ use crate::{Diag, Op, Scalar, Side, Uplo, validate};
 macro_rules! dispatch {
     ($q:ident, $routine:ident, $validated:expr) => {{
         let Some(call) = $validated else { return Ok(()) };
+        enq_core::op::check_aligned(call.name, &call.args)?;
         match $q.device().backend() {
             #[cfg(feature = "cpu")]
             _ if $q.device().has_host_memory() => crate::cpu::$routine($q, call),

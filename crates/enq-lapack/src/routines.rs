@@ -6,7 +6,8 @@ use crate::{Lu, Op, Pivots, Scalar, Side, Status, Uplo, validate};
 
 /// Hands a validated call to the backend's routine of that name.
 macro_rules! dispatch {
-    ($q:ident, $routine:ident, $call:ident) => {
+    ($q:ident, $routine:ident, $call:ident) => {{
+        enq_core::op::check_aligned($call.name, &$call.args)?;
         match $q.device().backend() {
             #[cfg(feature = "cpu")]
             _ if $q.device().has_host_memory() => crate::cpu::$routine($q, $call),
@@ -16,7 +17,7 @@ macro_rules! dispatch {
             }
             other => Err(Error::not_built_for($call.name, other)),
         }
-    };
+    }};
 }
 
 /// Enqueues the factorization `P·A = L·U` with partial pivoting, in place, for any shape of `A`.

@@ -61,9 +61,12 @@ impl<'a, 'c, V: Vendor, R: RawArgs> Staging<'a, 'c, V, R> {
         let copy = self.take::<T>(a.copy_len())?.as_mut_ptr();
         let (table, handle) = (self.cx.state().table, self.cx.state().with(Scalars::OnHost)?);
         let (adjoint, plain) = (V::CODES.op::<T>(Op::ConjTrans), V::CODES.op::<T>(Op::NoTrans));
-        let factors = [T::ONE, T::ZERO];
+        /// The library loads a complex number with one aligned access.
+        #[repr(align(16))]
+        struct Aligned<T>([T; 2]);
+        let factors = Aligned([T::ONE, T::ZERO]);
         let [one, zero]: [In; 2] =
-            factors.each_ref().map(|factor| std::ptr::from_ref(factor).cast());
+            factors.0.each_ref().map(|factor| std::ptr::from_ref(factor).cast());
         let (m, n, from, to) = (a.cols, a.rows, a.ptr.cast(), copy.cast());
         // SAFETY: `copy` has room for the adjoint. As the second term, times 0, it is not read.
         table.geam.of::<T>().call(|geam| unsafe {

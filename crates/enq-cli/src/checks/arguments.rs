@@ -9,8 +9,7 @@ use enq_conformance::{Case, Target};
 use super::rig::all;
 use super::{Checked, ensure, list};
 
-pub(super) const BLAS_CASES: &[Case] =
-    list!("blas", for_each_type:; once: bad_shapes_are_refused_by_name);
+pub(super) const BLAS_CASES: &[Case] = list!("blas", for_each_type:; once: bad_shapes_are_refused_by_name, misaligned_complex_views_are_refused);
 pub(super) const LAPACK_CASES: &[Case] = list!("lapack", for_each_type:; once:
     bad_matrices_are_refused_by_name, wild_pivots_cannot_be_made_or_used);
 
@@ -38,6 +37,19 @@ fn is_refusal(call: &str, outcome: enq::Result<()>, name: &str, text: &str) -> C
 
 fn shape(rows: usize, cols: usize) -> MatrixShape {
     MatrixShape::col_major(rows, cols)
+}
+
+/// A GPU would be lost over one.
+fn misaligned_complex_views_are_refused(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let (mut reals, mut good) = (q.zeros::<f32>(3)?, q.zeros::<Complex32>(1)?);
+    let mut odd = reals.slice_mut(1..)?.into_cast::<Complex32>()?;
+    refused! { q:
+        blas::scal(&q, Complex32::I, &mut odd) => "a view", "multiple";
+        blas::scal(&q, &odd, &mut good) => "a view", "multiple";
+        lapack::potrf(&q, Uplo::Lower, &mut odd.matrix_mut(1, 1)?) => "a view", "multiple";
+    }
+    Ok(())
 }
 
 fn bad_shapes_are_refused_by_name(target: &Target) -> Checked {
