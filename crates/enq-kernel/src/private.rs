@@ -9,7 +9,8 @@ pub use crate::lang::{fence, indexing};
 pub use crate::launch::{call, kernel, param};
 pub use crate::types::ops;
 pub use crate::{
-    AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType, Plain,
+    AsElements, AsElementsMut, Atomic, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType,
+    Plain,
 };
 
 pub mod ir {
@@ -31,13 +32,46 @@ pub fn awaited<F: Future>(_: F) -> F::Output {
     phantom()
 }
 
+/// Only an `Option` itself: rustc would look through a reference to one, and the emitter does not.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `Option`",
+    note = "use the parameter itself, not a reference to it"
+)]
+pub trait Optional {
+    type Inner;
+    fn option(&self) -> &Option<Self::Inner>;
+}
+
+impl<T> Optional for Option<T> {
+    type Inner = T;
+
+    #[inline(always)]
+    fn option(&self) -> &Self {
+        self
+    }
+}
+
+#[inline(always)]
+pub fn is_some(option: &impl Optional) -> bool {
+    option.option().is_some()
+}
+
+#[inline(always)]
+pub fn is_none(option: &impl Optional) -> bool {
+    option.option().is_none()
+}
+
 /// # Safety
 /// - It is `Some`, and its reference is not used while the result is.
 #[inline(always)]
-pub unsafe fn unwrap<T>(option: &Option<T>) -> T {
+pub unsafe fn unwrap<O: Optional>(option: &O) -> O::Inner {
     // SAFETY: the caller's promise.
-    unsafe { std::ptr::read(option).unwrap_unchecked() }
+    unsafe { std::ptr::read(option.option()).unwrap_unchecked() }
 }
+
+/// Rust, unlike C++, may not assume that a loop ends.
+#[inline(always)]
+pub fn keep_looping() {}
 
 #[inline(always)]
 pub fn is_sound(faults: &Faults) -> bool {

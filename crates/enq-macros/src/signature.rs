@@ -53,7 +53,7 @@ pub(crate) fn parse(signature: &syn::Signature, flavour: Flavour) -> syn::Result
                 "a kernel returns nothing: write the result to a `&mut T` or a `Cells<T>` parameter",
             );
         }
-        (ReturnType::Type(_, ty), _) if matches!(**ty, Type::Reference(_)) => {
+        (ReturnType::Type(_, ty), _) if quote!(#ty).to_string().contains('&') => {
             return refuse(ty, "a device function cannot return a reference: return the value");
         }
         _ => {}
@@ -92,7 +92,13 @@ fn param(input: &FnArg, flavour: Flavour) -> syn::Result<Param> {
         return refuse(&typed.pat, "give the parameter a name, and take it apart with `let`");
     };
     let kind = classify(&typed.ty)?;
-    let marked = typed.attrs.iter().any(|attr| attr.path().is_ident("uniform"));
+    let mark = typed.attrs.iter().find(|attr| attr.path().is_ident("uniform"));
+    if let Some(mark) = mark.filter(|_| flavour == Flavour::Kernel) {
+        return refuse(
+            mark,
+            "only a `#[device_fn]` needs this: a kernel's scalars and slices are uniform, and its own elements never are",
+        );
+    }
     let given =
         flavour == Flavour::Kernel && !matches!(kind, ParamKind::Item | ParamKind::Element { .. });
     Ok(Param {
@@ -100,7 +106,7 @@ fn param(input: &FnArg, flavour: Flavour) -> syn::Result<Param> {
         mutable: mutability.is_some(),
         ty: (*typed.ty).clone(),
         kind,
-        uniform: marked || given,
+        uniform: mark.is_some() || given,
     })
 }
 

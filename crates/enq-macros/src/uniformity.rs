@@ -114,6 +114,13 @@ impl Walk {
                 if let Some(sync) = op.sync {
                     self.synchronise(&op.name, sync, expr.span);
                 }
+                if op.name == "broadcast"
+                    && !self.trusted
+                    && args.get(2).is_some_and(|from| *from > Level::WorkGroup)
+                {
+                    let message = "`from` may differ between work-items, but `broadcast` has one source: exchange values through local memory";
+                    self.refused.get_or_insert_with(|| syn::Error::new(expr.span, message));
+                }
                 args.into_iter().skip(op.varies.1).fold(op.varies.0, Level::max)
             }
             Kind::Call(callee, args) => {

@@ -1,5 +1,7 @@
 //! C++ for functions, statements and places.
 
+use std::collections::HashSet;
+
 use enq_core::generated::Fault;
 
 use super::Emitter;
@@ -25,13 +27,28 @@ impl Emitter<'_> {
             self.function_name(index),
             params.join(", ")
         ));
+        // A reference to a constant, or to a spare zero, may outlive the block that made it.
+        let hoisted = borrowed(&function.body);
         for stmt in &function.body {
-            self.stmt(stmt, &function.body);
+            let (name, ty) = match stmt {
+                Stmt::Declare(id, _) if hoisted.contains(id) && !is_empty(program.ty(*id)) => {
+                    (self.name(*id), program.ty(*id))
+                }
+                Stmt::Define(id, Rvalue::Address(path)) if needs_spare(path) => {
+                    (format!("spare{}", id.0), &path.ty)
+                }
+                _ => continue,
+            };
+            let text = format!("{} {name} = {};", self.types.name(ty), self.types.zero(ty));
+            self.line(text);
+        }
+        for stmt in &function.body {
+            self.stmt(stmt, &function.body, &hoisted);
         }
         self.line("}\n");
     }
 
-    fn stmt(&mut self, stmt: &Stmt, body: &[Stmt]) {
+    fn stmt(&mut self, stmt: &Stmt, body: &[Stmt], hoisted: &HashSet<Id>) {
         match stmt {
             Stmt::Define(id, rvalue) => self.define(*id, rvalue),
             Stmt::Declare(id, _) if is_empty(self.program.ty(*id)) => {}
@@ -39,8 +56,9 @@ impl Emitter<'_> {
                 let ty = self.program.ty(*id);
                 let first =
                     first.map(|first| self.name(first)).unwrap_or_else(|| self.types.zero(ty));
-                let text = format!("{} {} = {first};", self.types.name(ty), self.name(*id));
-                self.line(text);
+                let ty =
+                    if hoisted.contains(id) { String::new() } else { self.types.name(ty) + " " };
+                self.line(format!("{ty}{} = {first};", self.name(*id)));
             }
             Stmt::Store(path, _) if is_empty(&path.ty) => {}
             Stmt::Store(path, value) => {
@@ -82,7 +100,7 @@ impl Emitter<'_> {
             Rvalue::Load(path) => {
                 let load = self.cell(path).map_or_else(
                     || self.place(path),
-                    |(local, cell, rest)| format!("enq_cell_load<{local}>({cell}){rest}"),
+                    |local| format!("enq_cell_load<{local}>(&{})", self.place(path)),
                 );
                 self.guard(path).map_or_else(
                     || load.clone(),
@@ -91,31 +109,13 @@ impl Emitter<'_> {
                     },
                 )
             }
-            // Behind a bad index, or for what has no variable, a reference is to a spare zero.
-            Rvalue::Address(path) => {
-                match self.guard(path).or_else(|| is_empty(&path.ty).then(|| "false".into())) {
-                    None => format!("&{}", self.place(path)),
-                    Some(guard) => {
-                        let spare = format!(
-                            "{} spare{} = {};",
-                            self.types.name(&path.ty),
-                            id.0,
-                            self.types.zero(&path.ty)
-                        );
-                        self.line(spare);
-                        if is_empty(&path.ty) {
-                            format!("&spare{}", id.0)
-                        } else {
-                            format!(
-                                "{guard} ? &{} : ({}, &spare{})",
-                                self.place(path),
-                                bad_index(),
-                                id.0
-                            )
-                        }
-                    }
+            Rvalue::Address(path) if is_empty(&path.ty) => format!("&spare{}", id.0),
+            Rvalue::Address(path) => match self.guard(path) {
+                None => format!("&{}", self.place(path)),
+                Some(guard) => {
+                    format!("{guard} ? &{} : ({}, &spare{})", self.place(path), bad_index(), id.0)
                 }
-            }
+            },
             Rvalue::Op(name, args) => self.op(name, args, ty).unwrap_or_else(|| {
                 let name = name.split(' ').next().unwrap_or(name);
                 self.problems.push(format!(
@@ -162,15 +162,10 @@ impl Emitter<'_> {
         format!("{}({})", self.function_name(function), passed.join(", "))
     }
 
-    fn store(&mut self, path: &Path, value: &str) -> String {
+    fn store(&self, path: &Path, value: &str) -> String {
         match self.cell(path) {
             None => format!("{} = {value};", self.place(path)),
-            Some((local, cell, rest)) if rest.is_empty() => {
-                format!("enq_cell_store<{local}>({cell}, {value});")
-            }
-            Some((local, cell, rest)) => format!(
-                "{{ auto whole = enq_cell_load<{local}>({cell}); whole{rest} = {value}; enq_cell_store<{local}>({cell}, whole); }}"
-            ),
+            Some(local) => format!("enq_cell_store<{local}>(&{}, {value});", self.place(path)),
         }
     }
 
@@ -179,22 +174,25 @@ impl Emitter<'_> {
         (!checks.is_empty()).then(|| checks.join(" && "))
     }
 
-    /// If the place is in a cell: whether that is local memory, its address, and the way into it.
-    fn cell(&self, path: &Path) -> Option<(bool, String, String)> {
-        let Root::Element(slice, index) = path.root else { return None };
-        let Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) = self.program.ty(slice) else {
-            return None;
-        };
-        let local = *memory == Memory::Local;
-        // Local memory has 32-bit addresses, and the index has been checked.
-        let index = format!("{}{}", if local { "(u32)" } else { "" }, self.name(index));
-        Some((local, format!("{}.p + {index}", self.name(slice)), self.steps(path)))
+    /// If the place is in a cell: whether that is local memory.
+    fn cell(&self, path: &Path) -> Option<bool> {
+        let Root::Element(slice, _) = path.root else { return None };
+        match self.program.ty(slice) {
+            Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) => {
+                Some(*memory == Memory::Local)
+            }
+            _ => None,
+        }
     }
 
     fn place(&self, path: &Path) -> String {
         let root = match path.root {
             Root::Variable(variable) => self.name(variable),
             Root::Target(pointer) => format!("(*{})", self.name(pointer)),
+            // Local memory has 32-bit addresses, and the index has been checked.
+            Root::Element(slice, index) if self.cell(path) == Some(true) => {
+                format!("{}.p[(u32){}]", self.name(slice), self.name(index))
+            }
             Root::Element(slice, index) => format!("{}.p[{}]", self.name(slice), self.name(index)),
         };
         root + &self.steps(path)
@@ -202,9 +200,23 @@ impl Emitter<'_> {
 
     fn steps(&self, path: &Path) -> String {
         let step = |step: &Step| match step {
-            Step::Field(index) => format!(".f{index}"),
+            Step::Field(index) => format!(".m{index}"),
             Step::Index(index) => format!(".e[{}]", self.name(*index)),
         };
         path.steps.iter().map(step).collect()
     }
+}
+
+/// Behind a bad index, or for what has no variable, a reference is to a spare zero.
+fn needs_spare(path: &Path) -> bool {
+    !path.checks.is_empty() || is_empty(&path.ty)
+}
+
+/// The variables whose address is taken.
+fn borrowed(body: &[Stmt]) -> HashSet<Id> {
+    let variable = |stmt: &Stmt| match stmt {
+        Stmt::Define(_, Rvalue::Address(Path { root: Root::Variable(id), .. })) => Some(*id),
+        _ => None,
+    };
+    body.iter().filter_map(variable).collect()
 }

@@ -22,6 +22,8 @@ impl Emitter<'_> {
             return Some(self.types.make(output, parts.collect::<Option<Vec<_>>>()?));
         }
         Some(match (name, output, types.first().copied()) {
+            // A side effect: C++ may drop a loop without one, and the bounds checks that it implies.
+            ("keep_looping", ..) => "asm volatile(\"\")".into(),
             ("is_sound", ..) => "cx.faults == 0".into(),
             ("make", ..) | ("new", Ty::Complex(_) | Ty::Vector(..), _) => {
                 self.types.make(output, args)
@@ -95,7 +97,7 @@ impl Emitter<'_> {
         };
         let neg = |a: &str| numeric::apply("neg", part, &[a.into()]).unwrap_or_default();
         let parts = |index: usize| {
-            [0, 1].map(|field| format!("{}.f{field}", args.get(index).map_or("", String::as_str)))
+            [0, 1].map(|field| format!("{}.m{field}", args.get(index).map_or("", String::as_str)))
         };
         let ([a, b], [c, d], [e, f]) = (parts(0), parts(1), parts(2));
         let products = |name: &str, w: &str, x: &str, y: &str, z: &str| {

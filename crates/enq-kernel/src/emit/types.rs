@@ -63,7 +63,7 @@ impl Types {
             .fields
             .iter()
             .enumerate()
-            .map(|(index, (_, ty))| format!(" {} f{index};", self.name(ty)));
+            .map(|(index, (_, ty))| format!(" {} m{index};", self.name(ty)));
         let fields: String = fields.collect();
         let (name, align) = (name(self.structs.len()), structure.align);
         let align = if align > 1 { format!("alignas({align}) ") } else { String::new() };

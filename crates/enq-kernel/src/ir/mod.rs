@@ -16,7 +16,7 @@ pub use handles::{
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 
 /// A value or a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id(pub(crate) usize);
 
 /// A kernel's body and all that it calls.

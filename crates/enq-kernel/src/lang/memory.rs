@@ -66,9 +66,10 @@ slices! {
     /// takes `&mut` of a buffer or a view.
     ///
     /// A race gives unspecified values, never undefined behaviour. Assigning to a part of an element
-    /// rewrites all of it. Where each work-item writes one element, `&mut T` is faster.
+    /// may rewrite all of it. Where each work-item writes one element, `&mut T` is faster.
     Cells = Global;
-    /// A work-group's own memory, used as [`Cells`] are. It starts as zeros.
+    /// A work-group's own memory, used as [`Cells`] are, but that work-items may write different parts
+    /// of one element at once. It starts as zeros.
     ///
     /// As a kernel's parameter it is sized at launch: the launcher takes its length.
     /// [`Group::local`](super::Group::local) gives one of a fixed length.

@@ -224,6 +224,12 @@ pub(crate) mod sealed {
     pub trait Sealed {}
 }
 
+/// Refuses a `new` or a `splat` of any type but the language's own.
+#[inline(always)]
+pub fn number<T: Number>(value: T) -> T {
+    value
+}
+
 #[inline(always)]
 pub fn cast<T: Castable, U: Real>(value: T) -> U {
     T::cast(value)

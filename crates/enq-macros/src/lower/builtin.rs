@@ -87,8 +87,12 @@ pub(super) fn operator(name: &str, span: Span) -> Op {
             name,
             Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false },
         ),
-        "is_sound" => {
-            Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true })
+        "is_sound" => Op {
+            varies: (Level::WorkItem, 0),
+            ..Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true })
+        },
+        "keep_looping" | "is_some" | "is_none" => {
+            Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: false })
         }
         "unwrap" => Op::pure(name, Form::Unchecked(function)),
         _ => Op::pure(name, Form::Method(function, None)),
@@ -167,6 +171,7 @@ pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<
                 ),
             );
         }
+        ("is_some" | "is_none", _) => operator(&name, span),
         ("to_f32", _) => cast(quote!(f32), span),
         ("to_f64", _) => cast(quote!(f64), span),
         _ if listed(ATOMIC, &name) => Op { varies: (Level::WorkItem, 0), ..op },

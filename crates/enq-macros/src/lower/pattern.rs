@@ -120,6 +120,17 @@ impl Lowerer<'_> {
             }
             Pat::Ident(name) if is_constant(name) => Some(compare("eq", pattern)),
             Pat::Lit(_) | Pat::Path(_) => Some(compare("eq", pattern)),
+            Pat::Slice(array) => {
+                let len = array.elems.len();
+                Some(operation(
+                    "eq",
+                    vec![
+                        operation("len", vec![borrowed(subject)], pattern),
+                        Kind::Const(quote!(#len)).at(pattern.span()),
+                    ],
+                    pattern,
+                ))
+            }
             Pat::Range(range) => {
                 let below =
                     if matches!(range.limits, syn::RangeLimits::Closed(_)) { "le" } else { "lt" };

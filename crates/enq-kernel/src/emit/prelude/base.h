@@ -17,7 +17,7 @@ typedef double f64;
 #endif
 
 struct enq_unit {};
-template <class T> struct enq_complex { T f0, f1; };
+template <class T> struct enq_complex { T m0, m1; };
 template <class T, u64 N> struct enq_array { T e[N]; };
 template <class T, u64 N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
 template <class T> struct enq_slice { T* p; u64 n; };
