@@ -55,3 +55,10 @@ pub mod prelude {
 
     pub use crate::{blas, lapack};
 }
+
+/// The programs in the manual are tests.
+#[cfg(all(doctest, feature = "cpu", feature = "kernel"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/kernels.md")]
+#[doc = include_str!("../../../docs/progress.md")]
+mod manual {}
