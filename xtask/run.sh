@@ -6,6 +6,7 @@
 #   check     enq check [FILTER], on each path
 #   hip       enq check --device hip [FILTER], on each path, with HIP's calls forwarded to CUDA
 #   solve     enq solve, on each matrix in $ENQ_TEST_DATA/matrices whose name has FILTER
+#   kernels   the example kernels, or the one named FILTER
 #   tests     the GPU tests whose names have FILTER
 #   bench     enq-bench run [FILTER]
 # By default, all of them. A failure does not stop the run, and makes the exit status 1.
@@ -90,6 +91,8 @@ step_solve() {
     done
 }
 
+step_kernels() { run kernels succeeds "$here/kernels" "$@"; }
+
 step_tests() {
     for test in "$here"/tests/*; do
         run "test ${test##*/}" found_the_gpu "$test" --nocapture "$@"
@@ -98,7 +101,7 @@ step_tests() {
 
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
-(($#)) || set -- devices check hip solve tests bench
+(($#)) || set -- devices check hip solve kernels tests bench
 for step in "$@"; do
     if ! declare -F "step_${step%%:*}" >/dev/null; then
         sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2

@@ -29,6 +29,7 @@ pub trait Driver: Api + Sized {
     }
 
     /// Fails unless `device` is one of this driver's.
+    #[inline]
     fn owns(device: &DeviceInfo) -> Result<()> {
         match device.id.backend {
             found if found == Self::BACKEND => Ok(()),

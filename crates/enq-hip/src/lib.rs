@@ -71,10 +71,12 @@ impl Interop for Hip {
     /// A `hipStream_t`. `cast` it to the type of your bindings.
     type Stream = *mut c_void;
 
+    #[inline]
     fn check(device: &DeviceInfo) -> Result<()> {
         Context::owns(device)
     }
 
+    #[inline]
     fn stream(raw: RawStream) -> *mut c_void {
         raw.0
     }

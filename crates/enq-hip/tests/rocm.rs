@@ -85,6 +85,29 @@ fn bad_source_gives_the_compilers_log_and_an_unknown_device_a_refusal() {
     });
 }
 
+#[test]
+fn a_sample_of_the_generated_kernels_compiles() {
+    with_rocm(|| compile_kernels(6));
+}
+
+#[test]
+#[ignore = "it takes minutes; `cargo xtask test --full` runs it"]
+fn every_generated_kernel_compiles() {
+    with_rocm(|| compile_kernels(usize::MAX));
+}
+
+/// For two generations with wavefronts of 64, and one with wavefronts of 32.
+fn compile_kernels(most: usize) {
+    let mut failures = String::new();
+    for (name, source) in enq_conformance::kernel_sources().unwrap().into_iter().take(most) {
+        let failure = ["gfx90a", "gfx942", "gfx1100"].into_iter().find_map(|target| {
+            compile(&source, &[], target).err().map(|error| format!("\n{name}, {target}: {error}"))
+        });
+        failures.extend(failure);
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
 /// Runs `test` in a process of its own, which finds that ROCm and is shown no GPU.
 fn with_rocm(test: impl FnOnce()) {
     let Some(lib) = env::var_os("ENQ_TEST_ROCM").filter(|lib| !lib.is_empty()) else {
@@ -98,7 +121,10 @@ fn with_rocm(test: impl FnOnce()) {
         return test();
     }
     let mut child = Command::new(env::current_exe().unwrap());
-    child.args(["--exact", &name()]).env("ROCM_PATH", root).env("HIP_VISIBLE_DEVICES", "-1");
+    child
+        .args(["--include-ignored", "--exact", &name()])
+        .env("ROCM_PATH", root)
+        .env("HIP_VISIBLE_DEVICES", "-1");
     let output = child.output().unwrap();
     let [report, errors] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
