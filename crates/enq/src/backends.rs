@@ -22,16 +22,16 @@ pub fn backends() -> &'static [BackendInfo] {
 }
 
 #[cfg(feature = "cpu")]
-const CPU: Result<Code, Absent> =
-    Ok(Code { count: || Ok(1), open: |_| enq_cpu::device(), libraries: Vec::new });
+const CPU: Option<Code> =
+    Some(Code { count: || Ok(1), open: |_| enq_cpu::device(), libraries: Vec::new });
 #[cfg(not(feature = "cpu"))]
-const CPU: Result<Code, Absent> = Err(Absent::FeatureOff);
+const CPU: Option<Code> = None;
 
 /// The entry points of a GPU backend's crate.
 #[cfg(any(feature = "cuda", feature = "hip"))]
 macro_rules! gpu {
     ($backend:ident) => {
-        Ok(Code {
+        Some(Code {
             count: $backend::device_count,
             open: $backend::device,
             libraries: || {
@@ -43,17 +43,17 @@ macro_rules! gpu {
 }
 
 #[cfg(feature = "cuda")]
-const CUDA: Result<Code, Absent> = gpu!(enq_cuda);
+const CUDA: Option<Code> = gpu!(enq_cuda);
 #[cfg(not(feature = "cuda"))]
-const CUDA: Result<Code, Absent> = Err(Absent::FeatureOff);
+const CUDA: Option<Code> = None;
 
 #[cfg(feature = "hip")]
-const HIP: Result<Code, Absent> = gpu!(enq_hip);
+const HIP: Option<Code> = gpu!(enq_hip);
 #[cfg(not(feature = "hip"))]
-const HIP: Result<Code, Absent> = Err(Absent::FeatureOff);
+const HIP: Option<Code> = None;
 
 #[cfg(feature = "level-zero")]
-const LEVEL_ZERO: Result<Code, Absent> = Ok(Code {
+const LEVEL_ZERO: Option<Code> = Some(Code {
     count: || Ok(1),
     open: |_| enq_level_zero_stub::device(),
     libraries: || {
@@ -62,7 +62,7 @@ const LEVEL_ZERO: Result<Code, Absent> = Ok(Code {
     },
 });
 #[cfg(not(feature = "level-zero"))]
-const LEVEL_ZERO: Result<Code, Absent> = Err(Absent::FeatureOff);
+const LEVEL_ZERO: Option<Code> = None;
 
 /// A backend, and what this build and this machine have of it.
 #[derive(Debug)]
@@ -70,7 +70,8 @@ pub struct BackendInfo {
     id: BackendId,
     /// Whether the names of its devices end in a number.
     pub(crate) numbered: bool,
-    code: Result<Code, Absent>,
+    /// There if its feature is on.
+    code: Option<Code>,
 }
 
 /// The entry points of a backend crate.
@@ -80,13 +81,6 @@ struct Code {
     count: fn() -> Result<u32>,
     open: fn(u32) -> Result<Device>,
     libraries: fn() -> Vec<VendorLibrary>,
-}
-
-#[derive(Debug)]
-enum Absent {
-    #[allow(dead_code, reason = "unused when every backend's feature is on")]
-    FeatureOff,
-    NotWritten,
 }
 
 /// A shared library that a backend or its operators open at run time.
@@ -126,12 +120,8 @@ impl BackendInfo {
 
     fn code(&self) -> Result<&Code> {
         let id = self.id;
-        self.code.as_ref().map_err(|absent| {
-            let reason = match absent {
-                Absent::FeatureOff => format!("enq was built without its `{id}` feature"),
-                Absent::NotWritten => format!("this version of enq has no {id} backend"),
-            };
-            Error::no_device(id.name(), reason)
+        self.code.as_ref().ok_or_else(|| {
+            Error::no_device(id.name(), format!("enq was built without its `{id}` feature"))
         })
     }
 }
