@@ -20,6 +20,8 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
         return matrix::check(report);
     }
     matrix::test(report, &[])?;
+    let mut kernels = cargo("test --workspace --tests");
+    report.test("every kernel on every compiler", &mut kernels, &["--ignored", "every_kernel"])?;
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
