@@ -21,7 +21,11 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     }
     matrix::test(report, &[])?;
     let mut kernels = cargo("test --workspace --tests");
-    report.test("every kernel on every compiler", &mut kernels, &["--ignored", "every_kernel"])?;
+    report.test(
+        "every kernel on every compiler",
+        &mut kernels,
+        &["--ignored", "kernel_compiles"],
+    )?;
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
