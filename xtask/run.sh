@@ -50,7 +50,12 @@ succeeds() { [[ $1 == 0 ]]; }
 
 names_a_pivot() { [[ $1 == 1 ]] && grep -qi pivot "$log"; }
 
-found_the_gpu() { succeeds "$1" && { [[ $ENQ_DEVICE == cpu ]] || ! grep -q 'skipped: ' "$log"; }; }
+# A test may miss only the other vendor's GPU.
+found_the_gpu() {
+    local other=hip
+    [[ $ENQ_DEVICE == hip* ]] && other=cuda
+    succeeds "$1" && [[ $ENQ_DEVICE == cpu || -z $(grep 'skipped: ' "$log" | grep -vi "no GPU: .*$other") ]]
+}
 
 is_accurate() {
     local error
