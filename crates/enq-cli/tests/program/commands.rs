@@ -89,6 +89,22 @@ fn a_named_device_that_is_missing_is_never_replaced() {
     assert_eq!(with_variable("", "solve --json").json()["device"], *first);
 }
 
+#[cfg(feature = "hip")]
+#[test]
+fn hip_without_rocm_says_what_was_looked_for() {
+    let hip = enq::backends().iter().find(|backend| backend.id() == enq::BackendId::HIP);
+    if hip.unwrap().libraries()[0].file.is_ok() {
+        return println!(
+            "skipped: hip_without_rocm_says_what_was_looked_for: does not apply: ROCm is installed"
+        );
+    }
+    let (listed, run) = (Folder::new().run("devices"), Folder::new().run("solve --device hip"));
+    for words in ["amdhip64", "Install ROCm 6 or 7"] {
+        assert!(listed.text().contains(words), "{}", listed.text());
+        run.fails(1, words);
+    }
+}
+
 #[cfg(feature = "cuda")]
 #[test]
 fn cuda_without_a_driver_says_what_was_looked_for() {
