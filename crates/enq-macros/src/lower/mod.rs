@@ -94,6 +94,8 @@ impl Lowerer<'_> {
                     syn::Stmt::Item(item @ (syn::Item::Const(_) | syn::Item::Type(_))) => stmts.push(Stmt::Item(item.to_token_stream())),
                     syn::Stmt::Item(item) => return refuse(item, "only `const` and `type` items may stand in kernel code: move this one outside the function"),
                     syn::Stmt::Macro(mac) => return no_macros(&mac.mac),
+                    // A lone `;`.
+                    syn::Stmt::Expr(syn::Expr::Verbatim(tokens), _) if tokens.is_empty() => {}
                     syn::Stmt::Expr(expr, None) if index + 1 == block.stmts.len() => tail = Some(this.expr(expr)?.into()),
                     syn::Stmt::Expr(expr, _) => stmts.push(Stmt::Expr(this.expr(expr)?)),
                 }
