@@ -20,6 +20,14 @@
 //! |---|---|
 //! | `ENQ_CHECK_SEED` | the seed of the first program, as a failure prints it; by default 0 |
 //! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test; give `enq check` a longer `--timeout` |
+//!
+//! Another runs random kernels against the same code in plain Rust. They are written when this
+//! crate is built, so its variables are read then:
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `ENQ_KERNEL_SEED` | the seed of the first program, which a failure names; by default 0 |
+//! | `ENQ_KERNEL_PROGRAMS` | how many there are; by default 40 |
 
 #[macro_use]
 mod area;

@@ -1,5 +1,6 @@
 //! The suite's kernels as NVRTC sees them, which needs no GPU.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 
 use enq_core::ErrorKind;
@@ -65,9 +66,24 @@ fn early_access(ptx: &str) -> Option<String> {
     };
     let early =
         before.split_whitespace().find(touches).map(|word| format!("`{word}` precedes the wait"));
-    // The maths library reads its own constant tables that way, and no kernel writes those.
-    let cached = entry.lines().find(|line| line.contains("ld.global.nc"));
+    let cached = cached_loads(entry).next();
     early.or(cached.map(|line| format!("`{}` may be moved above the wait", line.trim())))
+}
+
+/// The loads through the read-only cache, but for those from the maths library's constant tables.
+fn cached_loads(ptx: &str) -> impl Iterator<Item = &str> {
+    let mut in_tables = HashSet::new();
+    ptx.lines().filter(move |line| {
+        let words: Vec<_> =
+            line.split(|c| " \t,;[]+".contains(c)).filter(|word| !word.is_empty()).collect();
+        let [op, result, operands @ ..] = &words[..] else { return false };
+        let from_table =
+            operands.iter().any(|word| word.starts_with("__cudart") || in_tables.contains(word));
+        if from_table && ["mov.", "add.", "cvta."].iter().any(|moves| op.starts_with(moves)) {
+            in_tables.insert(*result);
+        }
+        line.contains("ld.global.nc") && !from_table
+    })
 }
 
 #[test]

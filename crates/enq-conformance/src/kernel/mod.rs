@@ -1,30 +1,106 @@
 //! The promises of `#[kernel]` functions and their launches, one function to a case.
 //!
 //! A kernel that only computes takes a `Group` that it does not use, since it then has one form to
-//! compile, not three. The cases on launching cover the others.
+//! compile, not three. The cases on ranges cover the others.
 
 #[macro_use]
 mod table;
 
+mod atomics;
+mod chains;
+mod collectives;
 mod control;
 mod data;
+mod faults;
+mod generated;
+mod groups;
+mod limits;
 mod maths;
 mod operators;
+mod ranges;
 
-use enq_kernel::{Kernel, NdRange};
+use enq_core::{Queue, Result};
+use enq_kernel::Kernel;
+use enq_kernel::prelude::*;
 
 use crate::Case;
 use crate::area::run_with_kernels as run;
 
 const AREA: &str = "kernel/";
 
-pub(crate) const CASES: &[&[Case]] = &[operators::CASES, maths::CASES, control::CASES, data::CASES];
+pub(crate) const CASES: &[&[Case]] = &[
+    operators::CASES,
+    maths::CASES,
+    control::CASES,
+    data::CASES,
+    generated::CASES,
+    ranges::CASES,
+    groups::CASES,
+    collectives::CASES,
+    atomics::CASES,
+    limits::CASES,
+    faults::CASES,
+    chains::CASES,
+];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
-    [operators::kernels(), maths::kernels(), control::kernels(), data::kernels()].concat()
+    [
+        operators::kernels(),
+        maths::kernels(),
+        control::kernels(),
+        data::kernels(),
+        generated::kernels(),
+        ranges::kernels(),
+        groups::kernels(),
+        collectives::kernels(),
+        atomics::kernels(),
+        limits::kernels(),
+        faults::kernels(),
+        chains::kernels(),
+        vec![mark_groups::kernel(), lanes::kernel()],
+    ]
+    .concat()
 }
 
 /// A work-item for each of `len` inputs, which is a multiple of 64.
 fn over(len: usize) -> NdRange {
     NdRange::new(len, 64)
+}
+
+/// The two ways to launch.
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Directly,
+    InCommandGroup,
+}
+
+impl Way {
+    const BOTH: [Self; 2] = [Self::Directly, Self::InCommandGroup];
+
+    fn submit(self, q: &Queue, launch: impl FnOnce(&Queue) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Directly => launch(q),
+            Self::InCommandGroup => q.submit(|group| launch(group)),
+        }
+    }
+}
+
+/// Counts the work-groups from `first` on, and sums the indices of their first work-items.
+#[kernel]
+fn mark_groups(g: Group, first: usize, counts: Atomics<usize>) {
+    if g.local_index() == 0 && g.group_index() >= first {
+        counts[0].fetch_add(1, MemoryOrder::Relaxed);
+        counts[1].fetch_add(g.global_index(), MemoryOrder::Relaxed);
+    }
+}
+
+#[kernel]
+fn lanes(g: Group, size: &mut usize) {
+    *size = g.sub_group_size();
+}
+
+pub(crate) fn sub_group_size(q: &Queue) -> Result<usize> {
+    let mut size = q.zeros(1)?;
+    q.launch(NdRange::new(1, 1), lanes(&mut size))?;
+    Ok(q.download(&size)?.wait()?[0])
 }

@@ -5,7 +5,7 @@ use enq_core::Guarantee::{Concurrent, Parallel};
 use enq_core::{AsView, Buffer, Queue};
 use enq_kernel::prelude::*;
 
-use super::spin::{Plan, RALLIES, Test, litmus, sub_group_size};
+use super::spin::{Plan, RALLIES, Test, litmus};
 use super::{idle_and_busy, pairs};
 use crate::Target;
 use crate::check::{Checked, each, ensure, holds, mentions, need, refused};
@@ -44,9 +44,7 @@ struct Running {
 /// Skips the case if there is no such claim within those scopes.
 fn claims(target: &Target, guarantee: Guarantee, scopes: &[ExecutionScope]) -> Checked<Vec<Claim>> {
     let (q, progress) = (target.queue()?, target.device().info().progress);
-    let mut size = q.zeros(1)?;
-    q.launch(NdRange::new(1, 1), sub_group_size(&mut size))?;
-    let sub_group_size = q.download(&size)?.wait()?[0];
+    let sub_group_size = crate::kernel::sub_group_size(&q)?;
     // Some seconds: a thread may be kept off a busy CPU for long.
     let patience = target.sized(if cfg!(debug_assertions) { 1 << 27 } else { u32::MAX }, 1 << 22);
     let listed = pairs().filter(|&(actor, within)| {

@@ -9,7 +9,7 @@ use enq_kernel::MemoryOrder::{Acquire, Relaxed, Release};
 use enq_kernel::prelude::*;
 
 pub(super) fn kernels() -> Vec<Kernel> {
-    vec![litmus::kernel(), sub_group_size::kernel()]
+    vec![litmus::kernel()]
 }
 
 /// How often the first and the last actor each hand the token over.
@@ -117,9 +117,4 @@ fn wait_for(words: Atomics<u32>, word: u32, wanted: u32, patience: u32) -> bool 
             return false;
         }
     }
-}
-
-#[kernel]
-pub(super) fn sub_group_size(g: Group, size: &mut usize) {
-    *size = g.sub_group_size();
 }
