@@ -22,6 +22,7 @@ pub(crate) type Trsm<'a, T> =
 /// `op(A)`.
 type Factor<'a, T> = (Value<Op>, Matrix<'a, T>);
 
+#[inline(always)]
 pub(crate) fn axpy<'a, T: Scalar>(
     alpha: ScalarArg<'a, T>,
     x: Vector<'a, T>,
@@ -33,6 +34,7 @@ pub(crate) fn axpy<'a, T: Scalar>(
     Ok(rules.unless(y.is_empty(), (alpha, x, y)))
 }
 
+#[inline(always)]
 pub(crate) fn scal<'a, T: Scalar>(
     alpha: ScalarArg<'a, T>,
     x: VectorMut<'a, T>,
@@ -42,6 +44,7 @@ pub(crate) fn scal<'a, T: Scalar>(
     Ok(rules.unless(x.is_empty(), (alpha, x)))
 }
 
+#[inline(always)]
 pub(crate) fn dot<'a, T: Scalar>(
     conjugate: bool,
     x: Vector<'a, T>,
@@ -54,6 +57,7 @@ pub(crate) fn dot<'a, T: Scalar>(
     Ok(rules.unless(x.is_empty(), (conjugate, x, y, result)))
 }
 
+#[inline(always)]
 pub(crate) fn nrm2<'a, T: Scalar>(
     x: Vector<'a, T>,
     result: ViewMut<'a, T::Real>,
@@ -63,6 +67,7 @@ pub(crate) fn nrm2<'a, T: Scalar>(
     Ok(rules.unless(x.is_empty(), (x, result)))
 }
 
+#[inline(always)]
 pub(crate) fn gemv<'a, T: Scalar>(
     op: Op,
     alpha: ScalarArg<'a, T>,
@@ -80,6 +85,7 @@ pub(crate) fn gemv<'a, T: Scalar>(
     Ok(rules.unless(y.is_empty(), (alpha, (Value(op), a), x, beta, y)))
 }
 
+#[inline(always)]
 pub(crate) fn gemm<'a, T: Scalar>(
     alpha: ScalarArg<'a, T>,
     (op_a, a): (Op, Matrix<'a, T>),

@@ -29,6 +29,11 @@ impl Driver {
         &**self.backend
     }
 
+    #[inline]
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.get().is_some()
+    }
+
     /// Fails if the device is lost.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {

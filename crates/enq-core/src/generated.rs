@@ -45,7 +45,7 @@ impl Loaded {
 
 /// What `device` remembers under `key`; the first time, what `build` gives. No lock is held while
 /// that runs, so two threads may both build.
-#[inline]
+#[inline(always)]
 pub fn cached<V: Copy + Send + Sync + 'static>(
     device: &Device,
     key: (TypeId, usize),
@@ -124,7 +124,7 @@ unsafe impl bytemuck::NoUninit for Header {}
 ///
 /// # Safety
 /// - As for [`Queue::launch_raw`]; `kernel` is of the queue's device, which can run `dims` so.
-#[inline]
+#[inline(always)]
 pub unsafe fn launch<A: Args>(
     queue: &Queue,
     kernel: Loaded,

@@ -87,6 +87,11 @@ impl Uses {
         self.home.get().filter(|home| home.is_on(lane) && !self.visited.load(Ordering::Acquire))
     }
 
+    #[inline]
+    pub(crate) fn are_only_on(&self, lane: &Arc<Timeline>) -> bool {
+        self.sole(lane).is_some()
+    }
+
     fn for_each(&self, mut visit: impl FnMut(&Use)) {
         self.home.get().map(&mut visit);
         if self.visited.load(Ordering::Acquire) {

@@ -34,7 +34,7 @@ impl Scope {
     }
 
     /// Runs code that may be the program's own inside this scope. A panic becomes an error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(self, code: impl FnOnce() -> Result<()>) -> Result<()> {
         let outer = CURRENT.with(|current| current.replace(self));
         let outcome = catch_unwind(AssertUnwindSafe(code));

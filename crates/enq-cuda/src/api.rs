@@ -376,6 +376,7 @@ unsafe impl Api for Context {
         Ok(blocks)
     }
 
+    #[inline]
     unsafe fn launch(
         &self,
         stream: RawStream,

@@ -59,7 +59,18 @@ pub fn device_count() -> Result<u32> {
 /// Opens the GPU numbered `ordinal`. Every call gives the same device while it is open.
 pub fn device(ordinal: u32) -> Result<Device> {
     static OPEN: SharedDevices = SharedDevices::new();
-    OPEN.get_or_open(ordinal, || DEVICES.backend(ordinal, DEFAULT_PATH))
+    OPEN.get_or_open(ordinal, || {
+        DEVICES.count()?;
+        std::thread::scope(|scope| {
+            // Even a cached kernel needs NVRTC, for its version. Opening that takes 10 ms, and a
+            // context takes far longer, so a program with kernels does both at once.
+            if cfg!(feature = "kernel") {
+                let _ = std::thread::Builder::new()
+                    .spawn_scoped(scope, || libraries::NVRTC.open().is_ok());
+            }
+            DEVICES.backend(ordinal, DEFAULT_PATH)
+        })
+    })
 }
 
 /// The driver's functions for one GPU, for enq's own tests.

@@ -21,6 +21,7 @@ use crate::internal::Checked;
 use crate::validate::{Axpy, Dot, Gemm, Gemv, Nrm2, Scal, Trsm};
 use crate::{Op, Scalar, Side, Uplo};
 
+#[inline(always)]
 pub(crate) fn axpy<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Axpy<'_, T>>) -> Result<()> {
     require::<V>(call.name, |table| table.axpy.of::<T>().require())?;
     // SAFETY: see the module.
@@ -36,6 +37,7 @@ pub(crate) fn axpy<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Axpy<'_, T>>) 
     }
 }
 
+#[inline(always)]
 pub(crate) fn scal<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Scal<'_, T>>) -> Result<()> {
     require::<V>(call.name, |table| table.scal.of::<T>().require())?;
     // SAFETY: see the module.
@@ -109,6 +111,7 @@ pub(crate) fn gemv<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Gemv<'_, T>>) 
     }
 }
 
+#[inline(always)]
 pub(crate) fn gemm<V: Vendor, T: Scalar>(q: &Queue, call: Checked<Gemm<'_, T>>) -> Result<()> {
     let (_, (Value(op_a), _), (Value(op_b), _), ..) = call.args;
     require::<V>(call.name, |table| table.with_copies::<T, _>(&table.gemm, &[op_a, op_b]))?;
@@ -183,14 +186,14 @@ fn triangle<T: Scalar>((op, a): (Value<Op>, RawMatrix<T>), b: RawMatrixMut<T>) -
 type Scratch<V, A> = ScratchFn<<A as Args>::Raw, Handle<V>>;
 
 /// Finds a routine's functions now, so that a missing one fails the call and not the queue.
-#[inline]
+#[inline(always)]
 fn require<V: Vendor>(name: &str, functions: impl FnOnce(&Table) -> Result<()>) -> Result<()> {
     V::table().and_then(functions).map_err(|error| error.in_command(name))
 }
 
 /// # Safety
 /// - As for [`op::submit`].
-#[inline]
+#[inline(always)]
 unsafe fn submit<V: Vendor, A: Args>(
     q: &Queue,
     Checked { name, args }: Checked<A>,

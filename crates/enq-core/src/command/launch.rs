@@ -25,6 +25,8 @@ pub struct RawKernel {
     entry: Entry,
     name: Arc<str>,
     info: KernelInfo,
+    /// Up to so many work-groups of so many work-items, on one axis, are within every limit.
+    linear: (u32, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -69,12 +71,13 @@ impl RawKernel {
         }
         let mut info = KernelInfo::default();
         info.max_group_size = u32::MAX;
-        Ok(Self {
-            module: Module::new(device, None),
-            entry: Entry::Host(function),
-            name: name.into(),
-            info,
-        })
+        Ok(Self::new(Module::new(device, None), Entry::Host(function), name, info))
+    }
+
+    fn new(module: Arc<Module>, entry: Entry, name: &str, info: KernelInfo) -> Self {
+        let limits = module.device.info().launch_limits.unwrap_or_default();
+        let size = info.max_group_size.min(limits.group_size[0]);
+        Self { module, entry, name: name.into(), info, linear: (limits.most_groups(0, size), size) }
     }
 
     /// Its name.
@@ -88,8 +91,17 @@ impl RawKernel {
     }
 
     /// Fails, naming the limit, unless the device can run this grid.
-    #[inline]
+    #[inline(always)]
     fn check(&self, dims: &LaunchDims) -> Result<()> {
+        match *dims {
+            LaunchDims {
+                groups: [groups, 1, 1], group_size: [size, 1, 1], local_bytes: 0, ..
+            } if groups <= self.linear.0 && size <= self.linear.1 => Ok(()),
+            _ => self.check_each_limit(dims),
+        }
+    }
+
+    fn check_each_limit(&self, dims: &LaunchDims) -> Result<()> {
         let limits = self.module.device.info().launch_limits.unwrap_or_default();
         let within =
             |what: &str, axis: Option<usize>, asked: u64, most: u32| match asked <= most.into() {
@@ -141,6 +153,7 @@ impl Queue {
     /// - The kernel touches no buffer but those of `args`, stays inside them, writes only those
     ///   borrowed with `&mut`, and has no data race of its own.
     #[track_caller]
+    #[inline]
     pub unsafe fn launch_raw<A: Args>(
         &self,
         kernel: &RawKernel,
@@ -162,6 +175,7 @@ impl Entry {
     /// # Safety
     /// - It belongs to the device of `issue`, which can run `dims`, and stays loaded until then.
     /// - `params` suit it, and it touches only what the command may.
+    #[inline(always)]
     unsafe fn launch<P: RawArgs>(
         self,
         issue: Issue<'_>,
@@ -215,12 +229,7 @@ impl Module {
         // SAFETY: the module is this device's, and loaded while `self` lives.
         let (function, info) =
             unsafe { driver.backend().function(raw, name) }.map_err(|e| driver.note(e))?;
-        Ok(RawKernel {
-            module: self.clone(),
-            entry: Entry::Device(function),
-            name: name.into(),
-            info,
-        })
+        Ok(RawKernel::new(self.clone(), Entry::Device(function), name, info))
     }
 }
 

@@ -98,13 +98,20 @@ impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Work for 
 }
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(
         &self,
         command: Command<'_>,
         args: &impl Args,
         work: impl FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static,
     ) -> Result<()> {
+        let work = match self.is_plain(&command) {
+            true => match self.lane().submit_alone(&command, args, work) {
+                Ok(outcome) => return outcome,
+                Err(work) => work,
+            },
+            false => work,
+        };
         let work = &mut Some(work);
         with_touches(command.what, args, |touches| self.enqueue(&command, touches, work)).map(drop)
     }

@@ -77,7 +77,7 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
         Self { blocks_host: true, ..self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(self, issue: Issue<'_>, stream: &mut Stream, args: R) -> Result<()> {
         issue.call(|backend| backend.bind())?;
         let Self { key, scratch, enqueue, .. } = self;
@@ -112,7 +112,7 @@ pub fn check_aligned(operation: &str, args: &impl Args) -> Result<()> {
 /// - keep the contract of [`Queue::native`], but that `init` and a call marked so may block;
 /// - have no effect but enqueuing, and depend on nothing but their arguments and their state;
 /// - set every mode of the state that they depend on, since other calls share it.
-#[inline]
+#[inline(always)]
 pub unsafe fn submit<B: Interop, A: Args, S: State>(
     queue: &Queue,
     call: Call<B, A::Raw, S>,

@@ -9,7 +9,8 @@ use super::Stream;
 use super::held::Held;
 use super::pressure::Staged;
 use crate::args::Touch;
-use crate::command::{Label, Mode, Work};
+use crate::args::sealed::Args;
+use crate::command::{Command, Label, Mode, Work};
 use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicU64, Mutex, MutexGuard};
@@ -72,6 +73,38 @@ impl Lane {
     #[inline]
     pub(crate) fn timeline(&self) -> &Arc<Timeline> {
         &self.timeline
+    }
+
+    /// [`Lane::submit`] for the usual case, in which it has nothing to decide: a plain command,
+    /// nothing held, and arguments that no other lane uses. Otherwise it hands the work back.
+    ///
+    /// The driver evicts our code from the caches at each call, so an instruction here costs about
+    /// half a nanosecond. This is why it is inlined into each kind of command.
+    #[inline(always)]
+    pub(crate) fn submit_alone<W: FnOnce(Issue<'_>, &mut Stream) -> Result<()>>(
+        &self,
+        command: &Command<'_>,
+        args: &impl Args,
+        work: W,
+    ) -> Result<Result<()>, W> {
+        let timeline = &self.timeline;
+        let mut gate = self.gate.lock();
+        let mut alone = !self.device.driver().is_lost() && args.check(command.what).is_ok();
+        // What this lane has used is on its device.
+        args.touches(&mut |touch| alone &= touch.uses.are_only_on(timeline));
+        let Some(stream) = gate.stream.as_mut().filter(|_| alone) else { return Err(work) };
+
+        let (seq, label) =
+            (timeline.submitted() + 1, Label { what: command.what, at: command.at, name: None });
+        timeline.set_submitted(seq);
+        let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label };
+        let outcome = Scope::Native.run(
+            #[inline(always)]
+            || work(issue, stream),
+        );
+        timeline.set_issued(seq);
+        args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+        Ok(outcome.map_err(|error| error.in_command(&label)))
     }
 
     /// Numbers and orders a command, and issues it if nothing is in its way.

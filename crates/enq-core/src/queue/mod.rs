@@ -15,8 +15,8 @@ pub use pressure::{HELD_COMMANDS, STAGED_BYTES};
 pub(crate) use stream::Stream;
 
 use crate::args::Touch;
-use crate::command::{Command, Group, Label, Work};
-use crate::scope::refuse_in_native;
+use crate::command::{Command, Group, Label, Mode, Work};
+use crate::scope::{Scope, refuse_in_native};
 use crate::sync::Ordering;
 use crate::timeline::{Point, Timeline};
 use crate::{Device, Error, Path, Priority, Result};
@@ -142,7 +142,17 @@ impl Queue {
         self.group.get_or_insert_default()
     }
 
-    /// The one way in for every command. Returns its point if it asked for a marker.
+    /// Whether the command only enqueues, waits for no event, and has nobody waiting for it.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self, command: &Command<'_>) -> bool {
+        let simple = command.mode != Mode::HostTask && command.after.is_empty() && !command.marked;
+        simple
+            && self.group.is_none()
+            && !self.handle.synchronous
+            && Scope::current() != Scope::Native
+    }
+
+    /// The way in for every command that [`Lane::submit_alone`] does not take. Returns its point if it asked for a marker.
     pub(crate) fn enqueue(
         &self,
         command: &Command<'_>,

@@ -85,6 +85,7 @@ impl Stream {
     }
 
     /// Runs `call` with the state for `key`, and with as much scratch as `scratch` asks for.
+    #[inline(always)]
     pub(crate) fn with_state<S: State>(
         &mut self,
         issue: Issue<'_>,
@@ -92,12 +93,8 @@ impl Stream {
         scratch: impl FnOnce(&mut S) -> Result<usize>,
         call: impl FnOnce(&mut S, *mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let is_wanted = |entry: &Entry| {
-            entry.keyed.downcast_ref::<(S::Key, S)>().is_some_and(|(own, _)| *own == key)
-        };
-        match self.states.iter().rposition(is_wanted) {
-            Some(index) => self.states[index..].rotate_left(1),
-            None => self.init::<S>(issue, key)?,
+        if !self.states.last().is_some_and(|entry| entry.is::<S>(key)) {
+            self.bring_forward::<S>(issue, key)?;
         }
         let keyed =
             self.states.last_mut().and_then(|entry| entry.keyed.downcast_mut::<(S::Key, S)>());
@@ -120,6 +117,15 @@ impl Stream {
             issue.release(large);
         }
         outcome
+    }
+
+    #[inline(never)]
+    fn bring_forward<S: State>(&mut self, issue: Issue<'_>, key: S::Key) -> Result<()> {
+        match self.states.iter().rposition(|entry| entry.is::<S>(key)) {
+            Some(index) => self.states[index..].rotate_left(1),
+            None => self.init::<S>(issue, key)?,
+        }
+        Ok(())
     }
 
     #[cold]
@@ -156,6 +162,11 @@ impl KernelMemory {
 }
 
 impl Entry {
+    #[inline]
+    fn is<S: State>(&self, key: S::Key) -> bool {
+        self.keyed.downcast_ref::<(S::Key, S)>().is_some_and(|(own, _)| *own == key)
+    }
+
     fn destroy(self, driver: &Driver) {
         // If the device cannot be bound, the vendor's destructor fails too, which is all it can do.
         let _ = driver.backend().bind();

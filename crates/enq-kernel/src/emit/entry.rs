@@ -97,8 +97,11 @@ impl Emitter<'_> {
             Form::Groups => entry.group_size.map(|size| size.iter().product()),
             _ => Some(RANGE_GROUP as usize),
         };
-        let bounds =
-            threads.map_or_else(String::new, |threads| format!("__launch_bounds__({threads}) "));
+        // Volatile loads from a tile keep their order, so hiding their latency takes registers: the
+        // compiler is told that it need not fit more than one work-group on a multiprocessor.
+        let groups = if program.local_bytes > 0 { ", 1" } else { "" };
+        let bounds = threads
+            .map_or_else(String::new, |threads| format!("__launch_bounds__({threads}{groups}) "));
         let inputs: String = params.iter().map(Param::inputs).collect();
         self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
         self.line("enq_wait_for_inputs();");

@@ -23,6 +23,7 @@ impl Extent {
 }
 
 impl From<usize> for Extent {
+    #[inline]
     fn from(len: usize) -> Self {
         Self([len, 1, 1])
     }

@@ -36,6 +36,7 @@ pub(super) struct Prepared {
 }
 
 /// `body` is a function item, so its type is the kernel's alone.
+#[inline(always)]
 pub fn kernel<P: Param, F: Fn() + Sync + 'static>(
     name: &'static str,
     param_names: &'static [&'static str],
@@ -143,7 +144,7 @@ impl Kernel {
             .map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", self.name)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prepared(&self, device: &Device, form: Form) -> Result<Prepared> {
         let variant = match form {
             _ if device.has_host_memory() => 0,

@@ -82,6 +82,7 @@ mod sealed {
     }
 
     impl Range for Extent {
+        #[inline]
         fn parts(&self) -> (Extent, Option<&LaunchConfig>) {
             (*self, None)
         }

@@ -12,6 +12,9 @@ use crate::emit::{Form, RANGE_GROUP};
 /// The wide form is for ranges that still give each multiprocessor this many threads.
 const THREADS_PER_UNIT: usize = 512;
 
+/// Every GPU runs this many work-items in the dense form.
+const SHORT: usize = 1 << 16;
+
 pub(super) enum Plan {
     /// The range is empty. The launch still orders its arguments.
     Nothing,
@@ -39,7 +42,20 @@ fn count(kernel: &Kernel, range: [usize; 3]) -> Result<usize> {
     })
 }
 
+/// A short range of one axis is where the host's time shows, so it skips the general rules.
+#[inline(always)]
 pub(super) fn plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan> {
+    if let [x @ 1..=SHORT, 1, 1] = binding.range
+        && binding.dense
+        && let Some(loaded) = kernel.prepared(device, Form::Dense(1))?.loaded
+    {
+        let dims = LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
+        return Ok(Plan::Device { loaded, dims, resident: false });
+    }
+    any_plain(kernel, device, binding)
+}
+
+fn any_plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan> {
     let (range @ [x, y, z], limits) = (binding.range, limits(device));
     if device.info().launch_limits.is_some() && count(kernel, range)? == 0 {
         return Ok(Plan::Nothing);
