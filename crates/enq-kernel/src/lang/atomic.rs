@@ -192,6 +192,7 @@ macro_rules! updates {
 
 updates! { Real:
     /// Adds to it. The rounding of a float's sum depends on the order in which work-items arrive.
+    /// A GPU may take a subnormal `f32` for zero, here and in [`fetch_sub`](Self::fetch_sub).
     fetch_add Number::add;
     /// Subtracts from it.
     fetch_sub Number::sub;
