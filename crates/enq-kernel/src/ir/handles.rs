@@ -4,8 +4,8 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicBool;
 
-use super::builder::{self, Builder, with};
-use super::{Constant, Id, Path, Rvalue, Stmt, Typed, Unroll};
+use super::builder::Builder;
+use super::{Id, Rvalue, Stmt, Typed, Unroll, untyped};
 use crate::{KernelType, Local};
 
 macro_rules! handles {
@@ -40,69 +40,40 @@ fn expr<T>(id: Id) -> Expr<T> {
     Expr(id, PhantomData)
 }
 
-fn place<T>(find: impl FnOnce(&mut Builder) -> Path) -> Place<T> {
-    with(|builder| {
-        let path = find(builder);
-        builder.paths.push(path);
-        Place(builder.paths.len() - 1, PhantomData)
-    })
+fn place<T>(path: usize) -> Place<T> {
+    Place(path, PhantomData)
 }
 
-fn define<T: Typed>(rvalue: Rvalue) -> Expr<T> {
-    expr(with(|builder| builder.define(T::ty(), rvalue)))
-}
-
-fn push(stmt: Stmt) {
-    with(|builder| builder.push(stmt));
-}
-
-fn assign(variable: Id, value: Id) {
-    with(|builder| builder.push(Stmt::Store(builder.whole(variable), value)));
-}
-
-fn result<T>(variable: Id) -> Expr<T> {
-    expr(with(|builder| builder.load(builder.whole(variable))))
-}
-
+#[inline(never)]
 pub fn constant<T: KernelType>(value: T) -> Expr<T> {
-    define(Rvalue::Constant(value.constant()))
+    expr(untyped::define(T::ty, Rvalue::Constant(value.constant())))
 }
 
 /// The value of something that gives none, or that has none yet.
 pub fn never<T: Typed>() -> Expr<T> {
-    define(Rvalue::Constant(Constant::Parts(Vec::new())))
+    expr(untyped::never(T::ty))
 }
 
 pub fn op<T: Typed>(name: &'static str, args: &[Id]) -> Expr<T> {
-    define(Rvalue::Op(name, args.to_vec()))
+    expr(untyped::op(T::ty, name, args))
 }
 
 pub fn variable<T: Typed>(name: &'static str, value: Expr<T>) -> Place<T> {
-    place(|builder| {
-        let variable = builder.declare(T::ty(), name, Some(value.0));
-        builder.whole(variable)
-    })
+    place(untyped::variable(T::ty, name, value.0))
 }
 
 pub fn parameter<T: Typed>(name: &'static str) -> Place<T> {
-    place(|builder| {
-        let param = builder.value(T::ty(), name);
-        builder.current(|function| function.params.push(param));
-        builder.whole(param)
-    })
+    place(untyped::parameter(T::ty, name))
 }
 
 pub fn local<T: KernelType, const N: usize>(site: &'static AtomicBool) -> Expr<Local<T>> {
-    let site = std::ptr::from_ref(site).addr();
-    define(Rvalue::Local(
-        with(|builder| builder.local_array(site, TypeId::of::<[T; N]>(), size_of::<[T; N]>())),
-        N,
-    ))
+    let (site, array) = (std::ptr::from_ref(site).addr(), TypeId::of::<[T; N]>());
+    expr(untyped::local(Local::<T>::ty, site, array, size_of::<[T; N]>(), N))
 }
 
 /// Calls the function that `body` traces. Each instance of a generic one has a type of its own.
 pub fn call<T: Typed, F: Fn() + 'static>(name: &'static str, body: F, args: &[Id]) -> Expr<T> {
-    define(Rvalue::Call(builder::function(name, TypeId::of::<F>(), &body), args.to_vec()))
+    expr(untyped::call(T::ty, name, TypeId::of::<F>(), &body, args))
 }
 
 impl<T> Expr<T> {
@@ -119,42 +90,33 @@ impl<T> Expr<T> {
 }
 
 impl<T> Place<T> {
-    fn then<U>(self, go: impl FnOnce(&mut Builder, Path) -> U) -> U {
-        with(|builder| go(builder, builder.paths[self.0].clone()))
-    }
-
-    fn part<U>(self, go: impl FnOnce(&mut Builder, Path) -> Path) -> Place<U> {
-        let path = self.then(go);
-        place(|_| path)
-    }
-
     pub fn load(self) -> Expr<T> {
-        expr(self.then(Builder::load))
+        expr(untyped::value_at(self.0, Builder::load))
     }
 
     pub fn store(self, value: Expr<T>) -> Expr<()> {
-        self.then(|builder, path| builder.push(Stmt::Store(path, value.0)));
+        untyped::store(self.0, value.0);
         never()
     }
 
     pub fn borrow<'a>(self) -> Expr<&'a T> {
-        expr(self.then(Builder::address))
+        expr(untyped::value_at(self.0, Builder::address))
     }
 
     pub fn borrow_mut<'a>(self) -> Expr<&'a mut T> {
-        expr(self.then(Builder::address))
+        expr(untyped::value_at(self.0, Builder::address))
     }
 
     pub fn deref<U>(self) -> Place<U> {
-        self.part(Builder::deref)
+        place(untyped::deref(self.0))
     }
 
     pub fn field<U>(self, name: &str) -> Place<U> {
-        self.part(|builder, path| builder.field(path, name))
+        place(untyped::field(self.0, name))
     }
 
     pub fn index<U>(self, index: Id) -> Place<U> {
-        self.part(|builder, path| builder.index(path, index))
+        place(untyped::index(self.0, index))
     }
 
     /// Only for code that never runs.
@@ -167,49 +129,42 @@ impl<T> Place<T> {
 
 impl<T: Typed> Branch<T> {
     pub fn open(condition: Expr<bool>) -> Self {
-        let variable = with(|builder| builder.declare(T::ty(), "", None));
-        push(Stmt::If(condition.0));
-        Self(variable, PhantomData)
+        Self(untyped::open(T::ty, Stmt::If(condition.0)), PhantomData)
     }
 
     pub fn then(self, value: Expr<T>) -> Self {
-        assign(self.0, value.0);
-        push(Stmt::Else);
+        untyped::assign_before(self.0, value.0, Stmt::Else);
         self
     }
 
     pub fn otherwise(self, value: Expr<T>) -> Expr<T> {
-        assign(self.0, value.0);
-        push(Stmt::EndIf);
-        result(self.0)
+        untyped::assign_before(self.0, value.0, Stmt::EndIf);
+        expr(untyped::result(self.0))
     }
 }
 
 impl<T: Typed> Loop<T> {
     pub fn open(unroll: Unroll) -> Self {
-        let variable = with(|builder| builder.declare(T::ty(), "", None));
-        push(Stmt::Loop(unroll));
-        Self(variable, PhantomData)
+        Self(untyped::open(T::ty, Stmt::Loop(unroll)), PhantomData)
     }
 
     pub fn body(self, _: Expr<()>) -> Self {
-        push(Stmt::Latch(self.0));
+        untyped::push(Stmt::Latch(self.0));
         self
     }
 
     pub fn latch(self, _: Expr<()>) -> Expr<T> {
-        push(Stmt::EndLoop(self.0));
-        result(self.0)
+        untyped::push(Stmt::EndLoop(self.0));
+        expr(untyped::result(self.0))
     }
 
     pub fn leave<U: Typed>(self, value: Expr<T>) -> Expr<U> {
-        assign(self.0, value.0);
-        push(Stmt::Break(self.0));
+        untyped::assign_before(self.0, value.0, Stmt::Break(self.0));
         never()
     }
 
     pub fn again<U: Typed>(self) -> Expr<U> {
-        push(Stmt::Continue(self.0));
+        untyped::push(Stmt::Continue(self.0));
         never()
     }
 }
@@ -217,12 +172,12 @@ impl<T: Typed> Loop<T> {
 impl<T: Typed> Exit<T> {
     #[expect(clippy::new_without_default, reason = "it is a step in building the function")]
     pub fn new() -> Self {
-        with(|builder| builder.current(|function| function.output = T::ty()));
+        untyped::output(T::ty);
         Self((), PhantomData)
     }
 
     pub fn with<U: Typed>(self, value: Expr<T>) -> Expr<U> {
-        push(Stmt::Return(value.0));
+        untyped::push(Stmt::Return(value.0));
         never()
     }
 }

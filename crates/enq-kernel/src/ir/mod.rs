@@ -7,6 +7,7 @@
 mod builder;
 mod handles;
 mod ty;
+mod untyped;
 
 pub(crate) use builder::trace;
 pub use handles::{
