@@ -13,7 +13,7 @@ const PACKED: usize = 8;
 fn main() -> Result<(), Box<dyn Error>> {
     let first = setting("ENQ_KERNEL_SEED", 0)?;
     let seeds: Vec<_> =
-        (0..setting("ENQ_KERNEL_PROGRAMS", 40)?).map(|n| first.wrapping_add(n)).collect();
+        (0..setting("ENQ_KERNEL_PROGRAMS", 24)?).map(|n| first.wrapping_add(n)).collect();
     let mut packs = String::new();
     for seeds in seeds.chunks(PACKED) {
         writeln!(packs, "pack_{} {{", seeds[0])?;

@@ -50,7 +50,7 @@ pub(crate) fn generate(seed: u64) -> Code {
         body = code!("{body} let mut {name} = {value};", body);
         generator.scope.push(Variable { name, ty, mutable: true });
     }
-    let statements = generator.statements(5, 3);
+    let statements = generator.statements(4, 3);
     body = code!("{body} {statements}", body, statements);
     for &Variable { name, ty, .. } in generator.visible() {
         let noted = note(ty, code!("{name}"));

@@ -27,7 +27,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `ENQ_KERNEL_SEED` | the seed of the first program, which a failure names; by default 0 |
-//! | `ENQ_KERNEL_PROGRAMS` | how many there are; by default 40 |
+//! | `ENQ_KERNEL_PROGRAMS` | how many there are; by default 24 |
 
 #[macro_use]
 mod area;
