@@ -10,7 +10,7 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     report.test("workspace", &mut cargo("test --workspace"), &[])?;
 
     // The flag changes every crate, so it has a directory of its own.
-    let mut loom = cargo("test -p enq-core --test loom");
+    let mut loom = cargo("test -p enq-core --lib --test loom");
     loom.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", target_dir()?.join("loom"));
     report.test("loom", &mut loom, &[])?;
 

@@ -92,11 +92,11 @@ impl Uses {
         self.sole(lane).is_some()
     }
 
-    fn for_each(&self, mut visit: impl FnMut(&Use)) {
-        self.home.get().map(&mut visit);
-        if self.visited.load(Ordering::Acquire) {
-            self.others.read().iter().for_each(visit);
-        }
+    /// Under the lock, because a write takes the place of entries on both sides of it, and the two
+    /// halves of a split view may be submitted at once: one must see either the old or the new.
+    fn for_each(&self, visit: impl FnMut(&Use)) {
+        let others = self.others.read();
+        self.home.get().into_iter().chain(others.iter()).for_each(visit);
     }
 
     /// Adds to `waits` what command `seq` of `lane` must wait for, and makes the lane depend on it.
@@ -138,21 +138,18 @@ impl Uses {
             if !writes || !self.visited.load(Ordering::Acquire) {
                 return;
             }
-        } else {
-            // A write stands in for all that it waited for.
-            let write = home.write.load(Ordering::Acquire);
-            if writes && write > 0 && home.need_on(lane, true).is_none() {
-                home.demote(write);
-            }
-            let others = self.others.read();
-            let own = others.iter().find(|entry| entry.is_on(lane));
-            if let Some(own) = own.filter(|_| !writes || others.len() == 1) {
-                return set(own);
-            }
+        } else if !writes
+            && let Some(own) = self.others.read().iter().find(|entry| entry.is_on(lane))
+        {
+            return set(own);
         }
 
+        // A write stands in for all that it waited for. A read only clears what has finished.
         let mut others = self.others.write();
-        // A read only clears what has finished.
+        let write = home.write.load(Ordering::Acquire);
+        if writes && !at_home && home.need_on(lane, true).is_none() {
+            home.demote(write);
+        }
         others.retain(|entry| match writes {
             true => entry.is_on(lane) || entry.need_on(lane, true).is_some(),
             false => entry.is_on(lane) || entry.need(true).is_some(),
@@ -194,6 +191,37 @@ impl Uses {
     pub(crate) fn start_afresh(&mut self) {
         if self.are_behind(None) {
             *self = Self::default();
+        }
+    }
+}
+
+#[cfg(all(test, loom))]
+mod tests {
+    use super::*;
+
+    fn submit(uses: &Uses, lane: &Arc<Timeline>, writes: bool) -> Waits {
+        let mut waits = Waits::new();
+        uses.order(lane, 1, writes, &mut waits);
+        uses.record(lane, 1, writes);
+        waits
+    }
+
+    /// One half of a split view is written and then read, while the other half's write, which takes
+    /// the first one's place, is being recorded.
+    #[test]
+    fn a_read_waits_for_a_write_or_for_the_one_that_is_replacing_it() {
+        for home in 0..3 {
+            loom::model(move || {
+                let (uses, lanes) =
+                    (Arc::new(Uses::default()), [(); 4].map(|()| Timeline::new(None)));
+                uses.record(&lanes[home], 0, false);
+                let [first, second, _, reader] = lanes;
+                submit(&uses, &first, true);
+                let shared = uses.clone();
+                let other_half = loom::thread::spawn(move || drop(submit(&shared, &second, true)));
+                assert!(!submit(&uses, &reader, false).is_empty());
+                other_half.join().unwrap();
+            });
         }
     }
 }
