@@ -59,6 +59,12 @@ impl Integer {
         Ty::Int { bits: self.bits, signed: self.signed }
     }
 
+    /// `value`, wrapped to this type.
+    fn narrow(self, value: &str) -> String {
+        let opaque = if self.bits == 16 { "enq_opaque" } else { "" };
+        format!("({}){opaque}({value})", scalar(&self.ty()))
+    }
+
     /// The least and the greatest value.
     fn limits(self) -> (String, String) {
         let greatest = u64::MAX >> (64 - self.bits + u32::from(self.signed));
@@ -157,7 +163,7 @@ impl Integer {
             }
             _ => return None,
         };
-        Some(format!("({own})({value})"))
+        Some(self.narrow(&value))
     }
 }
 
@@ -253,6 +259,7 @@ pub(super) fn cast(from: &Ty, to: &Ty, value: &str) -> String {
                 "({value} != {value} ? ({own})0 : {value} <= ({float}){least} ? {least} : {value} >= ({float}){beyond:e} ? {greatest} : ({own}){value})"
             )
         }
+        (_, &Ty::Int { bits, signed }) => Integer { bits, signed }.narrow(value),
         _ => format!("({}){value}", scalar(to)),
     }
 }

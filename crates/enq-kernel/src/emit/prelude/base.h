@@ -57,3 +57,12 @@ ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {
   cx.faults |= holds ? 0 : fault;
   return holds;
 }
+
+// ptxas 13.0 compiles `neg.s16` to a 32-bit negation whose result it does not narrow, so -(-32768)
+// is 32768. Whatever becomes a 16-bit integer is hidden from the optimiser, which then never emits it.
+ENQ_FN u32 enq_opaque(u32 x) {
+#if !ENQ_HIP
+  asm("" : "+r"(x));
+#endif
+  return x;
+}
