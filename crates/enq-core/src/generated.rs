@@ -133,23 +133,28 @@ pub unsafe fn launch<A: Args>(
     args: A,
 ) -> Result<()> {
     let params = args.raw();
-    queue.run(Command::new(kernel.name, Mode::Native), &args, move |issue, stream| {
-        let (record, words) = stream.kernel_memory(issue)?;
-        let header = Header {
-            record,
-            words,
-            command: issue.seq,
-            kernel: kernel.number,
-            local_bytes: dims.local_bytes,
-        };
-        let (params, mode) = ((Value(header), params), LaunchMode { resident, early: true });
-        // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
-        unsafe {
-            issue.call(|backend| {
-                backend.launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
-            })
-        }
-    })
+    queue.run(
+        Command::new(kernel.name, Mode::Native),
+        &args,
+        #[inline(always)]
+        move |issue, stream| {
+            let (record, words) = stream.kernel_memory(issue)?;
+            let header = Header {
+                record,
+                words,
+                command: issue.seq,
+                kernel: kernel.number,
+                local_bytes: dims.local_bytes,
+            };
+            let (params, mode) = ((Value(header), params), LaunchMode { resident, early: true });
+            // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
+            unsafe {
+                issue.call(|backend| {
+                    backend.launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
+                })
+            }
+        },
+    )
 }
 
 /// Runs a kernel's host code on the stream of a device with host memory. It returns [`Fault`] bits.

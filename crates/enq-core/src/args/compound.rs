@@ -16,12 +16,13 @@ macro_rules! tuples {
         #[allow(non_snake_case, unused_variables, clippy::unused_unit, reason = "one body for every length")]
         const _: () = {
             impl<$($part: sealed::Args),*> sealed::Args for ($($part,)*) {
-                #[inline]
+                #[inline(always)]
                 fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
                     let ($($part,)*) = self;
                     $($part.touches(visit);)*
                 }
 
+                #[inline(always)]
                 fn check(&self, operation: &str) -> Result<()> {
                     let ($($part,)*) = self;
                     $($part.check(operation)?;)*
@@ -32,6 +33,7 @@ macro_rules! tuples {
             impl<$($part: Args),*> Args for ($($part,)*) {
                 type Raw = ($($part::Raw,)*);
 
+                #[inline(always)]
                 fn raw(&self) -> Self::Raw {
                     let ($($part,)*) = self;
                     ($($part.raw(),)*)
@@ -39,7 +41,7 @@ macro_rules! tuples {
             }
 
             impl<$($part: RawArgs),*> sealed::RawArgs for ($($part,)*) {
-                #[inline]
+                #[inline(always)]
                 fn is_size_aligned(&self) -> bool {
                     let ($($part,)*) = self;
                     true $(&& $part.is_size_aligned())*
@@ -51,7 +53,7 @@ macro_rules! tuples {
                     Ok(())
                 }
 
-                #[inline]
+                #[inline(always)]
                 fn params(&self, visit: &mut impl FnMut(*const c_void)) {
                     let ($($part,)*) = self;
                     $($part.params(visit);)*
@@ -74,11 +76,12 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L M N O P);
 
 impl<A: sealed::Args, const N: usize> sealed::Args for [A; N] {
-    #[inline]
+    #[inline(always)]
     fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.iter().for_each(|part| part.touches(visit));
     }
 
+    #[inline(always)]
     fn check(&self, operation: &str) -> Result<()> {
         self.iter().try_for_each(|part| part.check(operation))
     }
@@ -87,6 +90,7 @@ impl<A: sealed::Args, const N: usize> sealed::Args for [A; N] {
 impl<A: Args, const N: usize> Args for [A; N] {
     type Raw = [A::Raw; N];
 
+    #[inline(always)]
     fn raw(&self) -> Self::Raw {
         self.each_ref().map(A::raw)
     }
@@ -101,7 +105,7 @@ impl<R: RawArgs, const N: usize> sealed::RawArgs for [R; N] {
         self.iter_mut().try_for_each(|part| part.stage(stage))
     }
 
-    #[inline]
+    #[inline(always)]
     fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         self.iter().for_each(|part| part.params(visit));
     }
@@ -117,7 +121,7 @@ impl<R: RawArgs, const N: usize> RawArgs for [R; N] {
 }
 
 impl<A: sealed::Args> sealed::Args for Option<A> {
-    #[inline]
+    #[inline(always)]
     fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.iter().for_each(|part| part.touches(visit));
     }
@@ -129,6 +133,7 @@ where
 {
     type Raw = Option<A::Raw>;
 
+    #[inline(always)]
     fn raw(&self) -> Self::Raw {
         self.as_ref().map(A::raw)
     }
@@ -143,7 +148,7 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for Option<RawSpan<T, S, A
         self.iter_mut().try_for_each(|span| span.stage(stage))
     }
 
-    #[inline]
+    #[inline(always)]
     fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         static NULL: usize = 0;
         match self {

@@ -62,10 +62,11 @@ pub(crate) mod sealed {
     use super::{Result, Stage, Touch, c_void};
 
     pub trait Args {
-        #[inline]
+        #[inline(always)]
         fn touches<'s>(&'s self, _visit: &mut impl FnMut(Touch<'s>)) {}
 
         /// What the types do not rule out.
+        #[inline(always)]
         fn check(&self, _operation: &str) -> Result<()> {
             Ok(())
         }
@@ -83,7 +84,7 @@ pub(crate) mod sealed {
         }
 
         /// The address of each kernel parameter.
-        #[inline]
+        #[inline(always)]
         fn params(&self, visit: &mut impl FnMut(*const c_void)) {
             visit(std::ptr::from_ref(self).cast());
         }
@@ -91,7 +92,7 @@ pub(crate) mod sealed {
 }
 
 impl sealed::Args for Touch<'_> {
-    #[inline]
+    #[inline(always)]
     fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         visit(*self);
     }

@@ -14,7 +14,7 @@ use crate::{Buffer, Element, PinnedBuffer, Result};
 macro_rules! span_args {
     ($([$($generic:tt)*] $ty:ty => $shape:ty, $access:ty, |$this:ident| $span:expr;)*) => {$(
         impl<T: Element, $($generic)*> sealed::Args for $ty {
-            #[inline]
+            #[inline(always)]
             fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
                 let $this = self;
                 let writes = <$access as crate::view::sealed::Access>::WRITES;
@@ -28,6 +28,7 @@ macro_rules! span_args {
         {
             type Raw = RawSpan<T, $shape, $access>;
 
+            #[inline(always)]
             fn raw(&self) -> Self::Raw {
                 let $this = self;
                 let RawSpan { ptr, shape, on_host, .. } = $span.shared().raw();
@@ -48,7 +49,7 @@ span_args! {
 }
 
 impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
-    #[inline]
+    #[inline(always)]
     fn is_size_aligned(&self) -> bool {
         self.is_empty() || self.ptr.addr().is_multiple_of(size_of::<T>().max(1))
     }
@@ -61,7 +62,7 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn params(&self, visit: &mut impl FnMut(*const c_void)) {
         visit((&raw const self.ptr).cast());
     }

@@ -21,6 +21,7 @@ macro_rules! passed_as_is {
         impl<$($generic)*> Args for $ty {
             type Raw = Self;
 
+            #[inline(always)]
             fn raw(&self) -> Self {
                 *self
             }
@@ -42,11 +43,12 @@ passed_as_is! {
 }
 
 impl<T: Element> sealed::Args for ScalarArg<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
         self.view.touches(visit);
     }
 
+    #[inline(always)]
     fn check(&self, operation: &str) -> Result<()> {
         self.check(operation, "scalar")
     }
@@ -55,6 +57,7 @@ impl<T: Element> sealed::Args for ScalarArg<'_, T> {
 impl<T: Element> Args for ScalarArg<'_, T> {
     type Raw = RawScalar<T>;
 
+    #[inline(always)]
     fn raw(&self) -> RawScalar<T> {
         let ptr = self.view.map_or(std::ptr::null(), |view| view.raw().as_ptr());
         let addressable = self.view.is_none_or(|view| view.raw().on_host);
@@ -63,7 +66,7 @@ impl<T: Element> Args for ScalarArg<'_, T> {
 }
 
 impl<T: Element> sealed::RawArgs for RawScalar<T> {
-    #[inline]
+    #[inline(always)]
     fn is_size_aligned(&self) -> bool {
         self.ptr.addr().is_multiple_of(size_of::<T>().max(1))
     }

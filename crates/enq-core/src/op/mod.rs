@@ -119,12 +119,21 @@ pub unsafe fn submit<B: Interop, A: Args, S: State>(
     args: A,
 ) -> Result<()> {
     B::check(queue.device().info()).map_err(|error| error.in_command(call.name))?;
-    let native = queue.path() == Path::Native && !call.blocks_host;
-    let mode = if native { Mode::Native } else { Mode::HostTask };
     let raw = args.raw();
-    queue.run(Command::new(call.name, mode), &args, move |issue, stream| {
-        issue.count(mode);
-        // As a host task too, the closure may not use enq: paths differ in nothing but timing.
+    if queue.path() == Path::Native && !call.blocks_host {
+        return queue.run(
+            Command::new(call.name, Mode::Native),
+            &args,
+            #[inline(always)]
+            move |issue, stream| {
+                issue.count(Mode::Native);
+                call.run(issue, stream, raw)
+            },
+        );
+    }
+    queue.run(Command::new(call.name, Mode::HostTask), &args, move |issue, stream| {
+        issue.count(Mode::HostTask);
+        // Here too the closure may not use enq: paths differ in nothing but timing.
         Scope::Native.run(|| call.run(issue, stream, raw))
     })
 }

@@ -125,6 +125,7 @@ pub trait Launch: sealed::Queue {
 }
 
 impl Launch for Queue {
+    #[inline]
     fn launch<K: Kind, P: Param>(
         &self,
         range: impl Into<K::Range>,

@@ -132,7 +132,7 @@ unsafe impl<P: Param, Rest: Param> Param for (P, Rest) {
         Rest::describe(forms);
     }
 
-    #[inline]
+    #[inline(always)]
     fn bind<'a>((first, rest): Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
         let first = P::bind(first, binding)?;
         binding.names = binding.names.get(1..).unwrap_or_default();
@@ -190,7 +190,7 @@ unsafe impl<T: KernelType + NoUninit> Param for Scalar<T> {
     type Item = T;
     const WIDEST: usize = 0;
 
-    #[inline]
+    #[inline(always)]
     fn bind<'a>(
         GivenScalar { value, bytes }: Self::Given<'a>,
         binding: &mut Binding,
@@ -224,7 +224,7 @@ macro_rules! slices {
             param!(resolved as raw);
             type Item = $item;
 
-            #[inline]
+            #[inline(always)]
             fn bind<'a>(view: Self::Given<'a>, _: &mut Binding) -> Result<Self::Args<'a>> {
                 let len = view.len();
                 Ok((view, len))
@@ -316,7 +316,7 @@ where
     Anchor<T, A>: RawArgs,
 {
     /// Lays the elements over the range, which is as large, or if `optional` may be larger.
-    #[inline]
+    #[inline(always)]
     fn bind(mut self, binding: &mut Binding, optional: bool) -> Result<Bound<'a, T, A>> {
         let range @ [width, height, _] = binding.range;
         let count = |sizes| crate::Extent(sizes).count();
@@ -362,7 +362,7 @@ where
     type Item = A::Reference;
     const WIDEST: usize = if size_of::<T>().is_power_of_two() { size_of::<T>() } else { NOT_WIDE };
 
-    #[inline]
+    #[inline(always)]
     fn bind<'a>(elements: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
         elements.bind(binding, false).map(|(anchor, strides, _)| (anchor, strides))
     }
@@ -391,7 +391,7 @@ where
     param!(resolved as raw);
     type Item = Option<A::Reference>;
 
-    #[inline]
+    #[inline(always)]
     fn bind<'a>(elements: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
         elements.bind(binding, true)
     }
