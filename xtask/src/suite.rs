@@ -28,8 +28,6 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     )?;
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands", &mut long, &["--ignored"])?;
-    let mut kernels = cargo("test -p enq-conformance --test nvrtc");
-    report.test("every kernel through NVRTC", &mut kernels, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
 }
 

@@ -51,7 +51,7 @@ impl Device {
     /// through [`SharedDevices`].
     pub fn from_backend(backend: Box<dyn Backend>) -> Result<Self> {
         worker::start()?;
-        worker::run_before_library_teardown();
+        worker::run_before_library_teardown::<Self>();
         let info = backend.info().clone();
         let driver = Arc::new(Driver::new(backend));
         let pinned_limit = if info.host_memory { info.memory_bytes } else { usize::MAX };

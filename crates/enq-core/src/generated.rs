@@ -76,7 +76,7 @@ pub unsafe fn load(
     driver.check()?;
     // SAFETY: it is source, which the compiler checks.
     let module = unsafe { driver.backend().load(Code::source(source)) };
-    worker::run_before_library_teardown();
+    worker::run_before_library_teardown::<Loaded>();
     let named = |error| driver.note(error).in_command(name);
     let module = module.map_err(named)?;
     device.kernels().modules.lock().push(module);

@@ -18,6 +18,14 @@ pub fn compile(source: &CStr, options: &[&CStr], architecture: &str) -> Result<V
         let reason = "this hipRTC does not compile for it. Name a later ROCm in ROCM_PATH";
         return Err(Error::unsupported(architecture, reason));
     }
+    let names_a_target = |option: &&&CStr| {
+        let option = option.to_string_lossy();
+        ["-offload-arch", "-gpu-architecture", "-mcpu"].iter().any(|flag| option.contains(flag))
+    };
+    if let Some(option) = options.iter().find(names_a_target) {
+        let reason = "the device decides the target. Leave this option out";
+        return Err(Error::unsupported(&*option.to_string_lossy(), reason));
+    }
     let target = CString::new(format!("--offload-arch={architecture}")).map_err(BoxError::from)?;
     // Of two options for one thing, the later counts.
     let all = [&[target.as_c_str(), c"-std=c++17", c"-ffp-contract=off"], options].concat();

@@ -1,23 +1,45 @@
 //! AMD's libraries, for enq's own crates. ROCm 7's names come before ROCm 6's.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 // SAFETY: the names are those of AMD's own libraries.
 enq_gpu::libraries!(unsafe {
     RUNTIME: "the HIP runtime", files("amdhip64", &[7, 6], &["amdhip64_7", "amdhip64_6"]),
         "Install ROCm 6 or 7 and name its folder in ROCM_PATH";
-    HIPRTC: "hipRTC", files("hiprtc", &[7, 6], &by_release("hiprtc")),
+    HIPRTC: "hipRTC", companions("hiprtc", &[7, 6], &by_release("hiprtc")),
         "Install ROCm 6 or 7 and name its folder in ROCM_PATH";
-    COMGR: "comgr", files("amd_comgr", &[3, 2], &["amd_comgr_3", "amd_comgr_2"]),
+    COMGR: "comgr", companions("amd_comgr", &[3, 2], &["amd_comgr_3", "amd_comgr_2"]),
         "Install ROCm 6 or 7 and name its folder in ROCM_PATH";
-    HIPBLAS: "hipBLAS", files("hipblas", &[3, 2], &["hipblas", "libhipblas"]),
+    HIPBLAS: "hipBLAS", companions("hipblas", &[3, 2], &["hipblas", "libhipblas"]),
         "Install the hipblas package of ROCm 6.3 or later and name ROCm's folder in ROCM_PATH";
-    HIPSOLVER: "hipSOLVER", files("hipsolver", &[1, 0], &["hipsolver"]),
+    HIPSOLVER: "hipSOLVER", companions("hipsolver", &[1, 0], &["hipsolver"]),
         "Install the hipsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH";
-    ROCSOLVER: "rocSOLVER", files("rocsolver", &[0], &["rocsolver"]),
+    ROCSOLVER: "rocSOLVER", companions("rocsolver", &[0], &["rocsolver"]),
         "Install the rocsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH";
 });
+
+/// The [`files`] of the runtime's own ROCm. A library of another would bring a second runtime, and
+/// be handed the first one's streams.
+fn companions(stem: &str, versions: &[u32], on_windows: &[impl AsRef<str>]) -> Vec<String> {
+    match RUNTIME.open() {
+        Ok(runtime) if !cfg!(windows) => {
+            beside(runtime, files(stem, of_release(runtime, versions), on_windows))
+        }
+        _ => files(stem, versions, on_windows),
+    }
+}
+
+/// Of a library's versions in ROCm 7 and 6, the one that goes with the file `runtime`.
+fn of_release<'a>(runtime: &str, versions: &'a [u32]) -> &'a [u32] {
+    let release = [".so.7", ".so.6"].iter().position(|suffix| runtime.ends_with(suffix));
+    release.and_then(|index| versions.get(index..=index)).unwrap_or(versions)
+}
+
+fn beside(runtime: &str, mut files: Vec<String>) -> Vec<String> {
+    files.retain(|file| Path::new(file).parent() == Path::new(runtime).parent());
+    files
+}
 
 /// Each name in `ROCM_PATH`, then on the loader's path, and then where ROCm installs itself.
 fn files(stem: &str, versions: &[u32], on_windows: &[impl AsRef<str>]) -> Vec<String> {
@@ -40,4 +62,23 @@ fn by_release(stem: &str) -> Vec<String> {
     let releases =
         [7, 6].into_iter().flat_map(|major| (0..=5).rev().map(move |minor| (major, minor)));
     releases.map(|(major, minor)| format!("{stem}{major:02}{minor:02}")).collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn libraries_come_from_the_folder_and_the_release_of_the_runtime() {
+        let hipblas = |runtime| {
+            let mut names = beside(runtime, files("hipblas", of_release(runtime, &[3, 2]), &[""]));
+            names.truncate(2);
+            names
+        };
+        assert_eq!(hipblas("libamdhip64.so.6"), ["libhipblas.so.2", "libhipblas.so"]);
+        assert_eq!(
+            hipblas("/opt/rocm/lib/libamdhip64.so.7"),
+            ["/opt/rocm/lib/libhipblas.so.3", "/opt/rocm/lib/libhipblas.so"]
+        );
+    }
 }

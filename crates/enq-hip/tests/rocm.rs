@@ -82,6 +82,8 @@ fn bad_source_gives_the_compilers_log_and_an_unknown_device_a_refusal() {
             let error = compile(c"", &[], unknown).unwrap_err();
             assert!(matches!(error.kind(), ErrorKind::Unsupported { .. }), "{error}");
         }
+        let error = compile(c"", &[c"--offload-arch=gfx9999"], "gfx942").unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::Unsupported { .. }), "{error}");
     });
 }
 

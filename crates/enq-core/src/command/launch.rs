@@ -54,7 +54,7 @@ impl RawKernel {
         driver.check()?;
         // SAFETY: the caller's promise.
         let raw = unsafe { driver.backend().load(code) }.map_err(|error| driver.note(error));
-        worker::run_before_library_teardown();
+        worker::run_before_library_teardown::<Self>();
         Module::new(device, Some(raw?)).kernel(name)
     }
 

@@ -132,7 +132,7 @@ impl Stream {
     fn init<S: State>(&mut self, issue: Issue<'_>, key: S::Key) -> Result<()> {
         let mut cx = InitContext::new(issue);
         let state = S::init(&mut cx, &key);
-        worker::run_before_library_teardown();
+        worker::run_before_library_teardown::<S>();
         let keyed = Box::new((key, state?));
         self.states.push(Entry { keyed, workspaces: cx.take_workspaces() });
         if self.states.len() > STATES {

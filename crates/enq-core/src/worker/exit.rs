@@ -4,14 +4,17 @@
 //! of them then crashes the program. So a hook, which runs first, stops our threads at their next
 //! step and gives those in mid-step a moment to finish it.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The longest that the hook delays an exit.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// The hook is registered at most this often.
+/// The hook is registered at most this often for one cause, because it cannot be taken back.
 const REGISTRATIONS: usize = 256;
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -23,11 +26,19 @@ unsafe extern "C" {
 }
 
 /// Call this after a library was loaded or first used: hooks run in reverse order of registration.
-pub(crate) fn run_before_library_teardown() {
-    static REGISTERED: AtomicUsize = AtomicUsize::new(0);
-    if REGISTERED.fetch_add(1, SeqCst) < REGISTRATIONS {
+pub(crate) fn run_before_library_teardown<Cause: 'static>() {
+    if may_register(TypeId::of::<Cause>()) {
         atexit(hook);
     }
+}
+
+/// Each cause has a count of its own, so that a library that is loaded late still gets its hook.
+fn may_register(cause: TypeId) -> bool {
+    static REGISTERED: Mutex<BTreeMap<TypeId, usize>> = Mutex::new(BTreeMap::new());
+    let mut registered = REGISTERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let count = registered.entry(cause).or_default();
+    *count = count.saturating_add(1);
+    *count <= REGISTRATIONS
 }
 
 extern "C" fn hook() {
@@ -74,4 +85,18 @@ pub(crate) fn stop_if_exiting() {
 fn enter() {
     BUSY.fetch_add(1, SeqCst);
     stop_if_exiting();
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_that_comes_after_another_has_used_up_its_hooks_still_gets_one() {
+        struct Early;
+        struct Late;
+        let granted = (0..1000).filter(|_| may_register(TypeId::of::<Early>())).count();
+        assert_eq!(granted, REGISTRATIONS);
+        assert!(may_register(TypeId::of::<Late>()));
+    }
 }

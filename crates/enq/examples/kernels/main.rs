@@ -7,7 +7,7 @@
 //! ```
 
 use anyhow::{Context, Result, ensure};
-use enq::Queue;
+use enq::prelude::*;
 
 mod histogram;
 mod matmul;
@@ -35,9 +35,17 @@ fn main() -> Result<()> {
     let (names, chosen) = (EXAMPLES.map(|(name, _)| name), std::env::args().nth(1));
     let is_chosen = |name: &str| chosen.as_ref().is_none_or(|chosen| chosen == name);
     ensure!(names.into_iter().any(is_chosen), "the examples are {}", names.join(", "));
-    let device = enq::default_device()?;
+    run(&enq::default_device()?, is_chosen)
+}
+
+fn run(device: &Device, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+    let groups = device.info().progress.strongest(ExecutionScope::WorkGroup, ExecutionScope::Root);
     for (name, example) in EXAMPLES.into_iter().filter(|(name, _)| is_chosen(name)) {
-        example(&Queue::new(&device)?).context(name)?;
+        if name == "scan" && groups < Some(Guarantee::Parallel) {
+            println!("{name}: not run: it needs parallel work-groups, which {device} lacks");
+            continue;
+        }
+        example(&Queue::new(device)?).context(name)?;
         println!("{name}: {device} agrees with plain Rust");
     }
     Ok(())
@@ -52,8 +60,5 @@ fn every_kernel_agrees_with_plain_rust() -> Result<()> {
         }
         device => device?,
     };
-    println!("on {device}");
-    EXAMPLES
-        .into_iter()
-        .try_for_each(|(name, example)| example(&Queue::new(&device)?).context(name))
+    run(&device, |_| true)
 }
