@@ -32,6 +32,7 @@ fn the_emulated_device_is_never_the_default() {
     }
     match enq::default_device() {
         Ok(device) => assert_ne!(device.backend(), BackendId::LEVEL_ZERO),
-        Err(error) => assert!(!cfg!(feature = "cpu"), "{error}"),
+        Err(error) if cfg!(feature = "cpu") => panic!("{error}"),
+        Err(_) => {}
     }
 }
