@@ -2,6 +2,7 @@
 
 mod check;
 mod contender;
+mod dnn;
 mod examples;
 mod harness;
 mod random;
@@ -18,6 +19,7 @@ use clap::Parser;
 #[command(version)]
 enum Command {
     Run(run::Run),
+    Dnn(dnn::Dnn),
     #[command(hide = true)]
     FirstLaunch(rows::compile::FirstLaunch),
 }
@@ -25,6 +27,7 @@ enum Command {
 fn main() -> ExitCode {
     enq_cli::exit(match Command::parse() {
         Command::Run(run) => run.run(),
+        Command::Dnn(dnn) => dnn.run(),
         Command::FirstLaunch(launch) => launch.run(),
     })
 }

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod matrix;
+mod netlib;
 mod pack;
 mod report;
 mod suite;
@@ -35,6 +36,8 @@ enum Task {
     },
     /// Builds stripped programs and GPU tests into target/pack/, for a machine without Rust.
     Pack,
+    /// Runs netlib's BLAS and LAPACK test programs against enq.
+    Netlib(netlib::Netlib),
 }
 
 fn main() -> Result<()> {
@@ -50,5 +53,6 @@ fn main() -> Result<()> {
             report.finish(false)
         }
         Task::Pack => pack::run(),
+        Task::Netlib(netlib) => netlib.run(),
     }
 }

@@ -44,6 +44,12 @@ const SETS: &[Set] = &[
     alone("enq-lapack-cpu", "enq-lapack", "cpu"),
     alone("enq-lapack-cuda", "enq-lapack", "cuda-13,cuda"),
     alone("enq-lapack-hip", "enq-lapack", "hip"),
+    alone("enq-eltwise-cpu", "enq-eltwise", "cpu"),
+    alone("enq-eltwise-cuda", "enq-eltwise", "cuda-13,cuda"),
+    alone("enq-eltwise-hip", "enq-eltwise", "hip"),
+    alone("enq-dnn-cpu", "enq-dnn", "cpu"),
+    alone("enq-dnn-cuda", "enq-dnn", "cuda-13,cuda"),
+    alone("enq-dnn-hip", "enq-dnn", "hip"),
     alone("cuda-12", "enq enq-cuda", "enq/cuda,cudarc/cuda-12000"),
 ];
 

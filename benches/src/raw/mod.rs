@@ -2,8 +2,12 @@
 //!
 //! Everything is made beforehand, and belongs to a [`Stream`], which destroys it in the end.
 
-mod handles;
+pub(crate) mod cudnn;
+pub(crate) mod handles;
 mod kernel;
+pub(crate) mod onednn;
+pub(crate) mod openblas;
+pub(crate) mod solver;
 
 use std::cell::RefCell;
 use std::ptr::null_mut;

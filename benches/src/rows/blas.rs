@@ -144,3 +144,7 @@ mod tests {
         cpu_gemm(&Bench::on_cpu()?, 20)?.measure().map(drop)
     }
 }
+
+pub(super) fn rows() -> Vec<super::Row> {
+    Vec::new()
+}

@@ -80,3 +80,7 @@ mod tests {
         Contest::new(1, first, second, move |got| system.check(got)).measure().map(drop)
     }
 }
+
+pub(super) fn rows() -> Vec<super::Row> {
+    Vec::new()
+}

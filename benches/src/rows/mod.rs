@@ -1,9 +1,13 @@
 //! The list of rows. Each file here sets up the contests of one area.
 
+mod batch;
+mod benchdnn;
 mod blas;
+mod bnorm;
 pub(crate) mod compile;
 mod copy;
 mod cpu;
+mod eltwise;
 pub(crate) mod kernel;
 mod lapack;
 pub(crate) mod launch;
@@ -24,8 +28,14 @@ const SAME: &str = "the same algorithm in CUDA C++";
 const COPY: &str = "a device copy of the same bytes";
 const SIMD: &str = "a rayon loop over pulp";
 
-#[rustfmt::skip]
 pub(crate) fn all() -> Vec<Row> {
+    let areas =
+        [basic, batch::rows, blas::rows, lapack::rows, eltwise::rows, benchdnn::rows, bnorm::rows];
+    areas.into_iter().flat_map(|rows| rows()).collect()
+}
+
+#[rustfmt::skip]
+fn basic() -> Vec<Row> {
     vec![
         Row::cuda("launch/raw-source", MICROS, "cuLaunchKernel", launch::raw_source),
         Row::cuda("launch/kernel", MICROS, "cuLaunchKernel", launch::kernel),

@@ -93,6 +93,21 @@ impl Target {
     pub fn queue(&self) -> enq_core::Result<Queue> {
         Queue::with_options(&self.device, self.options())
     }
+
+    /// A new queue for each way in which the device can run commands, with that way's name. All
+    /// must give the same bits, so run the work at least twice on each: a batch replays it.
+    pub fn queue_on_each_path(&self) -> enq_core::Result<Vec<(&'static str, Queue)>> {
+        let on = |path| self.options().path(path);
+        let mut ways = vec![
+            ("host-task", on(Path::HostTask)),
+            ("synchronous", self.options().synchronous(true)),
+        ];
+        if self.device.info().native_commands {
+            ways.insert(0, ("native", on(Path::Native)));
+        }
+        let open = |(name, options)| Ok((name, Queue::with_options(&self.device, options)?));
+        ways.into_iter().map(open).collect()
+    }
 }
 
 /// The error with which a case says that it does not apply.

@@ -43,6 +43,8 @@ pub use enq_core::*;
 pub use enq_cpu::Cpu;
 #[cfg(feature = "cuda")]
 pub use enq_cuda::Cuda;
+pub use enq_dnn as dnn;
+pub use enq_eltwise as eltwise;
 #[cfg(feature = "hip")]
 pub use enq_hip::Hip;
 #[cfg(feature = "kernel")]
@@ -56,7 +58,7 @@ pub mod prelude {
     #[cfg(feature = "kernel")]
     pub use enq_kernel::prelude::*;
 
-    pub use crate::{blas, lapack};
+    pub use crate::{blas, dnn, eltwise, lapack};
 }
 
 /// The programs in the manual are tests.

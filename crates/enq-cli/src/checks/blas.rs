@@ -9,7 +9,11 @@ use super::dense::{Dense, NAN, Number, ONE, ZERO};
 use super::rig::{GUARD, Rig, Stored, pairs};
 use super::{Checked, list};
 
-pub(super) const CASES: &[Case] = list!("blas", for_each_type:
+pub(super) fn cases() -> Vec<Case> {
+    [CASES, super::edges::CASES, super::arguments::BLAS_CASES].concat()
+}
+
+const CASES: &[Case] = list!("blas", for_each_type:
     axpy_matches_plain_loops, scal_matches_plain_loops, dot_matches_plain_loops,
     nrm2_matches_plain_loops, gemv_matches_plain_loops, gemm_matches_plain_loops,
     trsm_solves_its_system; once:);

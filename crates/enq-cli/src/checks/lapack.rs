@@ -13,7 +13,11 @@ use super::dense::{Dense, NAN, Number, ONE, ZERO};
 use super::rig::{GUARD, Rig, pairs, within};
 use super::{Checked, ensure, list};
 
-pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
+pub(super) fn cases() -> Vec<Case> {
+    [CASES, super::outcomes::CASES, super::arguments::LAPACK_CASES, super::chain::CASES].concat()
+}
+
+const CASES: &[Case] = list!("lapack", for_each_type:
     getrf_factors_any_shape, getrs_solves_its_system, laswp_applies_given_pivots,
     potrf_factors_one_triangle, potrs_solves_its_system, geqrf_factors_any_shape_and_rank,
     ormqr_applies_given_reflectors; once:);

@@ -2,9 +2,11 @@
 
 mod arguments;
 mod blas;
+mod bnorm;
 mod chain;
 mod dense;
 mod edges;
+mod eltwise;
 mod lapack;
 mod outcomes;
 mod rig;
@@ -46,7 +48,5 @@ type Checked<T = ()> = Result<T, enq::BoxError>;
 
 /// Every case, those of the BLAS first.
 pub(crate) fn cases() -> Vec<Case> {
-    let of_blas = [blas::CASES, edges::CASES, arguments::BLAS_CASES];
-    let of_lapack = [lapack::CASES, outcomes::CASES, arguments::LAPACK_CASES, chain::CASES];
-    [of_blas.concat(), of_lapack.concat()].concat()
+    [blas::cases(), lapack::cases(), eltwise::cases(), bnorm::cases()].concat()
 }

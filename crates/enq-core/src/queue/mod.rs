@@ -108,6 +108,14 @@ impl Queue {
         self.event()?.wait()
     }
 
+    /// Runs `commands`, which submit to this queue.
+    pub fn batch<R>(
+        &self,
+        commands: impl FnOnce(&Self) -> Result<R, crate::BoxError>,
+    ) -> Result<R> {
+        Ok(commands(self)?)
+    }
+
     /// If the queue is known to have failed, returns the first cause and makes it usable again.
     ///
     /// It does not wait, so call it after a wait has failed. What the commands from the failed one

@@ -7,9 +7,11 @@
 //! It shares nothing with `enq-hip`: its signatures and numbers are those of AMD's headers, and it
 //! refuses any number that it does not know. Each function has the contract of its namesake.
 
+mod blas;
 mod compiler;
 mod math;
 mod runtime;
+mod solver;
 
 use std::sync::LazyLock;
 

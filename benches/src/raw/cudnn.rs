@@ -1,0 +1,1 @@
+//! cuDNN, for the baselines.

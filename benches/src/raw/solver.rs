@@ -1,0 +1,1 @@
+//! cuSOLVER, for the baselines.

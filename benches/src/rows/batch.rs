@@ -1,0 +1,5 @@
+//! Batches.
+
+pub(super) fn rows() -> Vec<super::Row> {
+    Vec::new()
+}

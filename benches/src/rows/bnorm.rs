@@ -1,0 +1,5 @@
+//! Batch normalization.
+
+pub(super) fn rows() -> Vec<super::Row> {
+    Vec::new()
+}

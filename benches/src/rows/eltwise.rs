@@ -1,0 +1,5 @@
+//! The elementwise functions.
+
+pub(super) fn rows() -> Vec<super::Row> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+//! The elementwise functions.
+
+use enq_conformance::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    Vec::new()
+}

@@ -1,0 +1,1 @@
+//! Elementwise functions on an enq queue.
