@@ -22,7 +22,7 @@ mod timeline;
 pub mod view;
 mod worker;
 
-pub use args::{Args, RawArgs, Value};
+pub use args::{Args, Borrowed, RawArgs, Value};
 pub use bytemuck;
 pub use command::{CommandGroup, Download, HostKernel, RawKernel};
 pub use device::{Device, MemoryStats, SharedDevices};

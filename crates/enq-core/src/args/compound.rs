@@ -1,4 +1,4 @@
-//! Tuples, arrays and options of arguments.
+//! Tuples, arrays, lists and options of arguments.
 
 use std::ffi::c_void;
 
@@ -118,6 +118,26 @@ impl<R: RawArgs, const N: usize> RawArgs for [R; N] {
         // SAFETY: the caller's promise covers each part.
         self.map(|part| unsafe { part.into_host() })
     }
+}
+
+/// Any number of arguments that order a command and stay alive for it, but are not passed to it.
+///
+/// It is for commands that find their memory in another way, such as an array of addresses.
+#[derive(Debug)]
+pub struct Borrowed<'a, A>(pub &'a [A]);
+
+impl<A: sealed::Args> sealed::Args for Borrowed<'_, A> {
+    #[inline(always)]
+    fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
+        self.0.iter().for_each(|part| part.touches(visit));
+    }
+}
+
+impl<A: Args> Args for Borrowed<'_, A> {
+    type Raw = ();
+
+    #[inline(always)]
+    fn raw(&self) {}
 }
 
 impl<A: sealed::Args> sealed::Args for Option<A> {

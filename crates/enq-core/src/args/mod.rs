@@ -6,6 +6,7 @@ mod values;
 
 use std::ffi::c_void;
 
+pub use compound::Borrowed;
 pub use values::Value;
 
 use crate::order::Uses;
@@ -23,6 +24,7 @@ use crate::{Device, Result};
 /// | a number, a `bool`, a [`Value`] | itself | itself | itself |
 /// | a tuple of up to 16, an array | the same of its parts | the same | each part in turn |
 /// | an `Option` of a view, vector or matrix | an `Option` | an `Option` | the address, or null |
+/// | a [`Borrowed`] list | `()` | `()` | nothing |
 ///
 /// A shared borrow reads and an exclusive one writes. The borrows end when the call returns.
 pub trait Args: sealed::Args {

@@ -12,7 +12,12 @@ pub struct ScalarArg<'a, T: Element> {
     pub(crate) view: Option<View<'a, T>>,
 }
 
-impl<T: Element> ScalarArg<'_, T> {
+impl<'a, T: Element> ScalarArg<'a, T> {
+    /// The view, if it is on the device.
+    pub fn on_device(&self) -> Option<View<'a, T>> {
+        self.view
+    }
+
     /// The value, if it is on the host.
     pub fn on_host(&self) -> Option<T> {
         self.view.is_none().then_some(self.value)
