@@ -1,5 +1,6 @@
 //! BLAS on faer's kernels.
 
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::matmul::{dot::inner_prod, matmul_with_conj};
 use faer::linalg::triangular_solve as solve;
 use faer::reborrow::{Reborrow, ReborrowMut};
@@ -95,6 +96,55 @@ pub(crate) fn gemm<T: Field>(
     };
     let par = parallel::for_size(c.nrows(), c.ncols(), a.ncols());
     matmul_with_conj(c, accumulate, a, conj_a, b, conj_b, alpha, par);
+}
+
+pub(crate) fn gemmt<T: Field>(
+    uplo: Uplo,
+    alpha: T,
+    a: Factor<'_, T>,
+    b: Factor<'_, T>,
+    c: MatMut<'_, T>,
+) {
+    let triangle = structure(uplo == Uplo::Lower, Diag::NonUnit);
+    structured_product(alpha, (a, BlockStructure::Rectangular), b, Accum::Add, (c, triangle));
+}
+
+pub(crate) fn trmm<T: Field>(
+    uplo: Uplo,
+    diag: Diag,
+    alpha: T,
+    op: Op,
+    a: MatRef<'_, T>,
+    mut b: MatMut<'_, T>,
+) {
+    if alpha == zero() {
+        return b.fill(zero());
+    }
+    let a = (op.of(a), structure((uplo == Uplo::Lower) == (op == Op::None), diag));
+    let old = b.rb().cloned();
+    let b = (b, BlockStructure::Rectangular);
+    structured_product(alpha, a, Op::None.of(old.as_ref()), Accum::Replace, b);
+}
+
+fn structure(lower: bool, diag: Diag) -> BlockStructure {
+    match (lower, diag) {
+        (true, Diag::NonUnit) => BlockStructure::TriangularLower,
+        (false, Diag::NonUnit) => BlockStructure::TriangularUpper,
+        (true, Diag::Unit) => BlockStructure::UnitTriangularLower,
+        (false, Diag::Unit) => BlockStructure::UnitTriangularUpper,
+    }
+}
+
+fn structured_product<T: Field>(
+    alpha: T,
+    ((a, conj_a), of_a): (Factor<'_, T>, BlockStructure),
+    (b, conj_b): Factor<'_, T>,
+    accumulate: Accum,
+    (c, of_c): (MatMut<'_, T>, BlockStructure),
+) {
+    let (of_b, par) =
+        (BlockStructure::Rectangular, parallel::for_size(c.nrows(), c.ncols(), a.ncols()));
+    triangular::matmul_with_conj(c, of_c, accumulate, a, of_a, conj_a, b, of_b, conj_b, alpha, par);
 }
 
 pub(crate) fn trsm<T: Field>(

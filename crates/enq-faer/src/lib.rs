@@ -94,6 +94,19 @@ routines! {
         blas::gemm(alpha, op_a.of(a.read()), op_b.of(b.read()), beta, c.write())
     }
 
+    /// `C ← alpha·op_a(A)·op_b(B) + C` on the triangle `uplo`.
+    fn gemmt(
+        uplo: Uplo, alpha: Self, op_a: Op, a: Matrix<Self>, op_b: Op, b: Matrix<Self>,
+        c: Matrix<Self>
+    ) {
+        blas::gemmt(uplo, alpha, op_a.of(a.read()), op_b.of(b.read()), c.write())
+    }
+
+    /// `B ← alpha·op(A)·B`, for a triangular `A`.
+    fn trmm(uplo: Uplo, diag: Diag, alpha: Self, op: Op, a: Matrix<Self>, b: Matrix<Self>) {
+        blas::trmm(uplo, diag, alpha, op, a.read(), b.write())
+    }
+
     /// `B ← alpha·op(A)⁻¹·B` on the left, or `B ← alpha·B·op(A)⁻¹` on the right.
     fn trsm(
         side: Side, uplo: Uplo, diag: Diag, alpha: Self, op: Op, a: Matrix<Self>, b: Matrix<Self>
