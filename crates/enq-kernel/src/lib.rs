@@ -24,6 +24,7 @@ extern crate self as enq_kernel;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod assembled;
 mod cpu;
 mod emit;
 mod ir;
@@ -71,7 +72,8 @@ pub use enq_macros::device_fn;
 /// is accepted, and then you promise that all reach it together.
 ///
 /// Options: `group_size = 256` or `[16, 16]` fixes the size of the work-groups, which lets a GPU
-/// drop most bounds checks of local memory; `crate = path` names this crate, if it is re-exported.
+/// drop most bounds checks of local memory; `gpu_only` builds no code for the CPU, where a launch
+/// then fails the queue; `crate = path` names this crate, if it is re-exported.
 pub use enq_macros::kernel;
 pub use half::{bf16, f16};
 pub use lang::{
@@ -84,7 +86,8 @@ pub use launch::{
 };
 pub use num_complex::Complex;
 pub use types::{
-    Float, Int, KernelType, Number, Real, Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width,
+    Float, Int, KernelType, Number, Real, Vec1, Vec2, Vec4, Vec8, Vec16, VecN, W1, W2, W4, W8, W16,
+    Width,
 };
 
 /// What most kernels, and the code that launches them, use.

@@ -4,7 +4,7 @@ pub use bytemuck::NoUninit;
 use enq_core::generated::Fault;
 pub use enq_core::{AsView, AsViewMut};
 
-pub use crate::cpu::{Faults, HostLaunch, HostResult, run_groups, run_range};
+pub use crate::cpu::{Faults, HostLaunch, HostResult, gpu_only, run_groups, run_range, widest};
 pub use crate::lang::{fence, indexing};
 pub use crate::launch::{call, kernel, param};
 pub use crate::types::ops;
@@ -12,6 +12,10 @@ pub use crate::{
     AsElements, AsElementsMut, Atomic, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType,
     Plain,
 };
+
+pub mod assembled {
+    pub use crate::assembled::*;
+}
 
 pub mod ir {
     pub use crate::ir::*;

@@ -39,7 +39,10 @@ pub(crate) fn expand(
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer));
     let (members, outer) = match (flavour, &options.group_size) {
         (Flavour::Kernel, size) if size.is_none() || function.grouped => {
-            (function.entries(size.as_ref()), function.launcher())
+            (function.entries(size.as_ref(), options.gpu_only), function.launcher())
+        }
+        _ if options.gpu_only && flavour == Flavour::DeviceFn => {
+            return refuse(name, "only a kernel can be `gpu_only`");
         }
         (Flavour::DeviceFn, None) => (TokenStream::new(), function.host_form()),
         (_, size) => {
@@ -195,7 +198,7 @@ impl<'a> Function<'a> {
         nest(self.params.iter().map(|param| param.binder(&self.rt)))
     }
 
-    fn entries(&self, group_size: Option<&syn::Expr>) -> TokenStream {
+    fn entries(&self, group_size: Option<&syn::Expr>, gpu_only: bool) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
         let (binders, text, faults) = (self.binders(), self.item.sig.ident.to_string(), faults());
@@ -212,6 +215,10 @@ impl<'a> Function<'a> {
             ),
             false => (quote!(run_range::<#binders>), vec![body(quote!())]),
         };
+        let on_host = match gpu_only {
+            true => quote!({ let _ = (launch, args); #rt::gpu_only() }),
+            false => quote!(unsafe { #rt::#run(launch, args, #(#bodies),*) }),
+        };
         let group_size = group_size.map_or_else(
             || quote!(::core::option::Option::None),
             |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))),
@@ -224,7 +231,7 @@ impl<'a> Function<'a> {
 
             #[doc(hidden)]
             pub unsafe fn __host #generics(launch: &#rt::HostLaunch<'_>, args: <#binders as #rt::param::Param>::Raw) -> #rt::HostResult #clause {
-                unsafe { #rt::#run(launch, args, #(#bodies),*) }
+                #on_host
             }
         }
     }

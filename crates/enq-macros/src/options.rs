@@ -9,6 +9,7 @@ use syn::parse::Parser;
 pub(crate) struct Options {
     root: Option<syn::Path>,
     pub(crate) group_size: Option<syn::Expr>,
+    pub(crate) gpu_only: bool,
 }
 
 impl Options {
@@ -19,8 +20,12 @@ impl Options {
                 options.root = Some(meta.value()?.parse()?);
             } else if meta.path.is_ident("group_size") {
                 options.group_size = Some(meta.value()?.parse()?);
+            } else if meta.path.is_ident("gpu_only") {
+                options.gpu_only = true;
             } else {
-                return Err(meta.error("the options are `group_size = ..` and `crate = ..`"));
+                return Err(
+                    meta.error("the options are `group_size = ..`, `gpu_only` and `crate = ..`")
+                );
             }
             Ok(())
         });

@@ -2,13 +2,16 @@
 
 /// Runs `code`, which must be `#[inline(always)]`, compiled for the widest vectors that there are.
 #[inline(always)]
-pub(super) fn widest<R>(code: impl FnOnce() -> R + Copy) -> R {
+pub fn widest<R>(code: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if x86::has_avx512() {
         // SAFETY: the processor has these features.
         return unsafe { x86::avx512(code) };
+    } else if x86::has_avx2() {
+        // SAFETY: as above.
+        return unsafe { x86::avx2(code) };
     }
-    fused(code, code)
+    code()
 }
 
 /// Runs `fast` with fused multiply-add if the target lacks it but the processor has it, and

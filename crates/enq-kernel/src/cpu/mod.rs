@@ -11,6 +11,7 @@ use enq_core::Result;
 use enq_core::generated::{Cores, Fault};
 
 pub use groups::run_groups;
+pub use isa::widest;
 pub use range::run_range;
 pub(crate) use work_group::{SUB_GROUP_SIZE, Slots, WorkGroup};
 
@@ -40,6 +41,13 @@ pub(crate) struct HostPlan {
 
 /// The faults of a launch, as [`Fault`] bits.
 pub type HostResult = Result<u32>;
+
+/// What a `gpu_only` kernel does on the CPU.
+#[cold]
+pub fn gpu_only() -> HostResult {
+    let reason = "it is marked `gpu_only`. Remove that option, or use a GPU";
+    Err(enq_core::Error::unsupported("running this kernel on the CPU", reason))
+}
 
 /// The faults that work-items have run into. They go on, as on a GPU.
 #[derive(Debug, Default)]

@@ -36,6 +36,10 @@ pub enum ParamForm {
     Group,
     /// An address that may be null, and a value.
     Scalar,
+    /// An address alone. Only an assembled kernel has one.
+    Address,
+    /// A value, which the body takes by reference. Only an assembled kernel has one.
+    Borrowed,
     /// An address and a length.
     Slice,
     /// An offset and a length.
@@ -109,11 +113,13 @@ impl Emitter<'_> {
         for Param { index: i, form, ty, name, .. } in &params {
             let value = match form {
                 ParamForm::Scalar => format!("p{i} ? *p{i} : value{i}"),
+                ParamForm::Address => format!("p{i}"),
+                ParamForm::Borrowed => format!("&value{i}"),
                 ParamForm::Slice => format!("{{p{i}, len{i}}}"),
                 ParamForm::Local => self.local_slice(ty, &format!("offset{i}"), &format!("len{i}")),
                 ParamForm::Item | ParamForm::Group | ParamForm::Element { .. } => continue,
             };
-            self.line(format!("const {name} a{i} = {value};"));
+            self.line(format!("{name} const a{i} = {value};"));
         }
         self.work_items(entry, &params);
         self.line("enq_report(launch, cx.faults);");
@@ -238,6 +244,8 @@ impl Param {
         match self.form {
             ParamForm::Item | ParamForm::Group => String::new(),
             ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
+            ParamForm::Address => format!(", {element}* p{i}"),
+            ParamForm::Borrowed => format!(", {element} value{i}"),
             ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
             ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
             ParamForm::Element { optional: false, .. } => {

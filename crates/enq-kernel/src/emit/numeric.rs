@@ -196,9 +196,14 @@ fn float(name: &str, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
         }
         "to_bits" => return Some(bits),
         "powi" => return Some(format!("enq_math_powi({a}, {b})")),
-        _ if single && name.ends_with("_approx") => return Some(format!("enq_math_{name}({a})")),
-        "recip" | "recip_approx" => return Some(format!("(1 / {a})")),
+        _ if single && (name.ends_with("_approx") || name.ends_with("_native")) => {
+            return Some(format!("enq_math_{name}({a})"));
+        }
+        "recip" | "recip_approx" | "recip_native" => return Some(format!("(1 / {a})")),
         "rsqrt_approx" => "rsqrt",
+        "sqrt_approx" => "sqrt",
+        "exp2_native" => "exp2",
+        "log2_native" => "log2",
         "exp_approx" => "exp",
         "tanh_approx" => "tanh",
         "ln" | "ln_approx" => "log",

@@ -36,6 +36,14 @@ impl Emitter<'_> {
             }
             ("cast", _, Some(from)) => numeric::cast(from, output, a),
             ("from_bits", ..) => numeric::from_bits(output, a),
+            ("load_pack", Ty::Vector(lane, _), _) => {
+                format!("*({}*)(({}*){a} + {b})", self.types.name(output), self.types.name(lane))
+            }
+            ("store_pack", _, Some(pack @ Ty::Vector(lane, _))) => {
+                let (pack, lane) = (self.types.name(pack), self.types.name(lane));
+                format!("*({pack}*)(({lane}*){b} + {}) = {a}", args.get(2)?)
+            }
+            ("lane_of", ..) => format!("{a}.e[{b}]"),
             ("fence", ..) => format!("enq_atomic_fence({a}, {b})"),
             ("in_bounds", _, Some(index)) => in_bounds(index, a, b),
             ("is_some", _, Some(Ty::Pointer(_))) => format!("*{a} != 0"),

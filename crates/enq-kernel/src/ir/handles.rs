@@ -58,6 +58,12 @@ pub fn op<T: Typed>(name: &'static str, args: &[Id]) -> Expr<T> {
     expr(untyped::op(T::ty, name, args))
 }
 
+/// `op`, with a vector of `lanes` numbers as its result.
+pub(crate) fn vector_op<T: Typed>(name: &'static str, args: &[Id], lanes: usize) -> Id {
+    let ty = super::Ty::Vector(T::ty().into(), lanes);
+    super::builder::with(|builder| builder.define(ty, Rvalue::Op(name, args.to_vec())))
+}
+
 pub fn variable<T: Typed>(name: &'static str, value: Expr<T>) -> Place<T> {
     place(untyped::variable(T::ty, name, value.0))
 }

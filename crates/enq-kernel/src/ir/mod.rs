@@ -10,6 +10,7 @@ mod ty;
 mod untyped;
 
 pub(crate) use builder::trace;
+pub(crate) use handles::vector_op;
 pub use handles::{
     Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, call, constant,
     local, never, op, parameter, variable,

@@ -6,7 +6,7 @@ mod int;
 pub mod ops;
 mod vector;
 
-pub use vector::{Vec2, Vec4, Vec8, Vec16, VecN, W2, W4, W8, W16, Width};
+pub use vector::{Vec1, Vec2, Vec4, Vec8, Vec16, VecN, W1, W2, W4, W8, W16, Width};
 
 use crate::ir::{Constant, Ty, Typed};
 

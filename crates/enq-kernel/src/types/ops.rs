@@ -190,9 +190,12 @@ pub trait Float: Real {
     fn powi(a: Self, exponent: i32) -> Self;
     fn rsqrt_approx(a: Self) -> Self;
 
-    #[inline(always)]
-    fn recip_approx(a: Self) -> Self {
-        Self::recip(a)
+    inlined! {
+        fn recip_approx(a: Self) -> Self = Self::recip(a);
+        fn sqrt_approx(a: Self) -> Self = Self::sqrt(a);
+        fn exp2_native(a: Self) -> Self = Self::exp2(a);
+        fn log2_native(a: Self) -> Self = Self::log2(a);
+        fn recip_native(a: Self) -> Self = Self::recip(a);
     }
 
     #[inline(always)]

@@ -77,6 +77,7 @@ macro_rules! widths {
 }
 
 widths! {
+    Vec1 W1 1 T;
     Vec2 W2 2 T::Align2;
     Vec4 W4 4 T::Align4;
     Vec8 W8 8 T::Align8;

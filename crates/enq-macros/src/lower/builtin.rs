@@ -22,7 +22,8 @@ const NUMERIC: [(&str, &str); 6] = [
         "sqrt recip floor ceil round round_ties_even trunc fract copysign is_nan is_finite is_infinite \
          is_sign_negative to_bits powi exp exp2 exp_m1 ln log2 log10 ln_1p powf sin cos tan asin acos atan \
          atan2 sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc \
-         exp_approx ln_approx tanh_approx recip_approx rsqrt_approx",
+         exp_approx ln_approx tanh_approx recip_approx rsqrt_approx sqrt_approx \
+         exp2_native log2_native recip_native",
     ),
     ("ComplexNumber", "conj norm norm_sqr scale"),
 ];

@@ -11,15 +11,27 @@ template <class T> ENQ_FN T enq_math_powi(T base, i32 exponent) {
   return exponent < 0 ? 1 / result : result;
 }
 
-// One instruction each.
+// The native functions are one instruction each, which takes subnormal numbers for zero.
 #if ENQ_HIP
-ENQ_FN f32 enq_math_exp2_approx(f32 x) { return __builtin_amdgcn_exp2f(x); }
-ENQ_FN f32 enq_math_recip_approx(f32 x) { return __builtin_amdgcn_rcpf(x); }
+ENQ_FN f32 enq_math_exp2_native(f32 x) { return __builtin_amdgcn_exp2f(x); }
+ENQ_FN f32 enq_math_log2_native(f32 x) { return __builtin_amdgcn_logf(x); }
+ENQ_FN f32 enq_math_recip_native(f32 x) { return __builtin_amdgcn_rcpf(x); }
+ENQ_FN f32 enq_math_recip_approx(f32 x) { return 1 / x; }
+ENQ_FN f32 enq_math_sqrt_approx(f32 x) { return sqrtf(x); }
 #else
-ENQ_FN f32 enq_math_exp2_approx(f32 x) { asm("ex2.approx.f32 %0, %0;" : "+f"(x)); return x; }
+ENQ_FN f32 enq_math_exp2_native(f32 x) { asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+ENQ_FN f32 enq_math_log2_native(f32 x) { asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+ENQ_FN f32 enq_math_recip_native(f32 x) { asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
 ENQ_FN f32 enq_math_recip_approx(f32 x) { asm("rcp.approx.f32 %0, %0;" : "+f"(x)); return x; }
+ENQ_FN f32 enq_math_sqrt_approx(f32 x) { asm("sqrt.approx.f32 %0, %0;" : "+f"(x)); return x; }
 #endif
-ENQ_FN f32 enq_math_exp_approx(f32 x) { return enq_math_exp2_approx(x * 1.44269504f); }
+
+// The root of a subnormal result is normal.
+ENQ_FN f32 enq_math_exp_approx(f32 x) {
+  const f32 root = enq_math_exp2_native(x * 0.72134752f);
+  return root * root;
+}
+
 ENQ_FN f32 enq_math_rsqrt_approx(f32 x) { return rsqrtf(x); }
 
 // The hardware's logarithm has only an absolute bound near 1, where a series takes over.
@@ -30,7 +42,7 @@ ENQ_FN f32 enq_math_ln_approx(f32 x) {
 
 // Near 0 the quotient would cancel.
 ENQ_FN f32 enq_math_tanh_approx(f32 x) {
-  const f32 far = fmaf(-2, enq_math_recip_approx(enq_math_exp2_approx(2.88539008f * fabsf(x)) + 1), 1);
+  const f32 far = fmaf(-2, enq_math_recip_native(enq_math_exp2_native(2.88539008f * fabsf(x)) + 1), 1);
   const f32 square = x * x, near = x * fmaf(square, fmaf(square, 0.133333333f, -0.333333333f), 1);
   return fabsf(x) < 0.15f ? near : copysignf(far, x);
 }
