@@ -1,1 +1,65 @@
-//! Elementwise functions on an enq queue.
+//! Elementwise functions on an enq queue: oneDNN's 28 algorithms, forward and backward.
+//!
+//! Each call checks its arguments, enqueues one command, and returns without waiting. It takes
+//! buffers, views, vectors and matrices, and [`Tensor`]s of any [`TensorLayout`]. Further functions
+//! and binary operations, the [`PostOp`]s, run in the same pass over memory.
+//!
+//! ```
+//! # #[cfg(feature = "cpu")] {
+//! use enq_cpu::prelude::*;
+//! use enq_eltwise::{self as eltwise, Alg, Binary, Eltwise, PostOp};
+//!
+//! let q = Queue::new(&enq_cpu::device()?)?;
+//! let mut x = q.upload(&[-4.0_f32, 0.0, 9.0])?;
+//! eltwise::forward_in_place(&q, Alg::Abs, &mut x)?;
+//!
+//! // y = min(√x + bias, 12)
+//! let (bias, mut y) = (q.upload(&[10.0_f32])?, q.zeros(3)?);
+//! let after = [PostOp::binary(Binary::Add, &bias), PostOp::eltwise(Alg::Clip.with(0.0, 12.0))];
+//! eltwise::forward(&q, Eltwise::new(Alg::Sqrt).post_ops(&after), &x, &mut y)?;
+//! assert_eq!(q.download(&y)?.wait()?, [12.0, 10.0, 12.0]);
+//! # }
+//! # Ok::<(), enq_cpu::Error>(())
+//! ```
+//!
+//! # Errors
+//! A call fails, with nothing enqueued, if the dimensions do not agree, if the algorithm does not
+//! allow its parameters, type or direction, if an argument belongs to another device, if the
+//! [`Provider`] cannot run it, or if this crate was built without the feature of the queue's backend.
+
+#![cfg_attr(not(all(feature = "cpu", feature = "cuda")), allow(unused))]
+
+mod alg;
+#[cfg(feature = "cpu")]
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cudnn;
+mod element;
+mod formula;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+mod gpu;
+mod layout;
+mod nest;
+mod operation;
+mod program;
+mod routines;
+mod tensor;
+
+pub use alg::{Alg, Function};
+pub use element::{F8E4M3, F8E5M2, Scalar};
+pub use enq_kernel::{bf16, f16};
+pub use layout::{Axis, Block, TensorLayout};
+pub use operation::{Binary, Eltwise, PostOp, Provider};
+pub use routines::{backward, backward_in_place, forward, forward_in_place};
+pub use tensor::{AsTensor, AsTensorMut, Tensor, TensorMut, TensorSpan};
+
+/// What this crate shares with `enq-dnn` and with tests. It is no part of the API, and changes
+/// without notice.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "cuda")]
+    pub use crate::cudnn::library as cudnn;
+    pub use crate::element::DataType;
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    pub use crate::gpu::kernel_sources;
+}

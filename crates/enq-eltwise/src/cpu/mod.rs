@@ -1,0 +1,120 @@
+//! The CPU runs a program one step at a time over tiles that fit its first cache. Each step is a
+//! vectorised loop, which is chosen for the whole tile, so no combination is compiled.
+
+mod loops;
+mod tile;
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::slice;
+
+use enq_core::op::{self, Host};
+use enq_core::view::{RawView, RawViewMut};
+use enq_core::{Queue, Result, Value};
+use enq_kernel::Float;
+use rayon::prelude::*;
+
+use self::tile::{Cursor, TILE, Tile};
+use crate::element::DataType;
+use crate::formula::Arity;
+use crate::nest::{Nest, TENSORS};
+use crate::program::Program;
+use crate::routines::{Call, INPUTS};
+
+/// The positions that a core takes at a time. Fewer are not worth waking it for.
+const PIECE: usize = 1 << 15;
+
+type Raw = ((RawViewMut<u8>, [Option<RawView<u8>>; INPUTS]), Value<Program>, Value<Nest>);
+
+pub(crate) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
+    let (nest, program) = (Nest::new(&call)?, *call.program);
+    let command = op::Call::<Host, Raw>::new(call.name, |cx| {
+        let args = cx.args();
+        Ok(cx.enqueue(move |_| {
+            // SAFETY: these are the running command's, and the nest was made of its tensors.
+            unsafe { run(&args) };
+            Ok(())
+        })?)
+    });
+    // SAFETY: the closure only enqueues, and the work touches only its arguments.
+    unsafe { op::submit(q, command, (call.anchors(), Value(program), Value(nest))) }
+}
+
+/// # Safety
+/// - The command may use every position of the nest in each tensor, and write it in the output.
+unsafe fn run(args: &Raw) {
+    let (_, Value(program), Value(nest)) = args;
+    let (len, piece) =
+        (nest.len(), if program.outline.ty == DataType::F64 { piece::<f64> } else { piece::<f32> });
+    // SAFETY: the caller's promise; pieces share no position.
+    let work = |index: usize| unsafe { piece(args, index * PIECE..len.min((index + 1) * PIECE)) };
+    match len.div_ceil(PIECE) {
+        1 => work(0),
+        count => enq_cpu::on_compute_pool(|| (0..count).into_par_iter().for_each(work)),
+    }
+}
+
+#[repr(align(64))]
+struct Scratch<F>(MaybeUninit<[F; TILE]>);
+
+/// # Safety
+/// - As for [`run`], and nothing else writes these positions.
+unsafe fn piece<F: Float>(args: &Raw, positions: Range<usize>) {
+    let ((output, inputs), Value(Program { outline, constants }), Value(nest)) = args;
+    let mut bases = [output.as_mut_ptr(); TENSORS];
+    for (base, input) in bases[1..].iter_mut().zip(inputs) {
+        *base = input.map_or(*base, |input| input.as_ptr().cast_mut());
+    }
+    let mut scratch = [const { Scratch::<F>(MaybeUninit::zeroed()) }; 3];
+    let [mut free, mut used, second] =
+        scratch.each_mut().map(|tile| tile.0.as_mut_ptr().cast::<F>());
+    let own_type = if size_of::<F>() == 8 { DataType::F64 } else { DataType::F32 };
+    let (mut cursor, mut tile) = (Cursor::new(nest, positions), Tile::new(nest));
+
+    while cursor.fill(&mut tile) {
+        let len = tile.len();
+        let as_it_lies = |column: usize, ty: DataType| {
+            let offset = tile.contiguous(column).filter(|_| ty == own_type)?;
+            Some(bases[column].cast::<F>().wrapping_offset(offset))
+        };
+        // SAFETY: the tile's positions are the caller's, and fit a scratch tile. No step is given
+        // the memory that it writes to read, too.
+        unsafe {
+            let fetch = |column: usize, ty: DataType, spare: *mut F| {
+                let at = as_it_lies(column, ty).unwrap_or_else(|| {
+                    loops::gather(ty)(
+                        &tile,
+                        column,
+                        bases[column],
+                        slice::from_raw_parts_mut(spare, len),
+                    );
+                    spare
+                });
+                slice::from_raw_parts(at, len)
+            };
+            let target = as_it_lies(0, outline.ty);
+            let (mut value, mut column) = (fetch(1, outline.ty, used), 1);
+            for (index, (step, constants)) in outline.steps().iter().zip(constants).enumerate() {
+                let code = loops::formula::<F>(step.formula);
+                let mut operand = value;
+                if let Arity::Binary(_) = code {
+                    column += 1;
+                    operand = fetch(column, step.operand, second);
+                }
+                let is_last = index + 1 == outline.steps().len();
+                let is_unread =
+                    |at: &*mut F| ![value.as_ptr(), operand.as_ptr()].contains(&at.cast_const());
+                let at = target.filter(|at| is_last && is_unread(at)).unwrap_or(free);
+                let result = slice::from_raw_parts_mut(at, len);
+                match code {
+                    Arity::Unary(apply) => apply(value, constants, result),
+                    Arity::Binary(apply) => apply(value, operand, result),
+                }
+                (value, free, used) = (result, used, free);
+            }
+            if target.is_none_or(|at| at.cast_const() != value.as_ptr()) {
+                loops::scatter(outline.ty)(&tile, bases[0], value);
+            }
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The types of elements, and how each becomes the float that is computed in, and comes back.
+
+use enq_core::Element;
+use enq_core::bytemuck::{Pod, Zeroable};
+use enq_kernel::prelude::*;
+
+/// An element of a tensor: `f64`, `f32`, `f16`, `bf16`, [`F8E5M2`], [`F8E4M3`], `i32`, `i8` or `u8`.
+///
+/// `f64` computes in `f64`, and all others in `f32`. Results are rounded once, with ties to even.
+/// Integers saturate, and NaN gives 0.
+pub trait Scalar: Element + sealed::Sealed {
+    #[doc(hidden)]
+    const TYPE: DataType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// Calls `$then!` with each type: its name, its Rust type, the type that a kernel sees, and the
+/// device functions that read and write it.
+macro_rules! with_types {
+    ($then:ident) => {
+        $then! {
+            F64 f64, f64, widen, narrow;
+            F32 f32, f32, widen, narrow;
+            F16 enq_kernel::f16, enq_kernel::f16, widen, narrow;
+            Bf16 enq_kernel::bf16, enq_kernel::bf16, widen, narrow;
+            F8E5M2 $crate::F8E5M2, u8, widen_e5m2, narrow_e5m2;
+            F8E4M3 $crate::F8E4M3, u8, widen_e4m3, narrow_e4m3;
+            I32 i32, i32, widen, narrow_to_integer;
+            I8 i8, i8, widen, narrow_to_integer;
+            U8 u8, u8, widen, narrow_to_integer;
+        }
+    };
+}
+pub(crate) use with_types;
+
+macro_rules! data_types {
+    ($($name:ident $ty:ty, $stored:ty, $widen:ident, $narrow:ident;)*) => {
+        /// A [`Scalar`], as a value.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        #[expect(missing_docs, reason = "each is named as its type")]
+        pub enum DataType {
+            $($name,)*
+        }
+
+        impl DataType {
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
+
+            #[inline]
+            pub(crate) fn size(self) -> usize {
+                match self {
+                    $(Self::$name => size_of::<$ty>(),)*
+                }
+            }
+        }
+
+        $(
+            impl sealed::Sealed for $ty {}
+
+            impl Scalar for $ty {
+                const TYPE: DataType = DataType::$name;
+            }
+        )*
+    };
+}
+with_types!(data_types);
+
+impl DataType {
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self, Self::I32 | Self::I8 | Self::U8)
+    }
+
+    /// Whether it has so few digits that approximate functions will do.
+    pub(crate) fn is_rough(self) -> bool {
+        self.size() <= 2 && !self.is_integer()
+    }
+}
+
+macro_rules! small_floats {
+    ($($(#[$doc:meta])* $name:ident, $widen:ident, $narrow:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Default)]
+        #[repr(transparent)]
+        pub struct $name(u8);
+
+        // SAFETY: it is one byte, and every value of that is valid.
+        unsafe impl Zeroable for $name {}
+        // SAFETY: as above.
+        unsafe impl Pod for $name {}
+
+        impl $name {
+            /// The number that has these bits.
+            pub const fn from_bits(bits: u8) -> Self {
+                Self(bits)
+            }
+
+            /// Its bits.
+            pub const fn to_bits(self) -> u8 {
+                self.0
+            }
+
+            /// The nearest number, with ties to even.
+            pub fn from_f32(value: f32) -> Self {
+                Self($narrow(value))
+            }
+
+            /// Its value, exactly.
+            pub fn to_f32(self) -> f32 {
+                $widen(self.0)
+            }
+        }
+
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.to_f32() == other.to_f32()
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.to_f32().fmt(f)
+            }
+        }
+    )*};
+}
+
+small_floats! {
+    /// An 8-bit float with 5 bits of exponent and 2 of fraction. Past 57,344 it rounds to infinity.
+    F8E5M2, widen_e5m2, narrow_e5m2;
+    /// An 8-bit float with 4 bits of exponent and 3 of fraction. It has no infinity: what rounds
+    /// past 448 becomes NaN.
+    F8E4M3, widen_e4m3, narrow_e4m3;
+}
+
+#[device_fn]
+pub(crate) fn widen<T: Real, F: Float>(x: T) -> F {
+    x as F
+}
+
+#[device_fn]
+pub(crate) fn narrow<F: Float, T: Real>(x: F) -> T {
+    x as T
+}
+
+#[device_fn]
+pub(crate) fn narrow_to_integer<F: Float, T: Real>(x: F) -> T {
+    x.round_ties_even() as T
+}
+
+/// It is the upper half of an `f16`.
+#[device_fn]
+pub(crate) fn widen_e5m2<T: Int, F: Float>(bits: T) -> F {
+    f16::from_bits((bits as u16) << 8) as F
+}
+
+#[device_fn]
+pub(crate) fn narrow_e5m2<F: Float, T: Int>(x: F) -> T {
+    let magnitude = rounded(x as f32, 2, -14);
+    let bits = if x.is_nan() { 0x7e } else { ((magnitude as f16).to_bits() >> 8) as u32 };
+    (bits | sign_bit(x)) as T
+}
+
+/// Its fields, moved into those of an `f16`, give 2⁻⁸ of its value.
+#[device_fn]
+pub(crate) fn widen_e4m3<T: Int, F: Float>(bits: T) -> F {
+    let (magnitude, sign) = (bits as u32 & 0x7f, bits as u32 & 0x80);
+    let value = f16::from_bits((sign << 8 | magnitude << 7) as u16) as f32 * 256.0;
+    if magnitude == 0x7f { F::NAN } else { value as F }
+}
+
+#[device_fn]
+pub(crate) fn narrow_e4m3<F: Float, T: Int>(x: F) -> T {
+    let magnitude = rounded(x as f32, 3, -6);
+    let bits = (((magnitude * 0.00390625) as f16).to_bits() >> 7) as u32;
+    ((if magnitude <= 448.0 { bits } else { 0x7f }) | sign_bit(x)) as T
+}
+
+/// `|x|`, rounded to a float with so many bits of fraction and with this least exponent.
+#[device_fn]
+fn rounded(x: f32, fraction: i32, least: i32) -> f32 {
+    let magnitude = if x.abs() < 65536.0 { x.abs() } else { 65536.0 };
+    // Its last place is that of the result, so the addition does the rounding.
+    let exponent = (magnitude.to_bits() as i32 >> 23).max(127 + least) + 23 - fraction;
+    let large = f32::from_bits((exponent << 23) as u32);
+    (magnitude + large) - large
+}
+
+#[device_fn]
+fn sign_bit<F: Float>(x: F) -> u32 {
+    (x.is_sign_negative() as u32) << 7
+}

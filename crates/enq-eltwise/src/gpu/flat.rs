@@ -1,0 +1,159 @@
+//! The lean kernel of a call whose tensors are runs of memory, and which has no post-ops.
+
+use enq_core::{Queue, Result, Value};
+use enq_kernel::__private::assembled::{self, Address, Assembly, GROUP, ParamForm};
+use enq_kernel::__private::ir::{self, Expr};
+use enq_kernel::prelude::*;
+
+use super::steps::{self, branch};
+use super::{PACK, WIDE, lanes};
+use crate::element::DataType;
+use crate::formula::Formula;
+use crate::program::{Direction, Outline};
+use crate::routines::Call;
+
+#[derive(Clone, Copy)]
+pub(super) struct Flat {
+    pub(super) ty: DataType,
+    pub(super) formula: Formula,
+    pub(super) direction: Direction,
+    /// Whether most work-items take whole packs. If not, each takes one element.
+    pub(super) wide: bool,
+}
+
+/// The packs of one work-item. They keep enough loads in flight while others compute.
+fn packs() -> usize {
+    static P: std::sync::LazyLock<usize> =
+        std::sync::LazyLock::new(|| std::env::var("ELT_PACKS").map_or(2, |x| x.parse().unwrap()));
+    *P
+}
+
+/// How the work-items share the elements. The first take packs, and the rest one element each, of
+/// those before the packs and of those after.
+#[derive(Clone, Copy, KernelType)]
+#[repr(C)]
+struct Share {
+    /// The work-items that take packs: whole work-groups.
+    packed: i64,
+    /// The elements before the first pack, and those in all packs.
+    head: i64,
+    body: i64,
+    constants: [u64; 3],
+}
+
+// SAFETY: it is words of one size.
+unsafe impl enq_core::bytemuck::NoUninit for Share {}
+
+#[inline]
+pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
+    let (Outline { ty, direction, .. }, len) = (call.program.outline, call.output.layout.len());
+    let skew = call.output.address() % PACK;
+    let wide =
+        len >= WIDE && call.inputs.iter().flatten().all(|input| input.address() % PACK == skew);
+    let (mut head, mut packed, mut body) = (0, 0, 0);
+    if wide {
+        head = (PACK - skew) % PACK / ty.size();
+        packed = (len - head) / (GROUP * packs() * lanes(ty)) * GROUP;
+        body = packed * packs() * lanes(ty);
+    }
+    let kernel = Flat { ty, formula: call.program.outline.steps()[0].formula, direction, wide };
+    let constants = call.program.constants[0];
+    let share = Share { packed: packed as i64, head: head as i64, body: body as i64, constants };
+    // SAFETY: each of the `len` elements goes to one work-item, and packs are aligned in all tensors.
+    unsafe {
+        assembled::launch(q, &kernel, packed + len - body, (call.anchors::<2>(), Value(share)))
+    }
+}
+
+impl Assembly for Flat {
+    fn name(&self) -> &'static str {
+        "eltwise"
+    }
+
+    #[inline]
+    fn number(&self) -> usize {
+        u32::from_be_bytes([
+            self.wide.into(),
+            self.direction as u8,
+            self.ty as u8,
+            self.formula as u8,
+        ]) as usize
+    }
+
+    fn params(&self) -> Vec<ParamForm> {
+        vec![
+            ParamForm::Item,
+            ParamForm::Address,
+            ParamForm::Address,
+            ParamForm::Address,
+            ParamForm::Borrowed,
+        ]
+    }
+
+    fn body(&self) {
+        if self.ty == DataType::F64 { self.build::<f64>() } else { self.build::<f32>() }
+    }
+}
+
+impl Flat {
+    fn build<F: Float>(&self) {
+        let item = ir::parameter::<Item>("item").load();
+        let [output, data, diff] =
+            ["output", "data", "diff"].map(|name| ir::parameter::<Address>(name).load());
+        let share = ir::parameter::<&Share>("share").load();
+        let inputs = [data, diff].map(|input| steps::or_output(input, output));
+        let mut outline = Outline::new(self.ty, self.direction);
+        outline.push(self.formula, self.ty);
+        if self.direction == Direction::Backward {
+            outline.push(Formula::Mul, self.ty);
+        }
+
+        let run = |places: &[Expr<i64>], lanes: usize| {
+            let fetch = |input: usize, ty| {
+                places
+                    .iter()
+                    .flat_map(|&at| steps::load::<F>(ty, (inputs[input], at), lanes))
+                    .collect()
+            };
+            let values = steps::compute(&outline, &|_| constants::__gpu(share), &fetch);
+            for (&at, values) in places.iter().zip(values.chunks(lanes)) {
+                steps::store(self.ty, (output, at), values);
+            }
+        };
+        let single = || run(&[single_place::__gpu(item, share)], 1);
+        if !self.wide {
+            return single();
+        }
+        let whole = || {
+            let [count, width] = [packs(), lanes(self.ty)].map(|n| ir::constant(n as i64));
+            let place =
+                |pack| pack_place::__gpu(item, share, ir::constant(pack as i64), count, width);
+            run(&(0..packs()).map(place).collect::<Vec<_>>(), lanes(self.ty));
+        };
+        branch(takes_packs::__gpu(item, share), &whole, &single);
+    }
+}
+
+#[device_fn]
+fn constants(share: &Share) -> [u64; 3] {
+    share.constants
+}
+
+#[device_fn]
+fn takes_packs(item: Item, share: &Share) -> bool {
+    (item.global_id(0) as i64) < share.packed
+}
+
+/// Neighbouring work-items take neighbouring packs, and a work-group takes one run of memory.
+#[device_fn]
+fn pack_place(item: Item, share: &Share, pack: i64, packs: i64, lanes: i64) -> i64 {
+    let (id, group) = (item.global_id(0) as i64, GROUP as i64);
+    let local = id & (group - 1);
+    share.head + ((id - local) * packs + local + pack * group) * lanes
+}
+
+#[device_fn]
+fn single_place(item: Item, share: &Share) -> i64 {
+    let index = item.global_id(0) as i64 - share.packed;
+    if index < share.head { index } else { index + share.body }
+}

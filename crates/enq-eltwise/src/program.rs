@@ -1,0 +1,260 @@
+//! A call as a list of steps, each one formula. A backward pass is a slope and a product.
+
+use std::hash::Hash;
+
+use crate::element::DataType;
+use crate::formula::Formula;
+use crate::operation::Then;
+use crate::{Alg, Binary, Eltwise, Function};
+
+pub(crate) const STEPS: usize = 1 + Eltwise::MAX_POST_OPS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
+}
+
+/// The steps that turn the first input into the output.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Program {
+    pub(crate) outline: Outline,
+    /// Each step's α, β and γ, as the bits of the float that is computed in.
+    pub(crate) constants: [[u64; 3]; STEPS],
+}
+
+/// What of a program a GPU's kernel is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub(crate) struct Outline {
+    /// Of the output and of the first input.
+    pub(crate) ty: DataType,
+    pub(crate) direction: Direction,
+    len: u8,
+    /// It makes the size a multiple of 8.
+    spare: [u8; 3],
+    steps: [Step; STEPS],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub(crate) struct Step {
+    pub(crate) formula: Formula,
+    /// If the formula is binary, the type of the next input.
+    pub(crate) operand: DataType,
+}
+
+// SAFETY: it is made of bytes and then of words, and the assertion shows that nothing lies between.
+unsafe impl enq_core::bytemuck::NoUninit for Program {}
+const _: () = assert!(size_of::<Program>() == 6 + STEPS * (2 + 24));
+
+/// An argument, and what is wrong with it.
+type Refusal = (&'static str, String);
+
+impl Outline {
+    #[inline]
+    pub(crate) fn new(ty: DataType, direction: Direction) -> Self {
+        let steps = [Step { formula: Formula::Linear, operand: ty }; STEPS];
+        Self { ty, direction, len: 0, spare: [0; 3], steps }
+    }
+
+    #[inline]
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.steps[..self.len.into()]
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, formula: Formula, operand: DataType) {
+        self.steps[usize::from(self.len)] = Step { formula, operand };
+        self.len += 1;
+    }
+}
+
+impl Program {
+    #[inline]
+    pub(crate) fn new(ty: DataType, direction: Direction) -> Self {
+        Self { outline: Outline::new(ty, direction), constants: [[0; 3]; STEPS] }
+    }
+
+    /// Whether it has no post-ops.
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.outline.len == 1 || self.outline.direction == Direction::Backward
+    }
+
+    /// Fills an empty program, if `op` keeps the rules.
+    pub(crate) fn compile(&mut self, op: &Eltwise<'_>) -> Result<(), Refusal> {
+        use Alg::{Clip, ClipV2, ClipV2Dst, Linear, Relu, ReluDst};
+        let (Outline { ty, direction, .. }, alg) = (self.outline, op.function.alg);
+        let backward = direction == Direction::Backward;
+        if ty.is_integer()
+            && (backward || !matches!(alg, Relu | ReluDst | Linear | Clip | ClipV2 | ClipV2Dst))
+        {
+            let problem =
+                "integers have only the forward pass of relu, linear and clip. Use floats";
+            return Err(("op", problem.into()));
+        }
+        let binary = op.post_ops.iter().filter(|then| matches!(then.0, Then::Binary(..))).count();
+        let limits = [
+            (op.post_ops.len(), if backward { 0 } else { Eltwise::MAX_POST_OPS }, "post-ops"),
+            (binary, Eltwise::MAX_BINARY_POST_OPS, "binary post-ops"),
+        ];
+        if let Some((count, most, what)) = limits.into_iter().find(|(count, most, _)| count > most)
+        {
+            let problem = format!("there are {count} {what}, and this pass takes at most {most}");
+            return Err(("post_ops", problem + ". Use a further call"));
+        }
+
+        self.function(op.function, direction).map_err(|problem| ("op", problem))?;
+        if backward {
+            self.outline.push(Formula::Mul, ty);
+        }
+        for post_op in op.post_ops {
+            match &post_op.0 {
+                Then::Eltwise(function) => {
+                    self.function(*function, direction).map_err(|problem| ("post_ops", problem))?;
+                }
+                Then::Binary(op, operand) => self.outline.push(binary_formula(*op), operand.ty),
+            }
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, function: Function, direction: Direction) -> Result<(), String> {
+        let ty = self.outline.ty;
+        let round = |x: f64| if ty == DataType::F64 { x } else { f64::from(x as f32) };
+        let (alg, alpha, beta) = (function.alg, round(function.alpha), round(function.beta));
+        if let Some(rule) = broken_rule(alg, alpha, beta) {
+            return Err(format!("{alg} needs {rule}, and has α = {alpha} and β = {beta}"));
+        }
+        let (formula, constants) = match direction {
+            Direction::Forward => value(alg, alpha, beta),
+            Direction::Backward => slope(alg, alpha, beta).ok_or("round has no backward pass")?,
+        };
+        let bits =
+            |x: f64| if ty == DataType::F64 { x.to_bits() } else { (x as f32).to_bits().into() };
+        self.constants[usize::from(self.outline.len)] = constants.map(bits);
+        self.outline.push(formula, ty);
+        Ok(())
+    }
+}
+
+fn broken_rule(alg: Alg, alpha: f64, beta: f64) -> Option<&'static str> {
+    use Alg::*;
+    let (holds, rule) = match alg {
+        Clip | ClipV2 | ClipV2Dst => (alpha <= beta, "α ≤ β"),
+        ReluDst | EluDst => (alpha.is_finite() && alpha >= 0.0, "a finite α ≥ 0"),
+        SoftRelu => (alpha.is_finite() && alpha != 0.0, "a finite α that is not 0"),
+        Relu | Elu | Swish => (alpha.is_finite(), "a finite α"),
+        Linear | Pow | HardSigmoid | HardSwish => {
+            (alpha.is_finite() && beta.is_finite(), "a finite α and β")
+        }
+        _ => return None,
+    };
+    (!holds).then_some(rule)
+}
+
+/// A formula with its α, β and γ. Where α is 0, it is one in which 0·∞ does not occur.
+type Choice = (Formula, [f64; 3]);
+
+fn value(alg: Alg, alpha: f64, beta: f64) -> Choice {
+    let with = |formula| (formula, [alpha, beta, 0.0]);
+    match alg {
+        Alg::Abs => with(Formula::Abs),
+        Alg::Clip | Alg::ClipV2 | Alg::ClipV2Dst => with(Formula::Clip),
+        Alg::Elu | Alg::EluDst => with(Formula::Elu),
+        Alg::Exp | Alg::ExpDst => with(Formula::Exp),
+        Alg::GeluErf => with(Formula::GeluErf),
+        Alg::GeluTanh => with(Formula::GeluTanh),
+        Alg::HardSigmoid if alpha == 0.0 => constant(beta.clamp(0.0, 1.0)),
+        Alg::HardSigmoid => with(Formula::HardSigmoid),
+        Alg::HardSwish if alpha == 0.0 => linear(beta.clamp(0.0, 1.0), -0.0),
+        Alg::HardSwish => with(Formula::HardSwish),
+        Alg::Linear => linear(alpha, beta),
+        Alg::Log => with(Formula::Log),
+        Alg::Logistic | Alg::LogisticDst => (Formula::Logistic, [1.0, 0.0, 0.0]),
+        Alg::Mish => with(Formula::Mish),
+        Alg::Pow => power(alpha, beta),
+        Alg::Relu | Alg::ReluDst if alpha == 0.0 => with(Formula::Relu),
+        Alg::Relu | Alg::ReluDst => with(Formula::LeakyRelu),
+        Alg::Round => with(Formula::Round),
+        Alg::SoftRelu => (Formula::SoftRelu, [alpha, alpha.recip(), 0.0]),
+        Alg::Sqrt | Alg::SqrtDst => power(1.0, 0.5),
+        Alg::Square => power(1.0, 2.0),
+        Alg::Swish if alpha == 0.0 => linear(0.5, -0.0),
+        Alg::Swish => with(Formula::Swish),
+        Alg::Tanh | Alg::TanhDst => with(Formula::Tanh),
+    }
+}
+
+fn slope(alg: Alg, alpha: f64, beta: f64) -> Option<Choice> {
+    let with = |formula| (formula, [alpha, beta, 0.0]);
+    Some(match alg {
+        Alg::Abs => with(Formula::AbsSlope),
+        Alg::Clip => with(Formula::ClipSlope),
+        Alg::ClipV2 | Alg::ClipV2Dst => with(Formula::OpenClipSlope),
+        Alg::Elu => with(Formula::EluSlope),
+        Alg::EluDst => with(Formula::EluDstSlope),
+        Alg::Exp => with(Formula::Exp),
+        Alg::ExpDst => linear(1.0, -0.0),
+        Alg::GeluErf => with(Formula::GeluErfSlope),
+        Alg::GeluTanh => with(Formula::GeluTanhSlope),
+        Alg::HardSigmoid => with(Formula::HardSigmoidSlope),
+        Alg::HardSwish if alpha == 0.0 => constant(beta.clamp(0.0, 1.0)),
+        Alg::HardSwish => with(Formula::HardSwishSlope),
+        Alg::Linear => constant(alpha),
+        Alg::Log => power(1.0, -1.0),
+        Alg::Logistic => (Formula::LogisticSlope, [1.0, 1.0, 0.0]),
+        Alg::LogisticDst => with(Formula::LogisticDstSlope),
+        Alg::Mish => with(Formula::MishSlope),
+        Alg::Pow if beta == 0.0 => constant(0.0),
+        Alg::Pow => power(alpha * beta, beta - 1.0),
+        Alg::Relu | Alg::ReluDst => with(Formula::ReluSlope),
+        Alg::Round => return None,
+        Alg::SoftRelu => with(Formula::Logistic),
+        Alg::Sqrt => power(0.5, -0.5),
+        Alg::SqrtDst => power(0.5, -1.0),
+        Alg::Square => linear(2.0, -0.0),
+        Alg::Swish if alpha == 0.0 => constant(0.5),
+        Alg::Swish => with(Formula::SwishSlope),
+        // tanh s = 2σ(2s) − 1.
+        Alg::Tanh => (Formula::LogisticSlope, [2.0, 4.0, 0.0]),
+        Alg::TanhDst => with(Formula::TanhDstSlope),
+    })
+}
+
+fn constant(value: f64) -> Choice {
+    (Formula::Constant, [value, 0.0, 0.0])
+}
+
+fn linear(alpha: f64, beta: f64) -> Choice {
+    if alpha == 0.0 { constant(beta) } else { (Formula::Linear, [alpha, beta, 0.0]) }
+}
+
+fn power(alpha: f64, beta: f64) -> Choice {
+    let formula = match beta {
+        0.0 => return constant(alpha),
+        1.0 => return linear(alpha, -0.0),
+        2.0 => Formula::Square,
+        0.5 => Formula::Sqrt,
+        -0.5 => Formula::RecipSqrt,
+        -1.0 => Formula::Recip,
+        -8.0..=8.0 => Formula::Pow,
+        _ => Formula::SteepPow,
+    };
+    let below_zero = match (beta % 2.0).abs() {
+        0.0 => alpha,
+        1.0 => -alpha,
+        _ => f64::NAN,
+    };
+    (formula, [alpha, beta, below_zero])
+}
+
+fn binary_formula(op: Binary) -> Formula {
+    macro_rules! same_name {
+        ($($name:ident)*) => { match op { $(Binary::$name => Formula::$name,)* } };
+    }
+    same_name!(Add Sub Mul Div Min Max Ge Gt Le Lt Eq Ne)
+}

@@ -1,0 +1,170 @@
+//! The public calls: each validates, and then hands the call to its provider and its backend.
+
+use enq_core::view::{Read, Write};
+use enq_core::{AsViewMut, BackendId, Error, Queue, Result, View, ViewMut};
+
+use crate::operation::Then;
+use crate::program::{Direction, Program};
+use crate::tensor::Operand;
+use crate::{AsTensor, AsTensorMut, Eltwise, Provider, Scalar};
+
+/// Enqueues `dst ← f(src)`, for tensors of the same dimensions and of any two layouts.
+///
+/// `op` is an [`Alg`](crate::Alg), a [`Function`](crate::Function) or an [`Eltwise`]. Integers have
+/// relu, linear and clip, with any post-ops.
+#[inline]
+pub fn forward<'a, T: Scalar>(
+    q: &Queue,
+    op: impl Into<Eltwise<'a>>,
+    src: &impl AsTensor<T>,
+    dst: &mut impl AsTensorMut<T>,
+) -> Result<()> {
+    let inputs = [Some(&src.operand()), None];
+    run(q, "eltwise::forward", Direction::Forward, &op.into(), inputs, &mut dst.operand_mut())
+}
+
+/// Enqueues `data ← f(data)`. See [`forward`].
+#[inline]
+pub fn forward_in_place<'a, T: Scalar>(
+    q: &Queue,
+    op: impl Into<Eltwise<'a>>,
+    data: &mut impl AsTensorMut<T>,
+) -> Result<()> {
+    let name = "eltwise::forward_in_place";
+    run(q, name, Direction::Forward, &op.into(), [None, None], &mut data.operand_mut())
+}
+
+/// Enqueues `diff_src ← diff_dst·f′`, for float tensors of the same dimensions and of any layouts.
+///
+/// `data` is the forward pass's input, or its output if the algorithm
+/// [uses that](crate::Alg::uses_dst).
+#[inline]
+pub fn backward<'a, T: Scalar>(
+    q: &Queue,
+    op: impl Into<Eltwise<'a>>,
+    data: &impl AsTensor<T>,
+    diff_dst: &impl AsTensor<T>,
+    diff_src: &mut impl AsTensorMut<T>,
+) -> Result<()> {
+    let inputs = [Some(&data.operand()), Some(&diff_dst.operand())];
+    run(
+        q,
+        "eltwise::backward",
+        Direction::Backward,
+        &op.into(),
+        inputs,
+        &mut diff_src.operand_mut(),
+    )
+}
+
+/// Enqueues `diff ← diff·f′`. See [`backward`].
+#[inline]
+pub fn backward_in_place<'a, T: Scalar>(
+    q: &Queue,
+    op: impl Into<Eltwise<'a>>,
+    data: &impl AsTensor<T>,
+    diff: &mut impl AsTensorMut<T>,
+) -> Result<()> {
+    let (name, inputs) = ("eltwise::backward_in_place", [Some(&data.operand()), None]);
+    run(q, name, Direction::Backward, &op.into(), inputs, &mut diff.operand_mut())
+}
+
+/// The most tensors that a call reads: the function's argument, and a second one for each binary step.
+pub(crate) const INPUTS: usize = 1 + Eltwise::MAX_BINARY_POST_OPS;
+
+/// A call that has passed the rules, and is not empty. Backends check nothing again.
+pub(crate) struct Call<'c, 'o> {
+    pub(crate) name: &'static str,
+    pub(crate) program: &'c Program,
+    pub(crate) output: &'c mut Operand<'o, Write>,
+    /// One for the program's argument, and one for each binary step. `None` is the output itself.
+    pub(crate) inputs: &'c [Option<&'c Operand<'c, Read>>],
+}
+
+impl Call<'_, '_> {
+    /// Whether it has no post-ops, and its tensors are runs of memory that match element by element.
+    #[inline]
+    pub(crate) fn is_flat(&self) -> bool {
+        let Operand { layout, reversed, .. } = &*self.output;
+        let matches = |input: &Operand<'_, Read>| !input.reversed && input.layout.is_like(layout);
+        self.program.is_plain()
+            && layout.is_dense()
+            && !reversed
+            && self.inputs.iter().copied().flatten().all(matches)
+    }
+
+    /// The output and the first `N` inputs, as a command's arguments.
+    #[inline]
+    pub(crate) fn anchors<const N: usize>(
+        &mut self,
+    ) -> (ViewMut<'_, u8>, [Option<View<'_, u8>>; N]) {
+        let input = |index: usize| Some(self.inputs.get(index)?.as_ref()?.anchor);
+        let inputs = std::array::from_fn(input);
+        (self.output.anchor.view_mut(), inputs)
+    }
+}
+
+/// `main` are the argument and the incoming gradient, where they are not the output.
+fn run<'c>(
+    q: &Queue,
+    name: &'static str,
+    direction: Direction,
+    op: &'c Eltwise<'c>,
+    main: [Option<&'c Operand<'c, Read>>; 2],
+    output: &mut Operand<'_, Write>,
+) -> Result<()> {
+    let dims = output.layout.dims();
+    let names = if direction == Direction::Forward { ["src", ""] } else { ["data", "diff_dst"] };
+    for (input, argument) in main.into_iter().zip(names) {
+        if let Some(has) = input.map(|input| input.layout.dims()).filter(|&has| has != dims) {
+            let problem = format!("its dimensions are {has:?}, and must be the output's, {dims:?}");
+            return Err(Error::invalid_argument(name, argument, problem));
+        }
+    }
+    let mut program = Program::new(output.ty, direction);
+    program
+        .compile(op)
+        .map_err(|(argument, problem)| Error::invalid_argument(name, argument, problem))?;
+
+    let (mut inputs, mut count) =
+        ([None; INPUTS], 1 + usize::from(direction == Direction::Backward));
+    inputs[..2].copy_from_slice(&main);
+    for (index, post_op) in op.post_ops.iter().enumerate() {
+        let Then::Binary(_, operand) = &post_op.0 else { continue };
+        let has = operand.layout.dims();
+        let repeats =
+            has.len() == dims.len() && has.iter().zip(dims).all(|(&a, &b)| a == b || a == 1);
+        if !repeats && operand.layout.len() != 1 {
+            let problem = format!(
+                "the operand of number {index} has the dimensions {has:?}. It must have one \
+                 element, or the output's {dims:?} with 1 where it repeats"
+            );
+            return Err(Error::invalid_argument(name, "post_ops", problem));
+        }
+        inputs[count] = Some(operand);
+        count += 1;
+    }
+    if output.layout.is_empty() {
+        return Ok(());
+    }
+
+    let call = Call { name, program: &program, output, inputs: &inputs[..count] };
+    match (op.provider, q.device().backend()) {
+        #[cfg(feature = "cpu")]
+        (Provider::Enq, _) if q.device().has_host_memory() => crate::cpu::submit(q, call),
+        #[cfg(feature = "cuda")]
+        (Provider::Enq, BackendId::CUDA) => crate::gpu::submit(q, call),
+        #[cfg(feature = "hip")]
+        (Provider::Enq, BackendId::HIP) => crate::gpu::submit(q, call),
+        #[cfg(feature = "cuda")]
+        (Provider::Cudnn, BackendId::CUDA) => crate::cudnn::submit(q, op.function, call),
+        (Provider::Cudnn, other) if other != BackendId::CUDA => Err(Error::unsupported(
+            format!("{name} with cuDNN"),
+            format!(
+                "cuDNN needs a CUDA device, and this is {}. Use `Provider::Enq`",
+                q.device().id()
+            ),
+        )),
+        (_, other) => Err(Error::not_built_for(name, other)),
+    }
+}

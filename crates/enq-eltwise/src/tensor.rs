@@ -1,0 +1,198 @@
+//! What the calls take: memory with a layout.
+
+use enq_core::view::{Access, Contiguous, Read, Span, Strided, Write};
+use enq_core::{
+    AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, AsViewMut, Buffer, Element, Error,
+    MatrixShape, PinnedBuffer, Result, View, ViewMut,
+};
+
+use crate::element::DataType;
+use crate::{Scalar, TensorLayout};
+
+/// A view with a [`TensorLayout`]. Programs use its aliases, [`Tensor`] and [`TensorMut`].
+#[derive(Debug)]
+pub struct TensorSpan<'a, T, A: Access> {
+    /// It has the layout's `storage_len`.
+    span: Span<'a, T, Contiguous, A>,
+    layout: TensorLayout,
+}
+
+/// A tensor that a command reads.
+pub type Tensor<'a, T> = TensorSpan<'a, T, Read>;
+/// A tensor that a command reads and writes.
+pub type TensorMut<'a, T> = TensorSpan<'a, T, Write>;
+
+impl<'a, T: Element> Tensor<'a, T> {
+    /// The tensor that starts at the first element of `data`. Fails if it does not fit.
+    #[inline]
+    pub fn new(data: &'a impl AsView<T>, layout: &TensorLayout) -> Result<Self> {
+        Self::from_view(data.view(), layout)
+    }
+}
+
+impl<'a, T: Element> TensorMut<'a, T> {
+    /// The tensor that starts at the first element of `data`. Fails if it does not fit, or if its
+    /// strides interleave or let elements share memory.
+    #[inline]
+    pub fn new(data: &'a mut impl AsViewMut<T>, layout: &TensorLayout) -> Result<Self> {
+        Self::from_view(data.view_mut(), layout)
+    }
+
+    /// Its memory, with padding and gaps, for writing.
+    #[inline]
+    pub fn storage_mut(&mut self) -> ViewMut<'_, T> {
+        self.span.view_mut()
+    }
+}
+
+impl<'a, T: Element, A: Access> TensorSpan<'a, T, A> {
+    /// As `new`, for a view that is given up, such as a slice of a buffer.
+    #[inline]
+    pub fn from_view(view: Span<'a, T, Contiguous, A>, layout: &TensorLayout) -> Result<Self> {
+        let (has, needs) = (view.len(), layout.storage_len());
+        let problem = if has < needs {
+            format!("{layout:?} needs {needs} elements, and the view has {has}")
+        } else if A::WRITES && layout.may_overlap() {
+            format!(
+                "a stride of {layout:?} does not clear the smaller ones, so it can only be read"
+            )
+        } else {
+            return Ok(Self { span: view.into_slice(..needs)?, layout: *layout });
+        };
+        Err(Error::invalid_argument("Tensor::new", "layout", problem))
+    }
+
+    /// Its layout.
+    #[inline]
+    pub fn layout(&self) -> &TensorLayout {
+        &self.layout
+    }
+
+    /// Its memory, with padding and gaps.
+    #[inline]
+    pub fn storage(&self) -> View<'_, T> {
+        self.span.view()
+    }
+}
+
+impl<T: Element> Clone for Tensor<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Element> Copy for Tensor<'_, T> {}
+
+/// Something to read as a tensor.
+///
+/// A buffer, a view or a vector has one dimension. A matrix has its rows and its columns, after its
+/// batch if that is not 1. A [`Tensor`] or a [`TensorMut`] has those of its layout.
+pub trait AsTensor<T: Scalar> {
+    #[doc(hidden)]
+    fn operand(&self) -> Operand<'_, Read>;
+}
+
+/// As [`AsTensor`], for writing.
+pub trait AsTensorMut<T: Scalar>: AsTensor<T> {
+    #[doc(hidden)]
+    fn operand_mut(&mut self) -> Operand<'_, Write>;
+}
+
+/// A tensor of any type. Every place of its layout lies in memory that it borrows for `A`, and if
+/// that writes, no two coincide.
+#[derive(Debug)]
+pub struct Operand<'a, A: Access> {
+    /// It has no elements, but the address of the first, and the borrow of them all.
+    pub(crate) anchor: Span<'a, u8, Contiguous, A>,
+    pub(crate) ty: DataType,
+    pub(crate) layout: TensorLayout,
+    /// Whether its offsets count down from the first element.
+    pub(crate) reversed: bool,
+}
+
+impl Clone for Operand<'_, Read> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl Copy for Operand<'_, Read> {}
+
+impl<'a, A: Access> Operand<'a, A> {
+    #[inline]
+    fn new<T: Scalar>(
+        anchor: Span<'a, T, Contiguous, A>,
+        layout: TensorLayout,
+        reversed: bool,
+    ) -> Self {
+        let anchor = anchor.into_cast().expect("anything can be seen as bytes");
+        Self { anchor, ty: T::TYPE, layout, reversed }
+    }
+
+    #[inline]
+    fn of_vector<T: Scalar>(vector: Span<'a, T, Strided, A>) -> Self {
+        let (len, stride) = (vector.len(), vector.stride());
+        Self::new(
+            vector.into_anchor(),
+            TensorLayout::of_vector(len, stride.unsigned_abs()),
+            stride < 0,
+        )
+    }
+
+    fn of_matrix<T: Scalar>(matrix: Span<'a, T, MatrixShape, A>) -> Self {
+        let (shape, (down, across)) = (matrix.shape(), matrix.shape().strides());
+        let dims = [shape.batch_count(), shape.rows(), shape.cols()];
+        let (strides, first) = ([shape.batch_stride(), down, across], usize::from(dims[0] == 1));
+        Self::new(
+            matrix.into_anchor(),
+            TensorLayout::of_matrix(&dims[first..], &strides[first..]),
+            false,
+        )
+    }
+
+    /// The address of the first element.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        enq_core::Args::raw(&&self.anchor).as_ptr().addr()
+    }
+}
+
+impl<T: Scalar, A: Access> AsTensor<T> for TensorSpan<'_, T, A> {
+    #[inline]
+    fn operand(&self) -> Operand<'_, Read> {
+        Operand::new(self.span.view().into_anchor(), self.layout, false)
+    }
+}
+
+impl<T: Scalar> AsTensorMut<T> for TensorMut<'_, T> {
+    #[inline]
+    fn operand_mut(&mut self) -> Operand<'_, Write> {
+        Operand::new(self.span.view_mut().into_anchor(), self.layout, false)
+    }
+}
+
+macro_rules! tensors {
+    ($([$($generic:tt)*] $read:ty, $write:ty: $of:ident, $shared:ident, $exclusive:ident;)*) => {$(
+        impl<T: Scalar, $($generic)*> AsTensor<T> for $read {
+            #[inline]
+            fn operand(&self) -> Operand<'_, Read> {
+                Operand::$of(self.$shared())
+            }
+        }
+
+        impl<T: Scalar> AsTensorMut<T> for $write {
+            #[inline]
+            fn operand_mut(&mut self) -> Operand<'_, Write> {
+                Operand::$of(self.$exclusive())
+            }
+        }
+    )*};
+}
+
+tensors! {
+    [] Buffer<T>, Buffer<T>: of_vector, vector, vector_mut;
+    [] PinnedBuffer<T>, PinnedBuffer<T>: of_vector, vector, vector_mut;
+    [A: Access] Span<'_, T, Contiguous, A>, Span<'_, T, Contiguous, Write>: of_vector, vector, vector_mut;
+    [A: Access] Span<'_, T, Strided, A>, Span<'_, T, Strided, Write>: of_vector, vector, vector_mut;
+    [A: Access] Span<'_, T, MatrixShape, A>, Span<'_, T, MatrixShape, Write>: of_matrix, as_matrix, as_matrix_mut;
+}
