@@ -4,26 +4,31 @@ use std::sync::LazyLock;
 
 use enq_core::Result;
 
-use crate::gpu::{Table, Vendor};
+use crate::gpu::{Dialect, Table};
 use crate::internal::vendor::{Binder, Codes, Status};
 
 /// cuBLAS's numbers for the modes, which cuSOLVER shares.
 pub const CUBLAS_CODES: Codes = Codes { op: [0, 1, 2], side: [0, 1], uplo: [1, 0], diag: [0, 1] };
 
-pub(crate) enum Cublas {}
-
-impl Vendor for Cublas {
-    type Backend = enq_cuda::Cuda;
-
-    const CODES: Codes = CUBLAS_CODES;
+pub(crate) const DIALECT: Dialect = Dialect {
+    version: "_v2",
+    ex_suffixes: &["_64"],
+    compute: [64, 68, 70, 72],
+    default_algorithm: -1,
     // What NVIDIA advises for Hopper, and more than it advises for earlier GPUs.
-    const WORKSPACE_BYTES: usize = 32 << 20;
+    workspace_bytes: 32 << 20,
+};
 
-    #[inline]
-    fn table() -> Result<&'static Table> {
-        static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable::<Cublas>());
-        TABLE.as_ref().map_err(Clone::clone)
-    }
+/// Fails if the library is missing, or cannot make a handle.
+#[inline]
+pub(crate) fn table() -> Result<&'static Table> {
+    static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable());
+    TABLE.as_ref().map_err(Clone::clone)
+}
+
+/// A binder for more functions of cuBLAS.
+pub fn cublas_binder() -> Binder {
+    Binder::new(&enq_cuda::libraries::CUBLAS, "cublas", explain)
 }
 
 /// The name and the Rust type of each function of cuBLAS that is used, for tests.
@@ -32,9 +37,9 @@ pub fn cublas_functions() -> Vec<(&'static str, &'static str)> {
 }
 
 fn bind() -> (Table, Binder) {
-    let mut binder = Binder::new(&enq_cuda::libraries::CUBLAS, "cublas", explain);
+    let mut binder = cublas_binder();
     // SAFETY: the table has cuBLAS's signatures, which a test compares with its header.
-    (unsafe { Table::new(&mut binder, "_v2") }, binder)
+    (unsafe { Table::new(&mut binder, CUBLAS_CODES, DIALECT) }, binder)
 }
 
 fn explain(status: Status) -> &'static str {

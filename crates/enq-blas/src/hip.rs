@@ -4,33 +4,45 @@ use std::sync::LazyLock;
 
 use enq_core::Result;
 
-use crate::gpu::{Table, Vendor};
+use crate::gpu::{Dialect, Table};
 use crate::internal::vendor::{Binder, Codes, Status};
 
 /// hipBLAS's numbers for the modes, which hipSOLVER shares.
 pub const HIPBLAS_CODES: Codes =
     Codes { op: [111, 112, 113], side: [141, 142], uplo: [121, 122], diag: [131, 132] };
 
-pub(crate) enum Hipblas {}
-
-impl Vendor for Hipblas {
-    type Backend = enq_hip::Hip;
-
-    const CODES: Codes = HIPBLAS_CODES;
+const DIALECT: Dialect = Dialect {
+    version: "",
+    // ROCm 6 keeps the plain name for an older form, with other numbers for the types.
+    ex_suffixes: &["_v2_64", "_64"],
+    compute: [0, 2, 7, 9],
+    default_algorithm: 160,
     // ROCm 6.3 cannot be given one. A handle grows its own, but one that is given and too small
     // fails the call.
-    const WORKSPACE_BYTES: usize = 0;
+    workspace_bytes: 0,
+};
 
-    /// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.
-    #[inline]
-    fn table() -> Result<&'static Table> {
-        static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| {
-            let mut binder = Binder::new(&enq_hip::libraries::HIPBLAS, "hipblas", explain_hipblas);
-            // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.
-            unsafe { Table::new(&mut binder, "") }.usable::<Hipblas>()
-        });
-        TABLE.as_ref().map_err(Clone::clone)
-    }
+/// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.
+#[inline]
+pub(crate) fn table() -> Result<&'static Table> {
+    static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable());
+    TABLE.as_ref().map_err(Clone::clone)
+}
+
+/// A binder for more functions of hipBLAS.
+pub fn hipblas_binder() -> Binder {
+    Binder::new(&enq_hip::libraries::HIPBLAS, "hipblas", explain_hipblas)
+}
+
+/// The name and the Rust type of each function of hipBLAS that is used, for tests.
+pub fn hipblas_functions() -> Vec<(&'static str, &'static str)> {
+    bind().1.into_declared()
+}
+
+fn bind() -> (Table, Binder) {
+    let mut binder = hipblas_binder();
+    // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.
+    (unsafe { Table::new(&mut binder, HIPBLAS_CODES, DIALECT) }, binder)
 }
 
 /// The meaning of a status of hipBLAS, or of hipSOLVER, which numbers them alike.

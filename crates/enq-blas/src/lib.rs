@@ -25,29 +25,60 @@
 //! # Ok::<(), enq_cpu::Error>(())
 //! ```
 //!
+//! If `beta` is 0, the output is not read. Any size may be 0, and an empty product still scales its
+//! output. Of a symmetric, Hermitian or triangular matrix, only the triangle `uplo` is touched, and
+//! the diagonal of a Hermitian one is taken as real.
+//!
+//! # Batches
+//! A routine's `_batch` form takes matrices whose shapes are
+//! [batches](enq_core::MatrixShape::with_batch) of one count, and for a vector a batch of matrices
+//! of one column. An input with a stride of 0 is the same for all.
+//!
+//! Its `_group` form takes a slice for each vector or matrix. The items may be in any buffers, and
+//! have any sizes and layouts; neighbours of one shape run as one batch. For groups with different
+//! modes or factors, make a call for each.
+//!
+//! # Bands and packed triangles
+//! A band is passed as the matrix that stores it. If that is column-major, it has a column for each
+//! column of the band, and `A[i, j]` is in row `ku + i − j`. If it is row-major, it has a row for
+//! each row, and `A[i, j]` is in column `kl + j − i`. A symmetric, Hermitian or triangular band has
+//! only the side `uplo`, so the storage's size says how wide it is.
+//!
+//! A packed triangle is a view of `n·(n + 1)/2` elements: its columns, or its rows, in turn.
+//!
 //! # Errors
-//! A routine fails, with nothing enqueued, if the shapes do not agree, if a matrix is a batch, if an
-//! argument belongs to another device, if the vendor's library or function is missing, or if this
-//! crate was built without the feature of the queue's backend.
+//! A routine fails, with nothing enqueued, if the shapes do not agree, if an argument belongs to
+//! another device, if the vendor's library or function is missing, or if this crate was built
+//! without the feature of the queue's backend.
 
-#![cfg_attr(not(any(feature = "cpu", feature = "cuda", feature = "hip")), allow(unused))]
+#![cfg_attr(not(all(feature = "cpu", any(feature = "cuda", feature = "hip"))), allow(unused))]
 
+mod check;
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
+mod group;
 #[cfg(feature = "hip")]
 mod hip;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(test)]
+mod manual;
 mod modes;
+mod operand;
+mod problem;
 mod routines;
 mod scalar;
-mod validate;
+mod work;
 
+pub use half::{bf16, f16};
 pub use modes::{Diag, Op, Side, Uplo};
 pub use num_complex::{Complex32, Complex64};
-pub use routines::{axpy, dot, dotc, gemm, gemv, nrm2, scal, trsm};
-pub use scalar::Scalar;
+pub use routines::extensions::*;
+pub use routines::level1::*;
+pub use routines::level2::*;
+pub use routines::level3::*;
+pub use scalar::{Byte, Mixed, Numeric, Scalar};

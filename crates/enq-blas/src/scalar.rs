@@ -4,11 +4,14 @@ use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use enq_core::Element;
+use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
+
+use crate::operand::Type;
 
 /// A type that the routines compute in: `f32`, `f64`, [`Complex32`] or [`Complex64`].
 pub trait Scalar:
-    Element
+    Numeric
     + Debug
     + PartialEq
     + Add<Output = Self>
@@ -16,7 +19,7 @@ pub trait Scalar:
     + Mul<Output = Self>
     + Div<Output = Self>
     + Neg<Output = Self>
-    + sealed::Sealed
+    + sealed::Classic
 {
     /// The type of its magnitude.
     type Real: Scalar<Real = Self::Real> + PartialOrd;
@@ -29,19 +32,73 @@ pub trait Scalar:
     const IS_COMPLEX: bool = size_of::<Self>() != size_of::<Self::Real>();
 }
 
+/// Any type that some routine takes: a [`Scalar`], [`f16`], [`bf16`], `i8`, `u8`, `i32` or `u64`.
+pub trait Numeric: Element + sealed::Sealed {}
+
+/// The inputs of [`gemm_bias`](crate::gemm_bias): `i8` or `u8`.
+pub trait Byte: Numeric + Into<i32> {}
+
+impl Byte for i8 {}
+impl Byte for u8 {}
+
+/// An input type of [`gemm_mixed`](crate::gemm_mixed), for the output `O` and factors of type `S`.
+///
+/// | Input | Output | Factors | The sums are |
+/// |---|---|---|---|
+/// | `f16`, `bf16` | the same, or `f32` | `f32` | in `f32`. A GPU may round partial sums to the output's type |
+/// | `f16` | `f16` | `f16` | in `f16` or better |
+/// | `i8` | `i32` | `i32` or `f32` | exact if they fit an `i32`. The result is rounded, ties to even, and saturates |
+/// | `i8` | `f32` | `f32` | the same |
+/// | a [`Scalar`] | the same | the same | those of [`gemm`](crate::gemm) |
+pub trait Mixed<O, S>: Numeric + sealed::Combination<O, S> {}
+
+impl<I: Numeric + sealed::Combination<O, S>, O, S> Mixed<O, S> for I {}
+
 pub(crate) mod sealed {
     pub trait Sealed {
-        /// Its place in the BLAS's order: s, d, c, z.
-        const PLACE: usize;
+        const TYPE: super::Type;
+    }
 
+    pub trait Classic {
         /// `Self`. As a supertrait, the routines would appear in users' generic code.
         #[cfg(feature = "cpu")]
         type Faer: enq_faer::Routines + enq_core::Element;
     }
+
+    #[diagnostic::on_unimplemented(
+        message = "there is no product of `{Self}` into `{O}` with factors of type `{S}`",
+        note = "the trait `Mixed` lists the combinations"
+    )]
+    pub trait Combination<O, S> {}
+}
+
+macro_rules! numerics {
+    ($($ty:ty: $tag:ident $(($output:ty, $factor:ty))*;)*) => {$(
+        impl Numeric for $ty {}
+
+        impl sealed::Sealed for $ty {
+            const TYPE: Type = Type::$tag;
+        }
+
+        $(impl sealed::Combination<$output, $factor> for $ty {})*
+    )*};
+}
+
+numerics! {
+    f32: F32 (f32, f32);
+    f64: F64 (f64, f64);
+    Complex32: C32 (Complex32, Complex32);
+    Complex64: C64 (Complex64, Complex64);
+    f16: F16 (f16, f32) (f32, f32) (f16, f16);
+    bf16: Bf16 (bf16, f32) (f32, f32);
+    i8: I8 (i32, i32) (i32, f32) (f32, f32);
+    u8: U8;
+    i32: I32;
+    u64: U64;
 }
 
 macro_rules! scalars {
-    ($($place:literal: $ty:ty, $real:ty, $zero:expr, $one:expr;)*) => {$(
+    ($($ty:ty, $real:ty, $zero:expr, $one:expr;)*) => {$(
         impl Scalar for $ty {
             type Real = $real;
 
@@ -49,9 +106,7 @@ macro_rules! scalars {
             const ONE: Self = $one;
         }
 
-        impl sealed::Sealed for $ty {
-            const PLACE: usize = $place;
-
+        impl sealed::Classic for $ty {
             #[cfg(feature = "cpu")]
             type Faer = Self;
         }
@@ -59,8 +114,8 @@ macro_rules! scalars {
 }
 
 scalars! {
-    0: f32, f32, 0.0, 1.0;
-    1: f64, f64, 0.0, 1.0;
-    2: Complex32, f32, Complex32::new(0.0, 0.0), Complex32::new(1.0, 0.0);
-    3: Complex64, f64, Complex64::new(0.0, 0.0), Complex64::new(1.0, 0.0);
+    f32, f32, 0.0, 1.0;
+    f64, f64, 0.0, 1.0;
+    Complex32, f32, Complex32::new(0.0, 0.0), Complex32::new(1.0, 0.0);
+    Complex64, f64, Complex64::new(0.0, 0.0), Complex64::new(1.0, 0.0);
 }

@@ -1,174 +1,202 @@
-//! The functions that cuBLAS and hipBLAS have in common, and a stream's handle.
+//! The functions that cuBLAS and hipBLAS have in common.
 
 use std::ffi::c_int;
-use std::marker::PhantomData;
-use std::ptr;
 
-use enq_core::op::{InitContext, Interop, State};
-use enq_core::{BoxError, Result};
+use enq_core::Result;
 
-use crate::internal::vendor::{Binder, Codes, Function, In, Opaque, Out, Status, Typed, stems};
-use crate::{Op, Scalar};
+use crate::internal::vendor::{Binder, Codes, Function, In, Opaque, Out, Status, Typed};
+use crate::operand::{Factor, Operand, Type};
+use crate::{Op, Side};
 
-/// A GPU vendor's BLAS.
-pub(crate) trait Vendor: 'static {
-    type Backend: Interop<Stream = Opaque>;
-
-    const CODES: Codes;
+/// What differs between the libraries, beside the [`Codes`].
+pub(crate) struct Dialect {
+    /// What it adds to the names of its classic functions.
+    pub(crate) version: &'static str,
+    /// What it may add to `GemmEx` and its kin, the first choice first.
+    pub(crate) ex_suffixes: &'static [&'static str],
+    /// Its numbers for computing in `f16`, `f32`, `f64` and `i32`.
+    pub(crate) compute: [c_int; 4],
+    pub(crate) default_algorithm: c_int,
     /// The size of every handle's workspace, on which the bits depend; 0 leaves it to the library.
-    const WORKSPACE_BYTES: usize;
-
-    /// Fails if the library is missing, or cannot make a handle.
-    fn table() -> Result<&'static Table>;
+    pub(crate) workspace_bytes: usize,
 }
 
-/// A mode, by the vendor's number.
+/// A mode or a type, by the vendor's number.
 type Mode = c_int;
-type SetMode = unsafe extern "C" fn(Opaque, Mode) -> Status;
-type Dot = unsafe extern "C" fn(Opaque, i64, In, i64, In, i64, Out) -> Status;
-#[rustfmt::skip]
-type Gemv = unsafe extern "C" fn(Opaque, Mode, i64, i64, In, In, i64, In, i64, In, Out, i64) -> Status;
-#[rustfmt::skip]
-type Gemm = unsafe extern "C" fn(Opaque, Mode, Mode, i64, i64, i64, In, In, i64, In, i64, In, Out, i64) -> Status;
-#[rustfmt::skip]
-type Geam = unsafe extern "C" fn(Opaque, Mode, Mode, i64, i64, In, In, i64, In, In, i64, Out, i64) -> Status;
-#[rustfmt::skip]
-type Trsm = unsafe extern "C" fn(Opaque, Mode, Mode, Mode, Mode, i64, i64, In, In, i64, Out, i64) -> Status;
 
-/// The routines are the forms with 64-bit sizes, so no size is ever narrowed.
-pub(crate) struct Table {
-    create: Function<unsafe extern "C" fn(*mut Opaque) -> Status>,
-    destroy: Function<unsafe extern "C" fn(Opaque) -> Status>,
-    set_stream: Function<unsafe extern "C" fn(Opaque, Opaque) -> Status>,
-    set_workspace: Function<unsafe extern "C" fn(Opaque, Out, usize) -> Status>,
-    set_pointer_mode: Function<SetMode>,
-    set_atomics_mode: Function<SetMode>,
-    pub(super) axpy: Typed<unsafe extern "C" fn(Opaque, i64, In, In, i64, Out, i64) -> Status>,
-    pub(super) scal: Typed<unsafe extern "C" fn(Opaque, i64, In, Out, i64) -> Status>,
-    dotu: Typed<Dot>,
-    dotc: Typed<Dot>,
-    pub(super) nrm2: Typed<unsafe extern "C" fn(Opaque, i64, In, i64, Out) -> Status>,
-    pub(super) gemv: Typed<Gemv>,
-    pub(super) gemm: Typed<Gemm>,
-    pub(super) geam: Typed<Geam>,
-    pub(super) trsm: Typed<Trsm>,
+/// Declares the [`Table`]. Each function takes the handle, and then what is listed.
+macro_rules! table {
+    (
+        plain { $($plain:ident: $name:literal $versioned:literal ($($of_plain:ty),*);)* }
+        typed { $($typed:ident: $stems:literal $form:ident ($($of_typed:ty),*);)* }
+        any_type { $($ex:ident: $ex_name:literal ($($of_ex:ty),*);)* }
+    ) => {
+        /// The routines are the forms with 64-bit sizes, so no size is ever narrowed.
+        pub(crate) struct Table {
+            pub(super) codes: Codes,
+            pub(super) dialect: Dialect,
+            $(pub(super) $plain: Function<unsafe extern "C" fn($($of_plain),*) -> Status>,)*
+            $(pub(super) $typed: Typed<unsafe extern "C" fn(Opaque, $($of_typed),*) -> Status>,)*
+            $(pub(super) $ex: Function<unsafe extern "C" fn(Opaque, $($of_ex),*) -> Status>,)*
+        }
+
+        impl Table {
+            /// # Safety
+            /// - The binder's library has these signatures.
+            pub(crate) unsafe fn new(binder: &mut Binder, codes: Codes, dialect: Dialect) -> Self {
+                let version = |versioned| if versioned { dialect.version } else { "" };
+                let suffix = |(versioned, wide): Form| [version(versioned), if wide { "_64" } else { "" }].concat();
+                // SAFETY: the caller's promise.
+                unsafe {
+                    Self {
+                        $($plain: binder.function(&[$name, version($versioned)].concat()),)*
+                        $($typed: binder.typed(stems($stems), &suffix($form)),)*
+                        $($ex: binder.first_of($ex_name, dialect.ex_suffixes),)*
+                        codes,
+                        dialect,
+                    }
+                }
+            }
+        }
+    };
+}
+
+/// Whether a function's name has the library's version, and whether it takes 64-bit sizes.
+type Form = (bool, bool);
+const CLASSIC: Form = (true, true);
+const NEWER: Form = (false, true);
+const SIZELESS: Form = (true, false);
+
+table! {
+    plain {
+        create: "Create" true (*mut Opaque);
+        destroy: "Destroy" true (Opaque);
+        set_stream: "SetStream" true (Opaque, Opaque);
+        set_workspace: "SetWorkspace" true (Opaque, Out, usize);
+        set_pointer_mode: "SetPointerMode" true (Opaque, Mode);
+        set_atomics_mode: "SetAtomicsMode" false (Opaque, Mode);
+    }
+    typed {
+        axpy: "axpy" CLASSIC (i64, In, In, i64, Out, i64);
+        scal: "scal" CLASSIC (i64, In, Out, i64);
+        scal_real: "Sscal Dscal Csscal Zdscal" CLASSIC (i64, In, Out, i64);
+        copy: "copy" CLASSIC (i64, In, i64, Out, i64);
+        swap: "swap" CLASSIC (i64, Out, i64, Out, i64);
+        dotu: "dot dotu" CLASSIC (i64, In, i64, In, i64, Out);
+        dotc: "dot dotc" CLASSIC (i64, In, i64, In, i64, Out);
+        nrm2: "Snrm2 Dnrm2 Scnrm2 Dznrm2" CLASSIC (i64, In, i64, Out);
+        asum: "Sasum Dasum Scasum Dzasum" CLASSIC (i64, In, i64, Out);
+        iamax: "Isamax Idamax Icamax Izamax" CLASSIC (i64, In, i64, Out);
+        iamin: "Isamin Idamin Icamin Izamin" CLASSIC (i64, In, i64, Out);
+        rot: "Srot Drot Csrot Zdrot" CLASSIC (i64, Out, i64, Out, i64, In, In);
+        rotg: "rotg" SIZELESS (Out, Out, Out, Out);
+        rotm: "Srotm Drotm Srotm Drotm" CLASSIC (i64, Out, i64, Out, i64, In);
+        rotmg: "Srotmg Drotmg Srotmg Drotmg" SIZELESS (Out, Out, Out, In, Out);
+
+        gemv: "gemv" CLASSIC (Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        gemv_strided: "gemvStridedBatched" NEWER
+            (Mode, i64, i64, In, In, i64, i64, In, i64, i64, In, Out, i64, i64, i64);
+        gemv_listed: "gemvBatched" NEWER (Mode, i64, i64, In, In, i64, In, i64, In, Out, i64, i64);
+        gbmv: "gbmv" CLASSIC (Mode, i64, i64, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        hemv: "symv hemv" CLASSIC (Mode, i64, In, In, i64, In, i64, In, Out, i64);
+        hbmv: "sbmv hbmv" CLASSIC (Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        hpmv: "spmv hpmv" CLASSIC (Mode, i64, In, In, In, i64, In, Out, i64);
+        trmv: "trmv" CLASSIC (Mode, Mode, Mode, i64, In, i64, Out, i64);
+        tbmv: "tbmv" CLASSIC (Mode, Mode, Mode, i64, i64, In, i64, Out, i64);
+        tpmv: "tpmv" CLASSIC (Mode, Mode, Mode, i64, In, Out, i64);
+        trsv: "trsv" CLASSIC (Mode, Mode, Mode, i64, In, i64, Out, i64);
+        tbsv: "tbsv" CLASSIC (Mode, Mode, Mode, i64, i64, In, i64, Out, i64);
+        tpsv: "tpsv" CLASSIC (Mode, Mode, Mode, i64, In, Out, i64);
+        geru: "ger geru" CLASSIC (i64, i64, In, In, i64, In, i64, Out, i64);
+        gerc: "ger gerc" CLASSIC (i64, i64, In, In, i64, In, i64, Out, i64);
+        her: "syr her" CLASSIC (Mode, i64, In, In, i64, Out, i64);
+        hpr: "spr hpr" CLASSIC (Mode, i64, In, In, i64, Out);
+        her2: "syr2 her2" CLASSIC (Mode, i64, In, In, i64, In, i64, Out, i64);
+        hpr2: "spr2 hpr2" CLASSIC (Mode, i64, In, In, i64, In, i64, Out);
+
+        gemm: "gemm" CLASSIC (Mode, Mode, i64, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        symm: "symm" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        hemm: "symm hemm" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        syrk: "syrk" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, Out, i64);
+        herk: "syrk herk" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, Out, i64);
+        syr2k: "syr2k" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        her2k: "syr2k her2k" CLASSIC (Mode, Mode, i64, i64, In, In, i64, In, i64, In, Out, i64);
+        trmm: "trmm" CLASSIC (Mode, Mode, Mode, Mode, i64, i64, In, In, i64, In, i64, Out, i64);
+        trsm: "trsm" CLASSIC (Mode, Mode, Mode, Mode, i64, i64, In, In, i64, Out, i64);
+        trsm_listed: "trsmBatched" NEWER (Mode, Mode, Mode, Mode, i64, i64, In, In, i64, Out, i64, i64);
+    }
+    any_type {
+        gemm_ex: "GemmEx"
+            (Mode, Mode, i64, i64, i64, In, In, Mode, i64, In, Mode, i64, In, Out, Mode, i64, Mode, Mode);
+        gemm_strided: "GemmStridedBatchedEx" (
+            Mode, Mode, i64, i64, i64, In, In, Mode, i64, i64, In, Mode, i64, i64, In, Out, Mode, i64,
+            i64, i64, Mode, Mode
+        );
+        gemm_listed: "GemmBatchedEx" (
+            Mode, Mode, i64, i64, i64, In, In, Mode, i64, In, Mode, i64, In, Out, Mode, i64, i64, Mode, Mode
+        );
+    }
+}
+
+/// One name for all types, one for real and one for complex types, or all four stems.
+fn stems(names: &str) -> [String; 4] {
+    match names.split(' ').collect::<Vec<_>>()[..] {
+        [real, complex] => crate::internal::vendor::stems(real, complex),
+        [s, d, c, z] => [s, d, c, z].map(Into::into),
+        _ => crate::internal::vendor::stems(names, names),
+    }
 }
 
 impl Table {
-    /// `version` is what the library adds to the names of its classic functions.
-    ///
-    /// # Safety
-    /// - The binder's library has these signatures.
-    pub(crate) unsafe fn new(binder: &mut Binder, version: &str) -> Self {
-        let (classic, wide) = (|name: &str| [name, version].concat(), [version, "_64"].concat());
-        let same = |name| stems(name, name);
-        // SAFETY: the caller's promise.
-        unsafe {
-            Self {
-                create: binder.function(&classic("Create")),
-                destroy: binder.function(&classic("Destroy")),
-                set_stream: binder.function(&classic("SetStream")),
-                set_workspace: binder.function(&classic("SetWorkspace")),
-                set_pointer_mode: binder.function(&classic("SetPointerMode")),
-                set_atomics_mode: binder.function("SetAtomicsMode"),
-                axpy: binder.typed(same("axpy"), &wide),
-                scal: binder.typed(same("scal"), &wide),
-                dotu: binder.typed(stems("dot", "dotu"), &wide),
-                dotc: binder.typed(stems("dot", "dotc"), &wide),
-                nrm2: binder.typed(["Snrm2", "Dnrm2", "Scnrm2", "Dznrm2"].map(Into::into), &wide),
-                gemv: binder.typed(same("gemv"), &wide),
-                gemm: binder.typed(same("gemm"), &wide),
-                geam: binder.typed(same("geam"), "_64"),
-                trsm: binder.typed(same("trsm"), &wide),
-            }
-        }
-    }
-
     /// Fails unless the library has what every call needs.
-    pub(crate) fn usable<V: Vendor>(self) -> Result<Self> {
+    pub(crate) fn usable(self) -> Result<Self> {
         self.create.require()?;
         self.destroy.require()?;
         self.set_stream.require()?;
         self.set_pointer_mode.require()?;
         self.set_atomics_mode.require()?;
-        if V::WORKSPACE_BYTES > 0 {
+        if self.dialect.workspace_bytes > 0 {
             self.set_workspace.require()?;
         }
         Ok(self)
     }
 
-    pub(super) fn dot(&self, conjugate: bool) -> &Typed<Dot> {
-        if conjugate { &self.dotc } else { &self.dotu }
-    }
-
-    /// Fails unless the library has `routine`, and what makes the copies that `ops` may need.
-    pub(super) fn with_copies<T: Scalar, F: Copy>(
-        &self,
-        routine: &Typed<F>,
-        ops: &[Op],
-    ) -> Result<()> {
-        if T::IS_COMPLEX && ops.contains(&Op::ConjTrans) {
-            self.geam.of::<T>().require()?;
-        }
-        routine.of::<T>().require()
-    }
-}
-
-/// Where the scalars of a call are, results included. Both vendors number them so.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scalars {
-    OnHost = 0,
-    OnDevice = 1,
-}
-
-/// The handle of one stream. Its math mode stays the default, which has no TF32.
-pub(super) struct Handle<V> {
-    raw: Opaque,
-    pub(super) table: &'static Table,
-    vendor: PhantomData<fn() -> V>,
-}
-
-// SAFETY: a handle may be used by any thread, one at a time.
-unsafe impl<V> Send for Handle<V> {}
-
-impl<V> Handle<V> {
-    /// The vendor's handle, which no call gets without saying where its scalars are.
+    /// The op that makes `a` of what is stored.
     #[inline]
-    pub(super) fn with(&mut self, scalars: Scalars) -> Result<Opaque> {
-        // SAFETY: the handle is alive, and borrowed exclusively.
-        self.table.set_pointer_mode.call(|set| unsafe { set(self.raw, scalars as Mode) })?;
-        Ok(self.raw)
+    pub(super) fn op(&self, a: &Operand) -> Mode {
+        let op = if a.conj { Op::ConjTrans } else { Op::Trans };
+        self.codes.op[if a.row_major { op } else { Op::NoTrans } as usize]
     }
-}
 
-impl<V: Vendor> State for Handle<V> {
-    type Key = ();
+    /// The triangle that is stored.
+    pub(super) fn uplo(&self, a: &Operand) -> Mode {
+        self.codes.uplo(a.stored().uplo())
+    }
 
-    fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
-        const ATOMICS_NOT_ALLOWED: Mode = 0;
-        let (table, stream) = (V::table()?, cx.stream::<V::Backend>()?);
-        // Before the handle, whose destruction waits for the device.
-        let bytes = V::WORKSPACE_BYTES;
-        let workspace = (bytes > 0).then(|| cx.workspace(bytes)).transpose()?;
-        let mut raw = ptr::null_mut();
-        // SAFETY: the device is current, and the stream and the workspace outlive the state.
-        unsafe {
-            table.create.call(|create| create(&raw mut raw))?;
-            let handle = Self { raw, table, vendor: PhantomData };
-            table.set_atomics_mode.call(|set| set(raw, ATOMICS_NOT_ALLOWED))?;
-            // Setting the stream resets the workspace.
-            table.set_stream.call(|set| set(raw, stream))?;
-            if let Some(workspace) = workspace {
-                table.set_workspace.call(|set| set(raw, workspace.cast(), bytes))?;
-            }
-            Ok(handle)
+    pub(super) fn diag(&self, a: &Operand) -> Mode {
+        self.codes.diag[usize::from(a.unit)]
+    }
+
+    /// The side of a matrix that is applied to `c` from the left, once `c` is column-major.
+    pub(super) fn side(&self, c: &Operand) -> Mode {
+        self.codes.side(if c.row_major { Side::Right } else { Side::Left })
+    }
+
+    /// Both vendors number the types so.
+    #[inline]
+    pub(super) fn data(&self, a: &Operand) -> Mode {
+        [0, 1, 4, 5, 2, 14, 3, 8, 10, -1, -1][a.ty as usize]
+    }
+
+    /// The type to compute in, which is that of the factors.
+    #[inline]
+    pub(super) fn compute(&self, alpha: &Factor) -> Mode {
+        let [half, single, double, integer] = self.dialect.compute;
+        match alpha.ty {
+            Type::F16 => half,
+            Type::F64 | Type::C64 => double,
+            Type::I32 => integer,
+            _ => single,
         }
-    }
-}
-
-impl<V> Drop for Handle<V> {
-    fn drop(&mut self) {
-        // SAFETY: the handle is not used again. Only a lost device makes this fail.
-        let _ = self.table.destroy.call(|destroy| unsafe { destroy(self.raw) });
     }
 }

@@ -9,7 +9,7 @@ use super::Checked;
 use crate::{Diag, Op, Scalar, Side, Uplo};
 
 /// The type that has the routines of `T`, which is `T` itself.
-pub type Faer<T> = <T as crate::scalar::sealed::Sealed>::Faer;
+pub type Faer<T> = <T as crate::scalar::sealed::Classic>::Faer;
 
 /// Submits a call whose closure enqueues host code.
 ///

@@ -8,9 +8,11 @@ pub mod vendor;
 use enq_core::{Error, Layout, MatrixShape, Result};
 
 #[cfg(feature = "cuda")]
-pub use crate::cuda::{CUBLAS_CODES, cublas_functions};
+pub use crate::cuda::{CUBLAS_CODES, cublas_binder, cublas_functions};
+#[cfg(any(feature = "cuda", feature = "hip"))]
+pub use crate::gpu::{BlasHandle, kernel_sources};
 #[cfg(feature = "hip")]
-pub use crate::hip::{HIPBLAS_CODES, explain_hipblas};
+pub use crate::hip::{HIPBLAS_CODES, explain_hipblas, hipblas_binder, hipblas_functions};
 
 /// The arguments of a routine that have passed its rules. Backends check nothing again.
 #[non_exhaustive]

@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use enq_core::{Error, Result};
 use enq_gpu::{Library, Symbol};
 
+use crate::operand::Type;
 use crate::{Diag, Op, Scalar, Side, Uplo};
 
 /// What the functions return: 0 for success.
@@ -64,6 +65,12 @@ impl<F: Copy> Function<F> {
         self.symbol.get().map(drop)
     }
 
+    /// Itself: it serves every type.
+    #[inline]
+    pub(crate) fn for_type(&self, _: Type) -> &Self {
+        self
+    }
+
     /// Has `call` call it, and turns the status into a result.
     #[inline]
     pub fn call(&self, call: impl FnOnce(F) -> Status) -> Result<()> {
@@ -81,7 +88,13 @@ impl<F> Typed<F> {
     /// The function for `T`.
     #[inline]
     pub fn of<T: Scalar>(&self) -> &Function<F> {
-        &self.0[T::PLACE]
+        self.for_type(T::TYPE)
+    }
+
+    /// The function for one of the classic types.
+    #[inline]
+    pub(crate) fn for_type(&self, ty: Type) -> &Function<F> {
+        &self.0[ty as usize % 4]
     }
 }
 
@@ -108,7 +121,21 @@ impl Binder {
     /// # Safety
     /// - `F` is a pointer to a function with its signature.
     pub unsafe fn function<F: Copy>(&mut self, name: &str) -> Function<F> {
-        let names: &'static [&'static str] = vec![&*[self.prefix, name].concat().leak()].leak();
+        // SAFETY: the caller's promise.
+        unsafe { self.first_of(name, &[""]) }
+    }
+
+    /// The first function that the library has, of those called `name` and one of `suffixes`.
+    ///
+    /// # Safety
+    /// - `F` is a pointer to a function with the signature of that one.
+    pub(crate) unsafe fn first_of<F: Copy>(
+        &mut self,
+        name: &str,
+        suffixes: &[&str],
+    ) -> Function<F> {
+        let names = suffixes.iter().map(|suffix| &*[self.prefix, name, suffix].concat().leak());
+        let names: &'static [&'static str] = names.collect::<Vec<_>>().leak();
         self.declared.push((names[0], type_name::<F>()));
         // SAFETY: the caller's promise.
         let symbol = unsafe { Symbol::new(self.library, names) };

@@ -1,0 +1,284 @@
+//! Operands in host memory, with checked access.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+use std::{ptr, slice};
+
+use enq_core::bytemuck::pod_read_unaligned;
+use enq_faer as faer;
+use half::f16;
+use num_complex::{Complex32, Complex64};
+
+use crate::operand::{Factor, Operand, Storage, Type};
+use crate::problem::{Kind, Problem};
+use crate::{Numeric, Scalar};
+
+/// One problem of a batch, while its job runs.
+pub(super) struct Item(Problem);
+
+impl Item {
+    /// # Safety
+    /// - `index` is within the batch.
+    /// - While the result lives, it may use that problem's memory as the formula does.
+    pub(super) unsafe fn new(problem: &Problem, index: usize) -> Self {
+        let mut problem = *problem;
+        for a in problem.operands_mut() {
+            a.address = match a.listed {
+                // SAFETY: the list has an address for each problem.
+                true => unsafe { *ptr::with_exposed_provenance::<usize>(a.address).add(index) },
+                false => {
+                    a.address.wrapping_add(index.wrapping_mul(a.stride).wrapping_mul(a.ty.size()))
+                }
+            };
+        }
+        for factor in [&mut problem.alpha, &mut problem.beta].into_iter().filter(|f| f.address != 0)
+        {
+            let (from, size) =
+                (ptr::with_exposed_provenance(factor.address as usize), factor.ty.size());
+            // SAFETY: it is one number of its type.
+            factor.value[..size].copy_from_slice(unsafe { slice::from_raw_parts(from, size) });
+        }
+        Self(problem)
+    }
+
+    pub(super) fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    pub(super) fn ty(&self) -> Type {
+        self.0.ty()
+    }
+
+    /// The types of `a`, `b`, `c` and `d`.
+    pub(super) fn types(&self) -> [Type; 4] {
+        [self.0.a.ty, self.0.b.ty, self.0.c.ty, self.0.d.ty]
+    }
+
+    pub(super) fn offsets(&self) -> [i32; 2] {
+        self.0.offsets
+    }
+
+    pub(super) fn alpha<T: Field>(&self) -> T {
+        T::narrow(number(&self.0.alpha))
+    }
+
+    pub(super) fn beta<T: Field>(&self) -> T {
+        T::narrow(number(&self.0.beta))
+    }
+
+    /// `alpha`, if it has a real type.
+    pub(super) fn real_alpha(&self) -> Option<f64> {
+        let alpha = &self.0.alpha;
+        (!alpha.ty.is_complex() && alpha.ty != Type::Absent).then(|| number(alpha).re)
+    }
+
+    pub(super) fn a<T: Numeric>(&self) -> Matrix<'_, T> {
+        Matrix::new(self.0.a)
+    }
+
+    pub(super) fn b<T: Numeric>(&self) -> Matrix<'_, T> {
+        Matrix::new(self.0.b)
+    }
+
+    pub(super) fn c<T: Numeric>(&self) -> Matrix<'_, T> {
+        Matrix::new(self.0.c)
+    }
+
+    pub(super) fn d<T: Numeric>(&self) -> Matrix<'_, T> {
+        Matrix::new(self.0.d)
+    }
+}
+
+/// Every factor's type converts exactly.
+fn number(factor: &Factor) -> Complex64 {
+    let bytes = &factor.value[..factor.ty.size()];
+    match factor.ty {
+        Type::F32 => pod_read_unaligned::<f32>(bytes).widen(),
+        Type::F64 => pod_read_unaligned::<f64>(bytes).widen(),
+        Type::C32 => pod_read_unaligned::<Complex32>(bytes).widen(),
+        Type::C64 => pod_read_unaligned(bytes),
+        Type::F16 => pod_read_unaligned::<f16>(bytes).to_f64().into(),
+        Type::I32 => f64::from(pod_read_unaligned::<i32>(bytes)).into(),
+        _ => Complex64::ONE,
+    }
+}
+
+/// One matrix or vector. Its elements are cells, because an input may be the output.
+#[derive(Clone, Copy)]
+pub(super) struct Matrix<'a, T>(Operand, PhantomData<&'a Cell<T>>);
+
+impl<T> Deref for Matrix<'_, T> {
+    type Target = Operand;
+
+    fn deref(&self) -> &Operand {
+        &self.0
+    }
+}
+
+impl<'a, T: Numeric> Matrix<'a, T> {
+    fn new(operand: Operand) -> Self {
+        assert!(operand.ty == T::TYPE || operand.is_absent());
+        Self(operand, PhantomData)
+    }
+
+    /// `values` as a column-major matrix.
+    pub(super) fn over(values: &'a mut [T], [rows, cols]: [usize; 2]) -> Self {
+        assert_eq!(values.len(), rows * cols);
+        Self::new(Operand::dense(T::TYPE, values.as_mut_ptr().expose_provenance(), rows, cols))
+    }
+
+    pub(super) fn t_if(self, condition: bool) -> Self {
+        Self::new(self.0.t_if(condition))
+    }
+
+    pub(super) fn t(self) -> Self {
+        self.t_if(true)
+    }
+
+    pub(super) fn conj_if(self, condition: bool) -> Self {
+        Self::new(self.0.conj_if(condition))
+    }
+
+    /// Of a dense matrix, the triangle that `other` has.
+    pub(super) fn triangle_of(self, other: Self) -> Self {
+        assert!(self.is_dense());
+        Self::new(self.0.triangle(other.uplo()))
+    }
+
+    pub(super) fn is_dense(&self) -> bool {
+        self.storage == Storage::Dense
+    }
+
+    /// The stored element of a dense matrix.
+    #[inline(always)]
+    pub(super) fn at(&self, row: usize, col: usize) -> &'a Cell<T> {
+        assert!(row < self.rows && col < self.cols && self.is_dense());
+        let (down, across) = self.strides();
+        // SAFETY: it is one of the operand's elements.
+        unsafe { &*self.first().offset(row as isize * down + col as isize * across).cast() }
+    }
+
+    /// The rows of a column that may be touched.
+    #[inline]
+    pub(super) fn rows_of(&self, col: usize) -> Range<usize> {
+        let end = col.saturating_add(self.below).saturating_add(1).min(self.rows);
+        col.saturating_sub(self.above).min(end)..end
+    }
+
+    /// Those rows and their stored elements, if they are neighbours in memory.
+    #[inline]
+    pub(super) fn column(&self, col: usize) -> Option<(Range<usize>, &'a [Cell<T>])> {
+        let (rows, (down, across)) = (self.rows_of(col), self.strides());
+        if col >= self.cols || down != 1 || (self.row_major && !self.is_dense()) {
+            return None;
+        }
+        let line = col as isize * across;
+        let start = match self.storage {
+            _ if rows.is_empty() => return Some((rows, &[])),
+            Storage::Dense => line + rows.start as isize,
+            Storage::Band => line + (self.above + rows.start - col) as isize,
+            Storage::Packed if self.below == 0 => (col * (col + 1) / 2) as isize,
+            Storage::Packed => (col * (2 * self.rows + 1 - col) / 2) as isize,
+        };
+        // SAFETY: they are the operand's elements.
+        let cells = unsafe { slice::from_raw_parts(self.first().offset(start).cast(), rows.len()) };
+        Some((rows, cells))
+    }
+
+    /// What is stored, for faer.
+    pub(super) fn raw(&self) -> faer::Matrix<T> {
+        let (row_stride, col_stride) = self.strides();
+        faer::Matrix { ptr: self.first(), rows: self.rows, cols: self.cols, row_stride, col_stride }
+    }
+
+    /// Its first column as it is stored, for faer.
+    pub(super) fn raw_vector(&self) -> faer::Vector<T> {
+        faer::Vector { ptr: self.first(), len: self.rows, stride: self.strides().0 }
+    }
+
+    #[inline(always)]
+    fn first(&self) -> *mut T {
+        ptr::with_exposed_provenance_mut(self.address)
+    }
+}
+
+impl<T: Field> Matrix<'_, T> {
+    /// The element that a dense matrix stands for.
+    #[inline(always)]
+    pub(super) fn get(&self, row: usize, col: usize) -> T {
+        self.at(row, col).get().conj_if(self.conj)
+    }
+
+    /// The elements of a vector.
+    pub(super) fn values(self) -> impl Iterator<Item = T> {
+        (0..self.rows).map(move |row| self.get(row, 0))
+    }
+}
+
+/// A type that faer computes in.
+pub(super) trait Field: Scalar + faer::Routines<Real: Into<f64>> {
+    /// Rounds `value`; a real type drops its imaginary part.
+    fn narrow(value: Complex64) -> Self;
+    fn widen(self) -> Complex64;
+    fn conj_if(self, condition: bool) -> Self;
+    /// Times a real number, which it holds exactly.
+    fn scaled(self, by: f64) -> Self;
+
+    fn real_part(self) -> Self {
+        Self::narrow(self.widen().re.into())
+    }
+}
+
+macro_rules! fields {
+    ($($real:ty, $complex:ty;)*) => {$(
+        impl Field for $real {
+            #[inline(always)]
+            fn narrow(value: Complex64) -> Self {
+                value.re as $real
+            }
+
+            #[inline(always)]
+            fn widen(self) -> Complex64 {
+                f64::from(self).into()
+            }
+
+            #[inline(always)]
+            fn conj_if(self, _: bool) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn scaled(self, by: f64) -> Self {
+                self * by as $real
+            }
+        }
+
+        impl Field for $complex {
+            #[inline(always)]
+            fn narrow(value: Complex64) -> Self {
+                Self::new(value.re as $real, value.im as $real)
+            }
+
+            #[inline(always)]
+            fn widen(self) -> Complex64 {
+                Complex64::new(self.re.into(), self.im.into())
+            }
+
+            #[inline(always)]
+            fn conj_if(self, condition: bool) -> Self {
+                if condition { self.conj() } else { self }
+            }
+
+            #[inline(always)]
+            fn scaled(self, by: f64) -> Self {
+                self.scale(by as $real)
+            }
+        }
+    )*};
+}
+
+fields! {
+    f32, Complex32;
+    f64, Complex64;
+}

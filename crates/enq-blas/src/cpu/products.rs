@@ -1,0 +1,98 @@
+//! Products and solves with dense matrices, which faer has.
+//!
+//! Each `unsafe` block gives faer operands of the item or copies of them, in the roles and the
+//! shapes that its formula has for them.
+
+use enq_faer::{self as faer, Diag, Op, Side, Uplo};
+
+use super::combine::{make_diagonal_real, scale};
+use super::matrix::{Field, Item, Matrix};
+use crate::problem::Kind;
+
+pub(super) fn gemv<T: Field>(item: &Item) {
+    let ((op, a), x, y) = (factor(item.a::<T>()), item.b().raw_vector(), item.c().raw_vector());
+    // SAFETY: see the module.
+    unsafe { T::gemv(item.alpha(), op, a, x, item.beta(), y) }
+}
+
+pub(super) fn ger<T: Field>(item: &Item) {
+    multiply(item.alpha(), item.a(), item.b().t(), T::ONE, item.c());
+}
+
+pub(super) fn gemm<T: Field>(item: &Item) {
+    multiply::<T>(item.alpha(), item.a(), item.b(), item.beta(), item.c());
+}
+
+pub(super) fn symm<T: Field>(item: &Item) {
+    let (a, hermitian) = (item.a::<T>(), item.kind() == Kind::Hemm);
+    let mut full = vec![T::ZERO; a.rows * a.rows];
+    let full = Matrix::over(&mut full, [a.rows; 2]);
+    super::combine::zip(full.triangle_of(a), [a, a], |a, _| a);
+    super::combine::zip(full.t().triangle_of(a), [a, a], |a, _| a.conj_if(hermitian));
+    if hermitian {
+        make_diagonal_real(full);
+    }
+    multiply(item.alpha(), full, item.b(), item.beta(), item.c());
+}
+
+/// The updates of rank k and 2k.
+pub(super) fn update<T: Field>(item: &Item) {
+    let hermitian = matches!(item.kind(), Kind::Herk | Kind::Her2k);
+    let (alpha, a, b, c) = (item.alpha::<T>(), item.a(), item.b(), item.c());
+    scale(c, item.beta(), hermitian);
+    if alpha == T::ZERO {
+        return;
+    }
+    if b.is_absent() {
+        multiply(alpha, a, a.t().conj_if(hermitian), T::ONE, c);
+    } else {
+        multiply(alpha, a, b.t().conj_if(hermitian), T::ONE, c);
+        multiply(alpha.conj_if(hermitian), b, a.t().conj_if(hermitian), T::ONE, c);
+    }
+    if hermitian {
+        make_diagonal_real(c);
+    }
+}
+
+pub(super) fn trmm<T: Field>(item: &Item) {
+    let (uplo, diag, (op, a)) = triangle(item.a::<T>());
+    // SAFETY: see the module.
+    unsafe { T::trmm(uplo, diag, item.alpha(), op, a, item.c().raw()) }
+}
+
+pub(super) fn trsm<T: Field>(item: &Item) {
+    let (uplo, diag, (op, a)) = triangle(item.a::<T>());
+    // SAFETY: see the module.
+    unsafe { T::trsm(Side::Left, uplo, diag, item.alpha(), op, a, item.c().raw()) }
+}
+
+/// `c ← alpha·a·b + beta·c`, where `c` may be a triangle, and is neither `a` nor `b`.
+pub(super) fn multiply<T: Field>(
+    alpha: T,
+    a: Matrix<'_, T>,
+    b: Matrix<'_, T>,
+    beta: T,
+    c: Matrix<'_, T>,
+) {
+    assert_eq!((a.rows, a.cols, b.cols), (c.rows, b.rows, c.cols));
+    let ((op_a, a), (op_b, b)) = (factor(a), factor(b));
+    if c.is_full() {
+        // SAFETY: see the module.
+        return unsafe { T::gemm(alpha, op_a, a, op_b, b, beta, c.raw()) };
+    }
+    scale(c, beta, false);
+    if alpha != T::ZERO {
+        // SAFETY: see the module.
+        unsafe { T::gemmt(crate::internal::host::uplo(c.uplo()), alpha, op_a, a, op_b, b, c.raw()) }
+    }
+}
+
+/// A conjugate is the adjoint of the transpose.
+fn factor<T: Field>(a: Matrix<'_, T>) -> (Op, faer::Matrix<T>) {
+    (if a.conj { Op::Adjoint } else { Op::None }, a.t_if(a.conj).raw())
+}
+
+fn triangle<T: Field>(a: Matrix<'_, T>) -> (Uplo, Diag, (Op, faer::Matrix<T>)) {
+    let uplo = crate::internal::host::uplo(a.t_if(a.conj).uplo());
+    (uplo, if a.unit { Diag::Unit } else { Diag::NonUnit }, factor(a))
+}

@@ -1,0 +1,68 @@
+//! A stream's handle of cuBLAS or hipBLAS.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use enq_core::op::{InitContext, State};
+use enq_core::{BackendId, BoxError, Error, Result};
+
+use super::Table;
+use crate::internal::vendor::Opaque;
+
+/// The handle of one stream, of the library that goes with its device. Its math mode stays the
+/// default, which has no TF32.
+pub struct BlasHandle {
+    raw: Opaque,
+    pub(super) table: &'static Table,
+}
+
+// SAFETY: a handle may be used by any thread, one at a time.
+unsafe impl Send for BlasHandle {}
+
+impl BlasHandle {
+    /// The vendor's handle, which no call gets without saying where its scalars are.
+    #[inline]
+    pub fn with_scalars(&mut self, on_host: bool) -> Result<Opaque> {
+        // SAFETY: the handle is alive, and borrowed exclusively. Both vendors number the modes so.
+        self.table.set_pointer_mode.call(|set| unsafe { set(self.raw, c_int::from(!on_host)) })?;
+        Ok(self.raw)
+    }
+}
+
+impl State for BlasHandle {
+    type Key = ();
+
+    fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
+        const ATOMICS_NOT_ALLOWED: c_int = 0;
+        let (table, stream): (_, Opaque) = match cx.device().id.backend {
+            #[cfg(feature = "cuda")]
+            BackendId::CUDA => (crate::cuda::table()?, cx.stream::<enq_cuda::Cuda>()?),
+            #[cfg(feature = "hip")]
+            BackendId::HIP => (crate::hip::table()?, cx.stream::<enq_hip::Hip>()?),
+            other => return Err(Error::not_built_for("blas", other).into()),
+        };
+        // Before the handle, whose destruction waits for the device.
+        let bytes = table.dialect.workspace_bytes;
+        let workspace = (bytes > 0).then(|| cx.workspace(bytes)).transpose()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the device is current, and the stream and the workspace outlive the state.
+        unsafe {
+            table.create.call(|create| create(&raw mut raw))?;
+            let handle = Self { raw, table };
+            table.set_atomics_mode.call(|set| set(raw, ATOMICS_NOT_ALLOWED))?;
+            // Setting the stream resets the workspace.
+            table.set_stream.call(|set| set(raw, stream))?;
+            if let Some(workspace) = workspace {
+                table.set_workspace.call(|set| set(raw, workspace.cast(), bytes))?;
+            }
+            Ok(handle)
+        }
+    }
+}
+
+impl Drop for BlasHandle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is not used again. Only a lost device makes this fail.
+        let _ = self.table.destroy.call(|destroy| unsafe { destroy(self.raw) });
+    }
+}

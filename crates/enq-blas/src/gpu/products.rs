@@ -1,0 +1,134 @@
+//! General products: of one type, into a triangle, of 16-bit floats and of integers.
+
+use enq_core::Result;
+
+use super::kernels::Kernel;
+use super::{Gpu, Prepared};
+use crate::operand::{Factor, Operand, Type};
+use crate::problem::{Kind, Problem};
+
+/// A triangle up to this order is computed as a square. A larger one is cut in two.
+const SQUARED: usize = 1024;
+/// What the sizes and the addresses of a product of integers are multiples of.
+const GRAIN: usize = 16;
+
+#[inline]
+pub(super) fn gemm(gpu: &mut Gpu<'_, '_>, p: &Problem) -> Result<()> {
+    let Problem { a, b, c, .. } = p;
+    let call = prepare(gpu, p)?;
+    if c.is_full() && !(c.row_major || a.lacks_op() || b.lacks_op()) {
+        gpu.submit(call, p)
+    } else if c.is_full() {
+        whole(gpu, call, p)
+    } else {
+        triangle(gpu, call, p)
+    }
+}
+
+pub(super) fn mixed(gpu: &mut Gpu<'_, '_>, p: &Problem) -> Result<()> {
+    if p.a.ty.size() == 1 {
+        return integers(gpu, &into_columns(p));
+    }
+    let call = prepare(gpu, p)?;
+    if p.a.cols > 0 {
+        return whole(gpu, call, p);
+    }
+    // Libraries have differed on whether an empty product scales `C`.
+    let (m, n) = (p.c.rows, p.c.cols);
+    let zeros = Operand { count: p.c.count, ..gpu.work.zeros(p.a.ty, m.max(n))? };
+    whole(gpu, call, &Problem { a: zeros.sized(m, 1), b: zeros.sized(n, 1).t(), ..*p })
+}
+
+/// The function for problems with the types and the kind of batch of `p`.
+#[inline(always)]
+fn prepare(gpu: &Gpu<'_, '_>, p: &Problem) -> Result<Prepared> {
+    if p.c.listed {
+        vendor!(gpu, p, gemm_listed, |{alpha, a, b, beta, c}, t|
+            t.op(a), t.op(b), c.m(), c.n(), a.n(), alpha.read(), a.read(), t.data(a), a.ld(),
+            b.read(), t.data(b), b.ld(), beta.read(), c.write(), t.data(c), c.ld(), c.count as i64,
+            t.compute(alpha), t.dialect.default_algorithm)
+    } else if p.c.count > 1 {
+        vendor!(gpu, p, gemm_strided, |{alpha, a, b, beta, c}, t|
+            t.op(a), t.op(b), c.m(), c.n(), a.n(), alpha.read(), a.read(), t.data(a), a.ld(), a.stride as i64,
+            b.read(), t.data(b), b.ld(), b.stride as i64, beta.read(), c.write(), t.data(c), c.ld(),
+            c.stride as i64, c.count as i64, t.compute(alpha), t.dialect.default_algorithm)
+    } else if p.kind == Kind::Mixed {
+        vendor!(gpu, p, gemm_ex, |{alpha, a, b, beta, c}, t|
+            t.op(a), t.op(b), c.m(), c.n(), a.n(), alpha.read(), a.read(), t.data(a), a.ld(),
+            b.read(), t.data(b), b.ld(), beta.read(), c.write(), t.data(c), c.ld(),
+            t.compute(alpha), t.dialect.default_algorithm)
+    } else {
+        vendor!(gpu, p, gemm, |{alpha, a, b, beta, c}, t|
+            t.op(a), t.op(b), c.m(), c.n(), a.n(), alpha.read(), a.read(), a.ld(), b.read(), b.ld(),
+            beta.read(), c.write(), c.ld())
+    }
+}
+
+/// The same product with a column-major output: a row-major one holds `Cᵀ = Bᵀ·Aᵀ`.
+fn into_columns(p: &Problem) -> Problem {
+    let Problem { a, b, c, d, offsets: [of_a, of_b], .. } = *p;
+    match c.row_major {
+        true => Problem { a: b.t(), b: a.t(), c: c.t(), d: d.t(), offsets: [of_b, of_a], ..*p },
+        false => *p,
+    }
+}
+
+fn whole(gpu: &mut Gpu<'_, '_>, call: Prepared, p: &Problem) -> Result<()> {
+    let p = into_columns(p);
+    let (a, b) = (gpu.plain(p.a)?, gpu.plain(p.b)?);
+    let (a, b) = (gpu.listed_like(a, p.c)?, gpu.listed_like(b, p.c)?);
+    gpu.submit(call, &Problem { a, b, ..p })
+}
+
+fn triangle(gpu: &mut Gpu<'_, '_>, call: Prepared, p: &Problem) -> Result<()> {
+    let Problem { a, b, c, .. } = *p;
+    let full = |c| Operand { below: usize::MAX, above: usize::MAX, ..c };
+    if c.rows <= SQUARED || c.listed {
+        let product = gpu.work.temporary_like(full(c))?;
+        let (alpha, beta) = (Factor::one(c.ty), Factor::zero(c.ty));
+        let into = gpu.listed_like(product, c)?;
+        whole(gpu, call, &Problem { alpha, beta, c: into, ..*p })?;
+        return gpu.combine(&Problem { a: product, b: c, kind: Kind::Combine, ..*p });
+    }
+    let half = (c.rows / 2).next_multiple_of(64);
+    let [first, second] = [(0, half), (half, c.rows - half)];
+    let part = |(top, rows), (left, cols)| Problem {
+        a: a.block((top, 0), rows, a.cols),
+        b: b.block((0, left), b.rows, cols),
+        c: c.block((top, left), rows, cols),
+        ..*p
+    };
+    triangle(gpu, call, &part(first, first))?;
+    triangle(gpu, call, &part(second, second))?;
+    let corner = if c.above == 0 { part(second, first) } else { part(first, second) };
+    whole(gpu, call, &Problem { c: full(corner.c), ..corner })
+}
+
+/// The libraries multiply only signed bytes, in one layout, at round sizes, and with no scaling.
+fn integers(gpu: &mut Gpu<'_, '_>, p: &Problem) -> Result<()> {
+    let Problem { a, b, c, .. } = *p;
+    let (one, zero) = (Factor::on_host(1_i32), Factor::zero(Type::I32));
+    let call = prepare(gpu, &Problem { c: Operand { listed: false, ..c }, ..*p })?;
+    let is_round = |x: Operand| {
+        let sizes = [x.address, x.rows, x.cols, x.ld as usize, x.stride];
+        !x.listed && !x.is_empty() && sizes.iter().all(|size| size.is_multiple_of(GRAIN))
+    };
+    let suits = a.row_major && !b.row_major && [a, b, c].into_iter().all(is_round);
+    if suits && (p.alpha, p.beta) == (one, zero) {
+        return gpu.submit(call, p);
+    }
+    let (pack, finish) = (gpu.load(Kernel::PackBytes)?, gpu.load(Kernel::FinishIntegers)?);
+    // Each gets one more column, of ones, so that the product has the sums that offsets need.
+    let mut packed = |x: Operand| {
+        let sizes = [x.rows.max(1), x.cols + 1].map(|size| size.next_multiple_of(GRAIN));
+        let to = gpu.work.temporary(Type::I8, [sizes[0], sizes[1], c.count])?;
+        gpu.launch(pack, to.len() / 4, &Problem::copy(x, to)).map(|()| to)
+    };
+    let (left, right) = (packed(a.t())?.t(), packed(b)?);
+    let sums = gpu.work.temporary(Type::I32, [left.rows, right.cols, c.count])?;
+    gpu.submit(call, &Problem { alpha: one, a: left, b: right, beta: zero, c: sums, ..*p })?;
+    // Unsigned bytes were packed less 128.
+    let shift = |x: Operand| if x.ty == Type::U8 { 128 } else { 0 };
+    let offsets = [p.offsets[0] - shift(a), p.offsets[1] - shift(b)];
+    gpu.launch(finish, c.len(), &Problem { a: sums, b, offsets, ..*p })
+}

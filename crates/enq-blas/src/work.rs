@@ -1,0 +1,133 @@
+//! Turning a problem into commands.
+
+use enq_core::{Args, Borrowed, Buffer, Error, Queue, Result, Value, View, ViewMut};
+
+use crate::operand::{Factor, Operand, Type};
+use crate::problem::{Kind, Problem};
+
+/// The commands of one call. Each of them is ordered as if it used all that the call does, so they
+/// pass operands among themselves as plain addresses.
+pub(crate) struct Work<'a> {
+    pub(crate) q: &'a Queue,
+    pub(crate) name: &'static str,
+    reads: &'a [View<'a, u8>],
+    writes: &'a [ViewMut<'a, u8>],
+    temporaries: Vec<Buffer<Word>>,
+}
+
+/// The unit of temporary memory, which holds a number of any type.
+type Word = [u8; 16];
+
+/// What orders a command. It passes nothing.
+pub(crate) type Uses<'a> =
+    (Borrowed<'a, View<'a, u8>>, Borrowed<'a, ViewMut<'a, u8>>, Borrowed<'a, &'a mut Buffer<Word>>);
+
+/// What the closure of every command is given.
+pub(crate) type Raw = (((), (), ()), Value<Problem>);
+
+impl<'a> Work<'a> {
+    #[inline]
+    pub(crate) fn new(
+        q: &'a Queue,
+        name: &'static str,
+        reads: &'a [View<'a, u8>],
+        writes: &'a [ViewMut<'a, u8>],
+    ) -> Self {
+        Self { q, name, reads, writes, temporaries: Vec::new() }
+    }
+
+    pub(crate) fn run(&mut self, problem: &Problem) -> Result<()> {
+        let Problem { kind, a, c, .. } = problem;
+        if c.is_empty() {
+            Ok(())
+        } else if a.is_empty() && !a.is_absent() {
+            self.dispatch(&problem.without_terms())
+        } else if *kind == Kind::Rearrange {
+            self.rearrange(problem)
+        } else {
+            self.dispatch(problem)
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, problem: &Problem) -> Result<()> {
+        match self.q.device().backend() {
+            #[cfg(feature = "cpu")]
+            _ if self.q.device().has_host_memory() => crate::cpu::run(self, problem),
+            #[cfg(feature = "cuda")]
+            enq_core::BackendId::CUDA => crate::gpu::run(self, crate::cuda::table(), problem),
+            #[cfg(feature = "hip")]
+            enq_core::BackendId::HIP => crate::gpu::run(self, crate::hip::table(), problem),
+            other => Err(Error::not_built_for(self.name, other)),
+        }
+    }
+
+    #[cold]
+    fn rearrange(&mut self, problem: &Problem) -> Result<()> {
+        let Problem { a, c, .. } = *problem;
+        let combine = Problem { kind: Kind::Combine, ..*problem };
+        if (a.strides(), a.stride) == (c.strides(), c.stride) {
+            return self.dispatch(&combine);
+        }
+        let between = self.temporary_like(c)?;
+        self.dispatch(&Problem { c: between, ..combine })?;
+        self.dispatch(&Problem::copy(between, c))
+    }
+
+    /// Has `submit` submit one command, with these as its arguments.
+    #[inline(always)]
+    pub(crate) fn command(
+        &mut self,
+        problem: &Problem,
+        submit: impl FnOnce((Uses<'_>, Value<Problem>)) -> Result<()>,
+    ) -> Result<()> {
+        let temporaries: Vec<_> = self.temporaries.iter_mut().collect();
+        let uses = (Borrowed(self.reads), Borrowed(self.writes), Borrowed(&temporaries));
+        submit((uses, Value(*problem)))
+    }
+
+    /// Column-major matrices that start at multiples of 16 bytes, and must be written first.
+    pub(crate) fn temporary(
+        &mut self,
+        ty: Type,
+        [rows, cols, count]: [usize; 3],
+    ) -> Result<Operand> {
+        let words = rows.saturating_mul(cols).saturating_mul(ty.size()).div_ceil(size_of::<Word>());
+        // SAFETY: commands read only the elements that earlier ones have written.
+        let address = self.keep(unsafe { self.q.uninit(words.saturating_mul(count)) }?);
+        let stride = words * size_of::<Word>() / ty.size();
+        Ok(Operand { count, stride, ..Operand::dense(ty, address, rows, cols) })
+    }
+
+    /// A temporary with the type, the sizes, the layout and the triangle of the dense `a`.
+    pub(crate) fn temporary_like(&mut self, a: Operand) -> Result<Operand> {
+        let Operand { rows, cols, below, above, unit, .. } = a.stored();
+        let stored = self.temporary(a.ty, [rows, cols, a.count])?;
+        Ok(Operand { below, above, unit, ..stored }.t_if(a.row_major))
+    }
+
+    /// A column of zeros.
+    pub(crate) fn zeros(&mut self, ty: Type, len: usize) -> Result<Operand> {
+        let words = (len * ty.size()).div_ceil(size_of::<Word>());
+        Ok(Operand::dense(ty, self.keep(self.q.zeros(words)?), len, 1))
+    }
+
+    /// `factor`, on the device.
+    pub(crate) fn on_device(&mut self, factor: Factor) -> Result<Factor> {
+        if !factor.is_on_host() {
+            return Ok(factor);
+        }
+        Ok(Factor::on_device(factor.ty, self.keep(self.q.filled(1, factor.value)?)))
+    }
+
+    /// The address of a copy of `words` on the device.
+    pub(crate) fn upload(&mut self, words: &[Word]) -> Result<usize> {
+        Ok(self.keep(self.q.upload(words)?))
+    }
+
+    fn keep(&mut self, buffer: Buffer<Word>) -> usize {
+        let address = Args::raw(&&buffer).as_ptr().expose_provenance();
+        self.temporaries.push(buffer);
+        address
+    }
+}
