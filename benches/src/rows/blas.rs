@@ -1,4 +1,7 @@
-//! BLAS calls: small ones, whose time is all submission, and a large one on the CPU.
+//! BLAS calls. Those in this file are small, so their time is all submission.
+
+mod large;
+mod on_cpu;
 
 use std::rc::Rc;
 
@@ -6,13 +9,30 @@ use anyhow::Result;
 use enq::Path;
 use enq::blas::Op;
 use enq::prelude::*;
-use faer::{Accum, MatMut, MatRef, Par};
 
-use super::{Bench, SMALL_CALLS};
-use crate::contender::{Host, Output, Site, on_array};
+pub(super) use self::on_cpu::cpu_gemm_1024;
+use super::{Bench, MICROS, MILLIS, Row, SMALL_CALLS};
+use crate::contender::{Output, Site, on_array};
 use crate::harness::{Contender, Contest};
-use crate::raw::{self, Stream, call};
+use crate::raw::{self, Stream, call, openblas};
 use crate::{check, random};
+
+#[rustfmt::skip]
+pub(super) fn rows() -> Vec<Row> {
+    use Layout::{ColMajor, RowMajor};
+    let beside_openblas = |row: Row| row.unless(openblas::obstacle);
+    vec![
+        Row::cuda("blas/gemm-f32-4096", MILLIS, "cublasSgemm", |bench| large::gemm(bench, ColMajor)),
+        Row::cuda("blas/gemm-f16-8192", MILLIS, "cublasGemmEx", large::gemm_f16),
+        Row::cuda("blas/gemm-row-major", MILLIS, "cublasSgemm", |bench| large::gemm(bench, RowMajor)),
+        Row::cuda("blas/gemv-batch", MICROS, "cublasSgemvStridedBatched", large::gemv_batch),
+        Row::cuda("blas/gemm-batch", MICROS, "cublasSgemmStridedBatched", large::gemm_batch),
+        Row::cuda("blas/transpose", MICROS, "cublasSgeam", large::transpose),
+        Row::cuda("blas/dot-chain", MICROS, "cublasSdot with a host result, and cublasSaxpy", dot_chain),
+        beside_openblas(Row::new("cpu/gemm-over-openblas", MILLIS, "OpenBLAS's dgemm", |bench| on_cpu::gemm(bench, 2048))),
+        beside_openblas(Row::new("cpu/gemv-over-openblas", MILLIS, "OpenBLAS's dgemv", |bench| on_cpu::gemv(bench, 4096))),
+    ]
+}
 
 pub(super) fn native_axpy(bench: &Bench) -> Result<Contest> {
     let axpy = Axpy::new();
@@ -101,24 +121,47 @@ pub(super) fn native_gemm64(bench: &Bench) -> Result<Contest> {
     }))
 }
 
-pub(super) fn cpu_gemm_1024(bench: &Bench) -> Result<Contest> {
-    cpu_gemm(bench, 1024)
-}
+/// `y ← (x·y)·z + y`, so that each call needs the one before.
+fn dot_chain(bench: &Bench) -> Result<Contest> {
+    const LEN: usize = 1024;
+    const PAIRS: usize = 200;
+    const CALLS: u32 = 5;
+    let x = random::f32s("x", LEN);
+    // Each pair takes a part in 500 from what `y` has of `x`.
+    let norm: f32 = x.iter().map(|x| x * x).sum();
+    let z: Vec<_> = x.iter().map(|x| -0.002 * x / norm).collect();
+    let y: Rc<[f32]> = random::f32s("y", LEN).iter().zip(&*x).map(|(y, x)| y + 4.0 * x).collect();
 
-fn cpu_gemm(bench: &Bench, n: usize) -> Result<Contest> {
-    let [a, b] = ["a", "b"].map(|name| random::f64s(name, n * n));
-    let unwritten = Rc::from(vec![f64::NAN; n * n]);
-    let enq = enq_gemm(&bench.cpu_queue()?, n, [&a, &b], &unwritten)?;
-
-    // faer's own matrices, which it aligns to suit its kernels.
-    let [faer_a, faer_b] =
-        [&a, &b].map(|values| MatRef::from_column_major_slice(values, n, n).to_owned());
-    let faer = on_array(&Host, &unwritten, move |_, c| {
-        let c = MatMut::from_column_major_slice_mut(c, n, n);
-        faer::linalg::matmul::matmul(c, Accum::Replace, &faer_a, &faer_b, 1.0, Par::rayon(0));
-        Ok(())
+    let q = bench.queue()?;
+    let (our_x, our_z, mut dot) = (q.upload(&x)?, q.upload(&z)?, q.zeros(1)?);
+    let enq = on_array(&q, &y, move |q, y| {
+        Ok(q.batch(|q| {
+            for _ in 0..PAIRS {
+                blas::dot(q, &our_x, y, &mut dot)?;
+                blas::axpy(q, &dot, &our_z, y)?;
+            }
+            Ok(())
+        })?)
     })?;
-    Ok(Contest::new(4, enq, faer, move |c| check::product(n, [&a, &b, &c.array], 1e-12)))
+
+    let stream = bench.stream()?;
+    let (handle, raw_x, raw_z) = (raw::cublas(&stream)?, stream.upload(&x)?, stream.upload(&z)?);
+    let raw = on_array(&stream, &y, move |_, y| {
+        let (n, mut dot) = (LEN as i32, 0.0);
+        // SAFETY: the handle is the stream's, and the arrays have `n` elements.
+        (0..PAIRS).try_for_each(|_| unsafe {
+            call!(cublas::cublasSdot_v2(handle, n, raw_x.ptr(), 1, y.ptr(), 1, &raw mut dot))?;
+            call!(cublas::cublasSaxpy_v2(handle, n, &dot, raw_z.ptr(), 1, y.ptr(), 1))
+        })
+    })?;
+
+    let mut want: Vec<f64> = y.iter().map(|&y| y.into()).collect();
+    for _ in 0..PAIRS * CALLS as usize {
+        let dot: f64 = want.iter().zip(&*x).map(|(y, &x)| y * f64::from(x)).sum();
+        want.iter_mut().zip(&z).for_each(|(y, &z)| *y += dot * f64::from(z));
+    }
+    // One pair too few is seven times further off.
+    Ok(Contest::new(CALLS, enq, raw, move |got| check::close(&got.array, &want, 1e-4)))
 }
 
 /// `c ← a·b`, for matrices of order `n`.
@@ -133,18 +176,4 @@ fn enq_gemm<T: blas::Scalar>(
         let (a, b, mut c) = (a.matrix(n, n)?, b.matrix(n, n)?, c.matrix_mut(n, n)?);
         Ok(blas::gemm(q, Op::NoTrans, Op::NoTrans, T::ONE, &a, &b, T::ZERO, &mut c)?)
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn enq_and_faer_both_pass_the_check_of_the_product() -> Result<()> {
-        cpu_gemm(&Bench::on_cpu()?, 20)?.measure().map(drop)
-    }
-}
-
-pub(super) fn rows() -> Vec<super::Row> {
-    Vec::new()
 }

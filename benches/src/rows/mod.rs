@@ -73,6 +73,7 @@ pub(crate) struct Row {
     pub(crate) unit: Unit,
     pub(crate) against: &'static str,
     needs_cuda: bool,
+    lacks: fn() -> Option<String>,
     set_up: Box<SetUp>,
 }
 
@@ -86,7 +87,14 @@ impl Row {
         against: &'static str,
         set_up: impl Fn(&Bench) -> Result<Contest> + 'static,
     ) -> Self {
-        Self { name: name.into(), unit, against, needs_cuda: false, set_up: Box::new(set_up) }
+        Self {
+            name: name.into(),
+            unit,
+            against,
+            needs_cuda: false,
+            lacks: || None,
+            set_up: Box::new(set_up),
+        }
     }
 
     /// A row whose baseline is raw CUDA.
@@ -99,11 +107,17 @@ impl Row {
         Self { needs_cuda: true, ..Self::new(name, unit, against, set_up) }
     }
 
-    /// Why it is not for this device. A missing library is no such reason: that fails the row.
+    /// The row, skipped if `lacks` says that the package of its baseline is missing.
+    fn unless(self, lacks: fn() -> Option<String>) -> Self {
+        Self { lacks, ..self }
+    }
+
+    /// Why it is not for this machine. A missing CUDA library is no such reason: that fails the row.
     pub(crate) fn obstacle(&self, bench: &Bench) -> Option<String> {
-        (self.needs_cuda && bench.device.backend() != BackendId::CUDA).then(|| {
+        let no_gpu = (self.needs_cuda && bench.device.backend() != BackendId::CUDA).then(|| {
             format!("no GPU: its baseline is CUDA, and the device is {}", bench.device.id())
-        })
+        });
+        no_gpu.or_else(self.lacks)
     }
 
     pub(crate) fn set_up(&self, bench: &Bench) -> Result<Contest> {
