@@ -1,1 +1,5 @@
-//! Batch normalization on an enq queue.
+//! Batch normalization on an enq queue, over the layouts of `enq-eltwise`.
+//!
+//! A call checks its arguments, enqueues and returns. See [`bnorm`].
+
+pub mod bnorm;

@@ -1,0 +1,116 @@
+//! The loops that write tensors. A line goes through its steps in the first-level cache.
+
+use enq_kernel::__private::widest;
+
+use super::lines::each_task;
+use super::sums::masked;
+use super::tensor::{Input, Output, convert};
+use crate::bnorm::formulas::{input_gradient, normalized, rectified};
+use crate::bnorm::geometry::Geometry;
+
+pub(super) struct Normalize<'a> {
+    /// `None` in place.
+    pub(super) x: Option<Input<'a>>,
+    pub(super) addend: Option<Input<'a>>,
+    pub(super) slope: f32,
+    pub(super) y: Output<'a>,
+    pub(super) mask: Option<Output<'a>>,
+}
+
+impl Normalize<'_> {
+    pub(super) fn run(self, geometry: Geometry, table: &[[f32; 4]]) {
+        each_task(geometry, &|task| {
+            let pattern = task.pattern();
+            let planes = [0, 1, 2].map(|plane| pattern.spread(table, |entry| entry[plane]));
+            let (mut room, mut out) = (vec![0.0; task.len], vec![0.0; task.len]);
+            widest(
+                #[inline(always)]
+                || {
+                    for line in task.lines() {
+                        let len = line.range.len();
+                        // SAFETY: a line belongs to one task, which takes it once.
+                        let y = unsafe { self.y.line(&line) };
+                        let (x, out) = (&y.input(self.x, &line, &mut room)[..len], &mut out[..len]);
+                        let (centre, gain, bias) =
+                            (&planes[0][..len], &planes[1][..len], &planes[2][..len]);
+                        for i in 0..len {
+                            out[i] = normalized(x[i], centre[i], gain[i], bias[i]);
+                        }
+                        if let Some(addend) = self.addend {
+                            for (out, added) in out.iter_mut().zip(addend.read(&line, &mut room)) {
+                                *out += added;
+                            }
+                        }
+                        pattern.clear_padding(&line, out);
+                        if let Some(mask) = &self.mask {
+                            // SAFETY: as above.
+                            convert(out, unsafe { mask.line(&line) }.bytes, |y| u8::from(y > 0.0));
+                        }
+                        let slope = self.slope;
+                        if slope != 1.0 {
+                            for out in out.iter_mut() {
+                                *out = rectified(*out, slope);
+                            }
+                        }
+                        y.write(out);
+                    }
+                },
+            );
+            self.y.flush();
+        });
+    }
+}
+
+pub(super) struct InputGradient<'a> {
+    /// `None` with global statistics.
+    pub(super) x: Option<Input<'a>>,
+    /// `None` in place.
+    pub(super) dy: Option<Input<'a>>,
+    pub(super) mask: Option<&'a [u8]>,
+    pub(super) dx: Output<'a>,
+    pub(super) of_addend: Option<Output<'a>>,
+}
+
+impl InputGradient<'_> {
+    pub(super) fn run(self, geometry: Geometry, table: &[[f32; 4]]) {
+        each_task(geometry, &|task| {
+            let pattern = task.pattern();
+            let planes = [0, 1, 2, 3].map(|plane| pattern.spread(table, |entry| entry[plane]));
+            let (mut room, mut out) = (vec![0.0; task.len], vec![0.0; task.len]);
+            widest(
+                #[inline(always)]
+                || {
+                    for line in task.lines() {
+                        let len = line.range.len();
+                        // SAFETY: a line belongs to one task, which takes it once.
+                        let dx = unsafe { self.dx.line(&line) };
+                        let dy = dx.input(self.dy, &line, &mut room);
+                        let out = &mut masked(dy, self.mask, &line, &mut out)[..len];
+                        if let Some(of_addend) = &self.of_addend {
+                            pattern.clear_padding(&line, out);
+                            // SAFETY: as above.
+                            unsafe { of_addend.line(&line) }.write(out);
+                        }
+                        let (centre, gain) = (&planes[0][..len], &planes[1][..len]);
+                        let (bias, tilt) = (&planes[2][..len], &planes[3][..len]);
+                        if let Some(x) = self.x {
+                            let x = &x.read(&line, &mut room)[..len];
+                            for i in 0..len {
+                                out[i] = input_gradient(
+                                    x[i], out[i], centre[i], gain[i], bias[i], tilt[i],
+                                );
+                            }
+                        } else {
+                            for (out, gain) in out.iter_mut().zip(gain) {
+                                *out *= gain;
+                            }
+                        }
+                        pattern.clear_padding(&line, out);
+                        dx.write(out);
+                    }
+                },
+            );
+            self.dx.flush();
+        });
+    }
+}

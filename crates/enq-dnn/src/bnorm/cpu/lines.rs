@@ -1,0 +1,115 @@
+//! How threads share a tensor. A task is a set of lines: short runs of memory that all have the
+//! same channel at the same position. So every loop is over plain slices, whatever the layout.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::bnorm::geometry::Geometry;
+
+/// About the elements of a line. Its coefficients and sums stay in the first-level cache.
+const LINE: usize = 512;
+/// Tasks depend on the layout alone, so that the bits do not depend on the cores.
+const MOST_TASKS: usize = 512;
+const FEWEST_ELEMENTS: usize = 1 << 15;
+
+pub(super) struct Task {
+    geometry: Geometry,
+    blocks: Range<usize>,
+    /// Numbered through the outer index.
+    lines: Range<usize>,
+    /// The elements of a line. The last of each outer index may have fewer.
+    pub(super) len: usize,
+}
+
+pub(super) struct Line {
+    /// Its elements in the tensor.
+    pub(super) range: Range<usize>,
+    is_ragged: bool,
+}
+
+/// Runs `work` for each task, and gives the results in order. The lines of all tasks are disjoint,
+/// and cover the tensor.
+pub(super) fn each_task<R: Send>(geometry: Geometry, work: &(dyn Fn(&Task) -> R + Sync)) -> Vec<R> {
+    let Geometry { outer, blocks, rows, lanes, batch_block, .. } = geometry;
+    let (slab, period) = (rows * lanes, lanes * batch_block);
+    let (joined, total) = ((LINE / slab).max(1), outer * blocks * slab);
+    let mut tasks = Vec::new();
+    for first in (0..blocks).step_by(joined) {
+        let blocks = first..blocks.min(first + joined);
+        let len = if slab > LINE { (LINE / period).max(1) * period } else { blocks.len() * slab };
+        let lines = outer * slab.div_ceil(len);
+        let each = (total / MOST_TASKS).max(FEWEST_ELEMENTS).div_ceil(len);
+        let each = lines.div_ceil(lines.div_ceil(each));
+        tasks.extend((0..lines).step_by(each).map(|first| Task {
+            geometry,
+            blocks: blocks.clone(),
+            lines: first..lines.min(first + each),
+            len,
+        }));
+    }
+    if total < 2 * FEWEST_ELEMENTS {
+        return tasks.iter().map(work).collect();
+    }
+    enq_cpu::on_compute_pool(|| tasks.par_iter().map(work).collect())
+}
+
+impl Task {
+    #[inline(always)]
+    pub(super) fn lines(&self) -> impl Iterator<Item = Line> {
+        let Geometry { outer, blocks, rows, lanes, batch_block, ragged, .. } = self.geometry;
+        let (slab, run) = (rows * lanes, self.blocks.len() * rows * lanes);
+        let each = run.div_ceil(self.len);
+        self.lines.clone().map(move |line| {
+            let (start, within) = ((line / each * blocks + self.blocks.start) * slab, line % each);
+            Line {
+                range: start + within * self.len..start + run.min((within + 1) * self.len),
+                is_ragged: ragged < batch_block && line / each == outer - 1,
+            }
+        })
+    }
+
+    /// The channels that its lines have, without padding.
+    pub(super) fn channels(&self) -> Range<usize> {
+        let Geometry { lanes, channels, .. } = self.geometry;
+        channels.min(self.blocks.start * lanes)..channels.min(self.blocks.end * lanes)
+    }
+
+    pub(super) fn pattern(&self) -> Pattern {
+        let Geometry { lanes, channels: real, batch_block, ragged, .. } = self.geometry;
+        let (rows, mut channels) = (self.len / self.blocks.len() / lanes, Vec::new());
+        for block in self.blocks.clone() {
+            (0..rows).for_each(|_| channels.extend(block * lanes..(block + 1) * lanes));
+        }
+        let padding = |with_samples: bool| {
+            let of_sample = |at: usize| with_samples && at / lanes % batch_block >= ragged;
+            let any = with_samples || self.blocks.end * lanes > real;
+            any.then(|| (0..self.len).map(|at| channels[at] >= real || of_sample(at)).collect())
+        };
+        Pattern { padding: [padding(false), padding(ragged < batch_block)], channels }
+    }
+}
+
+/// What each position in a task's lines holds.
+pub(super) struct Pattern {
+    /// Those of padding are past the last.
+    pub(super) channels: Vec<usize>,
+    /// In most lines, and in those of a batch block that is not full.
+    padding: [Option<Vec<bool>>; 2],
+}
+
+impl Pattern {
+    /// A value of its channel for each position.
+    pub(super) fn spread<T>(&self, by_channel: &[T], value: impl Fn(&T) -> f32) -> Vec<f32> {
+        self.channels.iter().map(|&channel| by_channel.get(channel).map_or(0.0, &value)).collect()
+    }
+
+    #[inline(always)]
+    pub(super) fn clear_padding(&self, line: &Line, values: &mut [f32]) {
+        if let Some(padding) = &self.padding[usize::from(line.is_ragged)] {
+            for (value, &is_padding) in values.iter_mut().zip(padding) {
+                *value = if is_padding { 0.0 } else { *value };
+            }
+        }
+    }
+}

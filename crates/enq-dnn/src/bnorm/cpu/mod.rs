@@ -1,0 +1,147 @@
+//! The code for devices with host memory: vectorised loops on all cores. A pass is one command.
+
+mod apply;
+mod lines;
+mod sums;
+mod tensor;
+
+use enq_core::op::{self, Call, Host};
+use enq_core::{Queue, Result, Value};
+
+use self::apply::{InputGradient, Normalize};
+use self::sums::{Weight, sums};
+use self::tensor::{Input, Output};
+use super::element::Kind;
+use super::formulas::{
+    Scalars, coefficients, gradient_coefficients, inverse_deviation, or_else, running, statistics,
+};
+use super::geometry::Geometry;
+use super::{backward, forward};
+
+type Shape = (Geometry, Scalars, Kind);
+type Read<'a, T, const N: usize> = [Option<&'a [T]>; N];
+type Written<'a, T, const N: usize> = [Option<&'a mut [T]>; N];
+
+pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
+    let forward::Pass { options, geometry, scalars, kind, x, addend, y } = pass;
+    let forward::Options { given, saved, running, scale, shift, slope, mask, .. } = options;
+    let shape = (Value(geometry), Value(scalars), Value(kind));
+    let (vectors, results) = ((each(given), [scale, shift]), [each(saved), each(running)]);
+    let args = (shape, slope, vectors, results, [x, addend], y, mask);
+    // SAFETY: the closure only enqueues, and the work touches only its arguments.
+    unsafe {
+        submit(q, forward::NAME, args, |cx| {
+            Ok(cx.enqueue(|(shape, slope, (given, affine), results, [x, addend], y, mask)| {
+                let shape @ (geometry, _, kind) = (shape.0.0, shape.1.0, shape.2.0);
+                let input = |bytes| Input { kind, bytes };
+                let table = forward_table(shape, input(x.unwrap_or(y)), given, affine, results);
+                let [x, addend] = [x, addend].map(|bytes| bytes.map(|bytes| Input { kind, bytes }));
+                let y = Output::new(kind, y, x.is_none());
+                let mask = mask.map(|mask| Output::new(Kind::I8, mask, false));
+                Normalize { x, addend, slope, y, mask }.run(geometry, &table);
+                Ok(())
+            })?)
+        })
+    }
+}
+
+pub(super) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
+    let backward::Pass { options, geometry, scalars, kind, x, dy, dx, of_addend } = pass;
+    let needs_sums = options.needs_sums();
+    let backward::Options { statistics, global, scale, mask, of_scale, of_shift, .. } = options;
+    let shape = (Value(geometry), Value(scalars), Value(kind));
+    let (vectors, results) = ((statistics, scale), [of_shift, of_scale]);
+    let args = (shape, [needs_sums, global], vectors, results, (x, dy, mask), dx, of_addend);
+    // SAFETY: the closure only enqueues, and the work touches only its arguments.
+    unsafe {
+        submit(q, backward::NAME, args, |cx| {
+            Ok(cx.enqueue(
+                |(shape, [needs_sums, global], (given, scale), results, inputs, dx, of_addend)| {
+                    let ((Value(geometry), Value(scalars), Value(kind)), (x, dy, mask)) =
+                        (shape, inputs);
+                    let x = Input { kind, bytes: x };
+                    let totals = if needs_sums {
+                        let dy = Input { kind, bytes: dy.unwrap_or(dx) };
+                        sums(geometry, x, given[0], Weight::Gradient(dy, mask))
+                    } else {
+                        vec![[0.0; 2]; geometry.channels]
+                    };
+                    let table = backward_table(scalars, &totals, given, scale, results);
+                    let (x, dy) =
+                        (Some(x).filter(|_| !global), dy.map(|bytes| Input { kind, bytes }));
+                    let dx = Output::new(kind, dx, dy.is_none());
+                    let of_addend = of_addend.map(|bytes| Output::new(kind, bytes, false));
+                    InputGradient { x, dy, mask, dx, of_addend }.run(geometry, &table);
+                    Ok(())
+                },
+            )?)
+        })
+    }
+}
+
+/// With the arguments first, so that the closure's types follow from them.
+///
+/// # Safety
+/// - As for [`op::submit`].
+unsafe fn submit<A: enq_core::Args>(
+    q: &Queue,
+    name: &'static str,
+    args: A,
+    enqueue: op::EnqueueFn<Host, A::Raw, ()>,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { op::submit(q, Call::new(name, enqueue), args) }
+}
+
+fn each<V>(pair: Option<[V; 2]>) -> [Option<V>; 2] {
+    pair.map_or([None, None], |pair| pair.map(Some))
+}
+
+/// Each channel's coefficients. It writes the statistics that were asked for.
+fn forward_table(
+    (geometry, scalars, _): Shape,
+    x: Input,
+    given: Read<f32, 2>,
+    [scale, shift]: Read<f32, 2>,
+    [mut saved, mut averages]: [Written<f32, 2>; 2],
+) -> Vec<[f32; 4]> {
+    let all: Vec<(f64, f64)> = if let [Some(mean), Some(variance)] = given {
+        mean.iter().zip(variance).map(|(&mean, &variance)| (mean.into(), variance.into())).collect()
+    } else {
+        let pivots: Vec<_> =
+            (0..geometry.channels).map(|c| x.element(geometry.first_of(c))).collect();
+        let totals = sums(geometry, x, &pivots, Weight::Themselves).into_iter().zip(&pivots);
+        totals.map(|([sum, squares], &pivot)| statistics(pivot, sum, squares, scalars)).collect()
+    };
+    let entry = |(c, (mean, variance)): (usize, (f64, f64))| {
+        if let [Some(means), Some(variances)] = &mut saved {
+            (means[c], variances[c]) = (mean as f32, variance as f32);
+        }
+        if let [Some(means), Some(variances)] = &mut averages {
+            (means[c], variances[c]) = running((means[c], variances[c]), mean, variance, scalars);
+        }
+        let [scale, shift] = [scale, shift].map(Option::unwrap_or_default);
+        let inverse = inverse_deviation(variance, scalars);
+        coefficients(mean, inverse, or_else(scale, c, 1.0), or_else(shift, c, 0.0))
+    };
+    all.into_iter().enumerate().map(entry).collect()
+}
+
+/// Each channel's coefficients. It writes the gradients of the shift and the scale on request.
+fn backward_table(
+    scalars: Scalars,
+    totals: &[[f64; 2]],
+    [mean, variance]: [&[f32]; 2],
+    scale: Option<&[f32]>,
+    mut results: Written<f32, 2>,
+) -> Vec<[f32; 4]> {
+    let entry = |(c, &[of_shift, weighted]): (usize, &[f64; 2])| {
+        let inverse = inverse_deviation(variance[c].into(), scalars);
+        let (scale, of_scale) = (or_else(scale.unwrap_or_default(), c, 1.0), weighted * inverse);
+        for (result, gradient) in results.iter_mut().zip([of_shift, of_scale]) {
+            result.iter_mut().for_each(|result| result[c] = gradient as f32);
+        }
+        gradient_coefficients(mean[c], inverse, scale, of_shift, of_scale, scalars)
+    };
+    totals.iter().enumerate().map(entry).collect()
+}

@@ -1,0 +1,232 @@
+//! The forward pass: its options, their validation and its dispatch.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use enq_core::{AsView, AsViewMut, Error, Queue, Result, View, ViewMut};
+use enq_eltwise::{Provider, TensorLayout};
+
+use super::Data;
+use super::element::Kind;
+use super::formulas::Scalars;
+use super::geometry::Geometry;
+use super::validate::{Checker, Route};
+
+pub(super) const NAME: &str = "bnorm::Forward";
+
+/// A forward pass: `y = γ·(x − μ)/√(v + ε) + β`, then an [addend](Self::add) and a
+/// [ReLU](Self::relu) on request.
+///
+/// Measured statistics are over all of a channel's elements, and v is the biased variance. They
+/// stay accurate when the mean dwarfs the spread. The padding of a blocked layout counts for
+/// nothing, and is zero in every output.
+#[must_use = "a pass does nothing until it is run"]
+pub struct Forward<'a, T> {
+    options: Options<'a>,
+    addend: Option<View<'a, T>>,
+    element: PhantomData<T>,
+}
+
+pub(super) struct Options<'a> {
+    layout: &'a TensorLayout,
+    epsilon: f32,
+    momentum: f32,
+    provider: Provider,
+    /// Pairs are the mean and the variance.
+    pub(super) given: Option<[View<'a, f32>; 2]>,
+    pub(super) saved: Option<[ViewMut<'a, f32>; 2]>,
+    pub(super) running: Option<[ViewMut<'a, f32>; 2]>,
+    pub(super) scale: Option<View<'a, f32>>,
+    pub(super) shift: Option<View<'a, f32>>,
+    /// 1 for no ReLU.
+    pub(super) slope: f32,
+    pub(super) mask: Option<ViewMut<'a, u8>>,
+}
+
+/// A valid forward pass over at least one element.
+pub(super) struct Pass<'a> {
+    pub(super) options: Options<'a>,
+    pub(super) geometry: Geometry,
+    pub(super) scalars: Scalars,
+    pub(super) kind: Kind,
+    /// `None` in place.
+    pub(super) x: Option<View<'a, u8>>,
+    pub(super) addend: Option<View<'a, u8>>,
+    pub(super) y: ViewMut<'a, u8>,
+}
+
+impl<'a, T: Data> Forward<'a, T> {
+    /// Measures the statistics of the batch, and does not keep them.
+    pub fn new(layout: &'a TensorLayout, epsilon: f32) -> Self {
+        let options = Options {
+            layout,
+            epsilon,
+            momentum: 0.0,
+            provider: Provider::default(),
+            given: None,
+            saved: None,
+            running: None,
+            scale: None,
+            shift: None,
+            slope: 1.0,
+            mask: None,
+        };
+        Self { options, addend: None, element: PhantomData }
+    }
+
+    /// Measures the statistics of the batch, and writes them for the [backward](super::Backward)
+    /// pass. Those of an empty batch are 0.
+    pub fn training(
+        layout: &'a TensorLayout,
+        epsilon: f32,
+        mean: &'a mut impl AsViewMut<f32>,
+        variance: &'a mut impl AsViewMut<f32>,
+    ) -> Self {
+        let mut pass = Self::new(layout, epsilon);
+        pass.options.saved = Some([mean.view_mut(), variance.view_mut()]);
+        pass
+    }
+
+    /// Uses the given statistics: global ones, such as the running averages.
+    pub fn inference(
+        layout: &'a TensorLayout,
+        epsilon: f32,
+        mean: &'a impl AsView<f32>,
+        variance: &'a impl AsView<f32>,
+    ) -> Self {
+        let mut pass = Self::new(layout, epsilon);
+        pass.options.given = Some([mean.view(), variance.view()]);
+        pass
+    }
+
+    /// γ, which is otherwise 1.
+    pub fn scale(mut self, scale: &'a impl AsView<f32>) -> Self {
+        self.options.scale = Some(scale.view());
+        self
+    }
+
+    /// β, which is otherwise 0.
+    pub fn shift(mut self, shift: &'a impl AsView<f32>) -> Self {
+        self.options.shift = Some(shift.view());
+        self
+    }
+
+    /// Adds a tensor to the result, before any ReLU.
+    pub fn add(mut self, addend: &'a impl AsView<T>) -> Self {
+        self.addend = Some(addend.view());
+        self
+    }
+
+    /// Replaces negative results with 0. NaN stays NaN.
+    pub fn relu(self) -> Self {
+        self.leaky_relu(0.0)
+    }
+
+    /// Multiplies negative results by `slope`.
+    pub fn leaky_relu(mut self, slope: f32) -> Self {
+        self.options.slope = slope;
+        self
+    }
+
+    /// A [ReLU](Self::relu) that also writes what its [backward pass](super::Backward::relu_mask)
+    /// needs: a tensor of bytes that are 1 where the result is positive, and otherwise 0.
+    pub fn relu_with_mask(mut self, mask: &'a mut impl AsViewMut<u8>) -> Self {
+        self.options.mask = Some(mask.view_mut());
+        self.relu()
+    }
+
+    /// Moves running averages towards the measured statistics: `r ← (1 − momentum)·r + momentum·s`,
+    /// with the unbiased variance, as PyTorch does. An empty batch leaves them alone.
+    pub fn running_averages(
+        mut self,
+        momentum: f32,
+        mean: &'a mut impl AsViewMut<f32>,
+        variance: &'a mut impl AsViewMut<f32>,
+    ) -> Self {
+        self.options.momentum = momentum;
+        self.options.running = Some([mean.view_mut(), variance.view_mut()]);
+        self
+    }
+
+    /// Who computes it. cuDNN takes floats with their channels first or last, and no addend, mask
+    /// or slope.
+    pub fn provider(mut self, provider: Provider) -> Self {
+        self.options.provider = provider;
+        self
+    }
+
+    /// Enqueues the pass.
+    ///
+    /// # Errors
+    /// With nothing enqueued: a view of the wrong length or device, a negative ε, options that
+    /// contradict each other, or a layout or an option that the provider lacks.
+    pub fn run(self, q: &Queue, x: &impl AsView<T>, y: &mut impl AsViewMut<T>) -> Result<()> {
+        let addend = self.addend.map(View::into_cast).transpose()?;
+        submit(q, self.options, T::KIND, Some(x.cast()?), addend, y.cast_mut()?)
+    }
+
+    /// [`run`](Self::run), with `y` written over `x`.
+    pub fn run_in_place(self, q: &Queue, x: &mut impl AsViewMut<T>) -> Result<()> {
+        let addend = self.addend.map(View::into_cast).transpose()?;
+        submit(q, self.options, T::KIND, None, addend, x.cast_mut()?)
+    }
+}
+
+impl<T> fmt::Debug for Forward<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Forward").field("layout", self.options.layout).finish_non_exhaustive()
+    }
+}
+
+fn submit<'a>(
+    q: &Queue,
+    options: Options<'a>,
+    kind: Kind,
+    x: Option<View<'a, u8>>,
+    addend: Option<View<'a, u8>>,
+    y: ViewMut<'a, u8>,
+) -> Result<()> {
+    let check = Checker::new(NAME, q, options.layout, kind)?;
+    check.tensor("x", x.as_ref())?;
+    check.tensor(if x.is_some() { "y" } else { "x" }, Some(&y))?;
+    check.tensor("addend", addend.as_ref())?;
+    check.mask(options.mask.as_ref())?;
+    check.pair(["mean", "variance"], options.given.as_ref())?;
+    check.pair(["mean", "variance"], options.saved.as_ref())?;
+    check.pair(["the running mean", "the running variance"], options.running.as_ref())?;
+    check.vector("scale", options.scale.as_ref())?;
+    check.vector("shift", options.shift.as_ref())?;
+    options.check_consistent(kind)?;
+    let scalars = check.scalars(options.epsilon, options.momentum)?;
+    let route = check.route(options.provider)?;
+
+    let Some(geometry) = check.geometry()? else {
+        return options.saved.into_iter().flatten().try_for_each(|mut v| q.fill(&mut v, 0.0));
+    };
+    let pass = Pass { options, geometry, scalars, kind, x, addend, y };
+    match route {
+        #[cfg(feature = "cpu")]
+        Route::Cpu => super::cpu::forward(q, pass),
+        #[cfg(any(feature = "cuda", feature = "hip"))]
+        Route::Gpu => super::gpu::forward(q, pass),
+        #[cfg(feature = "cuda")]
+        Route::Cudnn => super::cudnn::forward(q, pass),
+    }
+}
+
+impl Options<'_> {
+    fn check_consistent(&self, kind: Kind) -> Result<()> {
+        let (argument, problem) = if self.given.is_some() && self.running.is_some() {
+            ("running_averages", "inference measures nothing to average. Use `training` or `new`")
+        } else if self.given.is_none() && kind == Kind::I8 {
+            ("x", "a tensor of i8 needs given statistics. Use `inference`")
+        } else if self.mask.is_some() && self.slope != 0.0 {
+            ("slope", "a mask cannot stand for a leaky ReLU. Drop one of the two")
+        } else if !self.slope.is_finite() {
+            ("slope", "it is not finite")
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid_argument(NAME, argument, problem))
+    }
+}
