@@ -40,6 +40,8 @@ pub(crate) struct Contest {
     calls: u32,
     warm_up_rounds: usize,
     fewest_rounds: usize,
+    /// See [`Contest::over_problems`].
+    problems: Option<usize>,
     sides: [(&'static str, Box<dyn Checked>); 2],
 }
 
@@ -66,6 +68,7 @@ impl Contest {
             calls,
             warm_up_rounds: WARM_UP_ROUNDS,
             fewest_rounds: FEWEST_ROUNDS,
+            problems: None,
             sides: [("enq", Box::new(enq)), ("the baseline", Box::new(baseline))],
         }
     }
@@ -75,9 +78,23 @@ impl Contest {
         Self { warm_up_rounds: 0, fewest_rounds: BRIEF_ROUNDS, ..self }
     }
 
+    /// For sides that go on to the next of `count` problems at each reset, and warm it up there.
+    /// Each problem gets one round and a check, and the times are geometric means.
+    pub(crate) fn over_problems(self, count: usize) -> Self {
+        Self { problems: Some(count), ..self }
+    }
+
     /// Warms both sides up and times them in turn. It checks the first round and the last: a check
     /// between timed rounds would cool the caches and the device.
     pub(crate) fn measure(mut self) -> Result<Timings> {
+        if let Some(count) = self.problems {
+            let checked = |problem| self.round(problem % 2).and_then(|t| self.check().map(|()| t));
+            let rounds = (0..count).map(checked).collect::<Result<Vec<_>>>()?;
+            let [enq, baseline] = [0, 1].map(|side| {
+                (rounds.iter().map(|times| times[side].ln()).sum::<f64>() / count as f64).exp()
+            });
+            return Ok(Timings { enq, baseline, ..Timings::of(&rounds) });
+        }
         self.round(0).context("in the first round")?;
         self.check().context("after the first round")?;
         for round in 0..self.warm_up_rounds {
