@@ -12,9 +12,6 @@ pub use crate::emit::ParamForm;
 use crate::emit::{self, Entry, Form, RANGE_GROUP};
 use crate::ir::{self, Expr, Typed};
 
-/// The work-items of a work-group, which have consecutive positions.
-pub const GROUP: usize = RANGE_GROUP as usize;
-
 /// What the body takes for a [`ParamForm::Address`].
 pub type Address = &'static u8;
 
@@ -64,7 +61,7 @@ pub unsafe fn launch<K: Assembly>(
         // SAFETY: the emitter wrote the source.
         unsafe { generated::load(device, &source(kernel, len)?, &emit::entry_name(name), name) }
     })?;
-    let dims = LaunchDims::linear(len.min(LONG).div_ceil(GROUP) as u32, RANGE_GROUP);
+    let dims = LaunchDims::linear((len.min(LONG) as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
     // SAFETY: the caller's promise; the form suits the length.
     unsafe { generated::launch(queue, loaded, dims, false, (Value([len, 1, 1]), args)) }
 }

@@ -16,10 +16,11 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 7] = [
+const SECTIONS: [(&[&str], &str); 8] = [
     (&["f16"], include_str!("prelude/half.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
     (&["enq_cell_"], include_str!("prelude/cells.h")),
+    (&["enq_store_pack"], include_str!("prelude/pack.h")),
     (&["enq_atomic"], include_str!("prelude/atomics.h")),
     (&["enq_own_item"], include_str!("prelude/group.h")),
     (&["enq_joint_"], include_str!("prelude/collectives.h")),

@@ -39,9 +39,8 @@ impl Emitter<'_> {
             ("load_pack", Ty::Vector(lane, _), _) => {
                 format!("*({}*)(({}*){a} + {b})", self.types.name(output), self.types.name(lane))
             }
-            ("store_pack", _, Some(pack @ Ty::Vector(lane, _))) => {
-                let (pack, lane) = (self.types.name(pack), self.types.name(lane));
-                format!("*({pack}*)(({lane}*){b} + {}) = {a}", args.get(2)?)
+            ("store_pack", _, Some(Ty::Vector(lane, _))) => {
+                format!("enq_store_pack(({}*){b} + {}, {a})", self.types.name(lane), args.get(2)?)
             }
             ("lane_of", ..) => format!("{a}.e[{b}]"),
             ("fence", ..) => format!("enq_atomic_fence({a}, {b})"),
