@@ -57,10 +57,27 @@ pub(super) fn sigmoid<F: Float>(v: F, rough: bool) -> (F, F) {
 #[device_fn]
 pub(super) fn log_of_sum<F: Float>(x: F, rough: bool) -> F {
     if !rough {
-        return x.ln_1p();
+        // It is 2·atanh z, with z = x/(2 + x) at most ⅓.
+        let r = (2.0 as F + x).recip_native();
+        let square = (x * r) * (x * r);
+        let series = match is_double::<F>() {
+            true => polynomial(square, const { atanh_series::<17>() }),
+            false => polynomial(square, const { atanh_series::<7>() }),
+        };
+        return x * (r * series);
     }
     let far = (F::ONE + x).log2_native() * LN_2 as F;
     if x < 0.01 as F { x * x.mul_add(-0.5 as F, F::ONE) } else { far }
+}
+
+/// The first terms of `2·atanh(z)/z`, in `z²`.
+const fn atanh_series<const N: usize>() -> [f64; N] {
+    let (mut terms, mut power) = ([0.0; N], 0);
+    while power < N {
+        terms[N - 1 - power] = 2.0 / (2 * power + 1) as f64;
+        power += 1;
+    }
+    terms
 }
 
 /// With `gelu_tanh(s) = s·σ(s·(GELU_LINEAR + GELU_CUBIC·s²))`: `2·√(2/π)`, and 0.044715 times that.

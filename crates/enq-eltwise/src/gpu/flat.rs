@@ -1,7 +1,7 @@
 //! The lean kernel of a call whose tensors are runs of memory, and which has no post-ops.
 
 use enq_core::{Queue, Result, Value};
-use enq_kernel::__private::assembled::{self, Address, Assembly, GROUP, ParamForm};
+use enq_kernel::__private::assembled::{self, Address, Assembly, ParamForm};
 use enq_kernel::__private::ir::{self, Expr};
 use enq_kernel::prelude::*;
 
@@ -17,15 +17,8 @@ pub(super) struct Flat {
     pub(super) ty: DataType,
     pub(super) formula: Formula,
     pub(super) direction: Direction,
-    /// Whether most work-items take whole packs. If not, each takes one element.
+    /// Whether most work-items take a pack. If not, each takes one element.
     pub(super) wide: bool,
-}
-
-/// The packs of one work-item. They keep enough loads in flight while others compute.
-fn packs() -> usize {
-    static P: std::sync::LazyLock<usize> =
-        std::sync::LazyLock::new(|| std::env::var("ELT_PACKS").map_or(2, |x| x.parse().unwrap()));
-    *P
 }
 
 /// How the work-items share the elements. The first take packs, and the rest one element each, of
@@ -33,7 +26,7 @@ fn packs() -> usize {
 #[derive(Clone, Copy, KernelType)]
 #[repr(C)]
 struct Share {
-    /// The work-items that take packs: whole work-groups.
+    /// The work-items that take packs.
     packed: i64,
     /// The elements before the first pack, and those in all packs.
     head: i64,
@@ -53,8 +46,8 @@ pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
     let (mut head, mut packed, mut body) = (0, 0, 0);
     if wide {
         head = (PACK - skew) % PACK / ty.size();
-        packed = (len - head) / (GROUP * packs() * lanes(ty)) * GROUP;
-        body = packed * packs() * lanes(ty);
+        packed = (len - head) / lanes(ty);
+        body = packed * lanes(ty);
     }
     let kernel = Flat { ty, formula: call.program.outline.steps()[0].formula, direction, wide };
     let constants = call.program.constants[0];
@@ -108,29 +101,18 @@ impl Flat {
             outline.push(Formula::Mul, self.ty);
         }
 
-        let run = |places: &[Expr<i64>], lanes: usize| {
-            let fetch = |input: usize, ty| {
-                places
-                    .iter()
-                    .flat_map(|&at| steps::load::<F>(ty, (inputs[input], at), lanes))
-                    .collect()
-            };
+        let run = |at: Expr<i64>, lanes: usize| {
+            let fetch = |input: usize, ty| steps::load::<F>(ty, (inputs[input], at), lanes);
             let values = steps::compute(&outline, &|_| constants::__gpu(share), &fetch);
-            for (&at, values) in places.iter().zip(values.chunks(lanes)) {
-                steps::store(self.ty, (output, at), values);
-            }
+            steps::store(self.ty, (output, at), &values);
         };
-        let single = || run(&[single_place::__gpu(item, share)], 1);
+        let single = || run(single_place::__gpu(item, share), 1);
         if !self.wide {
             return single();
         }
-        let whole = || {
-            let [count, width] = [packs(), lanes(self.ty)].map(|n| ir::constant(n as i64));
-            let place =
-                |pack| pack_place::__gpu(item, share, ir::constant(pack as i64), count, width);
-            run(&(0..packs()).map(place).collect::<Vec<_>>(), lanes(self.ty));
-        };
-        branch(takes_packs::__gpu(item, share), &whole, &single);
+        let lanes = lanes(self.ty);
+        let whole = || run(pack_place::__gpu(item, share, ir::constant(lanes as i64)), lanes);
+        branch(takes_pack::__gpu(item, share), &whole, &single);
     }
 }
 
@@ -140,16 +122,13 @@ fn constants(share: &Share) -> [u64; 3] {
 }
 
 #[device_fn]
-fn takes_packs(item: Item, share: &Share) -> bool {
+fn takes_pack(item: Item, share: &Share) -> bool {
     (item.global_id(0) as i64) < share.packed
 }
 
-/// Neighbouring work-items take neighbouring packs, and a work-group takes one run of memory.
 #[device_fn]
-fn pack_place(item: Item, share: &Share, pack: i64, packs: i64, lanes: i64) -> i64 {
-    let (id, group) = (item.global_id(0) as i64, GROUP as i64);
-    let local = id & (group - 1);
-    share.head + ((id - local) * packs + local + pack * group) * lanes
+fn pack_place(item: Item, share: &Share, lanes: i64) -> i64 {
+    share.head + item.global_id(0) as i64 * lanes
 }
 
 #[device_fn]

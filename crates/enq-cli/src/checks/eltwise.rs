@@ -1,7 +1,0 @@
-//! The elementwise functions.
-
-use enq_conformance::Case;
-
-pub(super) fn cases() -> Vec<Case> {
-    Vec::new()
-}

@@ -1,0 +1,32 @@
+//! The elementwise functions.
+
+mod accuracy;
+mod calls;
+mod layouts;
+mod number;
+mod reference;
+mod types;
+
+use enq_conformance::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    vec![
+        Case::new("eltwise/every-f16-is-within-an-ulp", accuracy::every_f16),
+        Case::new("eltwise/every-bf16-is-within-an-ulp", accuracy::every_bf16),
+        Case::new("eltwise/f32-is-within-its-ulps", accuracy::sampled_f32),
+        Case::new("eltwise/f64-is-within-its-ulps", accuracy::sampled_f64),
+        Case::new("eltwise/large-arguments-give-the-limit", accuracy::limits),
+        Case::new("eltwise/integers-round-to-even-and-saturate", types::integers),
+        Case::new("eltwise/8-bit-floats-round-to-even", types::small_floats),
+        Case::new("eltwise/binary-operations-keep-infinities-and-nan", types::binary_operations),
+        Case::new("eltwise/the-longest-chain-rounds-only-once", types::longest_chain),
+        Case::new("eltwise/random-layouts-clear-padding-and-keep-gaps", layouts::random_layouts),
+        Case::new("eltwise/large-layouts-clear-padding", layouts::large_padded_layouts),
+        Case::new("eltwise/any-length-and-alignment-works", layouts::lengths_and_alignments),
+        Case::new("eltwise/vectors-and-matrices-are-tensors", layouts::vectors_and_matrices),
+        Case::new("eltwise/no-index-wraps-at-32-bits", layouts::past_32_bits),
+        Case::new("eltwise/bad-arguments-enqueue-nothing", calls::bad_arguments),
+        Case::new("eltwise/cudnn-agrees-or-refuses", calls::cudnn),
+        Case::new("eltwise/every-path-gives-the-same-bits", calls::same_bits_on_every_path),
+    ]
+}
