@@ -37,6 +37,7 @@ pub(crate) trait Contender {
 
 /// enq and its baseline, ready to run.
 pub(crate) struct Contest {
+    budget: Duration,
     calls: u32,
     warm_up_rounds: usize,
     fewest_rounds: usize,
@@ -58,6 +59,11 @@ impl Contest {
         Self::unlike(calls, (enq, move |got: &O| check(got)), (baseline, move |got: &O| same(got)))
     }
 
+    /// Only the fewest rounds: for steady rows of which there are many.
+    pub(crate) fn quick(self) -> Self {
+        Self { budget: Duration::ZERO, ..self }
+    }
+
     /// For sides that do different work, and so have a check each.
     pub(crate) fn unlike<E: Contender + 'static, B: Contender + 'static>(
         calls: u32,
@@ -65,6 +71,7 @@ impl Contest {
         baseline: (B, impl Fn(&B::Output) -> Result<()> + 'static),
     ) -> Self {
         Self {
+            budget: BUDGET,
             calls,
             warm_up_rounds: WARM_UP_ROUNDS,
             fewest_rounds: FEWEST_ROUNDS,
@@ -102,7 +109,7 @@ impl Contest {
         }
         let (start, mut rounds) = (Instant::now(), Vec::new());
         while rounds.len() < self.fewest_rounds
-            || (rounds.len() < MOST_ROUNDS && start.elapsed() < BUDGET)
+            || (rounds.len() < MOST_ROUNDS && start.elapsed() < self.budget)
         {
             for first in [0, 1] {
                 let times = self.round(first);

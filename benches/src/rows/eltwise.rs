@@ -1,5 +1,194 @@
-//! The elementwise functions.
+//! The elementwise functions: on a GPU beside a copy, and on the CPU beside oneDNN.
 
-pub(super) fn rows() -> Vec<super::Row> {
-    Vec::new()
+#[path = "../../../crates/enq-cli/src/checks/eltwise/reference.rs"]
+#[expect(dead_code, reason = "the rows are forward passes")]
+mod reference;
+
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use enq::eltwise::{self, Alg, Function, Scalar, bf16, f16};
+use enq::prelude::*;
+
+use super::kernel::{pick, sample, unwritten};
+use super::{Bench, COPY, MICROS, MILLIS, Row};
+use crate::contender::{Host, Output, Site, on_array};
+use crate::harness::{Contender, Contest};
+use crate::raw::onednn::{self, Primitive};
+use crate::raw::{Array, Stream, call};
+use crate::{check, random};
+
+/// Of each array on a GPU: five times the largest cache.
+const BYTES: usize = 256 << 20;
+/// The random elements that fill such an array, over and over. The first and the last lot are checked.
+const PERIOD: usize = 1 << 14;
+const CALLS: u32 = 8;
+
+pub(super) fn rows() -> Vec<Row> {
+    type SetUp = fn(&Bench, Alg) -> Result<Contest>;
+    let types: [(_, SetUp); 3] = [
+        ("f32", |bench, alg| against_copy(bench, alg, |x| x, 4e-6)),
+        ("f16", |bench, alg| against_copy(bench, alg, f16::from_f32, f16::EPSILON.into())),
+        ("bf16", |bench, alg| against_copy(bench, alg, bf16::from_f32, bf16::EPSILON.into())),
+    ];
+    let on_gpu = types.into_iter().flat_map(|(ty, set_up)| {
+        let row = move |&alg| {
+            Row::cuda(&format!("eltwise/{ty}/{alg}"), MICROS, COPY, move |bench| set_up(bench, alg))
+        };
+        Alg::ALL.iter().map(row)
+    });
+    let numbers =
+        [(Alg::Relu, 0x20), (Alg::Tanh, 0x21), (Alg::GeluErf, 0x31), (Alg::GeluTanh, 0x2b)];
+    let on_cpu = numbers.map(|(alg, number)| {
+        Row::new(&format!("cpu/eltwise-{alg}"), MILLIS, "oneDNN on all cores", move |bench| {
+            against_onednn(bench, alg, number)
+        })
+        .unless(onednn::obstacle)
+    });
+    on_gpu.chain(on_cpu).collect()
+}
+
+/// Parameters that take no short cut, and arguments from −4 to 4, or to 8 from 0 where that ends.
+fn problem(alg: Alg, len: usize) -> (Function, Vec<f32>) {
+    let function = match alg {
+        Alg::Pow => alg.with(0.5, 1.7_f32.into()),
+        Alg::Linear => alg.with(0.5, 3.0),
+        _ => alg.into(),
+    };
+    let shift =
+        if matches!(alg, Alg::Log | Alg::Pow | Alg::Sqrt | Alg::SqrtDst) { 4.001 } else { 0.0 };
+    (function, random::f32s("x", len).iter().map(|x| 4.0 * x + shift).collect())
+}
+
+fn against_copy<T: Scalar + Into<f64>>(
+    bench: &Bench,
+    alg: Alg,
+    narrow: fn(f32) -> T,
+    tolerance: f64,
+) -> Result<Contest> {
+    let ((function, values), len) = (problem(alg, PERIOD), BYTES / size_of::<T>());
+    let values: Vec<_> = values.into_iter().map(narrow).collect();
+    let (q, stream) = (bench.queue()?, bench.stream()?);
+
+    let (mut x, from) = (q.zeros::<T>(len)?, stream.allocate::<T>(len)?);
+    q.write(&mut x.slice_mut(..PERIOD)?, &values)?;
+    // SAFETY: both sides have that many bytes.
+    unsafe {
+        call!(driver::cuMemcpyHtoD_v2(
+            from.ptr() as _,
+            values.as_ptr().cast(),
+            size_of_val(&values[..])
+        ))
+    }?;
+    for filled in (PERIOD.ilog2()..len.ilog2()).map(|bits| 1 << bits) {
+        let (front, rest) = x.split_at_mut(filled)?;
+        q.copy(&front, &mut rest.into_slice(..filled)?)?;
+        // SAFETY: the array has twice that many elements.
+        unsafe {
+            call!(driver::cuMemcpyDtoD_v2(
+                from.ptr().add(filled) as _,
+                from.ptr() as _,
+                filled * size_of::<T>()
+            ))
+        }?;
+    }
+    // SAFETY: the context is current. Those copies ran in its default stream.
+    unsafe { call!(driver::cuCtxSynchronize()) }?;
+
+    let given: Vec<f64> = values.iter().map(|&x| x.into()).collect::<Vec<_>>().repeat(2);
+    let want: Vec<_> = given.iter().map(|&x| reference::value(function, x)).collect();
+    let enq = Forward { y: q.zeros(len)?, q, function, x, spoiled: narrow(f32::NAN) };
+    let copy = DeviceCopy { to: stream.allocate(len)?, stream, from };
+    let (is_right, is_copied) = (
+        move |got: &Vec<T>| check::close(got, &want, tolerance),
+        move |got: &Vec<T>| check::close(got, &given, 0.0),
+    );
+    Ok(Contest::unlike(CALLS, (enq, is_right), (copy, is_copied)).quick())
+}
+
+struct Forward<T: Scalar> {
+    q: Queue,
+    function: Function,
+    x: Buffer<T>,
+    y: Buffer<T>,
+    spoiled: T,
+}
+
+impl<T: Scalar> Contender for Forward<T> {
+    type Output = Vec<T>;
+
+    fn reset(&mut self) -> Result<()> {
+        self.q.fill(&mut self.y, self.spoiled)?;
+        self.wait()
+    }
+
+    fn call(&mut self) -> Result<()> {
+        Ok(eltwise::forward(&self.q, self.function, &self.x, &mut self.y)?)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Ok(self.q.wait()?)
+    }
+
+    fn output(&mut self) -> Result<Vec<T>> {
+        let lot = |start| self.q.download(&self.y.slice(start..start + PERIOD)?)?.wait();
+        Ok([lot(0)?, lot(self.y.len() - PERIOD)?].concat())
+    }
+}
+
+struct DeviceCopy<T> {
+    stream: Stream,
+    from: Array<T>,
+    to: Array<T>,
+}
+
+impl<T: Scalar> Contender for DeviceCopy<T> {
+    type Output = Vec<T>;
+
+    fn reset(&mut self) -> Result<()> {
+        self.stream.clear(&mut self.to)?;
+        self.wait()
+    }
+
+    fn call(&mut self) -> Result<()> {
+        self.stream.copy(&self.from, &mut self.to)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.stream.wait()
+    }
+
+    fn output(&mut self) -> Result<Vec<T>> {
+        let mut lots = vec![T::zeroed(); 2 * PERIOD];
+        for (lot, start) in lots.chunks_mut(PERIOD).zip([0, self.to.len() - PERIOD]) {
+            // SAFETY: both sides have that many bytes, and the stream is idle.
+            unsafe {
+                call!(driver::cuMemcpyDtoH_v2(
+                    lot.as_mut_ptr().cast(),
+                    self.to.ptr().add(start) as _,
+                    size_of_val(lot)
+                ))
+            }?;
+        }
+        Ok(lots)
+    }
+}
+
+/// `number` is oneDNN's for the algorithm.
+fn against_onednn(bench: &Bench, alg: Alg, number: i32) -> Result<Contest> {
+    const LEN: usize = super::cpu::LEN;
+    let (primitive, (function, values)) = (Primitive::eltwise(number, LEN)?, problem(alg, LEN));
+    let (q, unwritten): (_, Rc<[f32]>) = (bench.cpu_queue()?, unwritten(LEN, f32::NAN));
+    let (x, own) = (q.upload(&values)?, Host.upload(&values)?);
+    let enq = on_array(&q, &unwritten, move |q, y| Ok(eltwise::forward(q, function, &x, y)?))?;
+    let onednn = on_array(&Host, &unwritten, move |_, y| {
+        ensure!(own.len() == LEN && y.len() == LEN, "the arrays are not the primitive's");
+        // SAFETY: both have the primitive's length, and it only reads the first.
+        unsafe { primitive.run(&[own.as_ptr().cast_mut(), y.as_mut_ptr()]) }
+    })?;
+    let at = sample(LEN, 1 << 16);
+    let want: Vec<_> = at.iter().map(|&i| reference::value(function, values[i].into())).collect();
+    Ok(Contest::new(16, enq, onednn, move |got: &Output<f32>| {
+        check::close(&pick(&got.array, &at), &want, 4e-6)
+    }))
 }
