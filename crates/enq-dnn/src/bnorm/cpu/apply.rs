@@ -19,7 +19,9 @@ pub(super) struct Normalize<'a> {
 
 impl Normalize<'_> {
     pub(super) fn run(self, geometry: Geometry, table: &[[f32; 4]]) {
+        let is_plain = self.addend.is_none() && self.mask.is_none() && !geometry.is_padded();
         each_task(geometry, &|task| {
+            let slope = self.slope;
             let pattern = task.pattern();
             let planes = [0, 1, 2].map(|plane| pattern.spread(table, |entry| entry[plane]));
             let (mut room, mut out) = (vec![0.0; task.len], vec![0.0; task.len]);
@@ -29,7 +31,20 @@ impl Normalize<'_> {
                     for line in task.lines() {
                         let len = line.range.len();
                         // SAFETY: a line belongs to one task, which takes it once.
-                        let y = unsafe { self.y.line(&line) };
+                        let mut y = unsafe { self.y.line(&line) };
+                        if let Some(x) = self.x.filter(|_| is_plain)
+                            && y.write_fused(
+                                x,
+                                &line,
+                                [&planes[0], &planes[1], &planes[2]],
+                                #[inline(always)]
+                                |[x, centre, gain, bias]| {
+                                    rectified(normalized(x, centre, gain, bias), slope)
+                                },
+                            )
+                        {
+                            continue;
+                        }
                         let (x, out) = (&y.input(self.x, &line, &mut room)[..len], &mut out[..len]);
                         let (centre, gain, bias) =
                             (&planes[0][..len], &planes[1][..len], &planes[2][..len]);
@@ -46,7 +61,6 @@ impl Normalize<'_> {
                             // SAFETY: as above.
                             convert(out, unsafe { mask.line(&line) }.bytes, |y| u8::from(y > 0.0));
                         }
-                        let slope = self.slope;
                         if slope != 1.0 {
                             for out in out.iter_mut() {
                                 *out = rectified(*out, slope);
@@ -110,7 +124,6 @@ impl InputGradient<'_> {
                     }
                 },
             );
-            self.dx.flush();
         });
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Line {
 }
 
 /// Runs `work` for each task, and gives the results in order. The lines of all tasks are disjoint,
-/// and cover the tensor.
+/// and cover the tensor. Call it within [`on_cores`].
 pub(super) fn each_task<R: Send>(geometry: Geometry, work: &(dyn Fn(&Task) -> R + Sync)) -> Vec<R> {
     let Geometry { outer, blocks, rows, lanes, batch_block, .. } = geometry;
     let (slab, period) = (rows * lanes, lanes * batch_block);
@@ -48,10 +48,20 @@ pub(super) fn each_task<R: Send>(geometry: Geometry, work: &(dyn Fn(&Task) -> R 
             len,
         }));
     }
-    if total < 2 * FEWEST_ELEMENTS {
-        return tasks.iter().map(work).collect();
+    if is_small(geometry) {
+        tasks.iter().map(work).collect()
+    } else {
+        tasks.par_iter().map(work).collect()
     }
-    enq_cpu::on_compute_pool(|| tasks.par_iter().map(work).collect())
+}
+
+/// Runs all of a pass where [`each_task`] finds its threads, so that they stay awake between steps.
+pub(super) fn on_cores(geometry: Geometry, pass: impl FnOnce() + Send) {
+    if is_small(geometry) { pass() } else { enq_cpu::on_compute_pool(pass) }
+}
+
+fn is_small(Geometry { outer, blocks, rows, lanes, .. }: Geometry) -> bool {
+    outer * blocks * rows * lanes < 2 * FEWEST_ELEMENTS
 }
 
 impl Task {

@@ -9,6 +9,7 @@ use enq_core::op::{self, Call, Host};
 use enq_core::{Queue, Result, Value};
 
 use self::apply::{InputGradient, Normalize};
+use self::lines::on_cores;
 use self::sums::{Weight, sums};
 use self::tensor::{Input, Output};
 use super::element::Kind;
@@ -18,31 +19,40 @@ use super::formulas::{
 use super::geometry::Geometry;
 use super::{backward, forward};
 
-type Shape = (Geometry, Scalars, Kind);
+type Shape = (Value<Geometry>, Value<Scalars>, Value<Kind>);
 type Read<'a, T, const N: usize> = [Option<&'a [T]>; N];
 type Written<'a, T, const N: usize> = [Option<&'a mut [T]>; N];
+
+/// The given statistics, the scale and the shift; then the saved statistics and the averages.
+type ForwardVectors<'a> = ([Read<'a, f32, 2>; 2], [Written<'a, f32, 2>; 2]);
+/// The statistics and the scale; then the gradients of the shift and of the scale.
+type BackwardVectors<'a> = ([&'a [f32]; 2], Option<&'a [f32]>, Written<'a, f32, 2>);
+/// The inputs that may be left out, the main output, and the other.
+type Tensors<'a> = (Read<'a, u8, 2>, &'a mut [u8], Option<&'a mut [u8]>);
 
 pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
     let forward::Pass { options, geometry, scalars, kind, x, addend, y } = pass;
     let forward::Options { given, saved, running, scale, shift, slope, mask, .. } = options;
     let shape = (Value(geometry), Value(scalars), Value(kind));
-    let (vectors, results) = ((each(given), [scale, shift]), [each(saved), each(running)]);
-    let args = (shape, slope, vectors, results, [x, addend], y, mask);
+    let vectors = ([each(given), [scale, shift]], [each(saved), each(running)]);
+    let args = (shape, slope, vectors, ([x, addend], y, mask));
     // SAFETY: the closure only enqueues, and the work touches only its arguments.
     unsafe {
         submit(q, forward::NAME, args, |cx| {
-            Ok(cx.enqueue(|(shape, slope, (given, affine), results, [x, addend], y, mask)| {
-                let shape @ (geometry, _, kind) = (shape.0.0, shape.1.0, shape.2.0);
-                let input = |bytes| Input { kind, bytes };
-                let table = forward_table(shape, input(x.unwrap_or(y)), given, affine, results);
-                let [x, addend] = [x, addend].map(|bytes| bytes.map(|bytes| Input { kind, bytes }));
-                let y = Output::new(kind, y, x.is_none());
-                let mask = mask.map(|mask| Output::new(Kind::I8, mask, false));
-                Normalize { x, addend, slope, y, mask }.run(geometry, &table);
+            Ok(cx.enqueue(|(shape, slope, vectors, tensors)| {
+                on_cores(shape.0.0, || run_forward(shape, slope, vectors, tensors));
                 Ok(())
             })?)
         })
     }
+}
+
+fn run_forward(shape: Shape, slope: f32, vectors: ForwardVectors, tensors: Tensors) {
+    let ((Value(geometry), _, Value(kind)), (inputs @ [x, _], y, mask)) = (shape, tensors);
+    let table = forward_table(shape, Input { kind, bytes: x.unwrap_or(y) }, vectors);
+    let [x, addend] = inputs.map(|bytes| bytes.map(|bytes| Input { kind, bytes }));
+    let (y, mask) = (Output::new(kind, y), mask.map(|mask| Output::new(Kind::I8, mask)));
+    Normalize { x, addend, slope, y, mask }.run(geometry, &table);
 }
 
 pub(super) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
@@ -50,33 +60,33 @@ pub(super) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
     let needs_sums = options.needs_sums();
     let backward::Options { statistics, global, scale, mask, of_scale, of_shift, .. } = options;
     let shape = (Value(geometry), Value(scalars), Value(kind));
-    let (vectors, results) = ((statistics, scale), [of_shift, of_scale]);
-    let args = (shape, [needs_sums, global], vectors, results, (x, dy, mask), dx, of_addend);
+    let vectors = (statistics, scale, [of_shift, of_scale]);
+    let args = (shape, [needs_sums, global], vectors, x, ([dy, mask], dx, of_addend));
     // SAFETY: the closure only enqueues, and the work touches only its arguments.
     unsafe {
         submit(q, backward::NAME, args, |cx| {
-            Ok(cx.enqueue(
-                |(shape, [needs_sums, global], (given, scale), results, inputs, dx, of_addend)| {
-                    let ((Value(geometry), Value(scalars), Value(kind)), (x, dy, mask)) =
-                        (shape, inputs);
-                    let x = Input { kind, bytes: x };
-                    let totals = if needs_sums {
-                        let dy = Input { kind, bytes: dy.unwrap_or(dx) };
-                        sums(geometry, x, given[0], Weight::Gradient(dy, mask))
-                    } else {
-                        vec![[0.0; 2]; geometry.channels]
-                    };
-                    let table = backward_table(scalars, &totals, given, scale, results);
-                    let (x, dy) =
-                        (Some(x).filter(|_| !global), dy.map(|bytes| Input { kind, bytes }));
-                    let dx = Output::new(kind, dx, dy.is_none());
-                    let of_addend = of_addend.map(|bytes| Output::new(kind, bytes, false));
-                    InputGradient { x, dy, mask, dx, of_addend }.run(geometry, &table);
-                    Ok(())
-                },
-            )?)
+            Ok(cx.enqueue(|(shape, modes, vectors, x, tensors)| {
+                on_cores(shape.0.0, || run_backward(shape, modes, vectors, x, tensors));
+                Ok(())
+            })?)
         })
     }
+}
+
+fn run_backward(
+    (Value(geometry), Value(scalars), Value(kind)): Shape,
+    [needs_sums, global]: [bool; 2],
+    vectors: BackwardVectors,
+    x: &[u8],
+    ([dy, mask], dx, of_addend): Tensors,
+) {
+    let (x, mean) = (Input { kind, bytes: x }, vectors.0[0]);
+    let weight = Weight::Gradient(Input { kind, bytes: dy.unwrap_or(dx) }, mask);
+    let totals = needs_sums.then(|| sums(geometry, x, mean, weight));
+    let table = backward_table(scalars, &totals.unwrap_or(vec![[0.0; 2]; mean.len()]), vectors);
+    let (x, dy) = (Some(x).filter(|_| !global), dy.map(|bytes| Input { kind, bytes }));
+    let (dx, of_addend) = (Output::new(kind, dx), of_addend.map(|bytes| Output::new(kind, bytes)));
+    InputGradient { x, dy, mask, dx, of_addend }.run(geometry, &table);
 }
 
 /// With the arguments first, so that the closure's types follow from them.
@@ -99,11 +109,9 @@ fn each<V>(pair: Option<[V; 2]>) -> [Option<V>; 2] {
 
 /// Each channel's coefficients. It writes the statistics that were asked for.
 fn forward_table(
-    (geometry, scalars, _): Shape,
+    (Value(geometry), Value(scalars), _): Shape,
     x: Input,
-    given: Read<f32, 2>,
-    [scale, shift]: Read<f32, 2>,
-    [mut saved, mut averages]: [Written<f32, 2>; 2],
+    ([given, [scale, shift]], [mut saved, mut averages]): ForwardVectors,
 ) -> Vec<[f32; 4]> {
     let all: Vec<(f64, f64)> = if let [Some(mean), Some(variance)] = given {
         mean.iter().zip(variance).map(|(&mean, &variance)| (mean.into(), variance.into())).collect()
@@ -131,9 +139,7 @@ fn forward_table(
 fn backward_table(
     scalars: Scalars,
     totals: &[[f64; 2]],
-    [mean, variance]: [&[f32]; 2],
-    scale: Option<&[f32]>,
-    mut results: Written<f32, 2>,
+    ([mean, variance], scale, mut results): BackwardVectors,
 ) -> Vec<[f32; 4]> {
     let entry = |(c, &[of_shift, weighted]): (usize, &[f64; 2])| {
         let inverse = inverse_deviation(variance[c].into(), scalars);

@@ -26,6 +26,14 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
             || {
                 for line in task.lines() {
                     let x = x.read(&line, &mut room);
+                    let sums = plain.iter_mut().zip(&mut weighted);
+                    // One loop, so that the arithmetic hides behind the loads.
+                    if matches!(weight, Weight::Themselves) && !geometry.is_padded() {
+                        for (sums, (x, centre)) in sums.zip(x.iter().zip(&centres)) {
+                            add(sums, x - centre, x - centre);
+                        }
+                        continue;
+                    }
                     let distances = &mut distances[..x.len()];
                     for ((distance, x), centre) in distances.iter_mut().zip(x).zip(&centres) {
                         *distance = x - centre;
@@ -40,11 +48,8 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
                             weights
                         }
                     };
-                    let (sums, terms) =
-                        (plain.iter_mut().zip(&mut weighted), weights.iter().zip(&*distances));
-                    for ((plain, weighted), (&weight, &distance)) in sums.zip(terms) {
-                        *plain += f64::from(weight);
-                        *weighted += f64::from(weight) * f64::from(distance);
+                    for (sums, (&weight, &distance)) in sums.zip(weights.iter().zip(&*distances)) {
+                        add(sums, weight, distance);
                     }
                 }
             },
@@ -65,6 +70,12 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
         }
     }
     totals
+}
+
+#[inline(always)]
+fn add((plain, weighted): (&mut f64, &mut f64), weight: f32, distance: f32) {
+    *plain += f64::from(weight);
+    *weighted += f64::from(weight) * f64::from(distance);
 }
 
 /// A line of `dy`, with zeros wherever the mask has them.

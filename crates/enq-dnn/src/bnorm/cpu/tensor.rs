@@ -12,6 +12,8 @@ use crate::bnorm::element::Kind;
 /// An output of this size would not stay in the caches, so it is written past them. That saves
 /// reading it first.
 const STREAMED_BYTES: usize = 32 << 20;
+/// The `f32`s of a cache line.
+const VECTOR: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Input<'a> {
@@ -64,9 +66,9 @@ pub(super) struct Output<'a> {
 unsafe impl Sync for Output<'_> {}
 
 impl<'a> Output<'a> {
-    pub(super) fn new(kind: Kind, bytes: &'a mut [u8], in_place: bool) -> Self {
+    pub(super) fn new(kind: Kind, bytes: &'a mut [u8]) -> Self {
         let (ptr, len) = (bytes.as_mut_ptr(), bytes.len());
-        Self { kind, ptr, len, streamed: !in_place && len >= STREAMED_BYTES, borrow: PhantomData }
+        Self { kind, ptr, len, streamed: len >= STREAMED_BYTES, borrow: PhantomData }
     }
 
     /// # Safety
@@ -81,7 +83,8 @@ impl<'a> Output<'a> {
         OutputLine { kind: self.kind, bytes, streamed: self.streamed }
     }
 
-    /// Each task calls it after its last write, before anything can read that.
+    /// A task calls it after its last [fused write](OutputLine::write_fused), before anything can
+    /// read that.
     pub(super) fn flush(&self) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 processor has SSE.
@@ -112,10 +115,37 @@ impl OutputLine<'_> {
         }
     }
 
+    /// Writes `value` of each position's element of `x` and three coefficients straight to memory,
+    /// if the line is whole vectors of `f32`, and says whether it has. Loads and stores then overlap.
+    #[inline(always)]
+    pub(super) fn write_fused(
+        &mut self,
+        x: Input,
+        line: &Line,
+        planes: [&[f32]; 3],
+        value: impl Fn([f32; 4]) -> f32,
+    ) -> bool {
+        let is_whole = self.bytes.as_ptr().addr() % 16 == 0 && self.bytes.len() % (4 * VECTOR) == 0;
+        if self.kind != Kind::F32 || !is_whole {
+            return false;
+        }
+        let (to, len) = (cast_slice_mut::<_, [f32; VECTOR]>(self.bytes), line.range.len() / VECTOR);
+        let inputs = [&cast_slice(x.bytes)[line.range.clone()], planes[0], planes[1], planes[2]];
+        let [a, b, c, d] = inputs.map(|input| &input.as_chunks::<VECTOR>().0[..len]);
+        for (i, to) in to[..len].iter_mut().enumerate() {
+            let mut values = [0.0; VECTOR];
+            for lane in 0..VECTOR {
+                values[lane] = value([a[i][lane], b[i][lane], c[i][lane], d[i][lane]]);
+            }
+            // SAFETY: it is aligned, and `Output::flush` comes before anything else touches it.
+            if self.streamed { unsafe { stream(values, to) } } else { *to = values }
+        }
+        true
+    }
+
     #[inline(always)]
     pub(super) fn write(self, values: &[f32]) {
         match self.kind {
-            Kind::F32 if self.streamed => stream(values, cast_slice_mut(self.bytes)),
             Kind::F32 => self.bytes.copy_from_slice(cast_slice(values)),
             Kind::F16 => cast_slice_mut::<_, f16>(self.bytes).convert_from_f32_slice(values),
             Kind::Bf16 => convert(values, cast_slice_mut(self.bytes), bf16::from_f32),
@@ -131,21 +161,17 @@ pub(super) fn convert<A: Copy, B>(from: &[A], to: &mut [B], each: impl Fn(A) -> 
     }
 }
 
-#[cfg(target_arch = "x86_64")]
+/// Stores past the caches, where the processor can.
+///
+/// # Safety
+/// - `to` starts at a multiple of 16 bytes, and nothing touches it before [`Output::flush`].
 #[inline(always)]
-fn stream(from: &[f32], to: &mut [f32]) {
-    use std::arch::x86_64::{__m128, _mm_stream_ps};
-
-    let (head, middle, tail) = bytemuck::pod_align_to_mut::<_, __m128>(to);
-    head.copy_from_slice(&from[..head.len()]);
-    tail.copy_from_slice(&from[from.len() - tail.len()..]);
-    for (to, from) in middle.iter_mut().zip(from[head.len()..].as_chunks::<4>().0) {
-        // SAFETY: `to` is aligned, and is not touched again before `Output::flush`.
-        unsafe { _mm_stream_ps(std::ptr::from_mut(to).cast(), bytemuck::cast(*from)) };
+unsafe fn stream(values: [f32; VECTOR], to: &mut [f32; VECTOR]) {
+    #[cfg(target_arch = "x86_64")]
+    for (values, to) in values.as_chunks::<4>().0.iter().zip(to.as_chunks_mut::<4>().0) {
+        // SAFETY: the caller's promise; every x86-64 processor has SSE.
+        unsafe { std::arch::x86_64::_mm_stream_ps(to.as_mut_ptr(), bytemuck::cast(*values)) };
     }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn stream(from: &[f32], to: &mut [f32]) {
-    to.copy_from_slice(from);
+    #[cfg(not(target_arch = "x86_64"))]
+    to.copy_from_slice(&values);
 }

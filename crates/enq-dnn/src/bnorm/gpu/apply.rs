@@ -7,46 +7,56 @@
 use enq_kernel::prelude::*;
 use enq_kernel::{VecN, Width};
 
-use super::tiling::{GROUP, LOADS, Place, Tiling, index, is_padding, place};
+use super::tiling::{LOADS, Place, Tiling, index, is_padding, load, place};
+use super::words::{narrowed, widened};
 use crate::bnorm::formulas::{input_gradient, normalized, rectified};
 
-#[kernel(gpu_only, group_size = GROUP)]
-pub(super) fn bnorm_normalize<T: Real, W: Width, const N: usize>(
+/// Only the `FULL` form has an addend, a mask or padding. The other needs fewer registers.
+#[kernel(gpu_only)]
+pub(super) fn bnorm_normalize<
+    U: Int,
+    W: Width,
+    L: Width,
+    const N: usize,
+    const K: u8,
+    const FULL: bool,
+>(
     g: Group,
     t: Tiling,
     slope: f32,
-    table: &[VecN<f32, W>],
-    x: &[VecN<T, W>],
-    addend: &[VecN<T, W>],
-    y: Cells<VecN<T, W>>,
-    mask: Cells<VecN<u8, W>>,
+    table: &[VecN<f32, L>],
+    x: &[VecN<U, W>],
+    addend: &[VecN<U, W>],
+    y: Cells<VecN<U, W>>,
+    mask: Cells<VecN<u8, L>>,
 ) {
     let at = place(t, (g.group_count(0) - 1 - g.group_id(0)) as u32, g.local_id(0) as u32);
-    for first in (at.row..t.all_rows).step_by(at.step as usize) {
-        let loaded = load::<T, W>(t, at, first, x, y);
-        let (centre, gain) = (table[at.column], table[at.column + t.across]);
-        let bias = table[at.column + 2 * t.across];
+    let (centre, gain) = (table[at.column], table[at.column + t.across]);
+    let bias = table[at.column + 2 * t.across];
+    for first in (at.row..at.end).step_by(LOADS * t.height as usize) {
+        let loaded = load_either::<U, W>(t, at, first, x, y);
         #[unroll]
         for k in 0..LOADS {
             let row = first + k as u32 * t.height;
             let i = index(t, at, row);
-            let mut out = [0.0_f32; N];
+            let mut out = widened::<U, W, N, K>(loaded[k]);
             #[unroll]
             for lane in 0..N {
-                out[lane] =
-                    normalized(loaded[k][lane] as f32, centre[lane], gain[lane], bias[lane]);
+                out[lane] = normalized(out[lane], centre[lane], gain[lane], bias[lane]);
             }
             if row < t.all_rows {
-                if !addend.is_empty() {
-                    let added = addend[i];
+                if FULL && !addend.is_empty() {
+                    let added = widened::<U, W, N, K>(addend[i]);
                     #[unroll]
                     for lane in 0..N {
-                        out[lane] += added[lane] as f32;
+                        out[lane] += added[lane];
                     }
                 }
-                out = without_padding::<N>(t, at, row, out);
-                if !mask.is_empty() {
-                    let mut positive = VecN::<u8, W>::splat(0);
+                if FULL {
+                    out = without_padding::<N>(t, at, row, out);
+                }
+                if FULL && !mask.is_empty() {
+                    let mut positive = VecN::<u8, L>::splat(0);
                     #[unroll]
                     for lane in 0..N {
                         positive[lane] = (out[lane] > 0.0) as u8;
@@ -59,76 +69,71 @@ pub(super) fn bnorm_normalize<T: Real, W: Width, const N: usize>(
                         out[lane] = rectified(out[lane], slope);
                     }
                 }
-                y[i] = narrowed::<T, W, N>(out);
+                y[i] = narrowed::<U, W, N, K>(out);
             }
         }
     }
 }
 
 /// An empty `x` stands for global statistics.
-#[kernel(gpu_only, group_size = GROUP)]
-pub(super) fn bnorm_input_gradient<T: Real, W: Width, const N: usize>(
+#[kernel(gpu_only)]
+pub(super) fn bnorm_input_gradient<U: Int, W: Width, L: Width, const N: usize, const K: u8>(
     g: Group,
     t: Tiling,
-    table: &[VecN<f32, W>],
-    x: &[VecN<T, W>],
-    dy: &[VecN<T, W>],
-    mask: &[VecN<u8, W>],
-    dx: Cells<VecN<T, W>>,
-    addend_gradient: Cells<VecN<T, W>>,
+    table: &[VecN<f32, L>],
+    x: &[VecN<U, W>],
+    dy: &[VecN<U, W>],
+    mask: &[VecN<u8, L>],
+    dx: Cells<VecN<U, W>>,
+    addend_gradient: Cells<VecN<U, W>>,
 ) {
     let at = place(t, (g.group_count(0) - 1 - g.group_id(0)) as u32, g.local_id(0) as u32);
-    for first in (at.row..t.all_rows).step_by(at.step as usize) {
-        let gradients = load::<T, W>(t, at, first, dy, dx);
-        let inputs = if x.is_empty() { gradients } else { load::<T, W>(t, at, first, x, dx) };
-        let (centre, gain) = (table[at.column], table[at.column + t.across]);
-        let (bias, tilt) = (table[at.column + 2 * t.across], table[at.column + 3 * t.across]);
+    let (centre, gain) = (table[at.column], table[at.column + t.across]);
+    let (bias, tilt) = (table[at.column + 2 * t.across], table[at.column + 3 * t.across]);
+    for first in (at.row..at.end).step_by(LOADS * t.height as usize) {
+        let gradients = load_either::<U, W>(t, at, first, dy, dx);
+        let inputs = if x.is_empty() { gradients } else { load::<U, W>(t, at, first, x) };
         #[unroll]
         for k in 0..LOADS {
             let row = first + k as u32 * t.height;
             if row < t.all_rows {
                 let i = index(t, at, row);
-                let kept = if mask.is_empty() { VecN::<u8, W>::splat(1) } else { mask[i] };
-                let mut passed = [0.0_f32; N];
-                let mut out = [0.0_f32; N];
+                let kept = if mask.is_empty() { VecN::<u8, L>::splat(1) } else { mask[i] };
+                let mut passed = widened::<U, W, N, K>(gradients[k]);
+                let mut out = widened::<U, W, N, K>(inputs[k]);
                 #[unroll]
                 for l in 0..N {
-                    passed[l] = if kept[l] != 0 { gradients[k][l] as f32 } else { 0.0 };
-                    let input = inputs[k][l] as f32;
+                    passed[l] = if kept[l] != 0 { passed[l] } else { 0.0 };
                     let full =
-                        input_gradient(input, passed[l], centre[l], gain[l], bias[l], tilt[l]);
+                        input_gradient(out[l], passed[l], centre[l], gain[l], bias[l], tilt[l]);
                     out[l] = if x.is_empty() { gain[l] * passed[l] } else { full };
                 }
-                dx[i] = narrowed::<T, W, N>(without_padding::<N>(t, at, row, out));
+                dx[i] = narrowed::<U, W, N, K>(without_padding::<N>(t, at, row, out));
                 if !addend_gradient.is_empty() {
                     addend_gradient[i] =
-                        narrowed::<T, W, N>(without_padding::<N>(t, at, row, passed));
+                        narrowed::<U, W, N, K>(without_padding::<N>(t, at, row, passed));
                 }
             }
         }
     }
 }
 
-/// Rows past the end read the last one, so that no load waits behind a branch.
+/// [`load`], from `in_place` if there is no `input`.
 #[device_fn]
-fn load<T: Real, W: Width>(
+fn load_either<U: Int, W: Width>(
     t: Tiling,
     at: Place,
     first: u32,
-    input: &[VecN<T, W>],
-    in_place: Cells<VecN<T, W>>,
-) -> [VecN<T, W>; LOADS] {
-    let mut loaded = [VecN::<T, W>::splat(T::ZERO); LOADS];
-    if input.is_empty() {
-        #[unroll]
-        for k in 0..LOADS {
-            loaded[k] = in_place[index(t, at, (first + k as u32 * t.height).min(t.all_rows - 1))];
-        }
-    } else {
-        #[unroll]
-        for k in 0..LOADS {
-            loaded[k] = input[index(t, at, (first + k as u32 * t.height).min(t.all_rows - 1))];
-        }
+    input: &[VecN<U, W>],
+    in_place: Cells<VecN<U, W>>,
+) -> [VecN<U, W>; LOADS] {
+    if !input.is_empty() {
+        return load::<U, W>(t, at, first, input);
+    }
+    let mut loaded = [VecN::<U, W>::splat(U::ZERO); LOADS];
+    #[unroll]
+    for k in 0..LOADS {
+        loaded[k] = in_place[index(t, at, (first + k as u32 * t.height).min(t.all_rows - 1))];
     }
     loaded
 }
@@ -144,16 +149,4 @@ fn without_padding<const N: usize>(t: Tiling, at: Place, row: u32, values: [f32;
         }
     }
     kept
-}
-
-#[device_fn]
-fn narrowed<T: Real, W: Width, const N: usize>(values: [f32; N]) -> VecN<T, W> {
-    let is_integer = 0.5 as T == T::ZERO;
-    let mut narrow = VecN::<T, W>::splat(T::ZERO);
-    #[unroll]
-    for lane in 0..N {
-        narrow[lane] =
-            (if is_integer { values[lane].round_ties_even() } else { values[lane] }) as T;
-    }
-    narrow
 }

@@ -3,25 +3,29 @@
 
 mod apply;
 mod channels;
+mod code;
 mod sums;
 mod tiling;
+mod words;
 
-use enq_core::{AsView, AsViewMut, Buffer, Element, Queue, Result, View, ViewMut};
+use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, ViewMut};
+use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
-use enq_kernel::{Kernel, VecN, W1, W4, W8, Width};
 
-use self::apply::{bnorm_input_gradient, bnorm_normalize};
 use self::channels::{CHANNEL_GROUP, PLANES, bnorm_coefficients, bnorm_gradient_coefficients};
-use self::sums::{Partial, bnorm_gradient_sums, bnorm_moments};
+use self::code::{Bytes, Code};
+use self::sums::Partial;
 use self::tiling::{GROUP, Tiling};
 use super::element::Kind;
 use super::geometry::Geometry;
 use super::{backward, forward};
 
-/// The work-groups of a sum: enough for any GPU, and few enough that the partials stay small.
-const SUMMING_GROUPS: u32 = 1024;
-/// The most work-groups that write a tensor. HIP takes under 2³² work-items.
-const WRITING_GROUPS: u32 = 1 << 23;
+/// The work-groups of a sum: as many as a large GPU runs at once. Each costs partials and a tree.
+const SUMMING_GROUPS: u32 = 512;
+/// Small work-groups that load once keep the traffic closest to a copy's. There are at most as many
+/// as HIP takes.
+const WRITING_GROUP: u32 = 64;
+const WRITING_GROUPS: u32 = 1 << 25;
 
 pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
     let forward::Pass { options, geometry, scalars, kind, x, addend, y } = pass;
@@ -57,9 +61,10 @@ pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
         ),
     )?;
     let absent = table.slice(..0)?.into_cast()?;
+    let full = addend.is_some() || mask.is_some() || geometry.is_padded();
     let mask = mask.map_or_else(|| partials.slice_mut(..0)?.into_cast(), Ok)?;
     let inputs = [x, addend].map(|input| input.unwrap_or(absent));
-    (plan.code.normalize)(q, plan.writing, slope, table.view(), inputs, [y, mask])
+    plan.code.normalize[usize::from(full)](q, plan.writing, slope, table.view(), inputs, [y, mask])
 }
 
 pub(super) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
@@ -112,7 +117,7 @@ pub(super) fn or_empty_pair<'a>(
 pub fn kernels() -> Vec<Kernel> {
     let mut all = vec![bnorm_coefficients::kernel(), bnorm_gradient_coefficients::kernel()];
     for code in [Kind::F32, Kind::F16, Kind::Bf16, Kind::I8].into_iter().flat_map(Code::of) {
-        all.push((code.kernel)());
+        all.extend((code.kernels)());
         all.extend(code.floats.into_iter().flat_map(|floats| (floats.kernels)()));
     }
     #[cfg(feature = "cuda")]
@@ -136,11 +141,8 @@ impl Plan {
             Some(tiling) => (wide, tiling),
             None => (narrow, Tiling::new(geometry, 1, geometry.lanes, 1)),
         };
-        Self {
-            code,
-            summing: tiling.sliced(SUMMING_GROUPS),
-            writing: tiling.sliced(WRITING_GROUPS),
-        }
+        let summing = tiling.sliced(GROUP as u32, SUMMING_GROUPS);
+        Self { code, summing, writing: tiling.sliced(WRITING_GROUP, WRITING_GROUPS) }
     }
 
     /// The table, and the partials if there are `sums`.
@@ -150,93 +152,5 @@ impl Plan {
         // SAFETY: each partial and each channel's entries are written before they are read. What
         // is computed from the entries of padding is replaced by zeros.
         unsafe { Ok((q.uninit(PLANES * columns)?, q.uninit(partials)?)) }
-    }
-}
-
-type Bytes<'a> = View<'a, u8>;
-type BytesMut<'a> = ViewMut<'a, u8>;
-
-/// The launchers for one type of element and one length of vector.
-#[derive(Clone, Copy)]
-#[allow(clippy::type_complexity, reason = "they are the kernels' signatures")]
-struct Code {
-    len: usize,
-    /// Whether a tensor, and a mask, can be read as such vectors.
-    fits: [fn(Bytes) -> bool; 2],
-    normalize: fn(&Queue, Tiling, f32, View<f32>, [Bytes; 2], [BytesMut; 2]) -> Result<()>,
-    kernel: fn() -> Kernel,
-    floats: Option<FloatCode>,
-}
-
-#[derive(Clone, Copy)]
-#[allow(clippy::type_complexity, reason = "they are the kernels' signatures")]
-struct FloatCode {
-    moments: fn(&Queue, Tiling, Bytes, ViewMut<Partial>) -> Result<()>,
-    gradient_sums: fn(&Queue, Tiling, View<f32>, [Bytes; 3], ViewMut<Partial>) -> Result<()>,
-    input_gradient: fn(&Queue, Tiling, View<f32>, [Bytes; 3], [BytesMut; 2]) -> Result<()>,
-    kernels: fn() -> [Kernel; 3],
-}
-
-impl Code {
-    /// The wide form, and the one that fits everything.
-    fn of(kind: Kind) -> [Self; 2] {
-        match kind {
-            Kind::F32 => [Self::float::<f32, W4, 4>(), Self::float::<f32, W1, 1>()],
-            Kind::F16 => [Self::float::<f16, W8, 8>(), Self::float::<f16, W1, 1>()],
-            Kind::Bf16 => [Self::float::<bf16, W8, 8>(), Self::float::<bf16, W1, 1>()],
-            Kind::I8 => [Self::new::<i8, W8, 8>(), Self::new::<i8, W1, 1>()],
-        }
-    }
-
-    fn new<T: Real, W: Width, const N: usize>() -> Self {
-        fn fits<V: Element>(bytes: Bytes) -> bool {
-            bytes.into_cast::<V>().is_ok()
-        }
-        Self {
-            len: N,
-            fits: [fits::<VecN<T, W>>, fits::<VecN<u8, W>>],
-            normalize: |q, t, slope, table, [x, addend], [y, mask]| {
-                let (table, x, addend) = (table.into_cast()?, x.into_cast()?, addend.into_cast()?);
-                let (y, mask) = (&mut y.into_cast()?, &mut mask.into_cast()?);
-                q.launch(
-                    t.range(),
-                    bnorm_normalize::<T, W, N>(t, slope, &table, &x, &addend, y, mask),
-                )
-            },
-            kernel: bnorm_normalize::kernel::<T, W, N>,
-            floats: None,
-        }
-    }
-
-    fn float<T: Real, W: Width, const N: usize>() -> Self {
-        let floats = FloatCode {
-            moments: |q, t, x, mut partials| {
-                let x = x.into_cast()?;
-                q.launch(t.range(), bnorm_moments::<T, W, N>(t, &x, GROUP * N, &mut partials))
-            },
-            gradient_sums: |q, t, mean, [x, dy, mask], mut partials| {
-                let (x, dy, mask) = (&x.into_cast()?, &dy.into_cast()?, &mask.into_cast()?);
-                let call =
-                    bnorm_gradient_sums::<T, W, N>(t, &mean, x, dy, mask, GROUP * N, &mut partials);
-                q.launch(t.range(), call)
-            },
-            input_gradient: |q, t, table, [x, dy, mask], [dx, of_addend]| {
-                let (x, dy, mask) = (&x.into_cast()?, &dy.into_cast()?, &mask.into_cast()?);
-                let (dx, of_addend) = (&mut dx.into_cast()?, &mut of_addend.into_cast()?);
-                let table = &table.into_cast()?;
-                q.launch(
-                    t.range(),
-                    bnorm_input_gradient::<T, W, N>(t, table, x, dy, mask, dx, of_addend),
-                )
-            },
-            kernels: || {
-                [
-                    bnorm_moments::kernel::<T, W, N>(),
-                    bnorm_gradient_sums::kernel::<T, W, N>(),
-                    bnorm_input_gradient::kernel::<T, W, N>(),
-                ]
-            },
-        };
-        Self { floats: Some(floats), ..Self::new::<T, W, N>() }
     }
 }

@@ -4,45 +4,44 @@
 use enq_kernel::prelude::*;
 use enq_kernel::{VecN, Width};
 
-use super::tiling::{GROUP, LOADS, Place, Tiling, channel_of, index, is_padding, place};
+use super::tiling::{
+    GROUP, LOADS, Place, Tiling, channel_of, index, is_padding, load, place, real_row_near,
+};
+use super::words::widened;
 
-/// What some elements of one column add up to. For the statistics: their count, one of them as a
+/// What some elements of one column add up to. For the statistics: their count, an element as a
 /// pivot, their mean less the pivot, and the sum of their squared distances from that mean. For
 /// the gradients: `Σ dy` and `Σ dy·(x − μ)`.
 pub(super) type Partial = Vec4<f32>;
 
 #[kernel(gpu_only, group_size = GROUP)]
-pub(super) fn bnorm_moments<T: Real, W: Width, const N: usize>(
+pub(super) fn bnorm_moments<U: Int, W: Width, const N: usize, const K: u8>(
     g: Group,
     t: Tiling,
-    x: &[VecN<T, W>],
+    x: &[VecN<U, W>],
     slots: Local<Partial>,
     partials: Cells<Partial>,
 ) {
     let at = place(t, g.group_id(0) as u32, g.local_id(0) as u32);
     let mut count = 0_u32;
-    let mut pivot = [0.0_f32; N];
+    let pivot = widened::<U, W, N, K>(x[index(t, at, real_row_near(t, at.row))]);
     let mut sum = [0.0_f32; N];
     let mut squares = [0.0_f32; N];
-    for first in (at.row..t.all_rows).step_by(at.step as usize) {
-        let mut loaded = [VecN::<T, W>::splat(T::ZERO); LOADS];
-        #[unroll]
-        for k in 0..LOADS {
-            loaded[k] = x[index(t, at, (first + k as u32 * t.height).min(t.all_rows - 1))];
-        }
+    for first in (at.row..at.end).step_by(LOADS * t.height as usize) {
+        let loaded = load::<U, W>(t, at, first, x);
         #[unroll]
         for k in 0..LOADS {
             let row = first + k as u32 * t.height;
-            let counts = row < t.all_rows && !is_padding(t, row);
-            #[unroll]
-            for lane in 0..N {
-                let value = loaded[k][lane] as f32;
-                pivot[lane] = if count == 0 { value } else { pivot[lane] };
-                let distance = if counts { value - pivot[lane] } else { 0.0 };
-                sum[lane] += distance;
-                squares[lane] = distance.mul_add(distance, squares[lane]);
+            if row < t.all_rows && !is_padding(t, row) {
+                let values = widened::<U, W, N, K>(loaded[k]);
+                #[unroll]
+                for lane in 0..N {
+                    let distance = values[lane] - pivot[lane];
+                    sum[lane] += distance;
+                    squares[lane] = distance.mul_add(distance, squares[lane]);
+                }
+                count += 1;
             }
-            count += counts as u32;
         }
     }
     let share = 1.0 / count.max(1) as f32;
@@ -58,13 +57,13 @@ pub(super) fn bnorm_moments<T: Real, W: Width, const N: usize>(
 /// An empty `mask` keeps everything.
 #[kernel(gpu_only, group_size = GROUP)]
 #[allow(clippy::too_many_arguments, reason = "a kernel's views cannot be put in a struct")]
-pub(super) fn bnorm_gradient_sums<T: Real, W: Width, const N: usize>(
+pub(super) fn bnorm_gradient_sums<U: Int, W: Width, L: Width, const N: usize, const K: u8>(
     g: Group,
     t: Tiling,
     mean: &[f32],
-    x: &[VecN<T, W>],
-    dy: &[VecN<T, W>],
-    mask: &[VecN<u8, W>],
+    x: &[VecN<U, W>],
+    dy: &[VecN<U, W>],
+    mask: &[VecN<u8, L>],
     slots: Local<Partial>,
     partials: Cells<Partial>,
 ) {
@@ -77,18 +76,19 @@ pub(super) fn bnorm_gradient_sums<T: Real, W: Width, const N: usize>(
         let channel = channel_of(t, at.column * N as u32 + lane as u32);
         centre[lane] = mean[channel.min(mean.len() as u32 - 1)];
     }
-    for first in (at.row..t.all_rows).step_by(at.step as usize) {
+    for first in (at.row..at.end).step_by(LOADS * t.height as usize) {
+        let (xs, dys) = (load::<U, W>(t, at, first, x), load::<U, W>(t, at, first, dy));
         #[unroll]
         for k in 0..LOADS {
             let row = first + k as u32 * t.height;
             let counts = row < t.all_rows && !is_padding(t, row);
             let i = index(t, at, row.min(t.all_rows - 1));
-            let (inputs, gradients) = (x[i], dy[i]);
-            let kept = if mask.is_empty() { VecN::<u8, W>::splat(1) } else { mask[i] };
+            let (inputs, gradients) = (widened::<U, W, N, K>(xs[k]), widened::<U, W, N, K>(dys[k]));
+            let kept = if mask.is_empty() { VecN::<u8, L>::splat(1) } else { mask[i] };
             #[unroll]
             for lane in 0..N {
-                let gradient = if counts && kept[lane] != 0 { gradients[lane] as f32 } else { 0.0 };
-                let distance = if counts { inputs[lane] as f32 - centre[lane] } else { 0.0 };
+                let gradient = if counts && kept[lane] != 0 { gradients[lane] } else { 0.0 };
+                let distance = if counts { inputs[lane] - centre[lane] } else { 0.0 };
                 plain[lane] += gradient;
                 weighted[lane] = gradient.mul_add(distance, weighted[lane]);
             }
@@ -112,7 +112,7 @@ fn fold(
     slots: Local<Partial>,
     partials: Cells<Partial>,
 ) {
-    let (item, line) = (g.local_id(0) as u32, t.width * len);
+    let (item, line) = (g.local_id(0) as u32, t.width.value * len);
     let mut height = t.height;
     while height > 1 {
         g.barrier();

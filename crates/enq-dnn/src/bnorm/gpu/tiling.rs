@@ -3,9 +3,11 @@
 
 use bytemuck::NoUninit;
 use enq_kernel::prelude::*;
+use enq_kernel::{VecN, Width};
 
 use crate::bnorm::geometry::{Geometry, MOST_CHANNELS};
 
+/// The work-items of a work-group that sums.
 pub(super) const GROUP: usize = 256;
 /// The vectors of a tensor that a work-item has in flight at once.
 pub(super) const LOADS: usize = 4;
@@ -19,22 +21,21 @@ const FEWEST_ROWS: usize = 32;
 #[derive(Clone, Copy, Debug, KernelType, NoUninit)]
 #[repr(C)]
 pub(super) struct Tiling {
-    /// The vectors of one block of one outer index, and those of the other blocks.
-    slab: u64,
-    gap: u64,
+    rows: Divisor,
     lanes: u32,
     /// The vectors of a row of all blocks.
     pub(super) across: u32,
-    pub(super) width: u32,
+    /// The work-items of a work-group: `width × height`, and perhaps a few idle ones.
+    items: u32,
+    pub(super) width: Divisor,
     pub(super) height: u32,
     /// The work-groups across one block, and across all.
-    block_tiles: u32,
-    tiles: u32,
+    block_tiles: Divisor,
+    tiles: Divisor,
     pub(super) slices: u32,
+    /// The rows of a slice: a multiple of `LOADS × height`.
+    share: u32,
     pub(super) all_rows: u32,
-    /// They divide by `rows`.
-    multiplier: u32,
-    shift: u32,
     /// From this row on, only the first `ragged` of each `batch_block` are not padding.
     first_ragged: u32,
     ragged: u32,
@@ -64,26 +65,24 @@ impl Tiling {
         pays.then(|| Self::new(joined, len, period, rows))
     }
 
-    /// With one slice. The lanes of `geometry` are `copies` rows of `period` channels, joined.
+    /// With no slices yet. The lanes of `geometry` are `copies` rows of `period` channels, joined.
     pub(super) fn new(geometry: Geometry, len: usize, period: usize, copies: usize) -> Self {
         let Geometry { outer, blocks, rows, channels, batch_block, ragged, .. } = geometry;
         // The limits of a geometry keep all of these within 32 bits.
         let lanes = geometry.lanes / len;
         let (all_rows, block_tiles) = (outer * rows, lanes.div_ceil(WIDEST));
-        let (width, shift) = (lanes.div_ceil(block_tiles), rows.next_power_of_two().ilog2());
         Self {
-            slab: (rows * lanes) as u64,
-            gap: ((blocks - 1) * rows * lanes) as u64,
+            rows: Divisor::new(rows),
             lanes: lanes as u32,
             across: (blocks * lanes) as u32,
-            width: width as u32,
-            height: (GROUP / width) as u32,
-            block_tiles: block_tiles as u32,
-            tiles: (blocks * block_tiles) as u32,
-            slices: 1,
+            items: 0,
+            width: Divisor::new(lanes.div_ceil(block_tiles)),
+            height: 0,
+            block_tiles: Divisor::new(block_tiles),
+            tiles: Divisor::new(blocks * block_tiles),
+            slices: 0,
+            share: 0,
             all_rows: all_rows as u32,
-            multiplier: ((((1 << shift) - rows as u64) << 32) / rows as u64 + 1) as u32,
-            shift,
             first_ragged: if ragged < batch_block { (all_rows - rows) as u32 } else { u32::MAX },
             ragged: ragged as u32,
             batch_block: batch_block as u32,
@@ -93,27 +92,51 @@ impl Tiling {
         }
     }
 
-    /// With about `groups` work-groups, unless there are too few rows for that many.
-    pub(super) fn sliced(self, groups: u32) -> Self {
-        let steps = self.all_rows.div_ceil(self.height * LOADS as u32);
-        let rounds = steps.div_ceil((groups / self.tiles).max(1));
-        Self { slices: steps.div_ceil(rounds), ..self }
+    /// With about `groups` work-groups of `items`, unless there are too few rows for that many.
+    pub(super) fn sliced(self, items: u32, groups: u32) -> Self {
+        let height = items / self.width.value;
+        let (span, slices) = (height * LOADS as u32, (groups / self.tiles.value).max(1));
+        let share = self.all_rows.div_ceil(span).div_ceil(slices) * span;
+        Self { items, height, slices: self.all_rows.div_ceil(share), share, ..self }
     }
 
     pub(super) fn range(self) -> NdRange {
-        NdRange::groups(self.slices as usize * self.tiles as usize, GROUP)
+        NdRange::groups(self.slices as usize * self.tiles.value as usize, self.items as usize)
     }
 }
 
-/// A work-item's part: `LOADS` rows that lie `height` apart from `row` on, then again `step` later.
+/// A number that kernels divide by, with one multiplication, as Granlund and Montgomery do.
+#[derive(Clone, Copy, Debug, KernelType, NoUninit)]
+#[repr(C)]
+pub(super) struct Divisor {
+    pub(super) value: u32,
+    multiplier: u32,
+    shift: u32,
+}
+
+impl Divisor {
+    fn new(value: usize) -> Self {
+        let (value, shift) = (value as u64, value.next_power_of_two().ilog2());
+        let multiplier = (((1 << shift) - value) << 32) / value + 1;
+        Self { value: value as u32, multiplier: multiplier as u32, shift }
+    }
+}
+
+/// The quotient and the remainder of an `n` below 2³¹.
+#[device_fn]
+fn divide(n: u32, by: Divisor) -> (u32, u32) {
+    let quotient = (n.mul_high(by.multiplier) + n) >> by.shift;
+    (quotient, n - quotient * by.value)
+}
+
+/// A work-item's part: one vector in every `height`th row, from `row` to before `end`.
 #[derive(Clone, Copy, Debug, KernelType)]
 #[repr(C)]
 pub(super) struct Place {
     /// The index of its vector in row 0.
     base: u64,
-    /// `all_rows` or more if it has nothing to do.
     pub(super) row: u32,
-    pub(super) step: u32,
+    pub(super) end: u32,
     pub(super) column: u32,
     pub(super) slice: u32,
     /// The first column of its work-group, and how many that has.
@@ -123,31 +146,58 @@ pub(super) struct Place {
 
 #[device_fn]
 pub(super) fn place(t: Tiling, group: u32, item: u32) -> Place {
-    let (slice, tile) = (group / t.tiles, group % t.tiles);
-    let (block, first) = (tile / t.block_tiles, tile % t.block_tiles * t.width);
-    let (down, across) = (item / t.width, item % t.width);
-    let (columns, span) = (t.width.min(t.lanes - first), t.height * LOADS as u32);
+    let (slice, tile) = divide(group, t.tiles);
+    let (block, within) = divide(tile, t.block_tiles);
+    let (down, across) = divide(item, t.width);
+    let (first, top) = (within * t.width.value, slice * t.share);
+    let columns = t.width.value.min(t.lanes - first);
+    let lane = first + across.min(columns - 1);
     Place {
-        base: block as u64 * t.slab + (first + across) as u64,
-        row: if down < t.height && across < columns { slice * span + down } else { t.all_rows },
-        step: t.slices * span,
-        column: block * t.lanes + first + across,
+        base: (block * t.lanes) as u64 * t.rows.value as u64 + lane as u64,
+        row: top + down,
+        end: if down < t.height && across < columns { t.all_rows.min(top + t.share) } else { 0 },
+        column: block * t.lanes + lane,
         slice,
         left: block * t.lanes + first,
         columns,
     }
 }
 
+/// The work-item's vectors from the row `first` on. Rows past the end read the last one, so that
+/// no load waits behind a branch.
+#[device_fn]
+pub(super) fn load<U: Int, W: Width>(
+    t: Tiling,
+    at: Place,
+    first: u32,
+    tensor: &[VecN<U, W>],
+) -> [VecN<U, W>; LOADS] {
+    let mut loaded = [VecN::<U, W>::splat(U::ZERO); LOADS];
+    #[unroll]
+    for k in 0..LOADS {
+        loaded[k] = tensor[index(t, at, (first + k as u32 * t.height).min(t.all_rows - 1))];
+    }
+    loaded
+}
+
 /// The index of the work-item's vector in `row`.
 #[device_fn]
 pub(super) fn index(t: Tiling, at: Place, row: u32) -> u64 {
-    let outer = (row.mul_high(t.multiplier) + row) >> t.shift;
-    at.base + row as u64 * t.lanes as u64 + outer as u64 * t.gap
+    // Each earlier outer index also has the rows of the other blocks.
+    let earlier = row - divide(row, t.rows).1;
+    at.base + row as u64 * t.lanes as u64 + earlier as u64 * (t.across - t.lanes) as u64
 }
 
 #[device_fn]
 pub(super) fn is_padding(t: Tiling, row: u32) -> bool {
     row >= t.first_ragged && row % t.batch_block >= t.ragged
+}
+
+/// A row of the tensor that is not padding.
+#[device_fn]
+pub(super) fn real_row_near(t: Tiling, row: u32) -> u32 {
+    let inside = row.min(t.all_rows - 1);
+    if is_padding(t, inside) { t.first_ragged } else { inside }
 }
 
 /// The column of elements that holds a copy of a channel.
@@ -170,9 +220,9 @@ mod tests {
     /// The channel that the kernels see at each place; `None` for padding.
     fn seen(t: Tiling, len: usize, places: usize) -> Vec<Vec<Option<usize>>> {
         let mut seen = vec![Vec::new(); places];
-        for item in 0..t.slices * t.tiles * GROUP as u32 {
+        for item in 0..t.slices * t.tiles.value * GROUP as u32 {
             let at = place(t, item / GROUP as u32, item % GROUP as u32);
-            let firsts = (at.row..t.all_rows).step_by(at.step as usize);
+            let firsts = (at.row..at.end).step_by(LOADS * t.height as usize);
             let rows =
                 firsts.flat_map(|first| (0..LOADS as u32).map(move |k| first + k * t.height));
             for row in rows.filter(|&row| row < t.all_rows) {
@@ -203,7 +253,10 @@ mod tests {
                 let wide =
                     [4, 8].into_iter().filter_map(|len| Some((Tiling::wide(geometry, len)?, len)));
                 for (t, len) in wide.chain([(Tiling::new(geometry, 1, geometry.lanes, 1), 1)]) {
-                    assert!(seen(t.sliced(5), len, want.len()) == want, "{dims:?} {tag} {t:?}");
+                    assert!(
+                        seen(t.sliced(GROUP as u32, 5), len, want.len()) == want,
+                        "{dims:?} {tag} {t:?}"
+                    );
                 }
             }
         }
