@@ -40,12 +40,17 @@ impl Dt {
     }
 
     /// The distance from 1 to the next number, and the least distance between two.
+    #[inline(always)]
     pub(super) fn spacing(self) -> (f64, f64) {
         match self {
             Self::F64 => (f64::EPSILON, f64::MIN_POSITIVE),
             Self::F32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
-            Self::F16 => (f16::EPSILON.into(), f16::MIN_POSITIVE_SUBNORMAL.into()),
-            Self::Bf16 => (bf16::EPSILON.into(), bf16::MIN_POSITIVE.into()),
+            Self::F16 => {
+                const { (f16::EPSILON.to_f64_const(), f16::MIN_POSITIVE_SUBNORMAL.to_f64_const()) }
+            }
+            Self::Bf16 => {
+                const { (bf16::EPSILON.to_f64_const(), bf16::MIN_POSITIVE.to_f64_const()) }
+            }
             Self::E5m2 => (0.25, E5M2[1]),
             Self::E4m3 => (0.125, E4M3[1]),
             Self::S32 | Self::S8 | Self::U8 => (0.0, 1.0),
@@ -59,7 +64,21 @@ impl Dt {
         self.decode(bytes)
     }
 
+    /// A number near `value` that this type holds, found more quickly than by rounding.
+    #[inline(always)]
+    pub(super) fn near(self, value: f64) -> f64 {
+        let dropped_bits = match self {
+            _ if !(1e-4..6e4).contains(&value.abs()) => return self.round(value),
+            Self::F32 => 29,
+            Self::F16 => 42,
+            Self::Bf16 => 45,
+            _ => return self.round(value),
+        };
+        f64::from_bits(value.to_bits() >> dropped_bits << dropped_bits)
+    }
+
     /// Rounds to the nearest, and a tie to the even one. Integers saturate.
+    #[inline(always)]
     pub(crate) fn encode(self, value: f64, bytes: &mut [u8]) {
         match self {
             Self::F64 => bytes.copy_from_slice(&value.to_ne_bytes()),
@@ -74,16 +93,18 @@ impl Dt {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn decode(self, bytes: &[u8]) -> f64 {
-        let (sign, code) = (if bytes[0] < 0x80 { 1.0 } else { -1.0 }, usize::from(bytes[0] & 0x7f));
+        let (sign, code) =
+            (|| if bytes[0] < 0x80 { 1.0 } else { -1.0 }, usize::from(bytes[0] & 0x7f));
         match self {
             Self::F64 => read(bytes),
             Self::F32 => read::<f32>(bytes).into(),
             Self::F16 => read::<f16>(bytes).to_f32().into(),
             Self::Bf16 => read::<bf16>(bytes).to_f32().into(),
-            Self::E5m2 if code == E5M2_INFINITY => sign * f64::INFINITY,
-            Self::E5m2 if code < E5M2_INFINITY => sign * E5M2[code],
-            Self::E4m3 if code < NAN.into() => sign * E4M3[code],
+            Self::E5m2 if code == E5M2_INFINITY => sign() * f64::INFINITY,
+            Self::E5m2 if code < E5M2_INFINITY => sign() * E5M2[code],
+            Self::E4m3 if code < NAN.into() => sign() * E4M3[code],
             Self::E5m2 | Self::E4m3 => f64::NAN,
             Self::S32 => read::<i32>(bytes).into(),
             Self::S8 => (bytes[0] as i8).into(),

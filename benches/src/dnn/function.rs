@@ -78,10 +78,11 @@ impl Display for Alg {
 }
 
 impl Function {
-    /// Whether oneDNN takes these parameters.
+    /// Whether it has a meaning with these parameters.
     pub(super) fn is_valid(self) -> bool {
         match self.alg.kind {
             Clip | ClipV2 => self.alpha <= self.beta,
+            SoftRelu => self.alpha != 0.0,
             Relu | Elu if self.alg.from_output => self.alpha >= 0.0,
             _ => true,
         }

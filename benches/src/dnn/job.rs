@@ -9,7 +9,7 @@ use super::tag::{Storage, Tag};
 use super::tensor::{Tally, Tensor};
 use super::{bnorm, eltwise};
 
-pub(crate) trait Job {
+pub(super) trait Job {
     /// Enqueues the operator once.
     fn call(&mut self, q: &Queue) -> enq::Result<()>;
 
@@ -17,9 +17,6 @@ pub(crate) trait Job {
     fn check(&self, q: &Queue) -> Result<Tally>;
 
     fn outputs(&self) -> Vec<&Tensor>;
-
-    /// Overwrites the main output, so that a check shows whether a later call wrote it.
-    fn spoil(&mut self, q: &Queue) -> enq::Result<()>;
 }
 
 /// Why a problem does not run. docs/benchdnn.md explains each.
@@ -63,7 +60,7 @@ impl Problem {
     }
 
     /// Its storage, if `device` has room for its buffers. Nothing is allocated.
-    pub(crate) fn storage_on(&self, device: &Device) -> Option<Storage> {
+    pub(super) fn storage_on(&self, device: &Device) -> Option<Storage> {
         let storage = Storage::new(&self.tag, &self.sizes)?;
         let bytes = match self.operation {
             Operation::Eltwise(_) => eltwise::bytes(self, &storage),
@@ -73,7 +70,7 @@ impl Problem {
         (bytes <= share * device.info().memory_bytes as f64).then_some(storage)
     }
 
-    pub(crate) fn job(
+    pub(super) fn job(
         &self,
         q: &Queue,
         storage: &Storage,
@@ -87,7 +84,7 @@ impl Problem {
 }
 
 impl Tag {
-    pub(crate) fn layout(&self, sizes: &[usize]) -> enq::Result<TensorLayout> {
+    pub(super) fn layout(&self, sizes: &[usize]) -> enq::Result<TensorLayout> {
         let blocks = self.blocks(sizes.len()).into_iter().map(|(dim, size)| Block { dim, size });
         TensorLayout::blocked(sizes, &self.order(sizes.len()), &blocks.collect::<Vec<_>>())
     }

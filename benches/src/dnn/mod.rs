@@ -26,15 +26,14 @@ use enq::eltwise::Provider;
 use enq_cli::{Options, Usage};
 
 pub(crate) use self::dt::Dt;
-pub(crate) use self::eltwise::{Reference, submit, with_type};
+pub(crate) use self::eltwise::{Reference, with_type};
 pub(crate) use self::function::{Function, Kind};
 use self::globals::Engine;
-pub(crate) use self::job::Job;
 pub(crate) use self::problem::{Operation, Problem};
 use self::report::Report;
 use self::runner::Runner;
 pub(crate) use self::script::Script;
-pub(crate) use self::tensor::{Tally, uniform};
+pub(crate) use self::tensor::uniform;
 
 /// Run benchdnn's problems and batch files, for correctness or time
 #[derive(Args)]

@@ -17,7 +17,7 @@ pub(crate) struct Problem {
     pub(crate) operation: Operation,
     pub(crate) dir: Dir,
     pub(crate) dt: Dt,
-    pub(crate) tag: Arc<Tag>,
+    pub(super) tag: Arc<Tag>,
     pub(super) strides: Option<Rc<str>>,
     pub(super) post_ops: Arc<[PostOp]>,
     pub(super) dropout: Option<Rc<str>>,

@@ -13,7 +13,7 @@ pub(super) const MOST_DIMENSIONS: usize = 12;
 pub(crate) type Index = [usize; MOST_DIMENSIONS];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Tag {
+pub(super) struct Tag {
     text: String,
     /// The dimensions from the outermost. `None` stands for all that are not named.
     order: Vec<Option<usize>>,
@@ -89,7 +89,7 @@ impl Display for Tag {
 
 /// The memory of a tensor, padding included.
 #[derive(Clone, Debug)]
-pub(crate) struct Storage {
+pub(super) struct Storage {
     /// The fastest first.
     axes: Vec<Axis>,
     /// The dimensions that have padding, with their sizes.
@@ -126,7 +126,7 @@ impl Storage {
         Self { axes: vec![Axis { extent: len, dimension: 0, step: 1 }], padded: Vec::new(), len }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.len
     }
 

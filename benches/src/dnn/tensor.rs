@@ -18,7 +18,7 @@ const PIECE: usize = 1 << 15;
 /// Each byte of an output before it is written: a large number in every type.
 const SPOILED: u8 = 0x7b;
 
-pub(crate) struct Tensor {
+pub(super) struct Tensor {
     pub(super) dt: Dt,
     storage: Storage,
     bytes: Buffer<u8>,
@@ -26,11 +26,11 @@ pub(crate) struct Tensor {
 
 /// How a comparison went.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(super) struct Tally {
     pub(super) errors: usize,
     pub(super) total: usize,
     /// The first error, described.
-    pub(crate) first: Option<String>,
+    pub(super) first: Option<String>,
 }
 
 impl Tally {
@@ -70,10 +70,6 @@ impl Tensor {
             storage: storage.clone(),
             bytes: q.filled(storage.len() * dt.size(), SPOILED)?,
         })
-    }
-
-    pub(super) fn spoil(&mut self, q: &Queue) -> enq::Result<()> {
-        q.fill(&mut self.bytes, SPOILED)
     }
 
     pub(super) fn view<T: Element>(&self) -> enq::Result<View<'_, T>> {
@@ -156,6 +152,7 @@ pub(super) fn by_channel<const N: usize>(
 }
 
 /// Random bits for one `key` of one `stream`: the mixer of SplitMix64.
+#[inline]
 pub(super) fn bits(stream: u64, key: usize) -> u64 {
     let z = (key as u64 + 1 + (stream << 48)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -164,6 +161,7 @@ pub(super) fn bits(stream: u64, key: usize) -> u64 {
 }
 
 /// Uniform between -1 and 1, and never 0.
+#[inline]
 pub(crate) fn uniform(stream: u64, key: usize) -> f64 {
     (f64::from(bits(stream, key) as i32) + 0.5) / -f64::from(i32::MIN)
 }

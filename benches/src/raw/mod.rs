@@ -7,6 +7,7 @@ pub(crate) mod handles;
 mod kernel;
 pub(crate) mod onednn;
 pub(crate) mod openblas;
+pub(crate) mod parts;
 pub(crate) mod solver;
 
 use std::cell::RefCell;

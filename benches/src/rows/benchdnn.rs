@@ -4,19 +4,20 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use cudarc::driver::sys::CUdeviceptr;
-use enq::eltwise::{Eltwise, TensorLayout, TensorMut};
+use anyhow::{Context, Result, anyhow};
 use enq::prelude::*;
 
-use super::{Bench, MICROS, Row};
+use super::{Bench, MICROS, Row, Unit};
 use crate::contender::Site;
-use crate::dnn::{Dt, Function, Operation, Problem, Reference, Script, submit, with_type};
+use crate::dnn::{Dt, Function, Operation, Problem, Reference, Script, with_type};
 use crate::harness::{Contender, Contest};
 use crate::raw::cudnn::Activation;
-use crate::raw::{Array, Stream, call};
+use crate::raw::parts::repeat;
+use crate::raw::{Array, Stream};
 
+/// A side makes them all in one go, on the same views.
 const CALLS: u32 = 200;
+const MICROS_A_CALL: Unit = Unit { per_second: MICROS.per_second / CALLS as f64, ..MICROS };
 /// Each array repeats this many random values. A check reads as many at each end.
 const PERIOD: usize = 4096;
 /// The three arrays of a side.
@@ -25,14 +26,13 @@ const GRADIENT: usize = 1;
 const OUTPUT: usize = 2;
 
 pub(super) fn rows() -> Vec<Row> {
-    vec![Row::cuda("eltwise/benchdnn", MICROS, "cuDNN and a stream sync", set_up)]
+    vec![Row::cuda("eltwise/benchdnn", MICROS_A_CALL, "cuDNN and a stream sync", set_up)]
 }
 
 fn set_up(bench: &Bench) -> Result<Contest> {
     let script = Script::parse(["--eltwise", "--batch=test_eltwise_gpu"])?;
     let problems = script.problems.into_iter().map(|(problem, _)| problem);
-    let mut cases: Vec<_> =
-        problems.filter(Problem::goes_to_cudnn).map(Case::new).collect::<Result<_>>()?;
+    let mut cases: Vec<_> = problems.filter(fits_cudnn).map(Case::new).collect::<Result<_>>()?;
     cases.sort_by_key(|case| case.problem.dt as u8);
     let bytes = cases.iter().map(Case::bytes).max().context("cuDNN takes none of the problems")?;
 
@@ -41,15 +41,19 @@ fn set_up(bench: &Bench) -> Result<Contest> {
     let arrays = [stream.allocate(bytes)?, stream.allocate(bytes)?, stream.allocate(bytes)?];
     let raw = Raw { activation: Activation::new(&stream)?, arrays, stream };
     let (enq, raw) = (Turns::new(enq, &cases), Turns::new(raw, &cases));
-    Ok(Contest::new(CALLS, enq, raw, Sample::check).over_problems(cases.len()))
+    Ok(Contest::new(1, enq, raw, Sample::check).over_problems(cases.len()))
+}
+
+/// Its sizes have 32 bits.
+fn fits_cudnn(problem: &Problem) -> bool {
+    problem.goes_to_cudnn() && i32::try_from(problem.sizes.iter().product::<usize>()).is_ok()
 }
 
 #[derive(Clone)]
 struct Case {
     problem: Problem,
     function: Function,
-    op: Eltwise<'static>,
-    layout: TensorLayout,
+    len: usize,
     reference: Reference,
 }
 
@@ -58,12 +62,12 @@ impl Case {
         let Operation::Eltwise(function) = problem.operation else {
             return Err(anyhow!("{problem} is no eltwise"));
         };
-        let (op, layout) = (Eltwise::new(function.in_enq()?), problem.tag.layout(&problem.sizes)?);
-        Ok(Self { function, op, layout, reference: Reference::new(&problem, function), problem })
+        let len = problem.sizes.iter().product();
+        Ok(Self { function, len, reference: Reference::new(&problem, function), problem })
     }
 
     fn bytes(&self) -> usize {
-        self.layout.len() * self.problem.dt.size()
+        self.len * self.problem.dt.size()
     }
 
     /// One period of an array, at the start of a round.
@@ -88,14 +92,13 @@ fn argument(dt: Dt, place: usize) -> f64 {
 
 /// What the two sides do in their own ways. Ranges are in bytes.
 trait Side {
-    fn write(&mut self, array: usize, bytes: &[u8]) -> Result<()>;
-    /// Copies the start of the array to `to`, which lies behind it.
-    fn repeat(&mut self, array: usize, to: Range<usize>) -> Result<()>;
+    /// Repeats `period` over the first `bytes` of an array.
+    fn fill(&mut self, array: usize, period: &[u8], bytes: usize) -> Result<()>;
     fn read(&self, range: Range<usize>) -> Result<Vec<u8>>;
     fn prepare(&mut self, _case: &Case) -> Result<()> {
         Ok(())
     }
-    fn call(&mut self, case: &Case) -> Result<()>;
+    fn call(&mut self, case: &Case, times: u32) -> Result<()>;
     fn wait(&self) -> Result<()>;
 }
 
@@ -115,13 +118,7 @@ impl<S: Side> Turns<S> {
 
     fn fill(side: &mut S, case: &Case, array: usize, bytes: usize) -> Result<()> {
         let values = case.values(array);
-        let mut filled = values.len().min(bytes);
-        side.write(array, &values[..filled])?;
-        while filled < bytes {
-            side.repeat(array, filled..bytes.min(2 * filled))?;
-            filled *= 2;
-        }
-        Ok(())
+        side.fill(array, &values[..values.len().min(bytes)], bytes)
     }
 }
 
@@ -140,9 +137,9 @@ impl<S: Side> Contender for Turns<S> {
         }
         Self::fill(side, case, OUTPUT, case.bytes())?;
         side.prepare(case)
-            .and_then(|()| side.call(case))
+            .and_then(|()| side.call(case, 1))
             .with_context(|| case.problem.to_string())?;
-        let (len, mut ends) = (case.layout.len(), Vec::new());
+        let (len, mut ends) = (case.len, Vec::new());
         for places in [0..len.min(PERIOD), len.saturating_sub(PERIOD).max(PERIOD).min(len)..len] {
             ends.push((places.start, side.read(places.start * dt.size()..places.end * dt.size())?));
         }
@@ -151,7 +148,7 @@ impl<S: Side> Contender for Turns<S> {
     }
 
     fn call(&mut self) -> Result<()> {
-        self.side.call(&self.cases[self.taken - 1])
+        self.side.call(&self.cases[self.taken - 1], CALLS)
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -191,26 +188,25 @@ struct Enq {
 }
 
 impl Side for Enq {
-    fn write(&mut self, array: usize, bytes: &[u8]) -> Result<()> {
-        Ok(self.q.write(&mut self.arrays[array].slice_mut(..bytes.len())?, bytes)?)
-    }
-
-    fn repeat(&mut self, array: usize, to: Range<usize>) -> Result<()> {
-        let (start, rest) = self.arrays[array].split_at_mut(to.start)?;
-        Ok(self.q.copy(&start.slice(..to.len())?, &mut rest.into_slice(..to.len())?)?)
+    fn fill(&mut self, array: usize, period: &[u8], bytes: usize) -> Result<()> {
+        repeat(&self.q, period, self.arrays[array].slice_mut(..bytes)?)
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<u8>> {
         Ok(self.q.download(&self.arrays[OUTPUT].slice(range)?)?.wait()?)
     }
 
-    fn call(&mut self, case: &Case) -> Result<()> {
+    fn call(&mut self, case: &Case, times: u32) -> Result<()> {
         let ([x, dy, out], Problem { dt, dir, inplace, .. }) = (&mut self.arrays, &case.problem);
-        let (bytes, backward) = (case.bytes(), dir.is_backward());
+        let (q, bytes, function) = (&self.q, case.bytes(), case.function.in_enq()?);
         with_type!(*dt, T => {
             let (x, dy) = (x.slice(..bytes)?.into_cast::<T>()?, dy.slice(..bytes)?.into_cast()?);
-            let out = &mut TensorMut::from_view(out.slice_mut(..bytes)?.into_cast()?, &case.layout)?;
-            Ok(submit(&self.q, case.op, backward, [(!inplace).then_some(x), backward.then_some(dy)], out)?)
+            let mut out = out.slice_mut(..bytes)?.into_cast()?;
+            Ok((0..times).try_for_each(|_| match (dir.is_backward(), inplace) {
+                (true, _) => eltwise::backward(q, function, &x, &dy, &mut out),
+                (false, true) => eltwise::forward_in_place(q, function, &mut out),
+                (false, false) => eltwise::forward(q, function, &x, &mut out),
+            })?)
         })
     }
 
@@ -225,58 +221,32 @@ struct Raw {
     stream: Stream,
 }
 
-impl Raw {
-    fn address(&self, array: usize, range: &Range<usize>) -> Result<CUdeviceptr> {
-        ensure!(range.end <= self.arrays[array].len(), "{range:?} lies outside the array");
-        Ok(self.arrays[array].ptr().wrapping_add(range.start) as CUdeviceptr)
-    }
-
-    /// Copies on the default stream, which the side's own stream neither waits for nor holds up.
-    fn copy(&self, copy: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.stream.wait().and_then(|()| copy())?;
-        // SAFETY: the default stream always exists.
-        unsafe { call!(driver::cuStreamSynchronize(std::ptr::null_mut())) }
-    }
-}
-
 impl Side for Raw {
-    fn write(&mut self, array: usize, bytes: &[u8]) -> Result<()> {
-        let to = self.address(array, &(0..bytes.len()))?;
-        // SAFETY: both sides have that many bytes.
-        self.copy(|| unsafe {
-            call!(driver::cuMemcpyHtoD_v2(to, bytes.as_ptr().cast(), bytes.len()))
-        })
-    }
-
-    fn repeat(&mut self, array: usize, range: Range<usize>) -> Result<()> {
-        let (from, to) = (self.address(array, &(0..range.len()))?, self.address(array, &range)?);
-        // SAFETY: both ranges lie in the array, one behind the other.
-        self.copy(|| unsafe { call!(driver::cuMemcpyDtoD_v2(to, from, range.len())) })
+    fn fill(&mut self, array: usize, period: &[u8], bytes: usize) -> Result<()> {
+        self.stream.write_start(&self.arrays[array], period)?;
+        self.stream.repeat_start(&self.arrays[array], period.len(), bytes)
     }
 
     fn read(&self, range: Range<usize>) -> Result<Vec<u8>> {
-        let (from, mut bytes) = (self.address(OUTPUT, &range)?, vec![0; range.len()]);
-        // SAFETY: both sides have that many bytes.
-        self.copy(|| unsafe {
-            call!(driver::cuMemcpyDtoH_v2(bytes.as_mut_ptr().cast(), from, range.len()))
-        })?;
-        Ok(bytes)
+        self.stream.read(&self.arrays[OUTPUT], range)
     }
 
     fn prepare(&mut self, case: &Case) -> Result<()> {
-        self.activation.set(case.function, case.problem.dt, case.layout.len())
+        self.activation.set(case.function, case.problem.dt, case.len)
     }
 
-    fn call(&mut self, case: &Case) -> Result<()> {
+    fn call(&mut self, case: &Case, times: u32) -> Result<()> {
         let [x, dy, out] =
             self.arrays.each_ref().map(|array| array.ptr().cast::<std::ffi::c_void>());
         let (x, dy) = (
             if case.problem.inplace { out } else { x },
             case.problem.dir.is_backward().then_some(dy.cast_const()),
         );
-        // SAFETY: `prepare` has set this case, and the arrays hold the largest.
-        unsafe { self.activation.call(x, dy, out) }?;
-        self.stream.wait()
+        (0..times).try_for_each(|_| {
+            // SAFETY: `prepare` has set this case, and the arrays hold the largest.
+            unsafe { self.activation.call(x, dy, out) }?;
+            self.stream.wait()
+        })
     }
 
     fn wait(&self) -> Result<()> {

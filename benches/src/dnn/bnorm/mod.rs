@@ -159,10 +159,6 @@ impl Job for BnormJob {
         Ok(all)
     }
 
-    fn spoil(&mut self, q: &Queue) -> enq::Result<()> {
-        self.output.spoil(q)
-    }
-
     fn outputs(&self) -> Vec<&Tensor> {
         self.results().into_iter().map(|(_, tensor)| tensor).collect()
     }

@@ -126,17 +126,19 @@ impl Reference {
         this
     }
 
+    #[inline]
     pub(super) fn x(&self, place: usize, c: usize) -> f64 {
-        self.dt.round(self.channels[c].centre + self.channels[c].spread * uniform(6, place))
+        self.dt.near(self.channels[c].centre + self.channels[c].spread * uniform(6, place))
     }
 
     pub(super) fn addend(&self, place: usize) -> f64 {
-        self.dt.round(uniform(7, place) * if self.dt == Dt::S8 { 24.0 } else { 1.0 })
+        self.dt.near(uniform(7, place) * if self.dt == Dt::S8 { 24.0 } else { 1.0 })
     }
 
     /// It has a mean and follows `x`, so that neither sum vanishes.
+    #[inline]
     pub(super) fn dy(&self, place: usize) -> f64 {
-        self.dt.round(uniform(8, place) + uniform(6, place) / 2.0 + 0.25)
+        self.dt.near(uniform(8, place) + uniform(6, place) / 2.0 + 0.25)
     }
 
     fn standard(&self, place: usize, c: usize) -> f64 {
@@ -144,6 +146,7 @@ impl Reference {
     }
 
     /// The output before any ReLU.
+    #[inline]
     pub(super) fn linear(&self, place: usize, c: usize) -> Expected {
         let Channel { scale, shift, mean, inverse, .. } = self.channels[c];
         let addend = if self.flags.add_relu { self.addend(place) } else { 0.0 };
@@ -156,14 +159,15 @@ impl Reference {
     pub(super) fn y(&self, place: usize, c: usize, slope: f64) -> Expected {
         let Expected { value, size } = self.linear(place, c);
         Expected {
-            value: if value < 0.0 { slope * value } else { value },
+            value: value * [1.0, slope][usize::from(value < 0.0)],
             size: size * slope.abs().max(1.0),
         }
     }
 
     /// `dy` after any ReLU.
+    #[inline]
     pub(super) fn passed(&self, place: usize, c: usize) -> f64 {
-        if self.flags.masks() && self.linear(place, c).value <= 0.0 { 0.0 } else { self.dy(place) }
+        self.dy(place) * f64::from(!self.flags.masks() || self.linear(place, c).value > 0.0)
     }
 
     pub(super) fn dx(&self, place: usize, c: usize) -> Expected {

@@ -176,17 +176,13 @@ impl Job for EltwiseJob {
         })
     }
 
-    fn spoil(&mut self, q: &Queue) -> enq::Result<()> {
-        self.output.spoil(q)
-    }
-
     fn outputs(&self) -> Vec<&Tensor> {
         vec![&self.output]
     }
 }
 
 /// One of the four calls. `inputs` are the argument and the gradient, unless they are the output.
-pub(crate) fn submit<T: Scalar>(
+fn submit<T: Scalar>(
     q: &Queue,
     op: Eltwise,
     backward: bool,

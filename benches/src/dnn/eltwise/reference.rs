@@ -23,7 +23,7 @@ impl Reference {
 
     /// What the function is given. The kinds of value are benchdnn's: small and large, where the
     /// powers of eˢ overflow, and the parameters themselves.
-    pub(crate) fn argument(&self, place: usize) -> f64 {
+    pub(super) fn argument(&self, place: usize) -> f64 {
         let (Function { alg, alpha, beta }, random) = (self.function, uniform(0, place));
         let source = self.dt.round(match bits(1, place) % if alg.kind == Log { 14 } else { 13 } {
             0 | 1 => (10.5 * random).trunc(),
