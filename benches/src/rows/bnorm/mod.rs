@@ -11,7 +11,7 @@ use self::layer::Layer;
 use super::{Bench, COPY, MICROS, MILLIS, Row};
 use crate::contender::Site;
 use crate::harness::{Contender, Contest};
-use crate::raw::{Array, Stream};
+use crate::raw::{Array, Stream, onednn};
 use crate::{check, random};
 
 const CALLS: u32 = 20;
@@ -38,6 +38,7 @@ pub(super) fn rows() -> Vec<Row> {
                 on_cpu::against_onednn(bench, &Layer::new(64, tag, training, |x| x)?)
             };
             Row::new(&format!("cpu/bnorm-{pass}-{tag}"), MILLIS, "oneDNN on all cores", set_up)
+                .unless(onednn::obstacle)
         }));
     }
     rows

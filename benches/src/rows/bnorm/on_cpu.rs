@@ -17,7 +17,7 @@ pub(super) fn against_onednn(bench: &Bench, layer: &Layer<f32>) -> Result<Contes
     let x = Host.upload(&layer.period.repeat(layer.layout.len() / lot))?;
     let onednn = OneDnn { primitive, lot, y: Host.upload(&x)?, x, vectors: layer.vectors.clone() };
     // oneDNN sums in `f32`.
-    Ok(Contest::new(8, layer.on(bench.cpu_queue()?)?, onednn, layer.check(1e-4)).quick())
+    Ok(Contest::new(4, layer.on(bench.cpu_queue()?)?, onednn, layer.check(1e-4)).quick())
 }
 
 struct OneDnn {

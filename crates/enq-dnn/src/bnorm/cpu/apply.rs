@@ -38,7 +38,7 @@ impl Normalize<'_> {
                                 &line,
                                 [&planes[0], &planes[1], &planes[2]],
                                 #[inline(always)]
-                                |[x, centre, gain, bias]| {
+                                move |[x, centre, gain, bias]| {
                                     rectified(normalized(x, centre, gain, bias), slope)
                                 },
                             )

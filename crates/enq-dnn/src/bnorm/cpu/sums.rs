@@ -19,37 +19,45 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
     let partials = each_task(geometry, &|task| {
         let pattern = task.pattern();
         let centres = pattern.spread(centres, |&centre| centre);
-        let [mut room, mut distances, mut weights] = [(); 3].map(|()| vec![0.0; task.len]);
+        let mut rooms = [(); 4].map(|()| vec![0.0; task.len]);
         let [mut plain, mut weighted] = [(); 2].map(|()| vec![0.0_f64; task.len]);
+        let mut lines: Vec<_> = task.lines().collect();
+        lines.sort_by_key(|line| line.range.len());
+        let is_plain = matches!(weight, Weight::Themselves) && !geometry.is_padded();
         widest(
             #[inline(always)]
             || {
-                for line in task.lines() {
-                    let x = x.read(&line, &mut room);
-                    let sums = plain.iter_mut().zip(&mut weighted);
-                    // One loop, so that the arithmetic hides behind the loads.
-                    if matches!(weight, Weight::Themselves) && !geometry.is_padded() {
-                        for (sums, (x, centre)) in sums.zip(x.iter().zip(&centres)) {
-                            add(sums, x - centre, x - centre);
-                        }
+                for group in lines.chunks(4) {
+                    let [room, distances, weights, fourth] = &mut rooms;
+                    if let [a, b, c, d] = group
+                        && is_plain
+                        && a.range.len() == d.range.len()
+                    {
+                        let lines = [
+                            x.read(a, room),
+                            x.read(b, distances),
+                            x.read(c, weights),
+                            x.read(d, fourth),
+                        ];
+                        add_four(lines, &centres, &mut plain, &mut weighted);
                         continue;
                     }
-                    let distances = &mut distances[..x.len()];
-                    for ((distance, x), centre) in distances.iter_mut().zip(x).zip(&centres) {
-                        *distance = x - centre;
-                    }
-                    pattern.clear_padding(&line, distances);
-                    let weights = match weight {
-                        Weight::Themselves => &*distances,
-                        Weight::Gradient(dy, mask) => {
-                            let weights =
-                                masked(dy.read(&line, &mut room), mask, &line, &mut weights);
-                            pattern.clear_padding(&line, weights);
-                            weights
+                    for line in group {
+                        let x = x.read(line, room);
+                        let distances = &mut distances[..x.len()];
+                        for ((distance, x), centre) in distances.iter_mut().zip(x).zip(&centres) {
+                            *distance = x - centre;
                         }
-                    };
-                    for (sums, (&weight, &distance)) in sums.zip(weights.iter().zip(&*distances)) {
-                        add(sums, weight, distance);
+                        pattern.clear_padding(line, distances);
+                        let weights = match weight {
+                            Weight::Themselves => &*distances,
+                            Weight::Gradient(dy, mask) => {
+                                let weights = masked(dy.read(line, room), mask, line, weights);
+                                pattern.clear_padding(line, weights);
+                                weights
+                            }
+                        };
+                        add_one(weights, distances, &mut plain, &mut weighted);
                     }
                 }
             },
@@ -73,9 +81,26 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
 }
 
 #[inline(always)]
-fn add((plain, weighted): (&mut f64, &mut f64), weight: f32, distance: f32) {
-    *plain += f64::from(weight);
-    *weighted += f64::from(weight) * f64::from(distance);
+fn add_one(weights: &[f32], distances: &[f32], plain: &mut [f64], weighted: &mut [f64]) {
+    let sums = plain.iter_mut().zip(weighted);
+    for ((plain, weighted), (&weight, &distance)) in sums.zip(weights.iter().zip(distances)) {
+        *plain += f64::from(weight);
+        *weighted += f64::from(weight) * f64::from(distance);
+    }
+}
+
+/// The common case in one loop, which stores the sums a quarter as often.
+#[inline(always)]
+fn add_four([a, b, c, d]: [&[f32]; 4], centres: &[f32], plain: &mut [f64], weighted: &mut [f64]) {
+    let len = a.len();
+    let (b, c, d, centres) = (&b[..len], &c[..len], &d[..len], &centres[..len]);
+    let (plain, weighted) = (&mut plain[..len], &mut weighted[..len]);
+    for i in 0..len {
+        let (a, b) = (f64::from(a[i] - centres[i]), f64::from(b[i] - centres[i]));
+        let (c, d) = (f64::from(c[i] - centres[i]), f64::from(d[i] - centres[i]));
+        plain[i] += (a + b) + (c + d);
+        weighted[i] += (a * a + b * b) + (c * c + d * d);
+    }
 }
 
 /// A line of `dy`, with zeros wherever the mask has them.

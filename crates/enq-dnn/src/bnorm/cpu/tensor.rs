@@ -132,13 +132,14 @@ impl OutputLine<'_> {
         let (to, len) = (cast_slice_mut::<_, [f32; VECTOR]>(self.bytes), line.range.len() / VECTOR);
         let inputs = [&cast_slice(x.bytes)[line.range.clone()], planes[0], planes[1], planes[2]];
         let [a, b, c, d] = inputs.map(|input| &input.as_chunks::<VECTOR>().0[..len]);
+        let streamed = self.streamed;
         for (i, to) in to[..len].iter_mut().enumerate() {
             let mut values = [0.0; VECTOR];
             for lane in 0..VECTOR {
                 values[lane] = value([a[i][lane], b[i][lane], c[i][lane], d[i][lane]]);
             }
             // SAFETY: it is aligned, and `Output::flush` comes before anything else touches it.
-            if self.streamed { unsafe { stream(values, to) } } else { *to = values }
+            if streamed { unsafe { stream(values, to) } } else { *to = values }
         }
         true
     }
