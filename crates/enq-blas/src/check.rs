@@ -1,7 +1,9 @@
 //! Applying a routine's description to its arguments.
 
 use enq_core::view::{Access, Contiguous, Read, Span, Strided, Write};
-use enq_core::{Args, Error, Layout, MatrixShape, Queue, Result, ScalarArg, View, ViewMut};
+use enq_core::{
+    Args, Error, ErrorKind, Layout, MatrixShape, Queue, Result, ScalarArg, View, ViewMut,
+};
 use smallvec::SmallVec;
 
 use crate::internal::Rules;
@@ -60,6 +62,8 @@ pub(crate) enum Rule {
 pub(crate) struct Check<'a> {
     pub(crate) rules: Rules,
     is_batch: bool,
+    /// The place in its group of the problem that is being checked.
+    item: Option<usize>,
     /// The value of each letter, and whose what it is.
     sizes: [Option<(usize, &'static str, &'static str)>; 4],
     pub(crate) reads: SmallVec<[View<'a, u8>; 5]>,
@@ -106,12 +110,12 @@ impl<'a> Check<'a> {
     #[inline]
     pub(crate) fn new(name: &'static str, is_batch: bool) -> Self {
         let (reads, writes) = (SmallVec::new(), SmallVec::new());
-        Self { rules: Rules(name), is_batch, sizes: [None; 4], reads, writes }
+        Self { rules: Rules(name), is_batch, item: None, sizes: [None; 4], reads, writes }
     }
 
     /// Begins the next problem of a group, which has sizes of its own.
-    pub(crate) fn forget_sizes(&mut self) {
-        self.sizes = [None; 4];
+    pub(crate) fn begin_item(&mut self, index: usize) {
+        (self.sizes, self.item) = ([None; 4], Some(index));
     }
 
     #[inline]
@@ -136,7 +140,7 @@ impl<'a> Check<'a> {
         rule: Rule,
     ) -> Result<Operand> {
         let operand = given.enter(self)?;
-        self.apply(name, operand, rule)
+        self.apply(name, operand, rule).map_err(|error| self.located(error))
     }
 
     #[inline]
@@ -282,6 +286,16 @@ impl<'a> Check<'a> {
         };
         let set = *self.sizes[letter].get_or_insert((has.0, has.1, name));
         if set.0 == has.0 { Ok(()) } else { Err(self.mismatch(name, has, set)) }
+    }
+
+    #[cold]
+    fn located(&self, error: Error) -> Error {
+        match (self.item, error.kind()) {
+            (Some(item), ErrorKind::InvalidArgument { argument, problem, .. }) => {
+                self.rules.broken(argument, format!("in item {item}, {problem}"))
+            }
+            _ => error,
+        }
     }
 
     #[cold]

@@ -64,7 +64,7 @@ macro_rules! routines {
         let mut problems = Vec::with_capacity(len);
         while problems.len() < len {
             $(let Some($arg) = $arg.next() else { break };)*
-            $check.forget_sizes();
+            $check.begin_item(problems.len());
             problems.push($problem);
         }
         $check.run_group($q, &problems)

@@ -5,7 +5,6 @@ mod blas;
 mod bnorm;
 mod chain;
 mod dense;
-mod edges;
 mod eltwise;
 mod lapack;
 mod outcomes;

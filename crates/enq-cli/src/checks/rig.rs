@@ -144,6 +144,24 @@ impl<T: Number> Rig<T> {
         Ok(Factor { value, buffer })
     }
 
+    /// One of `choices`, which a failure then names.
+    pub(super) fn pick<C: Copy + Debug>(&mut self, name: &str, choices: &[C]) -> C {
+        let choice = choices[self.rng.usize(..choices.len())];
+        self.placed.push(format!("{name} {choice:?}"));
+        choice
+    }
+
+    /// Like [`any_factor`](Self::any_factor), with no imaginary part.
+    pub(super) fn real_factor(&mut self, name: &str) -> Checked<Factor<T::Real>>
+    where
+        T::Real: Number,
+    {
+        let Factor { value, buffer } = self.any_factor(name)?;
+        let value = value.re.into();
+        let buffer = buffer.map(|_| self.q.upload(&[T::Real::narrow(value)])).transpose()?;
+        Ok(Factor { value, buffer })
+    }
+
     /// Fails unless `got` is `want` but for the rounding of a sum of about `terms` terms.
     pub(super) fn close(&self, what: &str, got: &Dense, want: &Dense, terms: f64) -> Checked {
         within(what, got, want, 4.0 * (terms + 4.0) * T::EPSILON * want.largest().max(1.0))
@@ -207,6 +225,28 @@ impl<T: Number> Stored<T> {
         Ok(Self { name, buffer: q.upload(&values)?, offset, shape, reversed, places })
     }
 
+    /// A strided batch. It is read back with its matrices side by side.
+    pub(super) fn of_batch(
+        q: &Queue,
+        name: &'static str,
+        items: &[Dense],
+        offset: usize,
+        shape: MatrixShape,
+    ) -> Checked<Self> {
+        let (rows, (down, across)) = (shape.rows(), shape.strides());
+        let len = offset + shape.extent().ok_or("the shape is too large")? + 8;
+        let (mut values, mut places) = (vec![T::narrow(GUARD); len], Vec::new());
+        for (index, item) in items.iter().enumerate() {
+            for (at, &value) in item.values.iter().enumerate() {
+                let place =
+                    offset + index * shape.batch_stride() + at % rows * down + at / rows * across;
+                values[place] = T::narrow(value);
+                places.push(place);
+            }
+        }
+        Ok(Self { name, buffer: q.upload(&values)?, offset, shape, reversed: false, places })
+    }
+
     pub(super) fn matrix(&self) -> enq::Result<Matrix<'_, T>> {
         self.buffer.slice(self.offset..)?.into_matrix_with(self.shape)
     }
@@ -235,8 +275,8 @@ impl<T: Number> Stored<T> {
     pub(super) fn read(&self, q: &Queue) -> Checked<Dense> {
         let (mut values, guard) = (q.download(&self.buffer)?.wait()?, T::narrow(GUARD));
         let taken = self.places.iter().map(|&at| std::mem::replace(&mut values[at], guard).widen());
-        let dense =
-            Dense { rows: self.shape.rows(), cols: self.shape.cols(), values: taken.collect() };
+        let cols = self.shape.cols() * self.shape.batch_count();
+        let dense = Dense { rows: self.shape.rows(), cols, values: taken.collect() };
         match values.iter().position(|value| bytes_of(value) != bytes_of(&guard)) {
             Some(at) => {
                 Err(format!("{:?} was written outside `{}`, at {at}", values[at], self.name))?

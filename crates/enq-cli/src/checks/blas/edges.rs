@@ -6,16 +6,17 @@ use enq::blas::{Complex64, Diag, Op, Side, Uplo};
 use enq::prelude::*;
 use enq_conformance::{Case, Target};
 
-use super::blas::LAYOUTS;
-use super::dense::{Dense, NAN, Number, ONE, ZERO};
-use super::rig::{Rig, Stored, pairs, within};
-use super::{Checked, ensure, list};
+use super::LAYOUTS;
+use crate::checks::dense::{Dense, NAN, Number, ONE, ZERO};
+use crate::checks::rig::{Rig, Stored, pairs, within};
+use crate::checks::{Checked, ensure, list};
 
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     a_zero_beta_leaves_the_output_unread, an_empty_product_scales_whatever_alpha_is,
     products_keep_every_bit_of_precision; once:
     a_reversed_vector_is_read_from_its_end, a_host_scalar_works_after_a_reduction,
-    results_feed_later_calls_in_device_and_pinned_memory, threads_get_the_bits_of_one_thread);
+    results_feed_later_calls_in_device_and_pinned_memory, threads_get_the_bits_of_one_thread,
+    a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item, a_group_may_mix_sizes_and_buffers);
 
 const N: Op = Op::NoTrans;
 
@@ -152,4 +153,42 @@ fn threads_get_the_bits_of_one_thread(target: &Target) -> Checked {
         }
     }
     Ok(())
+}
+
+fn a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item(target: &Target) -> Checked {
+    const COUNT: usize = 70_000;
+    let (q, shape) = (target.queue()?, MatrixShape::col_major(2, 2).with_batch(COUNT, 4));
+    // Each is `[[1, 0], [t, 1]]`, and its square has `2t` there.
+    let with = |times: usize| {
+        (0..COUNT).flat_map(|t| [1.0, (times * t) as f32, 0.0, 1.0]).collect::<Vec<_>>()
+    };
+    let (a, mut b, mut c) = (q.upload(&with(1))?, q.zeros(4 * COUNT)?, q.zeros(4 * COUNT)?);
+    let (a, mut square) = (a.matrix_with(shape)?, b.matrix_with_mut(shape)?);
+    blas::gemm_batch(&q, N, N, 1.0, &a, &a, 0.0, &mut square)?;
+    blas::omatcopy_batch(&q, N, 1.0, &square, &mut c.matrix_with_mut(shape)?)?;
+    blas::trsm_batch(&q, Side::Left, Uplo::Lower, N, Diag::Unit, 1.0, &a, &mut square)?;
+    for (what, got, want) in [("the squares", &c, with(2)), ("the solutions", &b, with(1))] {
+        let wrong = q.download(got)?.wait()?.iter().zip(want).position(|(&got, want)| got != want);
+        ensure!(wrong.is_none(), "{what} are wrong from element {wrong:?} on");
+    }
+    Ok(())
+}
+
+fn a_group_may_mix_sizes_and_buffers(target: &Target) -> Checked {
+    const ORDERS: [usize; 8] = [2, 2, 2, 0, 3, 1, 1, 2];
+    let q = target.queue()?;
+    let filled = |index: usize| q.filled(ORDERS[index].pow(2), index as f32);
+    let (inputs, mut outputs): (Vec<_>, Vec<_>) =
+        (0..8).map(|index| Ok((filled(index)?, filled(index)?))).collect::<enq::Result<_>>()?;
+    let a =
+        inputs.iter().zip(ORDERS).map(|(a, n)| a.matrix(n, n)).collect::<enq::Result<Vec<_>>>()?;
+    let c = outputs.iter_mut().zip(ORDERS).map(|(c, n)| c.matrix_mut(n, n));
+    blas::gemm_group(&q, N, N, 1.0, &a, &a, 2.0, &mut c.collect::<enq::Result<Vec<_>>>()?)?;
+    // Another queue, which only the buffers order.
+    let other = target.queue()?;
+    drop(inputs);
+    (0..8).rev().try_for_each(|t| {
+        let n = ORDERS[t];
+        holds(&other, &format!("item {t}"), &outputs[t], &vec![(n * t * t + 2 * t) as f32; n * n])
+    })
 }
