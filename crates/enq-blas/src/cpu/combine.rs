@@ -9,7 +9,6 @@ const TILE: usize = 32;
 
 pub(super) fn combine<T: Field>(item: &Item) {
     let term = |factor: T, x: Matrix<'_, T>| factor != T::ZERO && !x.is_absent();
-    let times = |factor: T, x: T| if factor == T::ONE { x } else { factor * x };
     let (alpha, a, beta, b, c) = (item.alpha(), item.a(), item.beta(), item.b(), item.c());
     match (term(alpha, a), term(beta, b)) {
         (true, true) => zip(c, [a, b], |a, b| times(alpha, a) + times(beta, b)),
@@ -32,6 +31,18 @@ pub(super) fn scale<T: Field>(c: Matrix<'_, T>, beta: T, hermitian: bool) {
         make_diagonal_real(c);
     }
     zip(c, [c, c], |c, _| if beta == T::ZERO { T::ZERO } else { beta * c });
+}
+
+/// `term + beta·old`, whatever `old` is if `beta` is 0.
+#[inline(always)]
+pub(super) fn accumulated<T: Field>(term: T, beta: T, old: T) -> T {
+    if beta == T::ZERO { term } else { term + times(beta, old) }
+}
+
+/// A factor of 1 leaves infinities as they are.
+#[inline(always)]
+pub(super) fn times<T: Field>(factor: T, x: T) -> T {
+    if factor == T::ONE { x } else { factor * x }
 }
 
 pub(super) fn make_diagonal_real<T: Field>(c: Matrix<'_, T>) {

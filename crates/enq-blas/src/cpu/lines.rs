@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use enq_faer::Vector;
 
-use super::combine::{scale, zip};
+use super::combine::{accumulated, scale, times, zip};
 use super::matrix::{Field, Item, Matrix};
 use crate::problem::Kind;
 
@@ -50,10 +50,7 @@ pub(super) fn multiply<T: Field>(item: &Item) {
         }
     }
     let product = Matrix::over(&mut product, [y.rows, 1]).conj_if(conj);
-    zip(y, [product, y], |product, y| {
-        let product = if alpha == T::ONE { product } else { alpha * product };
-        if beta == T::ZERO { product } else { product + beta * y }
-    });
+    zip(y, [product, y], |product, y| accumulated(times(alpha, product), beta, y));
 }
 
 /// A solve with a band or a packed triangle.

@@ -34,16 +34,20 @@ pub(crate) fn run(work: &mut Work<'_>, problem: &Problem) -> Result<()> {
 /// # Safety
 /// - The host may use the operands and factors of `problem` as its formula does.
 unsafe fn solve_all(problem: &Problem) {
+    use Kind::*;
     let Problem { a, c, kind, .. } = problem;
     // SAFETY: the caller's promise. The outputs of a batch do not overlap.
     let one = |index| solve(&unsafe { Item::new(problem, index) });
-    let is_product = *kind as u8 >= Kind::Gemm as u8 || *kind == Kind::Gemv;
+    let is_product = matches!(
+        kind,
+        Gemv | Trsv | Ger | Gemm | Mixed | Symm | Hemm | Syrk | Herk | Syr2k | Her2k | Trmm | Trsm
+    );
     let inner = if is_product { a.cols } else { 1 };
     if !enq_faer::is_worth_sharing(c.rows.saturating_mul(c.count), c.cols, inner) {
         (0..c.count).for_each(one);
     } else if c.count > 1 {
         enq_cpu::on_compute_pool(|| (0..c.count).into_par_iter().for_each(one));
-    } else if is_product || *kind == Kind::Ger {
+    } else if is_product {
         enq_cpu::on_compute_pool(|| one(0));
     } else {
         one(0);

@@ -5,8 +5,9 @@
 
 use enq_faer::{self as faer, Diag, Op, Side, Uplo};
 
-use super::combine::{make_diagonal_real, scale};
+use super::combine::{accumulated, make_diagonal_real, scale, zip};
 use super::matrix::{Field, Item, Matrix};
+use crate::internal::host;
 use crate::problem::Kind;
 
 pub(super) fn gemv<T: Field>(item: &Item) {
@@ -27,8 +28,8 @@ pub(super) fn symm<T: Field>(item: &Item) {
     let (a, hermitian) = (item.a::<T>(), item.kind() == Kind::Hemm);
     let mut full = vec![T::ZERO; a.rows * a.rows];
     let full = Matrix::over(&mut full, [a.rows; 2]);
-    super::combine::zip(full.triangle_of(a), [a, a], |a, _| a);
-    super::combine::zip(full.t().triangle_of(a), [a, a], |a, _| a.conj_if(hermitian));
+    zip(full.triangle_of(a), [a, a], |a, _| a);
+    zip(full.t().triangle_of(a), [a, a], |a, _| a.conj_if(hermitian));
     if hermitian {
         make_diagonal_real(full);
     }
@@ -80,11 +81,15 @@ pub(super) fn multiply<T: Field>(
         // SAFETY: see the module.
         return unsafe { T::gemm(alpha, op_a, a, op_b, b, beta, c.raw()) };
     }
-    scale(c, beta, false);
-    if alpha != T::ZERO {
-        // SAFETY: see the module.
-        unsafe { T::gemmt(crate::internal::host::uplo(c.uplo()), alpha, op_a, a, op_b, b, c.raw()) }
+    if alpha == T::ZERO {
+        return scale(c, beta, false);
     }
+    // Near the diagonal faer also adds to the other triangle, for `Complex64` at least.
+    let mut product = vec![T::ZERO; c.rows * c.rows];
+    let product = Matrix::over(&mut product, [c.rows; 2]).t_if(c.row_major).triangle_of(c);
+    // SAFETY: see the module.
+    unsafe { T::gemmt(host::uplo(c.uplo()), alpha, op_a, a, op_b, b, product.raw()) };
+    zip(c, [product, c], |product, c| accumulated(product, beta, c));
 }
 
 /// A conjugate is the adjoint of the transpose.
@@ -93,6 +98,6 @@ fn factor<T: Field>(a: Matrix<'_, T>) -> (Op, faer::Matrix<T>) {
 }
 
 fn triangle<T: Field>(a: Matrix<'_, T>) -> (Uplo, Diag, (Op, faer::Matrix<T>)) {
-    let uplo = crate::internal::host::uplo(a.t_if(a.conj).uplo());
+    let uplo = host::uplo(a.t_if(a.conj).uplo());
     (uplo, if a.unit { Diag::Unit } else { Diag::NonUnit }, factor(a))
 }

@@ -114,8 +114,8 @@ impl<T: Number<Real: Number>> Chain<T> {
             s: dotc(xs, xs, &mut s);
             ys: axpby(&s, xs, half, ys);
             xs: copy(y!(), x!(mut));
-            s: rotg(&mut xs.slice_mut(..1)?, &mut c.slice_mut(..1)?, &mut norm, &mut s);
-            ys: gemv(N, one, m!(a), x!(), half, y!(mut));
+            s: rotg(&mut xs.slice_mut(..1)?, &mut ys.slice_mut(..1)?, &mut norm, &mut s);
+            ys: gemv(N, one, m!(a), x!(), T::ZERO, y!(mut));
             xs: gemv(H, &s, m!(a, by_rows), y!(), half, x!(mut));
             ys: gbmv(H, 1, 1, one, m!(a, band), x!(), &s, y!(mut));
             xs: hemv(Lower, one, m!(a, by_rows), y!(), half, x!(mut));

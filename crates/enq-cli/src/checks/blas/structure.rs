@@ -8,9 +8,9 @@ use crate::checks::Checked;
 use crate::checks::dense::{Dense, Number, ONE, ZERO};
 use crate::checks::rig::{GUARD, Rig, Stored, within};
 
-/// A guard, as `T` holds it.
+/// What stands in the other triangle. Unlike [`GUARD`], it shows when a small number is added.
 pub(super) fn guard<T: Number>() -> Complex64 {
-    T::narrow(GUARD).widen()
+    T::narrow(Complex64::new(1000.0, -3000.0)).widen()
 }
 
 /// Like [`Rig::close`], for a `want` that has guards in it.

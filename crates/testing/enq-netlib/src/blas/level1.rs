@@ -31,14 +31,29 @@ dots! {
     dsdot [f32: "dsdot"] -> f64;
 }
 
+/// The parts of two vectors that views can be. None has an increment of 0, so there each element
+/// is a part.
+fn stretches<T>(n: i32, vectors: [(*mut T, i32); 2]) -> Vec<(i32, [(*mut T, i32); 2])> {
+    if vectors.iter().all(|&(_, increment)| increment != 0) {
+        return vec![(n, vectors)];
+    }
+    let element = |(x, increment): (*mut T, i32), i: i32| {
+        let from_lowest = if increment < 0 { i + 1 - n } else { i } * increment;
+        (x.wrapping_offset(from_lowest as isize), 1)
+    };
+    (0..n).map(|i| (1, vectors.map(|x| element(x, i)))).collect()
+}
+
 /// Routines that may change both of two vectors, which their other arguments follow.
 macro_rules! pairs {
     ($($names:tt ($($more:ident: $type:ty),*) |$q:ident, $x:ident, $y:ident| $call:expr;)*) => {$(export! {
         $names (n: Int, x: *mut T, incx: Int, y: *mut T, incy: Int $(, $more: $type)*), refuses [], |$q| {
-            let (mut x, mut y) = (Array::vector($q, x, *n, *incx)?, Array::vector($q, y, *n, *incy)?);
-            let ($x, $y) = (&mut x.v_mut()?, &mut y.v_mut()?);
-            $call?;
-            x.store($q).and(y.store($q))?
+            for (n, [(x, incx), (y, incy)]) in stretches(*n, [(x, *incx), (y, *incy)]) {
+                let (mut x, mut y) = (Array::vector($q, x, n, incx)?, Array::vector($q, y, n, incy)?);
+                let ($x, $y) = (&mut x.v_mut()?, &mut y.v_mut()?);
+                $call?;
+                x.store($q).and(y.store($q))?;
+            }
         }
     })*};
 }
