@@ -1,15 +1,10 @@
 //! Applying a routine's description to its arguments.
 
-use enq_core::view::{Access, Contiguous, Read, Span, Strided, Write};
-use enq_core::{
-    Args, Error, ErrorKind, Layout, MatrixShape, Queue, Result, ScalarArg, View, ViewMut,
-};
-use smallvec::SmallVec;
+use enq_core::{Error, ErrorKind, Layout, MatrixShape, Result, ScalarArg};
 
 use crate::internal::Rules;
 use crate::operand::{Factor, Operand, Storage};
-use crate::problem::Problem;
-use crate::work::Work;
+use crate::uses::Given;
 use crate::{Numeric, Op, Side, Uplo};
 
 /// A size in a description. The first argument that has a letter sets it for the others.
@@ -58,98 +53,48 @@ pub(crate) enum Rule {
     Reshaped(MatrixShape, Op, MatrixShape),
 }
 
-/// Gathers the arguments of one call: their sizes, and what it reads and writes.
-pub(crate) struct Check<'a> {
-    pub(crate) rules: Rules,
+/// Checks the arguments of one problem against each other. Optimised, the common rules fold away
+/// into a few comparisons, as long as nothing takes its address.
+pub(crate) struct Check {
+    rules: Rules,
     is_batch: bool,
-    /// The place in its group of the problem that is being checked.
-    item: Option<usize>,
     /// The value of each letter, and whose what it is.
     sizes: [Option<(usize, &'static str, &'static str)>; 4],
-    pub(crate) reads: SmallVec<[View<'a, u8>; 5]>,
-    pub(crate) writes: SmallVec<[ViewMut<'a, u8>; 4]>,
 }
 
-/// A span as an operand. Its type says whether the call reads it or writes it.
-pub(crate) trait Given<'a> {
-    fn enter(self, check: &mut Check<'a>) -> Result<Operand>;
-}
-
-macro_rules! given {
-    ($($shape:ty: |$span:ident, $address:ident| $operand:expr;)*) => {$(
-        given!(@one $shape, Read, reads, |$span, $address| $operand);
-        given!(@one $shape, Write, writes, |$span, $address| $operand);
-    )*};
-    (@one $shape:ty, $access:ty, $list:ident, |$span:ident, $address:ident| $operand:expr) => {
-        impl<'a, T: Numeric> Given<'a> for Span<'a, T, $shape, $access> {
-            #[inline]
-            fn enter(self, check: &mut Check<'a>) -> Result<Operand> {
-                let ($span, $address) = (&self, Args::raw(&self).as_ptr().expose_provenance());
-                let operand = $operand;
-                check.$list.push(anchor(self.into_anchor())?);
-                Ok(operand)
-            }
+/// `error`, of the problem at `index` of a group.
+#[cold]
+pub(crate) fn in_item(name: &str, index: usize, error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::InvalidArgument { argument, problem, .. } => {
+            Error::invalid_argument(name, argument, format!("in item {index}, {problem}"))
         }
-    };
+        _ => error,
+    }
 }
 
-given! {
-    Contiguous: |view, address| Operand::vector(T::TYPE, address, view.len(), 1);
-    Strided: |x, address| Operand::vector(T::TYPE, address, x.len(), x.stride());
-    MatrixShape: |a, address| Operand::matrix(T::TYPE, address, a.shape());
-}
-
-#[inline]
-fn anchor<T: Numeric, A: Access>(
-    span: Span<'_, T, Contiguous, A>,
-) -> Result<Span<'_, u8, Contiguous, A>> {
-    span.into_cast()
-}
-
-impl<'a> Check<'a> {
-    #[inline]
+impl Check {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(name: &'static str, is_batch: bool) -> Self {
-        let (reads, writes) = (SmallVec::new(), SmallVec::new());
-        Self { rules: Rules(name), is_batch, item: None, sizes: [None; 4], reads, writes }
+        Self { rules: Rules(name), is_batch, sizes: [None; 4] }
     }
 
-    /// Begins the next problem of a group, which has sizes of its own.
-    pub(crate) fn begin_item(&mut self, index: usize) {
-        (self.sizes, self.item) = ([None; 4], Some(index));
-    }
-
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn factor<T: Numeric>(
-        &mut self,
+        &self,
         name: &'static str,
-        factor: ScalarArg<'a, T>,
+        factor: &ScalarArg<'_, T>,
     ) -> Result<Factor> {
-        if let Some(number) = factor.on_host() {
-            return Ok(Factor::on_host(number));
-        }
+        let Some(view) = factor.on_device() else {
+            return Ok(Factor::on_host(factor.on_host().unwrap_or_else(T::zeroed)));
+        };
         factor.check(self.rules.0, name)?;
-        let view = factor.on_device().map_or(Ok(Operand::ABSENT), |view| view.enter(self))?;
+        let view = view.operand();
         self.aligned(name, &view).map(|()| Factor::on_device(T::TYPE, view.address))
     }
 
-    #[inline]
-    pub(crate) fn operand(
-        &mut self,
-        name: &'static str,
-        given: impl Given<'a>,
-        rule: Rule,
-    ) -> Result<Operand> {
-        let operand = given.enter(self)?;
-        self.apply(name, operand, rule).map_err(|error| self.located(error))
-    }
-
-    #[inline]
-    pub(crate) fn run(&self, q: &Queue, problem: &Problem) -> Result<()> {
-        Work::new(q, self.rules.0, &self.reads, &self.writes).run(problem)
-    }
-
-    #[inline]
-    fn apply(&mut self, name: &'static str, a: Operand, rule: Rule) -> Result<Operand> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn apply(&mut self, name: &'static str, a: Operand, rule: Rule) -> Result<Operand> {
         self.aligned(name, &a)?;
         if self.is_batch && !matches!(rule, Rule::Reshaped(..)) {
             self.size(name, (a.count, "matrices"), Size::Count)?;
@@ -251,14 +196,14 @@ impl<'a> Check<'a> {
         Err(self.rules.broken(name, problem))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn single(&self, name: &str, count: usize) -> Result<()> {
         let why = "as this routine takes no batch. Pass one of them with `item`";
         self.rules.agree(name, (count, "matrices"), (1, why))
     }
 
     /// Vendors' libraries load a complex number with one access, and a GPU is lost over a bad one.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn aligned(&self, name: &str, a: &Operand) -> Result<()> {
         if a.address & (a.ty.size() - 1) == 0 || a.is_empty() {
             return Ok(());
@@ -268,14 +213,14 @@ impl<'a> Check<'a> {
         Err(self.rules.broken(name, problem))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn dims(&mut self, name: &'static str, a: Operand, op: Op, sizes: [Size; 2]) -> Result<()> {
         let [rows, cols] = if op == Op::NoTrans { sizes } else { [sizes[1], sizes[0]] };
         self.size(name, (a.rows, "rows"), rows)?;
         self.size(name, (a.cols, "columns"), cols)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn size(&mut self, name: &'static str, has: (usize, &'static str), size: Size) -> Result<()> {
         let letter = match size {
             Size::M => 0,
@@ -285,24 +230,14 @@ impl<'a> Check<'a> {
             Size::Exactly(wanted, why) => return self.rules.agree(name, has, (wanted, why)),
         };
         let set = *self.sizes[letter].get_or_insert((has.0, has.1, name));
-        if set.0 == has.0 { Ok(()) } else { Err(self.mismatch(name, has, set)) }
+        if set.0 == has.0 { Ok(()) } else { Err(Self::mismatch(self.rules, name, has, set)) }
     }
 
     #[cold]
-    fn located(&self, error: Error) -> Error {
-        match (self.item, error.kind()) {
-            (Some(item), ErrorKind::InvalidArgument { argument, problem, .. }) => {
-                self.rules.broken(argument, format!("in item {item}, {problem}"))
-            }
-            _ => error,
-        }
-    }
-
-    #[cold]
-    fn mismatch(&self, name: &str, has: (usize, &str), set: (usize, &str, &str)) -> Error {
+    fn mismatch(rules: Rules, name: &str, has: (usize, &str), set: (usize, &str, &str)) -> Error {
         let ((has, what), (wanted, unit, whose)) = (has, set);
         let problem =
             format!("it has {has} {what}, and must have {wanted}, the {unit} of `{whose}`");
-        self.rules.broken(name, problem)
+        rules.broken(name, problem)
     }
 }

@@ -2,27 +2,33 @@
 
 use enq_core::{Queue, Result, bytemuck};
 
-use crate::check::Check;
+use crate::internal::Rules;
 use crate::problem::{Kind, Problem};
+use crate::uses::Uses;
 use crate::work::Work;
 
-impl Check<'_> {
-    /// The length of the lists, which have these names and lengths.
-    pub(crate) fn common_len(&self, lists: &[Option<(&str, usize)>]) -> Result<usize> {
-        let mut lists = lists.iter().flatten();
-        let Some(&(first, len)) = lists.next() else { return Ok(0) };
-        let why = format!("the items of `{first}`");
-        lists.try_for_each(|&(name, has)| self.rules.agree(name, (has, "items"), (len, &why)))?;
-        Ok(len)
-    }
+/// The length of the lists, which have these names and lengths.
+pub(crate) fn common_len(name: &'static str, lists: &[Option<(&str, usize)>]) -> Result<usize> {
+    let mut lists = lists.iter().flatten();
+    let Some(&(first, len)) = lists.next() else { return Ok(0) };
+    let why = format!("the items of `{first}`");
+    lists.try_for_each(|&(list, has)| Rules(name).agree(list, (has, "items"), (len, &why)))?;
+    Ok(len)
+}
 
-    /// Runs the problems that were checked, and neighbours of one shape as one batch.
-    pub(crate) fn run_group(&self, q: &Queue, problems: &[Problem]) -> Result<()> {
+impl Uses<'_> {
+    /// Runs the problems that were made of these arguments, and neighbours of one shape as a batch.
+    pub(crate) fn run_group(
+        &self,
+        q: &Queue,
+        name: &'static str,
+        problems: &[Problem],
+    ) -> Result<()> {
         let devices = self.reads.iter().map(|view| view.device());
         let mut devices = devices.chain(self.writes.iter().map(|view| view.device()));
         if let Some(other) = devices.find(|device| *device != q.device()) {
             let problem = format!("it is on {}, and the queue on {}", other.id(), q.device().id());
-            return Err(self.rules.broken("an item", problem));
+            return Err(Rules(name).broken("an item", problem));
         }
         // Each problem has entered as many views as any other.
         let [reads, writes] =
@@ -34,7 +40,7 @@ impl Check<'_> {
                 &self.reads[start * reads..end * reads],
                 &self.writes[start * writes..end * writes],
             );
-            let mut work = Work::new(q, self.rules.0, reads, writes);
+            let mut work = Work::new(q, name, reads, writes);
             let problem = listed(&mut work, batch)?;
             work.run(&problem)?;
             start = end;

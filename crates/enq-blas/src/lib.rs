@@ -72,6 +72,7 @@ mod operand;
 mod problem;
 mod routines;
 mod scalar;
+mod uses;
 mod work;
 
 pub use half::{bf16, f16};

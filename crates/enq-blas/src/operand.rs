@@ -26,12 +26,12 @@ pub enum Type {
 }
 
 impl Type {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn size(self) -> usize {
         [4, 8, 8, 16, 2, 2, 1, 1, 4, 8, 1][self as usize]
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
@@ -82,7 +82,7 @@ impl Operand {
     pub(crate) const ABSENT: Self = Self::dense(Type::Absent, 0, 0, 0);
 
     /// One column-major matrix with no gaps.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn dense(ty: Type, address: usize, rows: usize, cols: usize) -> Self {
         Self {
             address,
@@ -104,12 +104,12 @@ impl Operand {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn vector(ty: Type, address: usize, len: usize, stride: isize) -> Self {
         Self { ld: stride, row_major: true, ..Self::dense(ty, address, len, 1) }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn matrix(ty: Type, address: usize, shape: MatrixShape) -> Self {
         let count = shape.batch_count();
         Self {
@@ -121,12 +121,12 @@ impl Operand {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_absent(&self) -> bool {
         self.ty == Type::Absent
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_empty(&self) -> bool {
         self.rows == 0 || self.cols == 0 || self.count == 0
     }
@@ -137,13 +137,13 @@ impl Operand {
     }
 
     /// Whether all of the matrix may be touched.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_full(&self) -> bool {
         self.below.min(self.above) == usize::MAX
     }
 
     /// The distances to the next row and to the next column.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn strides(&self) -> (isize, isize) {
         if self.row_major { (self.ld, self.step) } else { (self.step, self.ld) }
     }
@@ -154,24 +154,24 @@ impl Operand {
     }
 
     /// The transpose.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn t(self) -> Self {
         let Self { rows, cols, below, above, row_major, .. } = self;
         Self { rows: cols, cols: rows, below: above, above: below, row_major: !row_major, ..self }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn t_if(self, condition: bool) -> Self {
         if condition { self.t() } else { self }
     }
 
     /// The conjugate, if `condition` holds.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn conj_if(self, condition: bool) -> Self {
         Self { conj: self.conj != (condition && self.ty.is_complex()), ..self }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn op(self, op: Op) -> Self {
         self.t_if(op != Op::NoTrans).conj_if(op == Op::ConjTrans)
     }
@@ -182,7 +182,7 @@ impl Operand {
     }
 
     /// What memory holds, as a column-major matrix.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn stored(self) -> Self {
         Self { conj: false, ..self.t_if(self.row_major) }
     }
@@ -233,7 +233,7 @@ pub(crate) struct Factor {
 impl Factor {
     pub(crate) const ABSENT: Self = Self::zero(Type::Absent);
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn zero(ty: Type) -> Self {
         Self { value: [0; 16], address: 0, ty, padding: [0; 7] }
     }
@@ -244,19 +244,19 @@ impl Factor {
         Self { ty, ..if single { Self::on_host(1_f32) } else { Self::on_host(1_f64) } }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn on_host<T: crate::Numeric>(number: T) -> Self {
         let mut factor = Self::zero(T::TYPE);
         factor.value[..size_of::<T>()].copy_from_slice(enq_core::bytemuck::bytes_of(&number));
         factor
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn on_device(ty: Type, address: usize) -> Self {
         Self { address: address as u64, ..Self::zero(ty) }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_on_host(&self) -> bool {
         self.address == 0 && self.ty != Type::Absent
     }

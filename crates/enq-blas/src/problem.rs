@@ -85,7 +85,7 @@ pub(crate) enum Kind {
 /// A formula and its arguments, as a command takes them. `gpu/kernels.h` declares the same struct.
 ///
 /// Its sizes agree, and its operands are memory that the [`Work`](crate::work::Work) which is given
-/// it may use as the formula does. Only [`Check`](crate::check::Check) and `Work` make operands
+/// it may use as the formula does. Only [`Given`](crate::uses::Given) and `Work` make operands
 /// from addresses, and backends only rearrange them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
@@ -108,7 +108,7 @@ unsafe impl NoUninit for Problem {}
 
 impl Kind {
     /// The problem with no arguments yet.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn blank(self) -> Problem {
         let (none, one) = (Operand::ABSENT, Factor::ABSENT);
         Problem {

@@ -19,7 +19,7 @@ pub(crate) struct Work<'a> {
 type Word = [u8; 16];
 
 /// What orders a command. It passes nothing.
-pub(crate) type Uses<'a> =
+pub(crate) type Borrows<'a> =
     (Borrowed<'a, View<'a, u8>>, Borrowed<'a, ViewMut<'a, u8>>, Borrowed<'a, &'a mut Buffer<Word>>);
 
 /// What the closure of every command is given.
@@ -79,7 +79,7 @@ impl<'a> Work<'a> {
     pub(crate) fn command(
         &mut self,
         problem: &Problem,
-        submit: impl FnOnce((Uses<'_>, Value<Problem>)) -> Result<()>,
+        submit: impl FnOnce((Borrows<'_>, Value<Problem>)) -> Result<()>,
     ) -> Result<()> {
         let temporaries: Vec<_> = self.temporaries.iter_mut().collect();
         let uses = (Borrowed(self.reads), Borrowed(self.writes), Borrowed(&temporaries));

@@ -1,9 +1,11 @@
 //! The routines on a device with host memory. Each problem is one job on the stream.
 
 mod combine;
+mod large_gemv;
 mod lines;
 mod matrix;
 mod mixed;
+mod pool;
 mod products;
 mod rotations;
 mod vectors;
@@ -14,6 +16,7 @@ use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
 use self::matrix::{Field, Item};
+use self::pool::shared;
 use crate::operand::Type;
 use crate::problem::{Kind, Problem};
 use crate::work::{Raw, Work};
@@ -46,9 +49,9 @@ unsafe fn solve_all(problem: &Problem) {
     if !enq_faer::is_worth_sharing(c.rows.saturating_mul(c.count), c.cols, inner) {
         (0..c.count).for_each(one);
     } else if c.count > 1 {
-        enq_cpu::on_compute_pool(|| (0..c.count).into_par_iter().for_each(one));
+        shared(|| (0..c.count).into_par_iter().for_each(one));
     } else if is_product {
-        enq_cpu::on_compute_pool(|| one(0));
+        shared(|| one(0));
     } else {
         one(0);
     }
@@ -81,6 +84,7 @@ fn solve_as<T: Field>(item: &Item) {
         Kind::Copy | Kind::Combine | Kind::Rearrange => combine::combine::<T>(item),
         Kind::ScaleHermitian => combine::scale::<T>(item.c(), item.beta(), true),
         Kind::Hadamard => combine::hadamard::<T>(item),
+        Kind::Gemv if large_gemv::suits::<T>(item) => large_gemv::run::<T>(item),
         Kind::Gemv if item.a::<T>().is_dense() => products::gemv::<T>(item),
         Kind::Trsv if item.a::<T>().is_dense() => products::trsm::<T>(item),
         Kind::Gemv | Kind::Hemv | Kind::Trmv => lines::multiply::<T>(item),

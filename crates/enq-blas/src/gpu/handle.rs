@@ -13,6 +13,8 @@ use crate::internal::vendor::Opaque;
 /// default, which has no TF32.
 pub struct BlasHandle {
     raw: Opaque,
+    /// Whether its scalars are on the host, if that is known.
+    on_host: Option<bool>,
     pub(super) table: &'static Table,
 }
 
@@ -23,9 +25,25 @@ impl BlasHandle {
     /// The vendor's handle, which no call gets without saying where its scalars are.
     #[inline]
     pub fn with_scalars(&mut self, on_host: bool) -> Result<Opaque> {
+        // A routine that fails half way may leave the mode changed.
+        self.on_host = None;
         // SAFETY: the handle is alive, and borrowed exclusively. Both vendors number the modes so.
         self.table.set_pointer_mode.call(|set| unsafe { set(self.raw, c_int::from(!on_host)) })?;
         Ok(self.raw)
+    }
+
+    /// The same, for a routine that never changes that mode: a run of them sets it once.
+    #[inline(always)]
+    pub(super) fn keeping_scalars(&mut self, on_host: bool) -> Result<Opaque> {
+        if self.on_host != Some(on_host) {
+            self.set_and_keep(on_host)?;
+        }
+        Ok(self.raw)
+    }
+
+    #[inline(never)]
+    fn set_and_keep(&mut self, on_host: bool) -> Result<()> {
+        self.with_scalars(on_host).map(|_| self.on_host = Some(on_host))
     }
 }
 
@@ -48,7 +66,7 @@ impl State for BlasHandle {
         // SAFETY: the device is current, and the stream and the workspace outlive the state.
         unsafe {
             table.create.call(|create| create(&raw mut raw))?;
-            let handle = Self { raw, table };
+            let handle = Self { raw, on_host: None, table };
             table.set_atomics_mode.call(|set| set(raw, ATOMICS_NOT_ALLOWED))?;
             // Setting the stream resets the workspace.
             table.set_stream.call(|set| set(raw, stream))?;

@@ -12,76 +12,102 @@ FN Formula formula_of(const Problem& p) {
   return {alpha, beta, p.a.type != ABSENT && !is(alpha, 0), p.b.type != ABSENT && !is(beta, 0)};
 }
 
-FN T get(const Operand& x, Place place) { return conj_if(at<T>(x, place), x.conj); }
+// Elements at equal distances.
+struct Run {
+  T* first;
+  i64 step;
+};
+
+// From `place` on, so many rows and columns apart. What is not used may not be followed.
+FN Run run_of(const Operand& x, bool is_used, Place place, u64 rows, u64 cols) {
+  return {is_used ? &at<T>(x, place) : nullptr, offset(x, rows, cols)};
+}
 
 // A factor of 1 leaves infinities as they are.
 FN T times(T factor, T x) { return is(factor, 1) ? x : factor * x; }
 
-FN T apply(const Problem& p, const Formula& f, Place place, T a, T b) {
+FN T apply(const Problem& p, const Formula& f, bool on_diagonal, T a, T b) {
+  a = conj_if(a, p.a.conj), b = conj_if(b, p.b.conj);
   if (p.kind == HADAMARD) return a * b;
-  if (p.kind == SCALE_HERMITIAN && place.row == place.col && !is(f.beta, 1)) b = real_part(b);
+  if (p.kind == SCALE_HERMITIAN && on_diagonal && !is(f.beta, 1)) b = real_part(b);
   if (f.uses_a && f.uses_b) return times(f.alpha, a) + times(f.beta, b);
   return f.uses_a ? times(f.alpha, a) : f.uses_b ? times(f.beta, b) : T();
+}
+
+// Bit `i` says whether `c` has the `i`th of `N` elements, which are so many rows and columns apart.
+template <int N> FN unsigned touched(const Operand& c, Place first, u64 rows, u64 cols) {
+  Place last = {first.row + (N - 1) * rows, first.col + (N - 1) * cols, 0};
+  if (may_touch(c, first) && may_touch(c, last)) return (1u << N) - 1;
+  unsigned bits = 0;
+#pragma unroll 1
+  for (int i = 0; i < N; i++) bits |= (unsigned)may_touch(c, {first.row + i * rows, first.col + i * cols, 0}) << i;
+  return bits;
+}
+
+// All loads come before any store, so that they overlap.
+template <int N> FN void load(T (&values)[N], Run run, unsigned bits) {
+#pragma unroll
+  for (int i = 0; i < N; i++) values[i] = bits >> i & 1 ? run.first[i * run.step] : T();
 }
 #endif
 
 #ifdef BLAS_COMBINE
-// A work-item loads all its elements before it stores any, so that the loads overlap.
+// A work-item takes one element from each quarter of a column.
 KERNEL(blas_combine) {
   wait_for_inputs();
-  const int AT_ONCE = 4;
   Formula f = formula_of(p);
-  u64 len = p.c.rows * p.c.cols * p.c.count, width = (u64)gridDim.x * GROUP;
-  for (u64 first = (u64)blockIdx.x * GROUP + threadIdx.x; first < len; first += AT_ONCE * width) {
-    T *to[AT_ONCE] = {}, values[AT_ONCE];
+  u64 quarter = (p.c.rows + 3) / 4;
+  EACH(index, quarter * p.c.cols * p.c.count) {
+    Place place = place_of(index, quarter, p.c.cols);
+    unsigned bits = touched<4>(p.c, place, quarter, 0);
+    T a[4], b[4];
+    load(a, run_of(p.a, f.uses_a, place, quarter, 0), f.uses_a ? bits : 0);
+    load(b, run_of(p.b, f.uses_b, place, quarter, 0), f.uses_b ? bits : 0);
+    Run c = run_of(p.c, true, place, quarter, 0);
 #pragma unroll
-    for (int i = 0; i < AT_ONCE; i++) {
-      if (first + i * width >= len) continue;
-      Place place = place_of(first + i * width, p.c.rows, p.c.cols);
-      if (!may_touch(p.c, place)) continue;
-      values[i] = apply(p, f, place, f.uses_a ? get(p.a, place) : T(), f.uses_b ? get(p.b, place) : T());
-      to[i] = &at<T>(p.c, place);
-    }
-#pragma unroll
-    for (int i = 0; i < AT_ONCE; i++) {
-      if (to[i]) *to[i] = values[i];
+    for (int i = 0; i < 4; i++) {
+      if (bits >> i & 1) c.first[i * c.step] = apply(p, f, place.row + i * quarter == place.col, a[i], b[i]);
     }
   }
 }
 #endif
 
 #ifdef BLAS_COMBINE_TILES
-// Reads a square of `x` along its lines, into `tile[col][row]`.
-FN void load_tile(const Problem& p, const Operand& x, Place corner, T (*tile)[TILE + 1]) {
+// A group takes a square, whose lines its work-items walk side by side.
+enum { TILE = sizeof(T) == 4 ? 64 : 32, LINES = GROUP / TILE, STEPS = TILE / LINES };
+
+// This work-item's elements of a square of `x`: one row of it, in every few columns.
+FN void load_square(T (&values)[STEPS], const Problem& p, const Operand& x, Place corner, unsigned bits, T (*tile)[TILE + 1]) {
+  int along = threadIdx.x % TILE, line = threadIdx.x / TILE;
+  if (!x.row_major) return load(values, run_of(x, true, {corner.row + along, corner.col + line, corner.item}, 0, LINES), bits);
+  Place first = {corner.row + line, corner.col + along, corner.item};
+  load(values, run_of(x, true, first, LINES, 0), touched<STEPS>(p.c, first, LINES, 0));
+  __syncthreads();
 #pragma unroll
-  for (int i = 0; i < TILE; i += GROUP / TILE) {
-    int along = threadIdx.x % TILE, line = threadIdx.x / TILE + i;
-    int row = x.row_major ? line : along, col = x.row_major ? along : line;
-    Place place = {corner.row + row, corner.col + col, corner.item};
-    if (may_touch(p.c, place)) tile[col][row] = get(x, place);
-  }
+  for (int i = 0; i < STEPS; i++) tile[line + i * LINES][along] = values[i];
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < STEPS; i++) values[i] = tile[along][line + i * LINES];
 }
 
 // For a column-major output, with an input that is not.
 KERNEL(blas_combine_tiles) {
-  __shared__ T a[TILE][TILE + 1], b[TILE][TILE + 1];
+  __shared__ T tile[TILE][TILE + 1];
   wait_for_inputs();
   Formula f = formula_of(p);
   u64 down = (p.c.rows + TILE - 1) / TILE, across = (p.c.cols + TILE - 1) / TILE;
   for (u64 index = blockIdx.x; index < down * across * p.c.count; index += gridDim.x) {
-    Place tile = place_of(index, down, across), corner = {tile.row * TILE, tile.col * TILE, tile.item};
-    if (f.uses_a) load_tile(p, p.a, corner, a);
-    if (f.uses_b) load_tile(p, p.b, corner, b);
-    __syncthreads();
+    Place square = place_of(index, down, across), corner = {square.row * TILE, square.col * TILE, square.item};
+    Place place = {corner.row + threadIdx.x % TILE, corner.col + threadIdx.x / TILE, corner.item};
+    unsigned bits = touched<STEPS>(p.c, place, 0, LINES);
+    T a[STEPS] = {}, b[STEPS] = {};
+    if (f.uses_a) load_square(a, p, p.a, corner, bits, tile);
+    if (f.uses_b) load_square(b, p, p.b, corner, bits, tile);
+    Run c = run_of(p.c, true, place, 0, LINES);
 #pragma unroll
-    for (int i = 0; i < TILE; i += GROUP / TILE) {
-      int row = threadIdx.x % TILE, col = threadIdx.x / TILE + i;
-      Place place = {corner.row + row, corner.col + col, corner.item};
-      if (may_touch(p.c, place)) {
-        at<T>(p.c, place) = apply(p, f, place, f.uses_a ? a[col][row] : T(), f.uses_b ? b[col][row] : T());
-      }
+    for (int i = 0; i < STEPS; i++) {
+      if (bits >> i & 1) c.first[i * c.step] = apply(p, f, false, a[i], b[i]);
     }
-    __syncthreads();
   }
 }
 #endif

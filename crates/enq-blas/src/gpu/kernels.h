@@ -10,7 +10,7 @@ typedef unsigned char u8;
 #define EACH(index, end) \
   for (u64 index = (u64)blockIdx.x * GROUP + threadIdx.x; index < (end); index += (u64)gridDim.x * GROUP)
 
-enum { GROUP = 256, TILE = 32 };
+enum { GROUP = 256 };
 enum { F32, F64, C32, C64, F16, BF16, I8, U8, I32, U64, ABSENT };
 
 struct Header { u64 words[4]; };
@@ -53,9 +53,13 @@ FN Place place_of(u64 index, u64 rows, u64 cols) {
   return {index - line * rows, line - item * cols, item};
 }
 
+FN i64 offset(const Operand& x, u64 rows, u64 cols) {
+  return (i64)rows * (x.row_major ? x.ld : x.step) + (i64)cols * (x.row_major ? x.step : x.ld);
+}
+
 template <class E> FN E& at(const Operand& x, Place at) {
   E* first = x.listed ? ((E**)x.address)[at.item] : (E*)x.address + at.item * x.stride;
-  return first[(i64)at.row * (x.row_major ? x.ld : x.step) + (i64)at.col * (x.row_major ? x.step : x.ld)];
+  return first[offset(x, at.row, at.col)];
 }
 
 FN bool may_touch(const Operand& x, Place at) {

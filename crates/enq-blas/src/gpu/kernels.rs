@@ -14,8 +14,6 @@ use crate::problem::{Kind, Problem};
 
 /// The work-items of a group, as in `kernels.h`.
 const GROUP: usize = 256;
-/// The side of the square that a group of [`Kernel::CombineTiles`] takes.
-const TILE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kernel {
@@ -92,12 +90,17 @@ impl Gpu<'_, '_> {
         let across = p.c.cols > 1 && (p.c.row_major || p.c.rows == 1);
         let [a, b, c] = [p.a, p.b, p.c].map(|x| x.t_if(across));
         let p = Problem { a, b, c, ..*p };
-        if [a, b].iter().any(|x| x.row_major && !x.is_absent()) && c.rows.min(c.cols) >= TILE / 2 {
-            let tiles = c.rows.div_ceil(TILE) * c.cols.div_ceil(TILE) * c.count;
+        // As in `kernels.cu`.
+        let tile = if c.ty.size() == 4 { 64 } else { 32 };
+        if [a, b].iter().any(|x| x.row_major && !x.is_absent()) && c.rows.min(c.cols) >= 16 {
+            let tiles = c.rows.div_ceil(tile) * c.cols.div_ceil(tile) * c.count;
             self.launch(self.load(Kernel::CombineTiles(c.ty))?, tiles * GROUP, &p)
         } else {
-            let items = if c.len() < 1 << 18 { c.len() } else { c.len() / 4 };
-            self.launch(self.load(Kernel::Combine(c.ty))?, items, &p)
+            self.launch(
+                self.load(Kernel::Combine(c.ty))?,
+                c.rows.div_ceil(4) * c.cols * c.count,
+                &p,
+            )
         }
     }
 

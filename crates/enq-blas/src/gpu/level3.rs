@@ -4,7 +4,7 @@
 use enq_core::Result;
 
 use super::Gpu;
-use crate::operand::Operand;
+use crate::operand::{Factor, Operand};
 use crate::problem::{Kind, Problem};
 
 pub(super) fn symm(gpu: &mut Gpu<'_, '_>, p: &Problem) -> Result<()> {
@@ -75,6 +75,15 @@ pub(super) fn triangular(gpu: &mut Gpu<'_, '_>, p: &Problem) -> Result<()> {
             a.read(), a.ld(), c.write(), c.ld()),
     }?;
     let a = gpu.plain(p.a.t_if(p.c.row_major))?;
-    let [a, c] = if p.c.count > 1 { gpu.listed([a, p.c])? } else { [a, p.c] };
-    gpu.submit(call, &Problem { a, c, ..*p })
+    if p.c.count == 1 {
+        return gpu.submit(call, &Problem { a, ..*p });
+    }
+    let ([a, c], mut alpha) = (gpu.listed([a, p.c])?, p.alpha);
+    if !alpha.is_on_host() {
+        // With a factor on the device, cuBLAS 13 does not give back all of the handle's workspace,
+        // and later calls then round differently.
+        gpu.combine(&Problem { alpha, ..Problem::copy(p.c, p.c) })?;
+        alpha = Factor::one(c.ty);
+    }
+    gpu.submit(call, &Problem { alpha, a, c, ..*p })
 }

@@ -21,6 +21,7 @@ macro_rules! vendor {
     };
 }
 
+pub(crate) mod direct;
 mod handle;
 mod kernels;
 mod level1;

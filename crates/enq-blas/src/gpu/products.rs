@@ -65,7 +65,8 @@ fn prepare(gpu: &Gpu<'_, '_>, p: &Problem) -> Result<Prepared> {
 }
 
 /// The same product with a column-major output: a row-major one holds `Cᵀ = Bᵀ·Aᵀ`.
-fn into_columns(p: &Problem) -> Problem {
+#[inline(always)]
+pub(super) fn into_columns(p: &Problem) -> Problem {
     let Problem { a, b, c, d, offsets: [of_a, of_b], .. } = *p;
     match c.row_major {
         true => Problem { a: b.t(), b: a.t(), c: c.t(), d: d.t(), offsets: [of_b, of_a], ..*p },

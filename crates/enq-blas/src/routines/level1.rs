@@ -6,7 +6,7 @@ routines! {
     /// Enqueues `y ← alpha·x + y`.
     fn axpy / axpy_batch / axpy_group [T: Scalar]
         (alpha: scalar<T>, x: vector<T> = Len(N), y: vector_mut<T> = Len(N))
-    => Axpy { alpha, a: x, c: y } on "faer", "`axpy`; a kernel for batches";
+    => Axpy { alpha, a: x, c: y } or axpy on "faer", "`axpy`; a kernel for batches";
 
     /// Enqueues `x ← alpha·x`.
     ///

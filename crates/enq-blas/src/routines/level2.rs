@@ -9,7 +9,7 @@ routines! {
     fn gemv / gemv_batch / gemv_group [T: Scalar] (
         op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, M, N), x: vector<T> = Len(N),
         beta: scalar<T>, y: vector_mut<T> = Len(M),
-    ) => Gemv { alpha, a: a.op(op), b: x, beta, c: y } on "faer", "`gemv`";
+    ) => Gemv { alpha, a: a.op(op), b: x, beta, c: y } on "faer; loops for a large real one", "`gemv`";
 
     /// Enqueues `y ← alpha·op(A)·x + beta·y`, for a [band](crate#bands-and-packed-triangles).
     ///

@@ -10,7 +10,7 @@ routines! {
     fn gemm / gemm_batch / gemm_group [T: Scalar] (
         op_a: mode<Op>, op_b: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op_a, M, K),
         b: matrix<T> = After(op_b, K, N), beta: scalar<T>, c: matrix_mut<T> = Dims(M, N),
-    ) => Gemm { alpha, a: a.op(op_a), b: b.op(op_b), beta, c } on "faer", "`gemm`, `GemmEx`";
+    ) => Gemm { alpha, a: a.op(op_a), b: b.op(op_b), beta, c } or gemm on "faer", "`gemm`, `GemmEx`";
 
     /// Enqueues [`gemm`] from `I` to `O`, computed in the type `S` of the factors.
     ///

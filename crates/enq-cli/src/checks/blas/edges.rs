@@ -4,7 +4,7 @@ use std::thread;
 
 use enq::blas::{Complex64, Diag, Op, Side, Uplo};
 use enq::prelude::*;
-use enq_conformance::{Case, Target};
+use enq_conformance::{Case, Target, skip};
 
 use super::LAYOUTS;
 use crate::checks::dense::{Dense, NAN, Number, ONE, ZERO};
@@ -16,7 +16,8 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     products_keep_every_bit_of_precision; once:
     a_reversed_vector_is_read_from_its_end, a_host_scalar_works_after_a_reduction,
     results_feed_later_calls_in_device_and_pinned_memory, threads_get_the_bits_of_one_thread,
-    a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item, a_group_may_mix_sizes_and_buffers);
+    a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item, a_group_may_mix_sizes_and_buffers,
+    lengths_beyond_32_bits_are_not_wrapped);
 
 const N: Op = Op::NoTrans;
 
@@ -191,4 +192,20 @@ fn a_group_may_mix_sizes_and_buffers(target: &Target) -> Checked {
         let n = ORDERS[t];
         holds(&other, &format!("item {t}"), &outputs[t], &vec![(n * t * t + 2 * t) as f32; n * n])
     })
+}
+
+fn lengths_beyond_32_bits_are_not_wrapped(target: &Target) -> Checked {
+    const LEN: usize = (1 << 31) + 10;
+    if target.device().has_host_memory() || target.device().info().memory_bytes < 32 * LEN {
+        return Err(skip("it needs a GPU with 64 GiB"));
+    }
+    let q = target.queue()?;
+    let (mut x, mut y, mut index) = (q.zeros::<f32>(LEN)?, q.filled(LEN, 1.0)?, q.zeros(1)?);
+    q.fill(&mut x.slice_mut(LEN - 1..)?, 2.0)?;
+    blas::axpy(&q, 1.0, &x, &mut y)?;
+    blas::axpby(&q, 1.0, &y, 2.0, &mut x)?;
+    blas::iamax(&q, &x, &mut index)?;
+    let index = q.download(&index)?.wait()?[0];
+    ensure!(index == LEN as u64 - 1, "iamax gave {index}");
+    holds(&q, "the end of x", &x.slice(LEN - 2..)?, &[1.0, 7.0])
 }

@@ -14,7 +14,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     gemv_matches_plain_loops, gbmv_matches_plain_loops, hermitian_products_match_plain_loops,
     triangular_products_and_solves_match_plain_loops, general_updates_match_plain_loops,
     hermitian_updates_match_plain_loops;
-    once: symmetric_products_and_updates_match_plain_loops);
+    once: a_large_gemv_matches_plain_loops, symmetric_products_and_updates_match_plain_loops);
 
 const STORAGES: [Storage; 8] = {
     use Storage::*;
@@ -34,6 +34,30 @@ fn gemv_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
         in_form!(rig, form, [gemv gemv_batch gemv_group]
             plain(op), plain(alpha.arg()), matrix(matrices), vector(inputs), plain(beta.arg()), vector_mut(outputs));
         outputs.holds(rig, &form.each(|i| a[i].times(&x[i]).combined(alpha.value, beta.value, &y[i])), n)
+    })
+}
+
+/// The CPU shares it between threads, in sets of columns of which the last is not whole.
+fn a_large_gemv_matches_plain_loops(target: &Target) -> Checked {
+    Rig::<f64>::run(target, |rig| {
+        let (a, x, y) = (rig.random(1021, 1029), rig.random(1029, 1), rig.random(1021, 1));
+        let (matrix, input, mut output) =
+            (rig.col_major("a", &a)?, rig.vector("x", &x, -2)?, rig.vector("y", &y, 3)?);
+        blas::gemv(
+            &rig.q,
+            Op::NoTrans,
+            0.5,
+            &matrix.matrix()?,
+            &input.vector()?,
+            -2.0,
+            &mut output.vector_mut()?,
+        )?;
+        agree::<f64>(
+            "y",
+            &output.read(&rig.q)?,
+            &a.times(&x).combined(ONE * 0.5, ONE * -2.0, &y),
+            a.cols,
+        )
     })
 }
 

@@ -1,0 +1,50 @@
+//! Sharing a job between the cores.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+/// How long the pool's threads stay awake for the next job, in microseconds. Waking them can take
+/// half as long as a large `gemv`, and solvers call one after another.
+const LINGER: u64 = 300;
+/// The longest that one does at a stretch: it may have left another job half done to linger.
+const LONGEST: u64 = 2000;
+
+/// Until when they do, on the clock of [`now`].
+static AWAKE_UNTIL: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static IS_LINGERING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` on the compute pool.
+pub(super) fn shared(work: impl FnOnce() + Send) {
+    AWAKE_UNTIL.store(now() + LONGEST, Relaxed);
+    enq_cpu::on_compute_pool(|| {
+        work();
+        if rayon::current_thread_index().is_some() && rayon::current_num_threads() > 1 {
+            AWAKE_UNTIL.store(now() + LINGER, Relaxed);
+            rayon::spawn_broadcast(|_| linger());
+        }
+    });
+}
+
+/// Runs whatever comes to the pool, without sleeping in between.
+fn linger() {
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let latest = now() + LONGEST;
+    while now() < AWAKE_UNTIL.load(Relaxed).min(latest) {
+        if rayon::yield_now() != Some(rayon::Yield::Executed) {
+            std::thread::yield_now();
+        }
+    }
+    IS_LINGERING.set(false);
+}
+
+fn now() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_micros() as u64
+}
