@@ -77,7 +77,7 @@ fn scal_real_matches_plain_loops<T: Number<Real: Number>>(rig: &mut Rig<T>) -> C
 /// Has `call` multiply each pair of two random vectors by the matrix that it gives, by rows.
 fn transforms_pairs<T: Number>(
     rig: &mut Rig<T>,
-    call: fn(&mut Rig<T>, [&mut enq::VectorMut<'_, T>; 2]) -> Checked<[Complex64; 4]>,
+    call: impl Fn(&mut Rig<T>, [&mut enq::VectorMut<'_, T>; 2]) -> Checked<[Complex64; 4]>,
 ) -> Checked {
     rig.sweep("(n, strides)", two_vectors(), |rig, (n, strides)| {
         let (x, y) = (rig.random(n, 1), rig.random(n, 1));

@@ -27,9 +27,10 @@ struct Options {
     /// The `usr` folder of Debian's libblas-test, liblapack-test and what they depend on.
     #[arg(long, env = "ENQ_TEST_NETLIB", default_value = "/usr")]
     programs: PathBuf,
-    /// How many programs run at a time.
-    #[arg(long, default_value_t = 2)]
-    jobs: usize,
+    /// How many programs run at a time. Default: 2 on the CPU, and 1 on a GPU, where processes that
+    /// take turns are ten times slower.
+    #[arg(long)]
+    jobs: Option<usize>,
     /// Only the runs whose names contain one of these.
     filters: Vec<String>,
 }
@@ -53,6 +54,7 @@ fn main() -> Result<()> {
     programs.retain(|it| filters.is_empty() || filters.iter().any(|part| it.name.contains(part)));
     ensure!(!programs.is_empty(), "no run's name contains any of {filters:?}");
 
+    let jobs = jobs.unwrap_or(if device == "cpu" { 2 } else { 1 });
     let (site, waiting) = (Site { libraries, shim, device, path }, Mutex::new(programs.iter()));
     let next = || waiting.lock().ok()?.next();
     let failures = || std::iter::from_fn(next).filter(|program| !program.passes(&site)).count();
