@@ -25,24 +25,16 @@ const DIALECT: Dialect = Dialect {
 /// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.
 #[inline]
 pub(crate) fn table() -> Result<&'static Table> {
-    static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable());
+    static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| {
+        // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.
+        unsafe { Table::new(&mut hipblas_binder(), HIPBLAS_CODES, DIALECT) }.usable()
+    });
     TABLE.as_ref().map_err(Clone::clone)
 }
 
 /// A binder for more functions of hipBLAS.
 pub fn hipblas_binder() -> Binder {
     Binder::new(&enq_hip::libraries::HIPBLAS, "hipblas", explain_hipblas)
-}
-
-/// The name and the Rust type of each function of hipBLAS that is used, for tests.
-pub fn hipblas_functions() -> Vec<(&'static str, &'static str)> {
-    bind().1.into_declared()
-}
-
-fn bind() -> (Table, Binder) {
-    let mut binder = hipblas_binder();
-    // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.
-    (unsafe { Table::new(&mut binder, HIPBLAS_CODES, DIALECT) }, binder)
 }
 
 /// The meaning of a status of hipBLAS, or of hipSOLVER, which numbers them alike.

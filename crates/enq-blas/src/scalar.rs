@@ -32,7 +32,7 @@ pub trait Scalar:
     const IS_COMPLEX: bool = size_of::<Self>() != size_of::<Self::Real>();
 }
 
-/// Any type that some routine takes: a [`Scalar`], [`f16`], [`bf16`], `i8`, `u8`, `i32` or `u64`.
+/// Any type that some routine takes: a [`Scalar`], `f16`, `bf16`, `i8`, `u8`, `i32` or `u64`.
 pub trait Numeric: Element + sealed::Sealed {}
 
 /// The inputs of [`gemm_bias`](crate::gemm_bias): `i8` or `u8`.

@@ -12,7 +12,7 @@ pub use crate::cuda::{CUBLAS_CODES, cublas_binder, cublas_functions};
 #[cfg(any(feature = "cuda", feature = "hip"))]
 pub use crate::gpu::{BlasHandle, kernel_sources};
 #[cfg(feature = "hip")]
-pub use crate::hip::{HIPBLAS_CODES, explain_hipblas, hipblas_binder, hipblas_functions};
+pub use crate::hip::{HIPBLAS_CODES, explain_hipblas, hipblas_binder};
 
 /// The arguments of a routine that have passed its rules. Backends check nothing again.
 #[non_exhaustive]
