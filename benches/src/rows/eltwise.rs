@@ -11,11 +11,11 @@ use enq::eltwise::{self, Alg, Function, Scalar, bf16, f16};
 use enq::prelude::*;
 
 use super::kernel::{pick, sample, unwritten};
-use super::{Bench, COPY, MICROS, MILLIS, Row};
+use super::{Bench, COPY, MICROS, MILLIS, Row, SMALL_CALLS};
 use crate::contender::{Host, Output, Site, on_array};
 use crate::harness::{Contender, Contest};
 use crate::raw::onednn::{self, Primitive};
-use crate::raw::{Array, Stream, call};
+use crate::raw::{Array, Kernel, Stream, call, params};
 use crate::{check, random};
 
 /// Of each array on a GPU: five times the largest cache.
@@ -45,7 +45,21 @@ pub(super) fn rows() -> Vec<Row> {
         })
         .unless(onednn::obstacle)
     });
-    on_gpu.chain(on_cpu).collect()
+    let small = Row::cuda("eltwise/small", MICROS, "cuLaunchKernel", small);
+    on_gpu.chain([small]).chain(on_cpu).collect()
+}
+
+/// The host's cost: a chain of calls on a thousand elements, each of which adds 1.
+fn small(bench: &Bench) -> Result<Contest> {
+    const LEN: u32 = 1024;
+    const SOURCE: &str = r#"extern "C" __global__ void add(float* x) { x[blockIdx.x * 256 + threadIdx.x] += 1; }"#;
+    let (stream, x) = (bench.stream()?, random::f32s("x", LEN as usize));
+    let (kernel, add) = (Kernel::compile(&stream, SOURCE, "add")?, Alg::Linear.with(1.0, 1.0));
+    let enq = on_array(&bench.queue()?, &x, move |q, x| Ok(eltwise::forward_in_place(q, add, x)?))?;
+    // SAFETY: that is its parameter, and the array has an element for each thread.
+    let raw = on_array(&stream, &x, move |_, x| unsafe { kernel.launch(LEN / 256, 256, params![x.ptr()]) })?;
+    let want: Vec<_> = x.iter().map(|&x| (0..SMALL_CALLS).fold(x, |x, _| x + 1.0)).collect();
+    Ok(Contest::new(SMALL_CALLS, enq, raw, move |got| check::equal(&got.array, &want)))
 }
 
 /// Parameters that take no short cut, and arguments from −4 to 4, or to 8 from 0 where that ends.

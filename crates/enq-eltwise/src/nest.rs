@@ -47,10 +47,10 @@ unsafe impl NoUninit for Nest {}
 impl Nest {
     pub(crate) fn new(call: &Call<'_, '_>) -> Result<Self> {
         let mut nest = Self { valid: [1; BOUNDS], padded: [1; BOUNDS], ..Self::zeroed() };
-        let output = (&call.output.layout, call.output.reversed);
+        let output = (call.output.layout(), call.output.is_reversed());
         let mut tensors = [output; TENSORS];
         for (tensor, input) in tensors[1..].iter_mut().zip(call.inputs) {
-            *tensor = input.map_or(output, |input| (&input.layout, input.reversed));
+            *tensor = input.map_or(output, |input| (input.layout(), input.is_reversed()));
         }
         let tensors = &tensors[..=call.inputs.len()];
         let unsupported = |why: &str| {
@@ -86,13 +86,13 @@ impl Nest {
     }
 
     /// Adds the loops of one dimension: it is cut wherever any tensor's blocks cut it.
-    fn add(&mut self, dim: usize, tensors: &[(&TensorLayout, bool)]) -> Result<(), &'static str> {
-        let output = tensors[0].0;
+    fn add(&mut self, dim: usize, tensors: &[(TensorLayout, bool)]) -> Result<(), &'static str> {
+        let output = &tensors[0].0;
         let size = output.dims()[dim];
         let padded = size.next_multiple_of(output.block_size(dim));
         // A tensor that repeats along the dimension has no axes in it.
         let axes = |column: usize| {
-            let layout = tensors[column].0;
+            let layout = &tensors[column].0;
             let varies = column == 0 || layout.dims().get(dim).is_some_and(|&size| size > 1);
             layout.axes_of(dim).filter(move |_| varies)
         };
@@ -123,8 +123,8 @@ impl Nest {
         }
         if weight > size {
             let column = self.bound(size, padded).ok_or("more than 4 dimensions are padded")?;
-            for index in first..self.depth as usize {
-                self.loops[index].step[column] = weights[index] as i64;
+            for (own, weight) in self.loops[..self.depth as usize].iter_mut().zip(weights).skip(first) {
+                own.step[column] = weight as i64;
             }
         }
         Ok(())

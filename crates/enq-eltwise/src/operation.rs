@@ -64,7 +64,6 @@ pub enum Provider {
 pub struct PostOp<'a>(pub(crate) Then<'a>);
 
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a call does not allocate")]
 pub(crate) enum Then<'a> {
     Eltwise(Function),
     Binary(Binary, Operand<'a, Read>),

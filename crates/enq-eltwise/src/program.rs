@@ -1,7 +1,5 @@
 //! A call as a list of steps, each one formula. A backward pass is a slope and a product.
 
-use std::hash::Hash;
-
 use crate::element::DataType;
 use crate::formula::Formula;
 use crate::operation::Then;
@@ -51,7 +49,7 @@ unsafe impl enq_core::bytemuck::NoUninit for Program {}
 const _: () = assert!(size_of::<Program>() == 6 + STEPS * (2 + 24));
 
 /// An argument, and what is wrong with it.
-type Refusal = (&'static str, String);
+pub(crate) type Refusal = (&'static str, String);
 
 impl Outline {
     #[inline]
@@ -73,72 +71,69 @@ impl Outline {
 }
 
 impl Program {
-    #[inline]
-    pub(crate) fn new(ty: DataType, direction: Direction) -> Self {
-        Self { outline: Outline::new(ty, direction), constants: [[0; 3]; STEPS] }
-    }
-
-    /// Whether it has no post-ops.
-    #[inline]
-    pub(crate) fn is_plain(&self) -> bool {
-        self.outline.len == 1 || self.outline.direction == Direction::Backward
-    }
-
-    /// Fills an empty program, if `op` keeps the rules.
-    pub(crate) fn compile(&mut self, op: &Eltwise<'_>) -> Result<(), Refusal> {
-        use Alg::{Clip, ClipV2, ClipV2Dst, Linear, Relu, ReluDst};
-        let (Outline { ty, direction, .. }, alg) = (self.outline, op.function.alg);
+    /// The steps of `op` on elements of the type `ty`, if it keeps the rules.
+    pub(crate) fn new(op: &Eltwise<'_>, ty: DataType, direction: Direction) -> Result<Self, Refusal> {
         let backward = direction == Direction::Backward;
-        if ty.is_integer()
-            && (backward || !matches!(alg, Relu | ReluDst | Linear | Clip | ClipV2 | ClipV2Dst))
-        {
-            let problem =
-                "integers have only the forward pass of relu, linear and clip. Use floats";
-            return Err(("op", problem.into()));
-        }
         let binary = op.post_ops.iter().filter(|then| matches!(then.0, Then::Binary(..))).count();
         let limits = [
             (op.post_ops.len(), if backward { 0 } else { Eltwise::MAX_POST_OPS }, "post-ops"),
             (binary, Eltwise::MAX_BINARY_POST_OPS, "binary post-ops"),
         ];
-        if let Some((count, most, what)) = limits.into_iter().find(|(count, most, _)| count > most)
-        {
+        if let Some((count, most, what)) = limits.into_iter().find(|(count, most, _)| count > most) {
             let problem = format!("there are {count} {what}, and this pass takes at most {most}");
             return Err(("post_ops", problem + ". Use a further call"));
         }
 
-        self.function(op.function, direction).map_err(|problem| ("op", problem))?;
+        let mut program = Self { outline: Outline::new(ty, direction), constants: [[0; 3]; STEPS] };
+        program.push(first_step(op.function, ty, direction)?);
         if backward {
-            self.outline.push(Formula::Mul, ty);
+            program.outline.push(Formula::Mul, ty);
         }
         for post_op in op.post_ops {
             match &post_op.0 {
                 Then::Eltwise(function) => {
-                    self.function(*function, direction).map_err(|problem| ("post_ops", problem))?;
+                    program.push(unary_step(*function, ty, direction).map_err(|problem| ("post_ops", problem))?);
                 }
-                Then::Binary(op, operand) => self.outline.push(binary_formula(*op), operand.ty),
+                Then::Binary(op, operand) => program.outline.push(binary_formula(*op), operand.ty),
             }
         }
-        Ok(())
+        Ok(program)
     }
 
-    fn function(&mut self, function: Function, direction: Direction) -> Result<(), String> {
-        let ty = self.outline.ty;
-        let round = |x: f64| if ty == DataType::F64 { x } else { f64::from(x as f32) };
-        let (alg, alpha, beta) = (function.alg, round(function.alpha), round(function.beta));
-        if let Some(rule) = broken_rule(alg, alpha, beta) {
-            return Err(format!("{alg} needs {rule}, and has α = {alpha} and β = {beta}"));
-        }
-        let (formula, constants) = match direction {
-            Direction::Forward => value(alg, alpha, beta),
-            Direction::Backward => slope(alg, alpha, beta).ok_or("round has no backward pass")?,
-        };
-        let bits =
-            |x: f64| if ty == DataType::F64 { x.to_bits() } else { (x as f32).to_bits().into() };
-        self.constants[usize::from(self.outline.len)] = constants.map(bits);
-        self.outline.push(formula, ty);
-        Ok(())
+    fn push(&mut self, (formula, constants): UnaryStep) {
+        self.constants[usize::from(self.outline.len)] = constants;
+        self.outline.push(formula, self.outline.ty);
     }
+}
+
+/// A formula, with the bits of its constants.
+pub(crate) type UnaryStep = (Formula, [u64; 3]);
+
+/// The step of a call's own function.
+#[inline]
+pub(crate) fn first_step(function: Function, ty: DataType, direction: Direction) -> Result<UnaryStep, Refusal> {
+    use Alg::{Clip, ClipV2, ClipV2Dst, Linear, Relu, ReluDst};
+    let is_piecewise = matches!(function.alg, Relu | ReluDst | Linear | Clip | ClipV2 | ClipV2Dst);
+    if ty.is_integer() && (direction == Direction::Backward || !is_piecewise) {
+        let problem = "integers have only the forward pass of relu, linear and clip. Use floats";
+        return Err(("op", problem.into()));
+    }
+    unary_step(function, ty, direction).map_err(|problem| ("op", problem))
+}
+
+#[inline]
+fn unary_step(function: Function, ty: DataType, direction: Direction) -> Result<UnaryStep, String> {
+    let round = |x: f64| if ty == DataType::F64 { x } else { f64::from(x as f32) };
+    let (alg, alpha, beta) = (function.alg, round(function.alpha), round(function.beta));
+    if let Some(rule) = broken_rule(alg, alpha, beta) {
+        return Err(format!("{alg} needs {rule}, and has α = {alpha} and β = {beta}"));
+    }
+    let (formula, constants) = match direction {
+        Direction::Forward => value(alg, alpha, beta),
+        Direction::Backward => slope(alg, alpha, beta).ok_or("round has no backward pass")?,
+    };
+    let bits = |x: f64| if ty == DataType::F64 { x.to_bits() } else { (x as f32).to_bits().into() };
+    Ok((formula, constants.map(bits)))
 }
 
 fn broken_rule(alg: Alg, alpha: f64, beta: f64) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use enq_core::view::{Read, Write};
 use enq_core::{AsViewMut, BackendId, Error, Queue, Result, View, ViewMut};
 
 use crate::operation::Then;
-use crate::program::{Direction, Program};
+use crate::program::{Direction, Program, UnaryStep, first_step};
 use crate::tensor::Operand;
 use crate::{AsTensor, AsTensorMut, Eltwise, Provider, Scalar};
 
@@ -82,29 +82,41 @@ pub(crate) struct Call<'c, 'o> {
 }
 
 impl Call<'_, '_> {
-    /// Whether it has no post-ops, and its tensors are runs of memory that match element by element.
-    #[inline]
-    pub(crate) fn is_flat(&self) -> bool {
-        let Operand { layout, reversed, .. } = &*self.output;
-        let matches = |input: &Operand<'_, Read>| !input.reversed && input.layout.is_like(layout);
-        self.program.is_plain()
-            && layout.is_dense()
-            && !reversed
-            && self.inputs.iter().copied().flatten().all(matches)
-    }
-
-    /// The output and the first `N` inputs, as a command's arguments.
-    #[inline]
-    pub(crate) fn anchors<const N: usize>(
-        &mut self,
-    ) -> (ViewMut<'_, u8>, [Option<View<'_, u8>>; N]) {
-        let input = |index: usize| Some(self.inputs.get(index)?.as_ref()?.anchor);
-        let inputs = std::array::from_fn(input);
-        (self.output.anchor.view_mut(), inputs)
+    pub(crate) fn anchors(&mut self) -> Anchors<'_, INPUTS> {
+        anchors(self.output, self.inputs)
     }
 }
 
-/// `main` are the argument and the incoming gradient, where they are not the output.
+/// Likewise, one with no post-ops, whose tensors are runs of memory that match element by element.
+pub(crate) struct FlatCall<'c, 'o> {
+    pub(crate) name: &'static str,
+    pub(crate) direction: Direction,
+    pub(crate) step: UnaryStep,
+    pub(crate) len: usize,
+    pub(crate) output: &'c mut Operand<'o, Write>,
+    pub(crate) inputs: [Option<&'c Operand<'c, Read>>; 2],
+}
+
+impl FlatCall<'_, '_> {
+    #[inline]
+    pub(crate) fn anchors(&mut self) -> Anchors<'_, 2> {
+        anchors(self.output, &self.inputs)
+    }
+}
+
+/// The output and `N` inputs, as a command's arguments.
+type Anchors<'a, const N: usize> = (ViewMut<'a, u8>, [Option<View<'a, u8>>; N]);
+
+#[inline]
+fn anchors<'a, const N: usize>(
+    output: &'a mut Operand<'_, Write>,
+    inputs: &[Option<&Operand<'a, Read>>],
+) -> Anchors<'a, N> {
+    (output.anchor.view_mut(), std::array::from_fn(|index| Some(inputs.get(index)?.as_ref()?.anchor)))
+}
+
+/// `main` are the argument and the incoming gradient, where they are not the output. A flat call
+/// on a GPU is where the host's time shows, so it skips the general rules.
 fn run<'c>(
     q: &Queue,
     name: &'static str,
@@ -113,58 +125,82 @@ fn run<'c>(
     main: [Option<&'c Operand<'c, Read>>; 2],
     output: &mut Operand<'_, Write>,
 ) -> Result<()> {
-    let dims = output.layout.dims();
-    let names = if direction == Direction::Forward { ["src", ""] } else { ["data", "diff_dst"] };
-    for (input, argument) in main.into_iter().zip(names) {
-        if let Some(has) = input.map(|input| input.layout.dims()).filter(|&has| has != dims) {
-            let problem = format!("its dimensions are {has:?}, and must be the output's, {dims:?}");
-            return Err(Error::invalid_argument(name, argument, problem));
+    if op.post_ops.is_empty()
+        && let Some(len @ 1..) = output.flat_beside(output)
+        && main.iter().flatten().all(|input| output.flat_beside(input).is_some())
+        && let Ok(step) = first_step(op.function, output.ty, direction)
+    {
+        let call = FlatCall { name, direction, step, len, output, inputs: main };
+        match (op.provider, q.device().backend()) {
+            #[cfg(feature = "cuda")]
+            (Provider::Enq, BackendId::CUDA) => return crate::gpu::flat::submit(q, call),
+            #[cfg(feature = "hip")]
+            (Provider::Enq, BackendId::HIP) => return crate::gpu::flat::submit(q, call),
+            #[cfg(feature = "cuda")]
+            (Provider::Cudnn, BackendId::CUDA) => return crate::cudnn::submit(q, op.function, call),
+            _ => {}
         }
     }
-    let mut program = Program::new(output.ty, direction);
-    program
-        .compile(op)
-        .map_err(|(argument, problem)| Error::invalid_argument(name, argument, problem))?;
+    run_any(q, name, direction, op, main, output)
+}
 
-    let (mut inputs, mut count) =
-        ([None; INPUTS], 1 + usize::from(direction == Direction::Backward));
+#[inline(never)]
+fn run_any<'c>(
+    q: &Queue,
+    name: &'static str,
+    direction: Direction,
+    op: &'c Eltwise<'c>,
+    main: [Option<&'c Operand<'c, Read>>; 2],
+    output: &mut Operand<'_, Write>,
+) -> Result<()> {
+    let (layout, invalid) = (output.layout(), |argument, problem| Error::invalid_argument(name, argument, problem));
+    let dims = layout.dims();
+    let names = if direction == Direction::Forward { ["src", ""] } else { ["data", "diff_dst"] };
+    for (input, argument) in main.into_iter().zip(names) {
+        if let Some(own) = input.map(Operand::layout).filter(|own| own.dims() != dims) {
+            let problem = format!("its dimensions are {:?}, and must be the output's, {dims:?}", own.dims());
+            return Err(invalid(argument, problem));
+        }
+    }
+    let program = Program::new(op, output.ty, direction).map_err(|(argument, problem)| invalid(argument, problem))?;
+
+    let (mut inputs, mut count) = ([None; INPUTS], 1 + usize::from(direction == Direction::Backward));
     inputs[..2].copy_from_slice(&main);
     for (index, post_op) in op.post_ops.iter().enumerate() {
         let Then::Binary(_, operand) = &post_op.0 else { continue };
-        let has = operand.layout.dims();
-        let repeats =
-            has.len() == dims.len() && has.iter().zip(dims).all(|(&a, &b)| a == b || a == 1);
-        if !repeats && operand.layout.len() != 1 {
+        let own = operand.layout();
+        let has = own.dims();
+        let repeats = has.len() == dims.len() && has.iter().zip(dims).all(|(&a, &b)| a == b || a == 1);
+        if !repeats && own.len() != 1 {
             let problem = format!(
                 "the operand of number {index} has the dimensions {has:?}. It must have one \
                  element, or the output's {dims:?} with 1 where it repeats"
             );
-            return Err(Error::invalid_argument(name, "post_ops", problem));
+            return Err(invalid("post_ops", problem));
         }
         inputs[count] = Some(operand);
         count += 1;
     }
-    if output.layout.is_empty() {
+    if layout.is_empty() {
         return Ok(());
     }
 
     let call = Call { name, program: &program, output, inputs: &inputs[..count] };
+    let cudnn_lacks = |why: String| Error::unsupported(format!("{name} with cuDNN"), why + ". Use `Provider::Enq`");
     match (op.provider, q.device().backend()) {
         #[cfg(feature = "cpu")]
         (Provider::Enq, _) if q.device().has_host_memory() => crate::cpu::submit(q, call),
         #[cfg(feature = "cuda")]
-        (Provider::Enq, BackendId::CUDA) => crate::gpu::submit(q, call),
+        (Provider::Enq, BackendId::CUDA) => crate::gpu::nested::submit(q, call),
         #[cfg(feature = "hip")]
-        (Provider::Enq, BackendId::HIP) => crate::gpu::submit(q, call),
+        (Provider::Enq, BackendId::HIP) => crate::gpu::nested::submit(q, call),
         #[cfg(feature = "cuda")]
-        (Provider::Cudnn, BackendId::CUDA) => crate::cudnn::submit(q, op.function, call),
-        (Provider::Cudnn, other) if other != BackendId::CUDA => Err(Error::unsupported(
-            format!("{name} with cuDNN"),
-            format!(
-                "cuDNN needs a CUDA device, and this is {}. Use `Provider::Enq`",
-                q.device().id()
-            ),
-        )),
+        (Provider::Cudnn, BackendId::CUDA) => {
+            Err(cudnn_lacks("it takes tensors of one layout, with no gaps or padding, and no post-ops".into()))
+        }
+        (Provider::Cudnn, other) if other != BackendId::CUDA => {
+            Err(cudnn_lacks(format!("it needs a CUDA device, and this is {}", q.device().id())))
+        }
         (_, other) => Err(Error::not_built_for(name, other)),
     }
 }

@@ -105,9 +105,15 @@ pub struct Operand<'a, A: Access> {
     /// It has no elements, but the address of the first, and the borrow of them all.
     pub(crate) anchor: Span<'a, u8, Contiguous, A>,
     pub(crate) ty: DataType,
-    pub(crate) layout: TensorLayout,
-    /// Whether its offsets count down from the first element.
-    pub(crate) reversed: bool,
+    shape: Shape<'a>,
+}
+
+/// Small, because a [`TensorLayout`] costs a short call more to copy than all else that it does.
+#[derive(Clone, Copy, Debug)]
+enum Shape<'a> {
+    Vector { len: usize, stride: isize },
+    Matrix(MatrixShape),
+    Layout(&'a TensorLayout),
 }
 
 impl Clone for Operand<'_, Read> {
@@ -120,34 +126,49 @@ impl Copy for Operand<'_, Read> {}
 
 impl<'a, A: Access> Operand<'a, A> {
     #[inline]
-    fn new<T: Scalar>(
-        anchor: Span<'a, T, Contiguous, A>,
-        layout: TensorLayout,
-        reversed: bool,
-    ) -> Self {
+    fn new<T: Scalar>(anchor: Span<'a, T, Contiguous, A>, shape: Shape<'a>) -> Self {
         let anchor = anchor.into_cast().expect("anything can be seen as bytes");
-        Self { anchor, ty: T::TYPE, layout, reversed }
+        Self { anchor, ty: T::TYPE, shape }
     }
 
     #[inline]
     fn of_vector<T: Scalar>(vector: Span<'a, T, Strided, A>) -> Self {
-        let (len, stride) = (vector.len(), vector.stride());
-        Self::new(
-            vector.into_anchor(),
-            TensorLayout::of_vector(len, stride.unsigned_abs()),
-            stride < 0,
-        )
+        let shape = Shape::Vector { len: vector.len(), stride: vector.stride() };
+        Self::new(vector.into_anchor(), shape)
     }
 
     fn of_matrix<T: Scalar>(matrix: Span<'a, T, MatrixShape, A>) -> Self {
-        let (shape, (down, across)) = (matrix.shape(), matrix.shape().strides());
-        let dims = [shape.batch_count(), shape.rows(), shape.cols()];
-        let (strides, first) = ([shape.batch_stride(), down, across], usize::from(dims[0] == 1));
-        Self::new(
-            matrix.into_anchor(),
-            TensorLayout::of_matrix(&dims[first..], &strides[first..]),
-            false,
-        )
+        let shape = Shape::Matrix(matrix.shape());
+        Self::new(matrix.into_anchor(), shape)
+    }
+
+    pub(crate) fn layout(&self) -> TensorLayout {
+        match self.shape {
+            Shape::Vector { len, stride } => TensorLayout::of_span(&[len], &[stride.unsigned_abs()]),
+            Shape::Matrix(shape) => {
+                let (dims, (down, across)) = ([shape.batch_count(), shape.rows(), shape.cols()], shape.strides());
+                let (strides, first) = ([shape.batch_stride(), down, across], usize::from(dims[0] == 1));
+                TensorLayout::of_span(&dims[first..], &strides[first..])
+            }
+            Shape::Layout(layout) => *layout,
+        }
+    }
+
+    /// Whether the offsets of its layout count down from the first element.
+    pub(crate) fn is_reversed(&self) -> bool {
+        matches!(self.shape, Shape::Vector { stride: ..0, .. })
+    }
+
+    /// Its length, if both are runs of memory that match element by element.
+    #[inline]
+    pub(crate) fn flat_beside<B: Access>(&self, other: &Operand<'_, B>) -> Option<usize> {
+        let alike = |a: &TensorLayout, b| (a.is_dense() && a.is_like(b)).then_some(a.len());
+        match (&self.shape, &other.shape) {
+            (&Shape::Vector { len, stride: 1 }, &Shape::Vector { len: other, stride: 1 }) => (len == other).then_some(len),
+            (Shape::Layout(a), Shape::Layout(b)) => alike(a, b),
+            _ if self.is_reversed() || other.is_reversed() => None,
+            _ => alike(&self.layout(), &other.layout()),
+        }
     }
 
     /// The address of the first element.
@@ -160,14 +181,14 @@ impl<'a, A: Access> Operand<'a, A> {
 impl<T: Scalar, A: Access> AsTensor<T> for TensorSpan<'_, T, A> {
     #[inline]
     fn operand(&self) -> Operand<'_, Read> {
-        Operand::new(self.span.view().into_anchor(), self.layout, false)
+        Operand::new(self.span.view().into_anchor(), Shape::Layout(&self.layout))
     }
 }
 
 impl<T: Scalar> AsTensorMut<T> for TensorMut<'_, T> {
     #[inline]
     fn operand_mut(&mut self) -> Operand<'_, Write> {
-        Operand::new(self.span.view_mut().into_anchor(), self.layout, false)
+        Operand::new(self.span.view_mut().into_anchor(), Shape::Layout(&self.layout))
     }
 }
 

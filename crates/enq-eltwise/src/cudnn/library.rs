@@ -203,9 +203,9 @@ impl TensorDescriptor {
             DataType::F8E4M3 => 12,
             DataType::F8E5M2 => 13,
         };
+        let (dims, strides) = (dims.as_ptr(), strides.as_ptr());
         // SAFETY: both arrays have that many numbers.
-        cudnnSetTensorNdDescriptor
-            .call(|set| unsafe { set(raw, ty, rank, dims.as_ptr(), strides.as_ptr()) })?;
+        cudnnSetTensorNdDescriptor.call(|set| unsafe { set(raw, ty, rank, dims, strides) })?;
         Ok(raw)
     }
 }

@@ -11,8 +11,8 @@ use enq_cuda::Cuda;
 
 use self::library::{Handle, In, Opaque, Out, Owned, one_and_zero};
 use crate::element::DataType;
-use crate::program::{Direction, Program};
-use crate::routines::Call;
+use crate::program::Direction;
+use crate::routines::FlatCall;
 use crate::{Alg, Function};
 
 crate::cudnn_functions!(unsafe {
@@ -42,14 +42,9 @@ struct Kind(DataType, Direction);
 // SAFETY: it is two bytes.
 unsafe impl enq_core::bytemuck::NoUninit for Kind {}
 
-pub(crate) fn submit(q: &Queue, function: Function, mut call: Call<'_, '_>) -> Result<()> {
-    let (name, len, Program { outline, .. }) = (call.name, call.output.layout.len(), call.program);
-    let kind = Kind(outline.ty, outline.direction);
-    let mode = mode(function, kind).and_then(|mode| match call.is_flat() {
-        true => Ok(mode),
-        false => Err("it takes tensors of one layout, with no gaps or padding, and no post-ops"),
-    });
-    let mode = mode.map_err(|why| {
+pub(crate) fn submit(q: &Queue, function: Function, mut call: FlatCall<'_, '_>) -> Result<()> {
+    let (name, len, kind) = (call.name, call.len, Kind(call.output.ty, call.direction));
+    let mode = mode(function, kind).map_err(|why| {
         let what = format!("{name} of {} with cuDNN", function.alg);
         Error::unsupported(what, format!("{why}. Use `Provider::Enq`"))
     })?;

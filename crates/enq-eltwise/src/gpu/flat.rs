@@ -10,7 +10,7 @@ use super::{PACK, WIDE, lanes};
 use crate::element::DataType;
 use crate::formula::Formula;
 use crate::program::{Direction, Outline};
-use crate::routines::Call;
+use crate::routines::FlatCall;
 
 #[derive(Clone, Copy)]
 pub(super) struct Flat {
@@ -38,8 +38,9 @@ struct Share {
 unsafe impl enq_core::bytemuck::NoUninit for Share {}
 
 #[inline]
-pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
-    let (Outline { ty, direction, .. }, len) = (call.program.outline, call.output.layout.len());
+pub(crate) fn submit(q: &Queue, mut call: FlatCall<'_, '_>) -> Result<()> {
+    let FlatCall { direction, len, step: (formula, constants), .. } = call;
+    let ty = call.output.ty;
     let skew = call.output.address() % PACK;
     let wide =
         len >= WIDE && call.inputs.iter().flatten().all(|input| input.address() % PACK == skew);
@@ -49,12 +50,11 @@ pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
         packed = (len - head) / lanes(ty);
         body = packed * lanes(ty);
     }
-    let kernel = Flat { ty, formula: call.program.outline.steps()[0].formula, direction, wide };
-    let constants = call.program.constants[0];
+    let kernel = Flat { ty, formula, direction, wide };
     let share = Share { packed: packed as i64, head: head as i64, body: body as i64, constants };
     // SAFETY: each of the `len` elements goes to one work-item, and packs are aligned in all tensors.
     unsafe {
-        assembled::launch(q, &kernel, packed + len - body, (call.anchors::<2>(), Value(share)))
+        assembled::launch(q, &kernel, packed + len - body, (call.anchors(), Value(share)))
     }
 }
 

@@ -2,11 +2,11 @@
 //!
 //! A kernel is specialised for its types and formulas, and never for sizes or parameters.
 
-mod flat;
-mod nested;
+pub(crate) mod flat;
+pub(crate) mod nested;
 mod steps;
 
-use enq_core::{Queue, Result};
+use enq_core::Result;
 use enq_kernel::__private::assembled::{self, Assembly};
 
 use self::flat::Flat;
@@ -14,17 +14,11 @@ use self::nested::Nested;
 use crate::element::DataType;
 use crate::formula::Formula;
 use crate::program::{Direction, Outline};
-use crate::routines::Call;
 
 /// The bytes of the output that a work-item takes with one access.
 const PACK: usize = 16;
 /// Fewer elements than this finish sooner with a work-item each.
 const WIDE: usize = 1 << 16;
-
-#[inline]
-pub(crate) fn submit(q: &Queue, call: Call<'_, '_>) -> Result<()> {
-    if call.is_flat() { flat::submit(q, call) } else { nested::submit(q, call) }
-}
 
 fn lanes(ty: DataType) -> usize {
     PACK / ty.size()

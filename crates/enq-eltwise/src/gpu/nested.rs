@@ -13,7 +13,7 @@ use super::{PACK, WIDE, lanes};
 use crate::element::DataType;
 use crate::nest::{BOUNDS, COLUMNS, LOOPS, Nest, Position, TENSORS};
 use crate::program::{Outline, STEPS};
-use crate::routines::{Call, INPUTS};
+use crate::routines::Call;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Nested {
@@ -41,7 +41,7 @@ struct Walk {
 // SAFETY: each field is a whole number of words, with no padding.
 unsafe impl enq_core::bytemuck::NoUninit for Walk {}
 
-pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
+pub(crate) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
     let (mut nest, outline) = (Nest::new(&call)?, call.program.outline);
     let repeated = make_room_for_packs(&mut nest, &call);
     let (inner, lanes) = (&mut nest.loops[0], repeated.map_or(1, |_| lanes(outline.ty)));
@@ -55,7 +55,7 @@ pub(super) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
     let (wide, bounded) = (repeated.is_some(), nest.bounds > 0);
     let kernel = Nested { outline, wide, repeated: repeated.unwrap_or(0), bounded };
     // SAFETY: the nest gives each element and all padding to one work-item, and packs are aligned.
-    unsafe { assembled::launch(q, &kernel, nest.len(), (call.anchors::<INPUTS>(), Value(walk))) }
+    unsafe { assembled::launch(q, &kernel, nest.len(), (call.anchors(), Value(walk))) }
 }
 
 /// If packs pay, and each is aligned or is one element in every tensor: the bits of the latter.

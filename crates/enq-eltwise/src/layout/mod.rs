@@ -175,17 +175,9 @@ impl TensorLayout {
         axes.into_iter().take(self.rank + self.block_count)
     }
 
-    /// One dimension of a span that lies in memory, and so needs no checks.
-    #[inline]
-    pub(crate) fn of_vector(len: usize, stride: usize) -> Self {
-        let mut layout = Self::with_rank(1);
-        (layout.dims[0], layout.strides[0], layout.len) = (len, stride, len);
-        layout.storage_len = len.checked_sub(1).map_or(0, |last| last * stride + 1);
-        layout
-    }
-
-    /// Likewise for a matrix. A batch that repeats one matrix can be too large to count.
-    pub(crate) fn of_matrix(dims: &[usize], strides: &[usize]) -> Self {
+    /// Of a vector or a matrix, which lies in memory. A batch that repeats one matrix can be too
+    /// large to count.
+    pub(crate) fn of_span(dims: &[usize], strides: &[usize]) -> Self {
         let mut layout = Self::with_rank(dims.len());
         layout.dims[..dims.len()].copy_from_slice(dims);
         layout.strides[..dims.len()].copy_from_slice(strides);
@@ -205,7 +197,8 @@ impl TensorLayout {
             self.dims[dim] == other.dims[dim]
                 && (self.dims[dim] == 1 || self.strides[dim] == other.strides[dim])
         };
-        self.rank == other.rank && self.blocks() == other.blocks() && (0..self.rank).all(same)
+        let blocks = self.blocks().iter().eq(other.blocks());
+        std::ptr::eq(self, other) || (self.rank == other.rank && blocks && (0..self.rank).all(same))
     }
 
     /// The indices of `dim` that share an outer stride.
