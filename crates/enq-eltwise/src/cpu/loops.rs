@@ -1,4 +1,6 @@
 //! The device functions as loops over a tile, each compiled for every instruction set.
+//!
+//! Each is passed in a closure that is always inlined. Passed by name, a long one would stay a call.
 
 use std::slice;
 
@@ -17,9 +19,9 @@ macro_rules! formulas {
         pub(super) fn formula<F: Float>(formula: Formula) -> Arity<Unary<F>, Binary<F>> {
             match formula {
                 $(Formula::$unary => Arity::Unary(|x, constants, y| {
-                    unary(x, constants, y, formula::$module::$function::__cpu)
+                    unary(x, constants, y, #[inline(always)] |faults, s, p| formula::$module::$function::__cpu(faults, s, p))
                 }),)*
-                $(Formula::$binary => Arity::Binary(|a, b, y| binary(a, b, y, formula::binary::$op::__cpu)),)*
+                $(Formula::$binary => Arity::Binary(|a, b, y| binary(a, b, y, #[inline(always)] |faults, a, b| formula::binary::$op::__cpu(faults, a, b))),)*
             }
         }
     };
@@ -76,7 +78,7 @@ macro_rules! types {
             match ty {
                 // SAFETY: the promise of `Gather`.
                 $(DataType::$name => |tile, column, base, values| unsafe {
-                    read(tile, column, base.cast(), values, element::$widen::__cpu::<$stored, F>)
+                    read(tile, column, base.cast(), values, #[inline(always)] |faults, x| element::$widen::__cpu::<$stored, F>(faults, x))
                 },)*
             }
         }
@@ -87,7 +89,7 @@ macro_rules! types {
                 $(DataType::$name => |tile, base, values| unsafe {
                     // Each type is computed in one float, so the other's loop is never built.
                     if const { (size_of::<$ty>() == 8) == (size_of::<F>() == 8) } {
-                        write(tile, base.cast(), values, element::$narrow::__cpu::<F, $stored>);
+                        write(tile, base.cast(), values, #[inline(always)] |faults, x| element::$narrow::__cpu::<F, $stored>(faults, x));
                     }
                 },)*
             }

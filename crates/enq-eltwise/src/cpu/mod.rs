@@ -2,12 +2,14 @@
 //! vectorised loop, which is chosen for the whole tile, so no combination is compiled.
 
 mod loops;
+mod stream;
 mod tile;
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
+use enq_core::bytemuck::{cast_slice, cast_slice_mut};
 use enq_core::op::{self, Host};
 use enq_core::view::{RawView, RawViewMut};
 use enq_core::{Queue, Result, Value};
@@ -18,7 +20,7 @@ use self::tile::{Cursor, TILE, Tile};
 use crate::element::DataType;
 use crate::formula::Arity;
 use crate::nest::{Nest, TENSORS};
-use crate::program::Program;
+use crate::program::{Direction, Program};
 use crate::routines::{Call, INPUTS};
 
 /// The positions that a core takes at a time. Fewer are not worth waking it for.
@@ -69,6 +71,9 @@ unsafe fn piece<F: Float>(args: &Raw, positions: Range<usize>) {
     let [mut free, mut used, second] =
         scratch.each_mut().map(|tile| tile.0.as_mut_ptr().cast::<F>());
     let own_type = if size_of::<F>() == 8 { DataType::F64 } else { DataType::F32 };
+    let last_main = usize::from(outline.direction == Direction::Backward);
+    // In place, the output has been read anyway.
+    let streams = nest.len() >= stream::WORTHWHILE / size_of::<F>() && inputs[last_main].is_some();
     let (mut cursor, mut tile) = (Cursor::new(nest, positions), Tile::new(nest));
 
     while cursor.fill(&mut tile) {
@@ -78,7 +83,7 @@ unsafe fn piece<F: Float>(args: &Raw, positions: Range<usize>) {
             Some(bases[column].cast::<F>().wrapping_offset(offset))
         };
         // SAFETY: the tile's positions are the caller's, and fit a scratch tile. No step is given
-        // the memory that it writes to read, too.
+        // the memory that it writes to read, too. What is streamed is finished below.
         unsafe {
             let fetch = |column: usize, ty: DataType, spare: *mut F| {
                 let at = as_it_lies(column, ty).unwrap_or_else(|| {
@@ -104,7 +109,7 @@ unsafe fn piece<F: Float>(args: &Raw, positions: Range<usize>) {
                 let is_last = index + 1 == outline.steps().len();
                 let is_unread =
                     |at: &*mut F| ![value.as_ptr(), operand.as_ptr()].contains(&at.cast_const());
-                let at = target.filter(|at| is_last && is_unread(at)).unwrap_or(free);
+                let at = target.filter(|at| is_last && !streams && is_unread(at)).unwrap_or(free);
                 let result = slice::from_raw_parts_mut(at, len);
                 match code {
                     Arity::Unary(apply) => apply(value, constants, result),
@@ -112,9 +117,17 @@ unsafe fn piece<F: Float>(args: &Raw, positions: Range<usize>) {
                 }
                 (value, free, used) = (result, used, free);
             }
-            if target.is_none_or(|at| at.cast_const() != value.as_ptr()) {
-                loops::scatter(outline.ty)(&tile, bases[0], value);
+            match target {
+                Some(at) if at.cast_const() == value.as_ptr() => {}
+                Some(at) if streams => stream::copy(
+                    cast_slice(value),
+                    cast_slice_mut(slice::from_raw_parts_mut(at, len)),
+                ),
+                _ => loops::scatter(outline.ty)(&tile, bases[0], value),
             }
         }
+    }
+    if streams {
+        stream::finish();
     }
 }
