@@ -155,9 +155,9 @@ impl Function {
     }
 }
 
-/// A product in which a factor of 0 wins against anything.
+/// A product in which a factor of 0 wins against any number.
 fn times(factor: f64, s: f64) -> f64 {
-    if factor == 0.0 { 0.0 } else { factor * s }
+    if factor == 0.0 && !s.is_nan() { 0.0 } else { factor * s }
 }
 
 /// Unlike `clamp`, it never panics.

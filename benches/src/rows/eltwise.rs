@@ -15,7 +15,7 @@ use super::{Bench, COPY, MICROS, MILLIS, Row, SMALL_CALLS};
 use crate::contender::{Host, Output, Site, on_array};
 use crate::harness::{Contender, Contest};
 use crate::raw::onednn::{self, Primitive};
-use crate::raw::{Array, Kernel, Stream, call, params};
+use crate::raw::{Array, Kernel, Stream, params};
 use crate::{check, random};
 
 /// Of each array on a GPU: five times the largest cache.
@@ -52,12 +52,15 @@ pub(super) fn rows() -> Vec<Row> {
 /// The host's cost: a chain of calls on a thousand elements, each of which adds 1.
 fn small(bench: &Bench) -> Result<Contest> {
     const LEN: u32 = 1024;
-    const SOURCE: &str = r#"extern "C" __global__ void add(float* x) { x[blockIdx.x * 256 + threadIdx.x] += 1; }"#;
+    const SOURCE: &str =
+        r#"extern "C" __global__ void add(float* x) { x[blockIdx.x * 256 + threadIdx.x] += 1; }"#;
     let (stream, x) = (bench.stream()?, random::f32s("x", LEN as usize));
     let (kernel, add) = (Kernel::compile(&stream, SOURCE, "add")?, Alg::Linear.with(1.0, 1.0));
     let enq = on_array(&bench.queue()?, &x, move |q, x| Ok(eltwise::forward_in_place(q, add, x)?))?;
     // SAFETY: that is its parameter, and the array has an element for each thread.
-    let raw = on_array(&stream, &x, move |_, x| unsafe { kernel.launch(LEN / 256, 256, params![x.ptr()]) })?;
+    let raw = on_array(&stream, &x, move |_, x| unsafe {
+        kernel.launch(LEN / 256, 256, params![x.ptr()])
+    })?;
     let want: Vec<_> = x.iter().map(|&x| (0..SMALL_CALLS).fold(x, |x, _| x + 1.0)).collect();
     Ok(Contest::new(SMALL_CALLS, enq, raw, move |got| check::equal(&got.array, &want)))
 }
@@ -86,28 +89,12 @@ fn against_copy<T: Scalar + Into<f64>>(
 
     let (mut x, from) = (q.zeros::<T>(len)?, stream.allocate::<T>(len)?);
     q.write(&mut x.slice_mut(..PERIOD)?, &values)?;
-    // SAFETY: both sides have that many bytes.
-    unsafe {
-        call!(driver::cuMemcpyHtoD_v2(
-            from.ptr() as _,
-            values.as_ptr().cast(),
-            size_of_val(&values[..])
-        ))
-    }?;
     for filled in (PERIOD.ilog2()..len.ilog2()).map(|bits| 1 << bits) {
         let (front, rest) = x.split_at_mut(filled)?;
         q.copy(&front, &mut rest.into_slice(..filled)?)?;
-        // SAFETY: the array has twice that many elements.
-        unsafe {
-            call!(driver::cuMemcpyDtoD_v2(
-                from.ptr().add(filled) as _,
-                from.ptr() as _,
-                filled * size_of::<T>()
-            ))
-        }?;
     }
-    // SAFETY: the context is current. Those copies ran in its default stream.
-    unsafe { call!(driver::cuCtxSynchronize()) }?;
+    stream.write_start(&from, &values)?;
+    stream.repeat_start(&from, PERIOD, len)?;
 
     let given: Vec<f64> = values.iter().map(|&x| x.into()).collect::<Vec<_>>().repeat(2);
     let want: Vec<_> = given.iter().map(|&x| reference::value(function, x)).collect();
@@ -173,18 +160,8 @@ impl<T: Scalar> Contender for DeviceCopy<T> {
     }
 
     fn output(&mut self) -> Result<Vec<T>> {
-        let mut lots = vec![T::zeroed(); 2 * PERIOD];
-        for (lot, start) in lots.chunks_mut(PERIOD).zip([0, self.to.len() - PERIOD]) {
-            // SAFETY: both sides have that many bytes, and the stream is idle.
-            unsafe {
-                call!(driver::cuMemcpyDtoH_v2(
-                    lot.as_mut_ptr().cast(),
-                    self.to.ptr().add(start) as _,
-                    size_of_val(lot)
-                ))
-            }?;
-        }
-        Ok(lots)
+        let lot = |start| self.stream.read(&self.to, start..start + PERIOD);
+        Ok([lot(0)?, lot(self.to.len() - PERIOD)?].concat())
     }
 }
 
@@ -202,7 +179,7 @@ fn against_onednn(bench: &Bench, alg: Alg, number: i32) -> Result<Contest> {
     })?;
     let at = sample(LEN, 1 << 16);
     let want: Vec<_> = at.iter().map(|&i| reference::value(function, values[i].into())).collect();
-    Ok(Contest::new(16, enq, onednn, move |got: &Output<f32>| {
+    Ok(Contest::new(4, enq, onednn, move |got: &Output<f32>| {
         check::close(&pick(&got.array, &at), &want, 4e-6)
     }))
 }

@@ -123,7 +123,9 @@ impl Nest {
         }
         if weight > size {
             let column = self.bound(size, padded).ok_or("more than 4 dimensions are padded")?;
-            for (own, weight) in self.loops[..self.depth as usize].iter_mut().zip(weights).skip(first) {
+            for (own, weight) in
+                self.loops[..self.depth as usize].iter_mut().zip(weights).skip(first)
+            {
                 own.step[column] = weight as i64;
             }
         }

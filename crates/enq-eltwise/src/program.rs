@@ -72,14 +72,19 @@ impl Outline {
 
 impl Program {
     /// The steps of `op` on elements of the type `ty`, if it keeps the rules.
-    pub(crate) fn new(op: &Eltwise<'_>, ty: DataType, direction: Direction) -> Result<Self, Refusal> {
+    pub(crate) fn new(
+        op: &Eltwise<'_>,
+        ty: DataType,
+        direction: Direction,
+    ) -> Result<Self, Refusal> {
         let backward = direction == Direction::Backward;
         let binary = op.post_ops.iter().filter(|then| matches!(then.0, Then::Binary(..))).count();
         let limits = [
             (op.post_ops.len(), if backward { 0 } else { Eltwise::MAX_POST_OPS }, "post-ops"),
             (binary, Eltwise::MAX_BINARY_POST_OPS, "binary post-ops"),
         ];
-        if let Some((count, most, what)) = limits.into_iter().find(|(count, most, _)| count > most) {
+        if let Some((count, most, what)) = limits.into_iter().find(|(count, most, _)| count > most)
+        {
             let problem = format!("there are {count} {what}, and this pass takes at most {most}");
             return Err(("post_ops", problem + ". Use a further call"));
         }
@@ -92,7 +97,10 @@ impl Program {
         for post_op in op.post_ops {
             match &post_op.0 {
                 Then::Eltwise(function) => {
-                    program.push(unary_step(*function, ty, direction).map_err(|problem| ("post_ops", problem))?);
+                    program.push(
+                        unary_step(*function, ty, direction)
+                            .map_err(|problem| ("post_ops", problem))?,
+                    );
                 }
                 Then::Binary(op, operand) => program.outline.push(binary_formula(*op), operand.ty),
             }
@@ -111,7 +119,11 @@ pub(crate) type UnaryStep = (Formula, [u64; 3]);
 
 /// The step of a call's own function.
 #[inline]
-pub(crate) fn first_step(function: Function, ty: DataType, direction: Direction) -> Result<UnaryStep, Refusal> {
+pub(crate) fn first_step(
+    function: Function,
+    ty: DataType,
+    direction: Direction,
+) -> Result<UnaryStep, Refusal> {
     use Alg::{Clip, ClipV2, ClipV2Dst, Linear, Relu, ReluDst};
     let is_piecewise = matches!(function.alg, Relu | ReluDst | Linear | Clip | ClipV2 | ClipV2Dst);
     if ty.is_integer() && (direction == Direction::Backward || !is_piecewise) {
@@ -221,7 +233,7 @@ fn slope(alg: Alg, alpha: f64, beta: f64) -> Option<Choice> {
 }
 
 fn constant(value: f64) -> Choice {
-    (Formula::Constant, [value, 0.0, 0.0])
+    (Formula::Constant, [value, 0.0, value])
 }
 
 fn linear(alpha: f64, beta: f64) -> Choice {
@@ -232,6 +244,7 @@ fn power(alpha: f64, beta: f64) -> Choice {
     let formula = match beta {
         0.0 => return constant(alpha),
         1.0 => return linear(alpha, -0.0),
+        _ if alpha == 0.0 => Formula::Constant,
         2.0 => Formula::Square,
         0.5 => Formula::Sqrt,
         -0.5 => Formula::RecipSqrt,

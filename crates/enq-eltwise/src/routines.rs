@@ -112,7 +112,10 @@ fn anchors<'a, const N: usize>(
     output: &'a mut Operand<'_, Write>,
     inputs: &[Option<&Operand<'a, Read>>],
 ) -> Anchors<'a, N> {
-    (output.anchor.view_mut(), std::array::from_fn(|index| Some(inputs.get(index)?.as_ref()?.anchor)))
+    (
+        output.anchor.view_mut(),
+        std::array::from_fn(|index| Some(inputs.get(index)?.as_ref()?.anchor)),
+    )
 }
 
 /// `main` are the argument and the incoming gradient, where they are not the output. A flat call
@@ -137,7 +140,9 @@ fn run<'c>(
             #[cfg(feature = "hip")]
             (Provider::Enq, BackendId::HIP) => return crate::gpu::flat::submit(q, call),
             #[cfg(feature = "cuda")]
-            (Provider::Cudnn, BackendId::CUDA) => return crate::cudnn::submit(q, op.function, call),
+            (Provider::Cudnn, BackendId::CUDA) => {
+                return crate::cudnn::submit(q, op.function, call);
+            }
             _ => {}
         }
     }
@@ -153,24 +158,29 @@ fn run_any<'c>(
     main: [Option<&'c Operand<'c, Read>>; 2],
     output: &mut Operand<'_, Write>,
 ) -> Result<()> {
-    let (layout, invalid) = (output.layout(), |argument, problem| Error::invalid_argument(name, argument, problem));
+    let (layout, invalid) =
+        (output.layout(), |argument, problem| Error::invalid_argument(name, argument, problem));
     let dims = layout.dims();
     let names = if direction == Direction::Forward { ["src", ""] } else { ["data", "diff_dst"] };
     for (input, argument) in main.into_iter().zip(names) {
         if let Some(own) = input.map(Operand::layout).filter(|own| own.dims() != dims) {
-            let problem = format!("its dimensions are {:?}, and must be the output's, {dims:?}", own.dims());
+            let problem =
+                format!("its dimensions are {:?}, and must be the output's, {dims:?}", own.dims());
             return Err(invalid(argument, problem));
         }
     }
-    let program = Program::new(op, output.ty, direction).map_err(|(argument, problem)| invalid(argument, problem))?;
+    let program = Program::new(op, output.ty, direction)
+        .map_err(|(argument, problem)| invalid(argument, problem))?;
 
-    let (mut inputs, mut count) = ([None; INPUTS], 1 + usize::from(direction == Direction::Backward));
+    let (mut inputs, mut count) =
+        ([None; INPUTS], 1 + usize::from(direction == Direction::Backward));
     inputs[..2].copy_from_slice(&main);
     for (index, post_op) in op.post_ops.iter().enumerate() {
         let Then::Binary(_, operand) = &post_op.0 else { continue };
         let own = operand.layout();
         let has = own.dims();
-        let repeats = has.len() == dims.len() && has.iter().zip(dims).all(|(&a, &b)| a == b || a == 1);
+        let repeats =
+            has.len() == dims.len() && has.iter().zip(dims).all(|(&a, &b)| a == b || a == 1);
         if !repeats && own.len() != 1 {
             let problem = format!(
                 "the operand of number {index} has the dimensions {has:?}. It must have one \
@@ -186,7 +196,9 @@ fn run_any<'c>(
     }
 
     let call = Call { name, program: &program, output, inputs: &inputs[..count] };
-    let cudnn_lacks = |why: String| Error::unsupported(format!("{name} with cuDNN"), why + ". Use `Provider::Enq`");
+    let cudnn_lacks = |why: String| {
+        Error::unsupported(format!("{name} with cuDNN"), why + ". Use `Provider::Enq`")
+    };
     match (op.provider, q.device().backend()) {
         #[cfg(feature = "cpu")]
         (Provider::Enq, _) if q.device().has_host_memory() => crate::cpu::submit(q, call),
@@ -195,9 +207,9 @@ fn run_any<'c>(
         #[cfg(feature = "hip")]
         (Provider::Enq, BackendId::HIP) => crate::gpu::nested::submit(q, call),
         #[cfg(feature = "cuda")]
-        (Provider::Cudnn, BackendId::CUDA) => {
-            Err(cudnn_lacks("it takes tensors of one layout, with no gaps or padding, and no post-ops".into()))
-        }
+        (Provider::Cudnn, BackendId::CUDA) => Err(cudnn_lacks(
+            "it takes tensors of one layout, with no gaps or padding, and no post-ops".into(),
+        )),
         (Provider::Cudnn, other) if other != BackendId::CUDA => {
             Err(cudnn_lacks(format!("it needs a CUDA device, and this is {}", q.device().id())))
         }

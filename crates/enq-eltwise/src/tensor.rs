@@ -144,10 +144,14 @@ impl<'a, A: Access> Operand<'a, A> {
 
     pub(crate) fn layout(&self) -> TensorLayout {
         match self.shape {
-            Shape::Vector { len, stride } => TensorLayout::of_span(&[len], &[stride.unsigned_abs()]),
+            Shape::Vector { len, stride } => {
+                TensorLayout::of_span(&[len], &[stride.unsigned_abs()])
+            }
             Shape::Matrix(shape) => {
-                let (dims, (down, across)) = ([shape.batch_count(), shape.rows(), shape.cols()], shape.strides());
-                let (strides, first) = ([shape.batch_stride(), down, across], usize::from(dims[0] == 1));
+                let (dims, (down, across)) =
+                    ([shape.batch_count(), shape.rows(), shape.cols()], shape.strides());
+                let (strides, first) =
+                    ([shape.batch_stride(), down, across], usize::from(dims[0] == 1));
                 TensorLayout::of_span(&dims[first..], &strides[first..])
             }
             Shape::Layout(layout) => *layout,
@@ -164,7 +168,9 @@ impl<'a, A: Access> Operand<'a, A> {
     pub(crate) fn flat_beside<B: Access>(&self, other: &Operand<'_, B>) -> Option<usize> {
         let alike = |a: &TensorLayout, b| (a.is_dense() && a.is_like(b)).then_some(a.len());
         match (&self.shape, &other.shape) {
-            (&Shape::Vector { len, stride: 1 }, &Shape::Vector { len: other, stride: 1 }) => (len == other).then_some(len),
+            (&Shape::Vector { len, stride: 1 }, &Shape::Vector { len: other, stride: 1 }) => {
+                (len == other).then_some(len)
+            }
             (Shape::Layout(a), Shape::Layout(b)) => alike(a, b),
             _ if self.is_reversed() || other.is_reversed() => None,
             _ => alike(&self.layout(), &other.layout()),

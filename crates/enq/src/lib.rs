@@ -64,6 +64,7 @@ pub mod prelude {
 /// The programs in the manual are tests.
 #[cfg(all(doctest, feature = "cpu", feature = "kernel"))]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/eltwise.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/progress.md")]
 mod manual {}

@@ -15,9 +15,10 @@ pub(crate) fn clip<F: Float>(s: F, p: Given<F>) -> F {
     s.clamp(p.alpha, p.beta)
 }
 
+/// α, or γ below zero.
 #[device_fn]
 pub(crate) fn constant<F: Float>(s: F, p: Given<F>) -> F {
-    or_nan(p.alpha, s)
+    or_nan(if s < F::ZERO { p.gamma } else { p.alpha }, s)
 }
 
 #[device_fn]

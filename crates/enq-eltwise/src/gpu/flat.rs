@@ -53,9 +53,7 @@ pub(crate) fn submit(q: &Queue, mut call: FlatCall<'_, '_>) -> Result<()> {
     let kernel = Flat { ty, formula, direction, wide };
     let share = Share { packed: packed as i64, head: head as i64, body: body as i64, constants };
     // SAFETY: each of the `len` elements goes to one work-item, and packs are aligned in all tensors.
-    unsafe {
-        assembled::launch(q, &kernel, packed + len - body, (call.anchors(), Value(share)))
-    }
+    unsafe { assembled::launch(q, &kernel, packed + len - body, (call.anchors(), Value(share))) }
 }
 
 impl Assembly for Flat {

@@ -131,6 +131,7 @@ pub(super) fn limits(target: &Target) -> Checked {
 
 fn limits_of<T: Floating>(q: &Queue, most: f64) -> Checked {
     const INF: f64 = f64::INFINITY;
+    const NAN: f64 = f64::NAN;
     let ramp = ([0.0, 0.0, most, INF], [0.0, 0.0, 1.0, 1.0]);
     let table = [
         (Alg::Relu.into(), ramp),
@@ -148,6 +149,8 @@ fn limits_of<T: Floating>(q: &Queue, most: f64) -> Checked {
         (Alg::HardSigmoid.with(0.0, 0.5), ([0.5; 4], [0.0; 4])),
         (Alg::Linear.with(0.0, 3.0), ([3.0; 4], [0.0; 4])),
         (Alg::Tanh.into(), ([-1.0, -1.0, 1.0, 1.0], [0.0; 4])),
+        (Alg::Pow.with(0.0, 3.0), ([0.0; 4], [0.0; 4])),
+        (Alg::Pow.with(0.0, 1.5), ([NAN, NAN, 0.0, 0.0], [NAN, NAN, 0.0, 0.0])),
         (Alg::Pow.with(1.0, 3.0), ([-INF, -INF, INF, INF], [INF; 4])),
         (Alg::Pow.with(1.0, -3.0), ([0.0; 4], [0.0; 4])),
     ];
