@@ -222,7 +222,7 @@ impl BnormJob {
         let pass = pass.leaky_relu(self.slope).provider(self.provider);
         let pass = scale.iter().fold(pass, Forward::scale);
         let pass = shift.iter().fold(pass, Forward::shift);
-        let pass = addend.iter().fold(pass, Forward::add);
+        let pass = addend.iter().fold(pass, Forward::addend);
         let pass = mask.iter_mut().fold(pass, Forward::relu_with_mask);
         match read::<T>(&self.x)? {
             Some(x) => pass.run(q, &x, &mut self.output.view_mut()?),

@@ -104,7 +104,7 @@ impl<'a, T: FloatData> Backward<'a, T> {
         self
     }
 
-    /// Also writes the gradient of an [addend](super::Forward::add), which is `dy` after the mask.
+    /// Also writes the gradient of an [addend](super::Forward::addend), which is `dy` after the mask.
     pub fn addend_gradient(mut self, gradient: &'a mut impl AsViewMut<T>) -> Self {
         self.of_addend = Some(gradient.view_mut());
         self

@@ -40,6 +40,9 @@ const LARGEST_BATCH: usize = 65_535;
 type Shape = (Value<Geometry>, Value<Kind>, f32);
 /// The input of a call, which is `None` in place, and its output.
 type Tensors = (Option<RawView<u8>>, RawViewMut<u8>);
+/// Vectors over the channels.
+type Read<const N: usize> = [RawView<f32>; N];
+type Written = [RawViewMut<f32>; 2];
 type Cx<'a, 'c, R> = &'a mut Context<'c, Cuda, (Shape, Tensors, R), Handle>;
 
 pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
@@ -226,7 +229,7 @@ fn describe(state: &mut Handle, shape: Shape, (input, output): Tensors) -> Resul
     })
 }
 
-fn infer(cx: Cx<([RawView<f32>; 2], [RawView<f32>; 2])>) -> Result<(), BoxError> {
+fn infer(cx: Cx<(Read<2>, Read<2>)>) -> Result<(), BoxError> {
     let (shape, tensors, (affine, given)) = cx.args();
     let Described { handle, tensor, vector, one, zero, input, output, epsilon } =
         describe(cx.state(), shape, tensors)?;
@@ -241,7 +244,7 @@ fn infer(cx: Cx<([RawView<f32>; 2], [RawView<f32>; 2])>) -> Result<(), BoxError>
     })?)
 }
 
-fn train(cx: Cx<([RawView<f32>; 2], [RawViewMut<f32>; 2])>) -> Result<(), BoxError> {
+fn train(cx: Cx<(Read<2>, Written)>) -> Result<(), BoxError> {
     let (shape, tensors, (affine, measured)) = cx.args();
     let Described { handle, tensor, vector, one, zero, input, output, epsilon } =
         describe(cx.state(), shape, tensors)?;
@@ -256,9 +259,7 @@ fn train(cx: Cx<([RawView<f32>; 2], [RawViewMut<f32>; 2])>) -> Result<(), BoxErr
     })?)
 }
 
-fn differentiate(
-    cx: Cx<(RawView<u8>, [RawView<f32>; 3], [RawViewMut<f32>; 2])>,
-) -> Result<(), BoxError> {
+fn differentiate(cx: Cx<(RawView<u8>, Read<3>, Written)>) -> Result<(), BoxError> {
     let (shape, tensors, (x, vectors, results)) = cx.args();
     let Described { handle, tensor, vector, one, zero, input, output, epsilon } =
         describe(cx.state(), shape, tensors)?;

@@ -1,7 +1,6 @@
 //! The forward pass: its options, their validation and its dispatch.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use enq_core::{AsView, AsViewMut, Error, Queue, Result, View, ViewMut};
 use enq_eltwise::{Provider, TensorLayout};
@@ -14,7 +13,7 @@ use super::validate::{Checker, Route};
 
 pub(super) const NAME: &str = "bnorm::Forward";
 
-/// A forward pass: `y = γ·(x − μ)/√(v + ε) + β`, then an [addend](Self::add) and a
+/// A forward pass: `y = γ·(x − μ)/√(v + ε) + β`, then an [addend](Self::addend) and a
 /// [ReLU](Self::relu) on request.
 ///
 /// Measured statistics are over all of a channel's elements, and v is the biased variance. They
@@ -24,7 +23,6 @@ pub(super) const NAME: &str = "bnorm::Forward";
 pub struct Forward<'a, T> {
     options: Options<'a>,
     addend: Option<View<'a, T>>,
-    element: PhantomData<T>,
 }
 
 pub(super) struct Options<'a> {
@@ -71,7 +69,7 @@ impl<'a, T: Data> Forward<'a, T> {
             slope: 1.0,
             mask: None,
         };
-        Self { options, addend: None, element: PhantomData }
+        Self { options, addend: None }
     }
 
     /// Measures the statistics of the batch, and writes them for the [backward](super::Backward)
@@ -112,7 +110,7 @@ impl<'a, T: Data> Forward<'a, T> {
     }
 
     /// Adds a tensor to the result, before any ReLU.
-    pub fn add(mut self, addend: &'a impl AsView<T>) -> Self {
+    pub fn addend(mut self, addend: &'a impl AsView<T>) -> Self {
         self.addend = Some(addend.view());
         self
     }

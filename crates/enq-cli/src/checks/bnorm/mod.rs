@@ -175,7 +175,7 @@ fn bad_arguments_are_refused_with_nothing_written(target: &Target) -> Checked {
         ("blocked", over(TensorLayout::from_tag(&[2, 4], "AB2b2a")?)),
         ("8 elements, but the layout takes 6", over(TensorLayout::row_major(&[2, 3])?)),
         ("channels is 4", plain().scale(&x).run(&q, &x, &mut y)),
-        ("addend", plain().add(&four).run(&q, &x, &mut y)),
+        ("addend", plain().addend(&four).run(&q, &x, &mut y)),
         ("epsilon", Forward::training(&layout, -1.0, &mut a, &mut b).run(&q, &x, &mut y)),
         ("epsilon", Backward::new(&layout, f32::NAN, &four, &four).run_in_place(&q, &x, &mut y)),
         (

@@ -195,7 +195,7 @@ fn forward<T: Data>(q: &Queue, state: &mut State) -> enq::Result<()> {
     let pass = pass.provider(trial.provider).leaky_relu(trial.slope);
     let pass = if trial.scale { pass.scale(&scale) } else { pass };
     let pass = if trial.shift { pass.shift(&shift) } else { pass };
-    let pass = if trial.addend { pass.add(&addend) } else { pass };
+    let pass = if trial.addend { pass.addend(&addend) } else { pass };
     let pass = if trial.has_mask() { pass.relu_with_mask(&mut mask) } else { pass };
     let y = &mut state.y.view_mut::<T>()?;
     if trial.in_place { pass.run_in_place(q, y) } else { pass.run(q, &state.x.view()?, y) }

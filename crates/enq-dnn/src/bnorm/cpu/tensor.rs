@@ -125,7 +125,8 @@ impl OutputLine<'_> {
         planes: [&[f32]; 3],
         value: impl Fn([f32; 4]) -> f32,
     ) -> bool {
-        let is_whole = self.bytes.as_ptr().addr() % 16 == 0 && self.bytes.len() % (4 * VECTOR) == 0;
+        let is_whole = self.bytes.as_ptr().addr().is_multiple_of(16)
+            && self.bytes.len().is_multiple_of(4 * VECTOR);
         if self.kind != Kind::F32 || !is_whole {
             return false;
         }
