@@ -18,6 +18,8 @@ const GENERIC_KERNEL: &str = "dpcpp:ref:any";
 const FIRST_BURST: u32 = 5;
 const LONGEST_BURST: u32 = 4096;
 const BURST_MS: f64 = 10.0;
+/// Inputs that are not checked repeat after this many elements, which saves making them.
+const DISTINCT_WHEN_TIMED: usize = 1 << 20;
 /// After a problem with more elements the pool is emptied, for the sake of other processes.
 const LARGE: usize = 1 << 24;
 
@@ -83,7 +85,10 @@ impl Runner {
         if globals.skip_impl.iter().any(hits) {
             return Err(Skip::Implementation);
         }
-        let storage = problem.storage_on(self.q.device()).ok_or(Skip::Memory)?;
+        let mut storage = problem.storage_on(self.q.device()).ok_or(Skip::Memory)?;
+        if globals.mode.times() && !globals.mode.checks() {
+            storage.distinct = storage.len().min(DISTINCT_WHEN_TIMED);
+        }
         if self.max_elements.is_some_and(|most| storage.len() > most) {
             Err(Skip::Size)
         } else {

@@ -95,6 +95,8 @@ pub(super) struct Storage {
     /// The dimensions that have padding, with their sizes.
     padded: Vec<(usize, usize)>,
     len: usize,
+    /// Inputs repeat after this many places.
+    pub(super) distinct: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -119,11 +121,16 @@ impl Storage {
         }
         let len = axes.iter().try_fold(1_usize, |len, axis| len.checked_mul(axis.extent))?;
         let padded = sizes.iter().copied().enumerate().filter(|&(d, size)| size % steps[d] != 0);
-        Some(Self { axes, padded: padded.collect(), len })
+        Some(Self { axes, padded: padded.collect(), len, distinct: len })
     }
 
     pub(super) fn line(len: usize) -> Self {
-        Self { axes: vec![Axis { extent: len, dimension: 0, step: 1 }], padded: Vec::new(), len }
+        Self {
+            axes: vec![Axis { extent: len, dimension: 0, step: 1 }],
+            padded: Vec::new(),
+            len,
+            distinct: len,
+        }
     }
 
     pub(super) fn len(&self) -> usize {

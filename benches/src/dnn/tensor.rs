@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::dt::Dt;
 use super::tag::{Index, Storage};
+use crate::raw::parts::repeat_start;
 
 /// The elements of one transfer, and of one thread's share of it.
 const CHUNK: usize = 1 << 22;
@@ -49,7 +50,7 @@ impl Tensor {
         value: &(dyn Fn(usize, &Index) -> f64 + Sync),
     ) -> Result<Self> {
         let (mut tensor, size) = (Self::spoiled(q, dt, storage)?, dt.size());
-        for chunk in ranges(0..storage.len(), CHUNK) {
+        for chunk in ranges(0..storage.distinct, CHUNK) {
             let mut bytes = vec![0; chunk.len() * size];
             let pieces = bytes.par_chunks_mut(PIECE * size).zip(ranges(chunk.clone(), PIECE));
             pieces.for_each(|(bytes, piece)| {
@@ -60,6 +61,7 @@ impl Tensor {
             });
             q.write(&mut tensor.bytes.slice_mut(chunk.start * size..chunk.end * size)?, &bytes)?;
         }
+        repeat_start(q, tensor.bytes.view_mut(), storage.distinct * size)?;
         Ok(tensor)
     }
 
@@ -136,7 +138,7 @@ pub(super) fn by_channel<const N: usize>(
     terms: impl Fn(usize, usize) -> [f64; N] + Sync,
 ) -> Vec<[f64; N]> {
     let add = |sums: &mut [f64; N], terms: [f64; N]| (0..N).for_each(|i| sums[i] += terms[i]);
-    let pieces = ranges(0..storage.len(), PIECE.max(storage.len() / 64)).into_par_iter();
+    let pieces = ranges(0..storage.distinct, PIECE.max(storage.distinct / 64)).into_par_iter();
     let parts = pieces.map(|piece| {
         let mut sums = vec![[0.0; N]; channels];
         storage.walk(piece, |place, index| {

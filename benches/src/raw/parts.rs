@@ -21,7 +21,16 @@ fn doublings(period: usize, len: usize) -> impl Iterator<Item = Range<usize>> {
 /// Fills one of enq's views with `period`, over and over.
 pub(crate) fn repeat<T: Element>(q: &Queue, period: &[T], mut array: ViewMut<T>) -> Result<()> {
     q.write(&mut array.slice_mut(..period.len())?, period)?;
-    for to in doublings(period.len(), array.len()) {
+    repeat_start(q, array, period.len())
+}
+
+/// Likewise, with its own first `period` elements.
+pub(crate) fn repeat_start<T: Element>(
+    q: &Queue,
+    mut array: ViewMut<T>,
+    period: usize,
+) -> Result<()> {
+    for to in doublings(period, array.len()) {
         let (start, rest) = array.split_at_mut(to.start)?;
         q.copy(&start.slice(..to.len())?, &mut rest.into_slice(..to.len())?)?;
     }

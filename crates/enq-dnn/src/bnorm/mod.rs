@@ -2,6 +2,7 @@
 //! shift β for each channel.
 //!
 //! ```
+//! # #[cfg(feature = "cpu")] {
 //! use enq_cpu::prelude::*;
 //! use enq_dnn::bnorm::{Backward, Forward};
 //! use enq_eltwise::TensorLayout;
@@ -17,6 +18,7 @@
 //! let mut gradient = q.upload(&[2.0_f32, 0.0, 0.0, 0.0])?;
 //! Backward::new(&layout, 0.0, &mean, &variance).run_in_place(&q, &x, &mut gradient)?;
 //! assert_eq!(q.download(&gradient)?.wait()?, [0.5, -0.5, 0.0, 0.0]);
+//! # }
 //! # Ok::<(), enq_cpu::Error>(())
 //! ```
 //!
