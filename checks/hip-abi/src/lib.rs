@@ -2,6 +2,7 @@
 //! headers of HIP 5.4. A function or a constant that is missing here is an error too.
 
 use std::ffi::{c_int, c_uint, c_void};
+use std::mem::offset_of;
 
 use enq_hip::sys as ours;
 use hip_runtime_sys as theirs;
@@ -32,6 +33,11 @@ functions! {
     hipGetDeviceCount(_);
     hipGetErrorName(_);
     hipGetErrorString(_);
+    hipGraphDestroy(_);
+    hipGraphExecDestroy(_);
+    hipGraphExecKernelNodeSetParams(_, _, _);
+    hipGraphInstantiateWithFlags(_, _, _);
+    hipGraphLaunch(_, _);
     hipHostFree(_);
     hipHostMalloc(_, _, _);
     hipInit(_);
@@ -48,11 +54,14 @@ functions! {
     hipModuleUnload(_);
     hipRuntimeGetVersion(_);
     hipSetDevice(_);
+    hipStreamBeginCapture(_, _);
     hipStreamCreateWithPriority(_, _, _);
     hipStreamDestroy(_);
+    hipStreamEndCapture(_, _);
+    hipStreamGetCaptureInfo_v2(_, _, _, _, _, _);
     hipStreamSynchronize(_);
     hipStreamWaitEvent(_, _, _);
-    // HIP 5.4 lacks these, and so the one struct of the table.
+    // HIP 5.4 lacks these, and so the struct of properties.
     @later: hipGetDevicePropertiesR0600, hipModuleLaunchCooperativeKernel
 }
 
@@ -89,6 +98,8 @@ constants! {
     hipHostMallocMapped;
     hipHostMallocCoherent;
     hipMemcpyDefault in hipMemcpyKind;
+    hipStreamCaptureModeRelaxed in hipStreamCaptureMode;
+    hipStreamCaptureStatusActive in hipStreamCaptureStatus;
     hipStreamNonBlocking;
     hipErrorOutOfMemory in hipError_t;
     hipErrorDeinitialized in hipError_t;
@@ -136,7 +147,7 @@ macro_rules! values {
 }
 
 values! {
-    i8 => i8, u8 => u8, u16 => u16, i32 => i32, u32 => u32, usize => usize, f32 => f32,
+    i8 => i8, u8 => u8, u16 => u16, i32 => i32, u32 => u32, u64 => u64, usize => usize, f32 => f32,
     c_void => c_void,
     theirs::hipError_t => c_int,
     theirs::hipDeviceAttribute_t => c_uint,
@@ -146,7 +157,21 @@ values! {
     theirs::hipEvent_t => ours::hipEvent_t,
     theirs::hipModule_t => ours::hipModule_t,
     theirs::hipFunction_t => ours::hipFunction_t,
+    theirs::hipGraph_t => ours::hipGraph_t,
+    theirs::hipGraphExec_t => ours::hipGraphExec_t,
+    theirs::hipGraphNode_t => ours::hipGraphNode_t,
+    theirs::hipKernelNodeParams => ours::hipKernelNodeParams,
+    theirs::hipStreamCaptureMode => c_uint,
+    theirs::hipStreamCaptureStatus => c_uint,
 }
+
+macro_rules! offsets {
+    ($name:ident: $($field:ident),*) => {
+        $(const _: () = assert!(offset_of!(ours::$name, $field) == offset_of!(theirs::$name, $field));)*
+    };
+}
+
+offsets!(hipKernelNodeParams: blockDim, extra, func, gridDim, kernelParams, sharedMemBytes);
 
 impl<T: Spelling> Spelling for *mut T {
     type Ours = *mut T::Ours;

@@ -74,6 +74,8 @@ pub enum Path {
     Native,
     /// A runtime thread waits for the call's inputs, makes it, and waits for the stream.
     HostTask,
+    /// As `Native`, on a queue that is always inside a batch: commands gather until something waits.
+    Batch,
 }
 
 impl fmt::Display for Path {
@@ -81,6 +83,7 @@ impl fmt::Display for Path {
         f.pad(match self {
             Self::Native => "native",
             Self::HostTask => "host-task",
+            Self::Batch => "batch",
         })
     }
 }

@@ -5,6 +5,7 @@
 //! crate; they use a backend crate, or the `enq` facade.
 
 mod error;
+mod graphs;
 mod info;
 mod progress;
 mod raw;
@@ -13,11 +14,12 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use graphs::Graphs;
 pub use info::{BackendId, DeviceId, DeviceInfo, LaunchLimits, Path, Priority};
 pub use progress::{ExecutionScope, Guarantee, Progress};
 pub use raw::{
-    Code, HostJob, KernelInfo, LaunchDims, LaunchMode, MemoryKind, RawFunction, RawMarker,
-    RawModule, RawStream, Transfer,
+    Code, HostJob, KernelInfo, LaunchDims, LaunchMode, MemoryKind, RawFunction, RawGraph,
+    RawMarker, RawModule, RawNode, RawStream, Transfer,
 };
 
 /// The alignment of every allocation, in bytes.
@@ -45,6 +47,11 @@ pub unsafe trait Backend: Send + Sync + 'static {
     /// Makes the device current on this thread, before foreign code calls its vendor's libraries.
     fn bind(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Its graphs, if [`DeviceInfo::graphs`] says that it has them.
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        None
     }
 
     /// Creates a stream that has no implicit order with any other.

@@ -24,8 +24,22 @@ handle! {
     /// A backend's name for loaded code.
     RawModule,
     /// A backend's name for a kernel in a module.
-    RawFunction
+    RawFunction,
+    /// A backend's name for a piece of captured work.
+    RawNode
 }
+
+/// A backend's names for captured work that is ready to be launched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawGraph {
+    /// The work as it was captured, which its nodes belong to.
+    pub source: *mut c_void,
+    /// The form that is launched and patched.
+    pub executable: *mut c_void,
+}
+
+// SAFETY: as for the handles.
+unsafe impl Send for RawGraph {}
 
 /// Host code for a stream to run.
 pub type HostJob = Box<dyn FnOnce() + Send>;

@@ -25,6 +25,7 @@ pub struct Options {
 enum PathName {
     Native,
     HostTask,
+    Batch,
 }
 
 impl From<PathName> for Path {
@@ -32,6 +33,7 @@ impl From<PathName> for Path {
         match name {
             PathName::Native => Self::Native,
             PathName::HostTask => Self::HostTask,
+            PathName::Batch => Self::Batch,
         }
     }
 }
@@ -53,5 +55,5 @@ impl Options {
 /// Every path that `device` offers.
 pub fn paths(device: &Device) -> Vec<Path> {
     let all = PathName::value_variants().iter().map(|&name| Path::from(name));
-    all.filter(|&path| path != Path::Native || device.info().native_commands).collect()
+    all.filter(|&path| path == Path::HostTask || device.info().native_commands).collect()
 }

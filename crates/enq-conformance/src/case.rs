@@ -85,8 +85,12 @@ impl Target {
     }
 
     /// The options of [`Target::queue`]. They ignore `ENQ_SYNC`, under which a gate would hang.
+    /// On the batch path they capture at once, since most cases do not repeat themselves.
     pub fn options(&self) -> QueueOptions {
-        QueueOptions::new().path(self.path).synchronous(false)
+        QueueOptions::new()
+            .path(self.path)
+            .synchronous(false)
+            .eager_capture(self.path == Path::Batch)
     }
 
     /// A new queue.
@@ -101,9 +105,11 @@ impl Target {
         let mut ways = vec![
             ("host-task", on(Path::HostTask)),
             ("synchronous", self.options().synchronous(true)),
+            ("out-of-order", self.options().out_of_order(true)),
         ];
         if self.device.info().native_commands {
             ways.insert(0, ("native", on(Path::Native)));
+            ways.push(("batch", on(Path::Batch).eager_capture(true)));
         }
         let open = |(name, options)| Ok((name, Queue::with_options(&self.device, options)?));
         ways.into_iter().map(open).collect()

@@ -14,7 +14,7 @@
 //! # Ok::<(), enq_core::Error>(())
 //! ```
 //!
-//! One case runs random programs against a sequential model, and reads two variables:
+//! Some cases run random programs against a sequential model, and read two variables:
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -31,6 +31,7 @@
 
 #[macro_use]
 mod area;
+mod batch;
 mod case;
 mod check;
 mod fixture;
@@ -46,13 +47,15 @@ pub use fixture::twins::{SOURCE, TWINS, Twin};
 
 /// Every case of the suite.
 pub fn cases() -> Vec<Case> {
-    [&[&[program::CASE][..]], queue::CASES, kernel::CASES, progress::CASES].concat().concat()
+    [&[&[program::CASE][..]], queue::CASES, kernel::CASES, progress::CASES, batch::CASES]
+        .concat()
+        .concat()
 }
 
 /// Every generated kernel that the cases launch.
 #[doc(hidden)]
 pub fn kernels() -> Vec<enq_kernel::Kernel> {
-    [kernel::kernels(), progress::kernels()].concat()
+    [kernel::kernels(), progress::kernels(), batch::kernels()].concat()
 }
 
 /// Each form of each of [`kernels`] as C++, with the kernel's name. The order is shuffled, always in

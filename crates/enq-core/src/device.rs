@@ -154,7 +154,7 @@ impl Device {
             Some(index) => Ok(idle.remove(index)),
             None => {
                 drop(idle);
-                Stream::new(self.driver(), priority)
+                Stream::new(self.driver(), priority, false)
             }
         }
     }

@@ -3,9 +3,9 @@
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
-use enq_backend::{Backend, RawMarker};
+use enq_backend::{Backend, Code, RawMarker, RawModule};
 
-use crate::sync::Mutex;
+use crate::sync::{AtomicU64, Mutex, Ordering, RwLock, RwLockReadGuard};
 use crate::{Error, ErrorKind, Result, worker};
 
 /// Idle markers kept of each sort.
@@ -16,12 +16,21 @@ pub(crate) struct Driver {
     lost: OnceLock<Error>,
     /// Plain ones, then timed ones.
     idle_markers: Mutex<[Vec<RawMarker>; 2]>,
+    frees: AtomicU64,
+    /// Captures share it, and what would spoil them has it alone.
+    captures: RwLock<()>,
 }
 
 impl Driver {
     pub(crate) fn new(backend: Box<dyn Backend>) -> Self {
         let backend = ManuallyDrop::new(backend);
-        Self { backend, lost: OnceLock::new(), idle_markers: Mutex::default() }
+        Self {
+            backend,
+            lost: OnceLock::new(),
+            idle_markers: Mutex::default(),
+            frees: AtomicU64::new(0),
+            captures: RwLock::default(),
+        }
     }
 
     #[inline]
@@ -38,6 +47,37 @@ impl Driver {
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// # Safety
+    /// - As for [`Backend::load`].
+    pub(crate) unsafe fn load(&self, code: Code<'_>) -> Result<RawModule> {
+        self.check()?;
+        // SAFETY: the caller's promise.
+        let module = unsafe { self.backend().load(code) };
+        worker::run_before_library_teardown::<RawModule>();
+        module.map_err(|error| self.note(error))
+    }
+
+    /// How many allocations have been freed. While that stays, an address means the same memory.
+    pub(crate) fn frees(&self) -> u64 {
+        self.frees.load(Ordering::Acquire)
+    }
+
+    /// Call this before an allocation is freed.
+    pub(crate) fn count_free(&self) {
+        self.frees.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// Runs `destructor`, which may wait for the whole device, while no stream is capturing.
+    pub(crate) fn between_captures(&self, destructor: impl FnOnce()) {
+        let _alone = self.captures.write();
+        destructor();
+    }
+
+    /// Leave to capture, unless that would have to wait for such a destructor.
+    pub(crate) fn permit_capture(&self) -> Option<RwLockReadGuard<'_, ()>> {
+        self.captures.try_read()
     }
 
     /// Gives up the device. Without markers and waits nothing can be ordered, so any failure of

@@ -14,7 +14,7 @@ use crate::{BoxError, Error, Result, worker};
 /// short wait.
 const POLLING: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 20 });
 
-/// A point on a queue: complete when every command before it is.
+/// A point on a queue: complete when every command that it is ordered behind is.
 ///
 /// Its outcome is the first failure among those commands and all that they depend on, leaving out
 /// what [`Queue::take_error`](crate::Queue::take_error) had taken when it was made. The outcome
@@ -145,7 +145,7 @@ pub struct UserEvent(Event);
 impl UserEvent {
     /// One that is not complete.
     pub fn new() -> Self {
-        let timeline = Timeline::new(None);
+        let timeline = Timeline::of_user_event();
         timeline.set_submitted(1);
         Self(Event::new(Point::in_era(&timeline, 1, timeline.era())))
     }

@@ -4,14 +4,14 @@ use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use enq_backend::{LaunchMode, RawFunction, RawModule};
+use enq_backend::{RawFunction, RawModule};
 
-use crate::command::{Command, Mode, addresses};
+use crate::command::{Command, Grid, KernelLaunch, Mode, Nothing, Once, Origin};
 use crate::driver::Driver;
 use crate::scope::refuse_in_native;
 use crate::sync::{Mutex, RwLock};
 pub use crate::timeline::Fault;
-use crate::{Args, Code, Device, KernelInfo, LaunchDims, Queue, Result, Value, worker};
+use crate::{Args, Code, Device, KernelInfo, LaunchDims, Queue, Result};
 
 /// What a device keeps of generated kernels until it closes, so that a launch borrows nothing.
 #[derive(Default)]
@@ -73,12 +73,9 @@ pub unsafe fn load(
     name: &'static str,
 ) -> Result<Loaded> {
     let driver = device.driver();
-    driver.check()?;
-    // SAFETY: it is source, which the compiler checks.
-    let module = unsafe { driver.backend().load(Code::source(source)) };
-    worker::run_before_library_teardown::<Loaded>();
     let named = |error| driver.note(error).in_command(name);
-    let module = module.map_err(named)?;
+    // SAFETY: it is source, which the compiler checks.
+    let module = unsafe { driver.load(Code::source(source)) }.map_err(named)?;
     device.kernels().modules.lock().push(module);
     // SAFETY: the module is this device's.
     let (function, info) = unsafe { driver.backend().function(module, entry) }.map_err(named)?;
@@ -104,22 +101,6 @@ pub fn resident_groups(
     .map_err(|error| driver.note(error))
 }
 
-/// The first parameter of every generated kernel.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Header {
-    /// Pinned: see [`Fault`].
-    record: usize,
-    /// Two words of device memory that start as zeros, for the kernels of this stream.
-    words: usize,
-    command: u64,
-    kernel: u32,
-    local_bytes: u32,
-}
-
-// SAFETY: it is integers, with no padding on any target that has a GPU backend or 32-bit pointers.
-unsafe impl bytemuck::NoUninit for Header {}
-
 /// Launches `kernel` with a header and then `args`; if `resident`, with all groups at once.
 ///
 /// # Safety
@@ -132,29 +113,15 @@ pub unsafe fn launch<A: Args>(
     resident: bool,
     args: A,
 ) -> Result<()> {
-    let params = args.raw();
-    queue.run(
-        Command::new(kernel.name, Mode::Native),
-        &args,
-        #[inline(always)]
-        move |issue, stream| {
-            let (record, words) = stream.kernel_memory(issue)?;
-            let header = Header {
-                record,
-                words,
-                command: issue.seq,
-                kernel: kernel.number,
-                local_bytes: dims.local_bytes,
-            };
-            let (params, mode) = ((Value(header), params), LaunchMode { resident, early: true });
-            // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
-            unsafe {
-                issue.call(|backend| {
-                    backend.launch(issue.stream, kernel.function, &dims, mode, &addresses(&params))
-                })
-            }
-        },
-    )
+    let grid = Grid {
+        function: kernel.function,
+        origin: Origin::Generated(kernel.number),
+        dims,
+        resident,
+    };
+    // SAFETY: the caller's promise, and that of `load`; the device keeps the kernel loaded.
+    let launch = unsafe { KernelLaunch::new(grid, args.raw()) };
+    queue.run(Command::new(kernel.name, Mode::Native), &args, launch)
 }
 
 /// Runs a kernel's host code on the stream of a device with host memory. It returns [`Fault`] bits.
@@ -165,18 +132,19 @@ pub fn launch_on_host<A: Args>(
     run: impl FnOnce(A::Raw, &Cores) -> Result<u32> + Send + 'static,
 ) -> Result<()> {
     let raw = args.raw();
-    queue.run(Command::new(name, Mode::Native), &args, move |issue, _| {
+    let task = Once::new(move |issue, _| {
         let cores = Cores(issue.device().driver().clone());
         issue.enqueue_host(move || match run(raw, &cores)? {
             0 => Ok(()),
             bits => Err(Fault::error(bits)),
         })
-    })
+    });
+    queue.run_work(Command::new(name, Mode::Native), &args, &mut Some(task)).map(drop)
 }
 
 /// A launch with no work-items: it only orders its arguments.
 pub fn order<A: Args>(queue: &Queue, name: &'static str, args: A) -> Result<()> {
-    queue.run(Command::new(name, Mode::Native), &args, |_, _| Ok(()))
+    queue.run_work(Command::new(name, Mode::Native), &args, &mut Nothing).map(drop)
 }
 
 /// The cores of a device with host memory.

@@ -1,11 +1,12 @@
 //! The core of enq: devices, queues, events and buffers. It knows no vendor.
 //!
-//! A [`Queue`] runs commands in the order in which they were submitted, and submitting never waits
+//! A [`Queue`] runs commands as if in the order in which they were submitted, and submitting never waits
 //! for earlier ones. Commands borrow [`Buffer`]s and [views](view); from those borrows, commands of
 //! different queues and threads are ordered too. Programs get this crate through the `enq` facade
 //! or a backend crate, which open a [`Device`].
 
 mod args;
+mod batch;
 mod command;
 mod device;
 mod driver;
@@ -23,6 +24,7 @@ pub mod view;
 mod worker;
 
 pub use args::{Args, Borrowed, RawArgs, Value};
+pub use batch::{BatchCause, BatchNote, BatchReport};
 pub use bytemuck;
 pub use command::{CommandGroup, Download, HostKernel, RawKernel};
 pub use device::{Device, MemoryStats, SharedDevices};

@@ -161,6 +161,21 @@ impl Uses {
         self.visited.store(!others.is_empty(), Ordering::Release);
     }
 
+    /// For each of `lanes`, the last of its commands that a new use would wait for, or 0.
+    pub(crate) fn needs<const N: usize>(
+        &self,
+        lanes: [&Arc<Timeline>; N],
+        writes: bool,
+    ) -> [u64; N] {
+        let mut needs = [0; N];
+        self.for_each(|entry| {
+            if let Some(index) = lanes.iter().position(|lane| entry.is_on(lane)) {
+                needs[index] = needs[index].max(entry.need(writes).map_or(0, |need| need.order));
+            }
+        });
+        needs
+    }
+
     /// What the host must wait for before it reads, or writes.
     pub(crate) fn pending(&self, writes: bool) -> Waits {
         let mut waits = Waits::new();
@@ -213,7 +228,7 @@ mod tests {
         for home in 0..3 {
             loom::model(move || {
                 let (uses, lanes) =
-                    (Arc::new(Uses::default()), [(); 4].map(|()| Timeline::new(None)));
+                    (Arc::new(Uses::default()), [(); 4].map(|()| Timeline::of_user_event()));
                 uses.record(&lanes[home], 0, false);
                 let [first, second, _, reader] = lanes;
                 submit(&uses, &first, true);

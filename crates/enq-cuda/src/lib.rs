@@ -25,6 +25,7 @@ mod api;
 #[doc(hidden)]
 pub mod compiler;
 mod context;
+mod graphs;
 #[doc(hidden)]
 pub mod libraries;
 

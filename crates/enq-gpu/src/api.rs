@@ -25,6 +25,8 @@ impl Failure {
     pub const NOT_FOUND: i32 = 500;
     /// The event has not been reached.
     pub const NOT_READY: i32 = 600;
+    /// An earlier error has spoilt the capture.
+    pub const CAPTURE_INVALIDATED: i32 = 901;
 
     /// Success for a `code` of 0.
     #[inline]
@@ -100,7 +102,7 @@ impl Image {
 /// - The methods do what CUDA's functions do, and keep the promises of
 ///   [`Backend`](enq_backend::Backend).
 #[expect(clippy::missing_safety_doc, reason = "each has the contract of its namesake in `Backend`")]
-pub unsafe trait Api: Send + Sync + 'static {
+pub unsafe trait Api: crate::GraphApi + Send + Sync + 'static {
     /// The name that selects the device.
     fn id(&self) -> DeviceId;
     /// The product's name.

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::time::Duration;
 
 use enq_backend::{
-    Backend, Code, DeviceInfo, Error, KernelInfo, LaunchDims, LaunchMode, MemoryKind, Path,
+    Backend, Code, DeviceInfo, Error, Graphs, KernelInfo, LaunchDims, LaunchMode, MemoryKind, Path,
     Priority, RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
 };
 
@@ -28,7 +28,7 @@ impl<A: Api> GpuBackend<A> {
 
     /// Calls the driver. Other code on this thread may have made another device current since the
     /// last call, so it is bound every time.
-    fn call<T>(&self, call: impl FnOnce(&A) -> Status<T>) -> Result<T> {
+    pub(crate) fn call<T>(&self, call: impl FnOnce(&A) -> Status<T>) -> Result<T> {
         self.api.bind().and_then(|()| call(&self.api)).map_err(|failure| error(&self.api, failure))
     }
 
@@ -41,7 +41,7 @@ impl<A: Api> GpuBackend<A> {
     }
 
     /// A destructor fails only with the device, which the next call of anything else reports.
-    fn destroy(&self, call: impl FnOnce(&A) -> Status) {
+    pub(crate) fn destroy(&self, call: impl FnOnce(&A) -> Status) {
         let _ = self.api.bind().and_then(|()| call(&self.api));
     }
 
@@ -103,6 +103,10 @@ unsafe impl<A: Api> Backend for GpuBackend<A> {
 
     fn bind(&self) -> Result<()> {
         self.call(|_| Ok(()))
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        self.info().graphs.then_some(self)
     }
 
     fn create_stream(&self, priority: Priority) -> Result<RawStream> {

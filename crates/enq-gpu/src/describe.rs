@@ -27,6 +27,7 @@ impl Description {
         info.architecture = api.architecture()?;
         info.compute_units = number(Attribute::Multiprocessors)?;
         info.native_commands = true;
+        info.graphs = api.has_graphs();
         info.priorities = least - greatest >= 2;
         info.progress = api.progress()?;
         info.default_path = default_path;

@@ -11,6 +11,7 @@ mod cache;
 mod compiler;
 mod describe;
 mod devices;
+mod graphs;
 mod library;
 mod transfer;
 
@@ -18,4 +19,5 @@ pub use api::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
 pub use backend::GpuBackend;
 pub use compiler::Compiler;
 pub use devices::{Devices, Driver};
+pub use graphs::{GraphApi, sole_node};
 pub use library::{Library, Symbol, is_listed, text_at, text_of};

@@ -27,6 +27,7 @@ macro_rules! get {
         call!($hip, $function(&raw mut result $(, $argument)*)).map(|()| result)
     }};
 }
+pub(crate) use get;
 
 impl Context {
     fn number(&self, attribute: c_uint) -> Status<i32> {

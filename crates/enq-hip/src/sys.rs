@@ -18,6 +18,9 @@ pub type hipStream_t = *mut c_void;
 pub type hipEvent_t = *mut c_void;
 pub type hipModule_t = *mut c_void;
 pub type hipFunction_t = *mut c_void;
+pub type hipGraph_t = *mut c_void;
+pub type hipGraphExec_t = *mut c_void;
+pub type hipGraphNode_t = *mut c_void;
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
@@ -59,6 +62,11 @@ functions! {
     hipGetDevicePropertiesR0600(*mut hipDeviceProp_tR0600, c_int) -> hipError_t;
     hipGetErrorName(hipError_t) -> *const c_char;
     hipGetErrorString(hipError_t) -> *const c_char;
+    hipGraphDestroy(hipGraph_t) -> hipError_t;
+    hipGraphExecDestroy(hipGraphExec_t) -> hipError_t;
+    hipGraphExecKernelNodeSetParams(hipGraphExec_t, hipGraphNode_t, *const hipKernelNodeParams) -> hipError_t;
+    hipGraphInstantiateWithFlags(*mut hipGraphExec_t, hipGraph_t, u64) -> hipError_t;
+    hipGraphLaunch(hipGraphExec_t, hipStream_t) -> hipError_t;
     hipHostFree(*mut c_void) -> hipError_t;
     hipHostMalloc(*mut *mut c_void, usize, c_uint) -> hipError_t;
     hipInit(c_uint) -> hipError_t;
@@ -76,8 +84,11 @@ functions! {
     hipModuleUnload(hipModule_t) -> hipError_t;
     hipRuntimeGetVersion(*mut c_int) -> hipError_t;
     hipSetDevice(c_int) -> hipError_t;
+    hipStreamBeginCapture(hipStream_t, c_uint) -> hipError_t;
     hipStreamCreateWithPriority(*mut hipStream_t, c_uint, c_int) -> hipError_t;
     hipStreamDestroy(hipStream_t) -> hipError_t;
+    hipStreamEndCapture(hipStream_t, *mut hipGraph_t) -> hipError_t;
+    hipStreamGetCaptureInfo_v2(hipStream_t, *mut c_uint, *mut u64, *mut hipGraph_t, *mut *const hipGraphNode_t, *mut usize) -> hipError_t;
     hipStreamSynchronize(hipStream_t) -> hipError_t;
     hipStreamWaitEvent(hipStream_t, hipEvent_t, c_uint) -> hipError_t;
 }
@@ -89,6 +100,17 @@ pub struct hipDeviceProp_tR0600 {
     pub before: [u8; 1160],
     pub gcnArchName: [u8; 256],
     pub after: [u8; 56],
+}
+
+#[derive(Debug)]
+#[repr(C)]
+pub struct hipKernelNodeParams {
+    pub blockDim: [u32; 3],
+    pub extra: *mut *mut c_void,
+    pub func: *mut c_void,
+    pub gridDim: [u32; 3],
+    pub kernelParams: *mut *mut c_void,
+    pub sharedMemBytes: c_uint,
 }
 
 pub const hipDeviceAttributeCooperativeLaunch: c_uint = 10;
@@ -112,6 +134,8 @@ pub const hipHostMallocPortable: c_uint = 1;
 pub const hipHostMallocMapped: c_uint = 2;
 pub const hipHostMallocCoherent: c_uint = 0x4000_0000;
 pub const hipMemcpyDefault: c_uint = 4;
+pub const hipStreamCaptureModeRelaxed: c_uint = 2;
+pub const hipStreamCaptureStatusActive: c_uint = 1;
 pub const hipStreamNonBlocking: c_uint = 1;
 
 pub const hipErrorOutOfMemory: hipError_t = enq_gpu::Failure::OUT_OF_MEMORY;

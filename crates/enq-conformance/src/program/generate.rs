@@ -5,7 +5,7 @@ use std::time::Duration;
 use enq_core::{DeviceInfo, Priority};
 use fastrand::Rng;
 
-use super::{Action, CopyKind, Loan, Part, Phase, Program, Slot, Step};
+use super::{Action, CopyKind, Loan, Part, Phase, Program, QueueKind, Slot, Step, Style};
 use crate::fixture::{Mix, Via};
 
 /// Makes an action, unless the thread's loans do not allow it.
@@ -37,14 +37,19 @@ const MAKERS: [(usize, Maker); 11] = [
     }),
 ];
 
-pub(super) fn program(seed: u64, device: &DeviceInfo) -> Program {
+pub(super) fn program(seed: u64, device: &DeviceInfo, style: Style) -> Program {
     let mut rng = Rng::with_seed(seed);
-    let priority = |_| match rng.u8(..16) {
-        0 if device.priorities => Priority::High,
-        1 if device.priorities => Priority::Low,
-        _ => Priority::Normal,
+    let batches = style != Style::Plain;
+    let kind = |_| QueueKind {
+        priority: match rng.u8(..16) {
+            0 if device.priorities => Priority::High,
+            1 if device.priorities => Priority::Low,
+            _ => Priority::Normal,
+        },
+        out_of_order: batches && rng.u8(..3) == 0,
+        eager_capture: batches && rng.bool(),
     };
-    let mut queues: Vec<_> = (0..4).map(priority).collect();
+    let mut queues: Vec<_> = (0..4).map(kind).collect();
     queues.truncate(rng.usize(2..=4));
     // Few sizes, so that buffers, staging and scratch often take over each other's memory.
     let count = rng.usize(2..=5);
@@ -54,12 +59,15 @@ pub(super) fn program(seed: u64, device: &DeviceInfo) -> Program {
     let mut vias = Via::all(device);
     rng.shuffle(&mut vias);
     vias.truncate(rng.usize(1..=vias.len()));
+    if style == Style::GeneratedKernels {
+        vias.extend(vec![Via::Generated; 2 * vias.len()]);
+    }
     let mut makers: Vec<Maker> = vec![|t| t.mix(); 8];
     for (weight, maker) in MAKERS {
         makers.extend(std::iter::repeat_n(maker, if rng.bool() { weight } else { 0 }));
     }
 
-    let menu = Menu { queues: queues.len(), slots: &slots, vias, makers };
+    let menu = Menu { queues: queues.len(), slots: &slots, vias, makers, batches };
     let phases = (0..rng.usize(2..=4)).map(|_| phase(&mut rng, &menu)).collect();
     Program { queues, slots, phases }
 }
@@ -70,6 +78,7 @@ struct Menu<'a> {
     slots: &'a [Slot],
     vias: Vec<Via>,
     makers: Vec<Maker>,
+    batches: bool,
 }
 
 fn phase(rng: &mut Rng, menu: &Menu<'_>) -> Phase {
@@ -85,25 +94,31 @@ fn phase(rng: &mut Rng, menu: &Menu<'_>) -> Phase {
     let steps = |number| {
         let mut thread = Thread { rng: rng.fork(), menu, loans: &loans, number };
         let step = |_| Some(Step { queue: thread.queue(), action: thread.action()? });
-        (0..rng.usize(6..20)).filter_map(step).collect()
+        let mut steps: Vec<_> = (0..rng.usize(6..20)).filter_map(step).collect();
+        if menu.batches {
+            steps.truncate(8);
+            let place = rng.usize(..=steps.len());
+            steps.splice(place..place, thread.loop_of_batches());
+        }
+        steps
     };
     let threads = (0..count).map(steps).collect();
     Phase { renewed: (rng.u8(..4) == 0).then(|| rng.usize(..menu.queues)), loans, threads }
 }
 
-struct Thread<'a> {
-    rng: Rng,
+pub(super) struct Thread<'a> {
+    pub(super) rng: Rng,
     menu: &'a Menu<'a>,
     loans: &'a [Loan],
     number: usize,
 }
 
 impl Thread<'_> {
-    fn action(&mut self) -> Option<Action> {
+    pub(super) fn action(&mut self) -> Option<Action> {
         self.rng.choice(&self.menu.makers)?(self)
     }
 
-    fn mix(&mut self) -> Option<Action> {
+    pub(super) fn mix(&mut self) -> Option<Action> {
         let dst = self.destination()?;
         let src = self.source(dst.len, Some(dst)).filter(|_| self.rng.u8(..4) > 0);
         let delay = if self.rng.u8(..3) == 0 { self.delay() } else { Duration::ZERO };
@@ -114,7 +129,7 @@ impl Thread<'_> {
     fn copy(&mut self) -> Option<Action> {
         let dst = self.destination()?;
         let src = self.source(dst.len, Some(dst))?;
-        let how = match self.rng.u8(..3) {
+        let how = match self.rng.u8(..4) {
             0 if dst.len > 0 => {
                 let cols = self.rng.usize(1..=dst.len.min(6));
                 let [src_ld, dst_ld] = [(); 2].map(|()| self.rng.usize(1..=dst.len / cols));
@@ -122,12 +137,13 @@ impl Thread<'_> {
                 CopyKind::Block { rows, cols, src_ld, dst_ld }
             }
             1 => CopyKind::Scratch(4 * self.menu.slots[dst.slot].len),
+            2 => CopyKind::Temporary(self.menu.slots[dst.slot].len),
             _ => CopyKind::Plain,
         };
         Some(Action::Copy { how, src, dst })
     }
 
-    fn queue(&mut self) -> usize {
+    pub(super) fn queue(&mut self) -> usize {
         self.rng.usize(..self.menu.queues)
     }
 

@@ -6,11 +6,12 @@
 //! phases, buffers change hands, and nothing waits.
 
 mod generate;
+mod loops;
 mod model;
 mod run;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use enq_core::Priority;
@@ -21,18 +22,38 @@ use crate::{Case, Target};
 
 pub(crate) const CASE: Case =
     Case::new("queue/random-programs-give-what-a-sequential-model-gives", |target| {
-        check_programs(target).map_err(Stop::into_error)
+        check_programs(target, Style::Plain).map(drop).map_err(Stop::into_error)
     });
+
+/// What programs are made of.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Style {
+    Plain,
+    /// Also loops of batches that change as they go, and out-of-order queues.
+    Batches,
+    /// Also generated kernels.
+    GeneratedKernels,
+}
+
+/// The hits, patches and splits of batches.
+pub(crate) type Replays = [u64; 3];
 
 /// How many programs run unless a soak asks for more.
 const PROGRAMS: u64 = 150;
 
 struct Program {
     /// How each queue is made.
-    queues: Vec<Priority>,
+    queues: Vec<QueueKind>,
     /// The buffers. The one numbered `n` starts as `noise(n)`.
     slots: Vec<Slot>,
     phases: Vec<Phase>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct QueueKind {
+    priority: Priority,
+    out_of_order: bool,
+    eager_capture: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +82,7 @@ enum Loan {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Step {
     queue: usize,
     action: Action,
@@ -75,7 +96,7 @@ struct Part {
     len: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Action {
     Mix {
         via: Via,
@@ -124,6 +145,19 @@ enum Action {
         after: usize,
         actions: Vec<Action>,
     },
+    /// Steps inside a batch of this queue. They may go to any queue.
+    Batch {
+        steps: Vec<Step>,
+        ending: Ending,
+    },
+}
+
+/// How the closure of a batch ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ending {
+    Returns,
+    Fails,
+    Panics,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -138,20 +172,30 @@ enum CopyKind {
     },
     /// In a vendor call, by way of this many bytes of scratch.
     Scratch(usize),
+    /// By way of a new buffer of this many elements, which is dropped at once.
+    Temporary(usize),
 }
 
-fn check_programs(target: &Target) -> Checked {
+pub(crate) fn check_programs(target: &Target, style: Style) -> Checked<Replays> {
     let first = variable("ENQ_CHECK_SEED")?;
     let (start, soak) = (Instant::now(), Duration::from_secs(variable("ENQ_CHECK_SECONDS")?));
+    let replays = Arc::new(Mutex::new([0; 3]));
     for count in (0..).take_while(|&count| count < PROGRAMS || start.elapsed() < soak) {
         let seed = first.wrapping_add(count);
-        let program = Arc::new(generate::program(seed, target.device().info()));
-        let (target, shared) = (target.clone(), program.clone());
-        bounded(move || run::check(&shared, &target, &model::expect(&shared))).map_err(|stop| {
+        let program = Arc::new(generate::program(seed, target.device().info(), style));
+        let (target, shared, replays) = (target.clone(), program.clone(), replays.clone());
+        let check = move || {
+            for report in run::check(&shared, &target, &model::expect(&shared))? {
+                let mut sums = replays.lock().unwrap_or_else(PoisonError::into_inner);
+                *sums = [sums[0] + report.hits, sums[1] + report.patches, sums[2] + report.splits];
+            }
+            Ok(())
+        };
+        bounded(check).map_err(|stop| {
             stop.during(format_args!("the program of ENQ_CHECK_SEED={seed}:\n{program}"))
         })?;
     }
-    Ok(())
+    Ok(*replays.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn variable(name: &str) -> Checked<u64> {

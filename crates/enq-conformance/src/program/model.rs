@@ -54,6 +54,9 @@ fn apply(action: &Action, slots: &mut [Vec<u32>], seen: &mut Vec<Vec<u32>>) {
         }
         Action::Replace { slot, seed: None } => slots[slot].fill(0),
         Action::Pause(_) | Action::Relay { .. } | Action::Wait => {}
+        Action::Batch { ref steps, .. } => {
+            steps.iter().for_each(|step| apply(&step.action, slots, seen));
+        }
         Action::Group { ref actions, .. } => {
             actions.iter().for_each(|action| apply(action, slots, seen));
         }

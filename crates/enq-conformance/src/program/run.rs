@@ -1,22 +1,32 @@
 //! Running a program on a device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
 use enq_core::prelude::*;
-use enq_core::{Download, Result, UserEvent, View, ViewMut};
+use enq_core::{BatchReport, Download, Result, UserEvent, View, ViewMut};
 
 use super::model::Expected;
-use super::{Action, CopyKind, Loan, Part, Phase, Program, Slot, Step};
+use super::{Action, CopyKind, Ending, Loan, Part, Phase, Program, QueueKind, Slot, Step};
 use crate::Target;
 use crate::check::{Checked, holds, join, noise, same, same_elements};
 use crate::fixture::copy_through_scratch;
 
-pub(super) fn check(program: &Program, target: &Target, expected: &Expected) -> Checked {
+pub(super) fn check(
+    program: &Program,
+    target: &Target,
+    expected: &Expected,
+) -> Checked<Vec<BatchReport>> {
     let new_queue = |index: usize| {
-        Queue::with_options(target.device(), target.options().priority(program.queues[index]))
+        let QueueKind { priority, out_of_order, eager_capture } = program.queues[index];
+        let options = target.options().priority(priority).out_of_order(out_of_order);
+        Queue::with_options(
+            target.device(),
+            if eager_capture { options.eager_capture(true) } else { options },
+        )
     };
     let mut queues = (0..program.queues.len()).map(new_queue).collect::<Result<Vec<_>>>()?;
     let store = |(n, &slot): (u64, &Slot)| Store::new(&queues[0], slot, Some(n));
@@ -48,7 +58,8 @@ pub(super) fn check(program: &Program, target: &Target, expected: &Expected) -> 
             holds(&queues[slot % queues.len()], &store.view(), expected)
                 .map_err(|stop| stop.during(format_args!("slot {slot}, at the end")))?;
         }
-        Ok(queues.iter().try_for_each(Queue::wait)?)
+        queues.iter().try_for_each(Queue::wait)?;
+        Ok(queues.iter().map(Queue::batch_report).collect())
     })
 }
 
@@ -176,6 +187,7 @@ impl Thread<'_, '_, '_> {
             }
             Action::Relay { to, delay } => relay(q, &self.queues[to], delay)?,
             Action::Wait => q.wait()?,
+            Action::Batch { ref steps, ending } => self.batch(q, steps, ending)?,
             Action::Group { after, ref actions } => {
                 let event = self.queues[after].event()?;
                 q.submit(|group| {
@@ -184,6 +196,24 @@ impl Thread<'_, '_, '_> {
                 })?;
             }
         }
+        Ok(())
+    }
+
+    fn batch(&mut self, q: &Queue, steps: &[Step], ending: Ending) -> Result<()> {
+        let closure = |_: &Queue| {
+            steps.iter().try_for_each(|step| self.act(&self.queues[step.queue], &step.action))?;
+            match ending {
+                Ending::Returns => Ok(()),
+                Ending::Fails => Err(std::fmt::Error.into()),
+                Ending::Panics => resume_unwind(Box::new(ending)),
+            }
+        };
+        let ended = match catch_unwind(AssertUnwindSafe(|| q.batch(closure))) {
+            Ok(Err(error)) if error.downcast_ref::<std::fmt::Error>().is_some() => Ending::Fails,
+            Ok(outcome) => outcome.map(|()| Ending::Returns)?,
+            Err(payload) => *payload.downcast().unwrap_or_else(|other| resume_unwind(other)),
+        };
+        assert_eq!(ended, ending);
         Ok(())
     }
 
@@ -209,6 +239,11 @@ fn copy(q: &Queue, how: CopyKind, src: View<'_, u32>, mut dst: ViewMut<'_, u32>)
     match how {
         CopyKind::Plain => q.copy(&src, &mut dst),
         CopyKind::Scratch(bytes) => copy_through_scratch(q, src, dst, bytes),
+        CopyKind::Temporary(len) => {
+            let mut temporary = q.zeros(len)?;
+            q.copy(&src, &mut temporary.slice_mut(..src.len())?)?;
+            q.copy(&temporary.slice(..src.len())?, &mut dst)
+        }
         CopyKind::Block { rows, cols, src_ld, dst_ld } => {
             let shape = |ld| MatrixShape::col_major(rows, cols).with_leading_dimension(ld);
             q.copy_matrix(

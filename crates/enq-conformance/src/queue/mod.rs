@@ -7,6 +7,7 @@ mod launch;
 mod memory;
 mod options;
 mod order;
+mod out_of_order;
 mod pressure;
 mod reentry;
 mod state;
@@ -30,6 +31,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     errors::CASES,
     reentry::CASES,
     options::CASES,
+    out_of_order::CASES,
     pressure::CASES,
     transfers::CASES,
     views::CASES,

@@ -55,6 +55,11 @@ fn the_cpu_conforms_on_the_host_task_path() {
 }
 
 #[test]
+fn the_cpu_runs_batches_as_their_plain_calls() {
+    assert_skips(&run("batch/", cpu, Path::Native), &["graphs"]);
+}
+
+#[test]
 fn the_cpu_runs_kernels_as_they_are_written() {
     assert_skips(&run("kernel/", cpu, Path::Native), &["time for 2³² work-items"]);
 }
@@ -75,7 +80,8 @@ fn the_level_zero_stub_conforms_and_skips_exactly_what_it_does_not_claim() {
 fn every_case_has_a_name_of_its_own() {
     let mut names = std::collections::BTreeSet::new();
     for name in cases().iter().map(|case| case.name()) {
-        let has_area = ["queue/", "kernel/", "progress/"].iter().any(|area| name.starts_with(area));
+        let has_area =
+            ["queue/", "kernel/", "progress/", "batch/"].iter().any(|area| name.starts_with(area));
         assert!(has_area && !name.contains('_') && names.insert(name), "{name}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::{Args, RawArgs, Stage, Touch, sealed};
+use super::{Args, RawArgs, Stage, Touch, Words, sealed};
 use crate::view::{Access, RawSpan, Shape};
 use crate::{Element, Result};
 
@@ -41,6 +41,12 @@ macro_rules! tuples {
             }
 
             impl<$($part: RawArgs),*> sealed::RawArgs for ($($part,)*) {
+                #[inline]
+                fn describe(&self, words: &mut Words) {
+                    let ($($part,)*) = self;
+                    $($part.describe(words);)*
+                }
+
                 #[inline(always)]
                 fn is_size_aligned(&self) -> bool {
                     let ($($part,)*) = self;
@@ -97,6 +103,11 @@ impl<A: Args, const N: usize> Args for [A; N] {
 }
 
 impl<R: RawArgs, const N: usize> sealed::RawArgs for [R; N] {
+    #[inline]
+    fn describe(&self, words: &mut Words) {
+        self.iter().for_each(|part| part.describe(words));
+    }
+
     fn is_size_aligned(&self) -> bool {
         self.iter().all(|part| part.is_size_aligned())
     }
@@ -160,6 +171,12 @@ where
 }
 
 impl<T: Element, S: Shape, A: Access> sealed::RawArgs for Option<RawSpan<T, S, A>> {
+    #[inline]
+    fn describe(&self, words: &mut Words) {
+        words.push(self.is_some().into());
+        self.iter().for_each(|span| span.describe(words));
+    }
+
     fn is_size_aligned(&self) -> bool {
         self.iter().all(|part| part.is_size_aligned())
     }

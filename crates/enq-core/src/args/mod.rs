@@ -3,11 +3,13 @@
 mod compound;
 mod spans;
 mod values;
+mod words;
 
 use std::ffi::c_void;
 
 pub use compound::Borrowed;
 pub use values::Value;
+pub(crate) use words::Words;
 
 use crate::order::Uses;
 use crate::view::Region;
@@ -61,7 +63,7 @@ pub struct Touch<'a> {
 pub(crate) type Stage<'s> = dyn FnMut(*mut u8, Region, bool) -> Result<*mut u8> + 's;
 
 pub(crate) mod sealed {
-    use super::{Result, Stage, Touch, c_void};
+    use super::{Result, Stage, Touch, Words, c_void};
 
     pub trait Args {
         #[inline(always)]
@@ -75,6 +77,9 @@ pub(crate) mod sealed {
     }
 
     pub trait RawArgs: Copy + Send + 'static {
+        /// Writes every bit that tells it from another value of its type.
+        fn describe(&self, words: &mut Words);
+
         /// Whether each span and scalar on the device starts at a multiple of its elements' size.
         fn is_size_aligned(&self) -> bool {
             true

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::slice;
 
-use super::{Args, RawArgs, Stage, Touch, sealed};
+use super::{Args, RawArgs, Stage, Touch, Words, sealed};
 use crate::view::{
     Access, AsView, Contiguous, HostSpan, MatrixShape, RawSpan, RawView, RawViewMut, Read, Shape,
     Span, Strided, Write,
@@ -49,6 +49,12 @@ span_args! {
 }
 
 impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
+    #[inline]
+    fn describe(&self, words: &mut Words) {
+        words.address(self.ptr);
+        self.shape.hash(words);
+    }
+
     #[inline(always)]
     fn is_size_aligned(&self) -> bool {
         self.is_empty() || self.ptr.addr().is_multiple_of(size_of::<T>().max(1))

@@ -1,8 +1,10 @@
 //! Plain values as arguments.
 
-use bytemuck::NoUninit;
+use std::hash::Hasher;
 
-use super::{Args, RawArgs, Stage, Touch, sealed};
+use bytemuck::{NoUninit, bytes_of};
+
+use super::{Args, RawArgs, Stage, Touch, Words, sealed};
 use crate::view::{RawScalar, Region, ScalarArg};
 use crate::{Element, Result};
 
@@ -13,10 +15,19 @@ use crate::{Element, Result};
 #[repr(transparent)]
 pub struct Value<T>(pub T);
 
+// SAFETY: it is transparent.
+unsafe impl<T: NoUninit> NoUninit for Value<T> {}
+
 macro_rules! passed_as_is {
     ($([$($generic:tt)*] $ty:ty),*) => {$(
         impl<$($generic)*> sealed::Args for $ty {}
-        impl<$($generic)*> sealed::RawArgs for $ty {}
+
+        impl<$($generic)*> sealed::RawArgs for $ty {
+            #[inline]
+            fn describe(&self, words: &mut Words) {
+                words.write(bytes_of(self));
+            }
+        }
 
         impl<$($generic)*> Args for $ty {
             type Raw = Self;
@@ -66,6 +77,12 @@ impl<T: Element> Args for ScalarArg<'_, T> {
 }
 
 impl<T: Element> sealed::RawArgs for RawScalar<T> {
+    #[inline]
+    fn describe(&self, words: &mut Words) {
+        words.address(self.ptr);
+        words.write(bytes_of(&self.value));
+    }
+
     #[inline(always)]
     fn is_size_aligned(&self) -> bool {
         self.ptr.addr().is_multiple_of(size_of::<T>().max(1))

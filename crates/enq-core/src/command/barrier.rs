@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Command, Mode};
+use super::{Command, Mode, Nothing, Once, Work};
 use crate::driver::Marker;
+use crate::scope::refuse_in_native;
 use crate::timeline::Point;
 use crate::{Event, Queue, Result};
 
 impl Queue {
-    /// An event that is complete when the commands submitted so far are.
+    /// An event that is complete when the commands submitted so far are. It holds back no later
+    /// command. Inside a [batch](Self::batch) it may be complete only when that is.
     pub fn event(&self) -> Result<Event> {
-        crate::scope::refuse_in_native("submitting")?;
+        refuse_in_native("submitting")?;
         self.device().driver().check()?;
         let timeline = self.timeline();
         let (era, last) = (timeline.era(), timeline.submitted());
-        if timeline.settled() >= last && !self.is_grouped() {
+        if timeline.settled() >= last && !self.is_grouped() && !self.is_out_of_order() {
             return Ok(Event::new(Point::in_era(timeline, last, era)));
         }
-        self.run_marked(Command::new("event", Mode::Transfer), &(), |_, _| Ok(()))
+        self.join("event", &self.tails(), &mut Nothing)
     }
 
     /// An [event](Self::event) that also takes the device's time, for [`Event::duration_since`].
@@ -25,28 +27,44 @@ impl Queue {
         let driver = self.device().driver();
         let timer = Arc::new(Marker::new(driver, true).map_err(|error| driver.note(error))?);
         let marker = timer.clone();
-        let event =
-            self.run_marked(Command::new("timed event", Mode::Transfer), &(), move |issue, _| {
-                // SAFETY: both are this device's, and the marker is read only once this has succeeded.
-                unsafe { issue.call(|backend| backend.record(marker.raw(), issue.stream)) }
-            })?;
-        Ok(Event { timer: Some(timer), ..event })
+        // SAFETY: both are this device's, and the marker is read only once this has succeeded.
+        let record = Once::new(move |issue, _| unsafe {
+            issue.call(|backend| backend.record(marker.raw(), issue.stream))
+        });
+        Ok(Event {
+            timer: Some(timer),
+            ..self.join("timed event", &self.tails(), &mut Some(record))?
+        })
+    }
+
+    /// The event of `work`, which runs behind `after` and holds back no other lane's commands.
+    pub(super) fn join(
+        &self,
+        what: &'static str,
+        after: &[Event],
+        work: &mut dyn Work,
+    ) -> Result<Event> {
+        let command =
+            Command { after, lane: Some(self.lane()), ..Command::new(what, Mode::Transfer) };
+        self.run_marked(command, &(), work)
     }
 
     /// Makes later commands wait for all earlier ones, without blocking the host. An in-order queue
     /// does that anyway, so it costs no call of the driver.
     pub fn barrier(&self) -> Result<()> {
-        self.barrier_after(&[])
+        self.barrier_after(&self.tails())
     }
 
     /// Makes later commands wait for `events`, without blocking the host. They may come from any
     /// queue of any device, or from a [`UserEvent`](crate::UserEvent). Their failure is this queue's.
     pub fn barrier_after(&self, events: &[Event]) -> Result<()> {
         if events.is_empty() && !self.is_grouped() {
-            crate::scope::refuse_in_native("submitting")?;
+            refuse_in_native("submitting")?;
             return self.device().driver().check();
         }
         let command = Command { after: events, ..Command::new("barrier", Mode::Transfer) };
-        self.run(command, &(), |_, _| Ok(()))
+        self.working_lanes().iter().try_for_each(|lane| {
+            self.run_work(Command { lane: Some(lane), ..command }, &(), &mut Nothing).map(drop)
+        })
     }
 }

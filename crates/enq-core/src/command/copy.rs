@@ -1,9 +1,12 @@
 //! Copies between views, vectors and matrices of one device.
 
-use super::{Command, Mode};
+use super::work::Transfer;
+use super::{Command, Mode, Once, Task};
 use crate::queue::Issue;
 use crate::view::{Access, RawSpan, Read, Region, Shape, Span, Write};
 use crate::{AsMatrix, AsMatrixMut, AsView, AsViewMut, Element, Queue, Result};
+
+type SpanCopy<T, S> = Transfer<(RawSpan<T, S, Read>, RawSpan<T, S, Write>)>;
 
 impl Queue {
     /// Copies `src` to `dst`, which have the same length. Either may be pinned memory.
@@ -12,7 +15,9 @@ impl Queue {
         src: &impl AsView<T>,
         dst: &mut impl AsViewMut<T>,
     ) -> Result<()> {
-        self.copy_span("copy", src.view(), dst.view_mut())
+        self.copy_span(Command::new("copy", Mode::Transfer), src.view(), dst.view_mut(), |copy| {
+            copy
+        })
     }
 
     /// Copies `src` to `dst`, which have the same sizes and layout. The gaps of `dst` are kept.
@@ -21,35 +26,41 @@ impl Queue {
         src: &impl AsMatrix<T>,
         dst: &mut impl AsMatrixMut<T>,
     ) -> Result<()> {
-        self.copy_span("copy_matrix", src.as_matrix(), dst.as_matrix_mut())
+        let command = Command::new("copy_matrix", Mode::Transfer);
+        self.copy_span(command, src.as_matrix(), dst.as_matrix_mut(), |copy| copy)
     }
 
-    pub(super) fn copy_span<T: Element, S: Shape>(
+    /// `task` makes the command's work of the device's copy.
+    pub(super) fn copy_span<T: Element, S: Shape, W: Task>(
         &self,
-        what: &'static str,
+        command: Command<'_>,
         src: Span<'_, T, S, Read>,
         dst: Span<'_, T, S, Write>,
+        task: impl FnOnce(SpanCopy<T, S>) -> W,
     ) -> Result<()> {
         let (from, to) = (src.raw(), dst.raw());
-        from.check_same_shape(what, &to)?;
+        from.check_same_shape(command.what, &to)?;
         let args = [src.touch(), dst.touch()];
         if from.on_host && to.on_host && !self.device().has_host_memory() {
             // A driver would make this copy at once, after waiting for the stream.
-            return self.run(Command::new(what, Mode::HostTask), &args, move |_, _| {
-                let (src, dst) = (from.lowest_ptr().cast(), to.lowest_ptr().cast_mut().cast());
-                for transfer in from.region().transfers(src, to.region(), dst) {
-                    for row in (0..transfer.rows).map(|row| transfer.row(row)) {
-                        // SAFETY: both are pinned, this task has them, and borrowing kept them apart.
-                        unsafe { crate::worker::copy_bytes(row.src, row.dst, row.width) };
+            return self.run(
+                Command { mode: Mode::HostTask, ..command },
+                &args,
+                Once::new(move |_, _| {
+                    let (src, dst) = (from.lowest_ptr().cast(), to.lowest_ptr().cast_mut().cast());
+                    for transfer in from.region().transfers(src, to.region(), dst) {
+                        for row in (0..transfer.rows).map(|row| transfer.row(row)) {
+                            // SAFETY: both are pinned, this task has them, and borrowing kept them apart.
+                            unsafe { crate::worker::copy_bytes(row.src, row.dst, row.width) };
+                        }
                     }
-                }
-                Ok(())
-            });
+                    Ok(())
+                }),
+            );
         }
         // SAFETY: both are arguments of the command, and borrowing kept them apart.
-        self.run(Command::new(what, Mode::Transfer), &args, move |issue, _| unsafe {
-            issue.copy_span(from, to)
-        })
+        let copy = Transfer(|issue, (from, to)| unsafe { issue.copy_span(from, to) }, (from, to));
+        self.run(command, &args, task(copy))
     }
 }
 

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use super::upload::CHUNK;
-use super::{Command, Mode};
+use super::{Command, Mode, Once};
 use crate::event::Completion;
 use crate::memory::Memory;
 use crate::queue::Issue;
@@ -56,17 +56,21 @@ impl Queue {
         let (from, to) = (src.raw(), dst.raw());
         let command = Command::new("download", Mode::Transfer);
         // SAFETY: both are arguments of the command, and only the new one is pinned.
-        let event = self.run_marked(command, &(src, dst), move |issue, _| unsafe {
-            issue.copy_span(from, to)
-        })?;
+        let event = self.run_marked(
+            command,
+            &(src, dst),
+            &mut Some(Once::new(move |issue, _| unsafe { issue.copy_span(from, to) })),
+        )?;
         Ok((event, Landing::Staged(staging, src.len())))
     }
 
     fn download_streamed<T: Element>(&self, src: View<'_, T>) -> Result<(Event, Landing<T>)> {
         let slot = Arc::new(Mutex::new(vec_for::<T>(src.len())?));
         let (from, target) = (src.raw(), slot.clone());
-        let event =
-            self.run_marked(Command::new("download", Mode::HostTask), &src, move |issue, _| {
+        let event = self.run_marked(
+            Command::new("download", Mode::HostTask),
+            &src,
+            &mut Some(Once::new(move |issue, _| {
                 let mut values = std::mem::take(&mut *target.lock());
                 // SAFETY: `from` is this task's argument, and `values` has room for all of it, which
                 // initialises them.
@@ -76,7 +80,8 @@ impl Queue {
                 }
                 *target.lock() = values;
                 Ok(())
-            })?;
+            })),
+        )?;
         Ok((event, Landing::Streamed(slot)))
     }
 }

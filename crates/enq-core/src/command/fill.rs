@@ -1,10 +1,10 @@
 //! Allocating buffers, and setting their elements to one value.
 
-use super::{Command, Mode};
-use crate::memory::Reuse;
+use super::work::Transfer;
+use super::{Command, Mode, Once};
 use crate::queue::Issue;
 use crate::view::RawViewMut;
-use crate::{AsViewMut, Buffer, Element, Queue, RawArgs, Result};
+use crate::{AsViewMut, Buffer, Element, Queue, RawArgs, Result, Value};
 
 impl Queue {
     /// A new buffer of `len` zeros.
@@ -26,7 +26,7 @@ impl Queue {
     /// - The first command that uses the buffer writes it.
     /// - No element is read before it has been written.
     pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::allocate(self, "allocating a buffer", len, Reuse::Submitting(self.timeline()))
+        Buffer::allocate(self, "allocating a buffer", len, self.reuse())
     }
 
     /// Sets every element of `dst` to `value`.
@@ -34,16 +34,22 @@ impl Queue {
         let dst = dst.view_mut();
         let raw = dst.raw();
         if raw.on_host && !self.device().has_host_memory() {
-            return self.run(Command::new("fill", Mode::HostTask), &dst, move |_, _| {
-                // SAFETY: it is pinned memory, and this task's argument.
-                unsafe { raw.into_host() }.fill(value);
-                Ok(())
-            });
+            return self.run(
+                Command::new("fill", Mode::HostTask),
+                &dst,
+                Once::new(move |_, _| {
+                    // SAFETY: it is pinned memory, and this task's argument.
+                    unsafe { raw.into_host() }.fill(value);
+                    Ok(())
+                }),
+            );
         }
         // SAFETY: it is device memory, and the command's argument.
-        self.run(Command::new("fill", Mode::Transfer), &dst, move |issue, _| unsafe {
-            issue.fill(raw, value)
-        })
+        let fill = Transfer(
+            |issue, (raw, value)| unsafe { issue.fill(raw, value.0) },
+            (raw, Value(value)),
+        );
+        self.run(Command::new("fill", Mode::Transfer), &dst, fill)
     }
 }
 

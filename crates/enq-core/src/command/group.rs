@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::Nothing;
 use crate::scope::refuse_in_native;
+use crate::sync::Mutex;
 use crate::{Error, Event, Queue, Result};
 
 /// What [`Queue::submit`] gives its closure. It dereferences to the queue, so every command and
@@ -16,6 +18,8 @@ pub struct CommandGroup(Queue);
 pub(crate) struct Group {
     pub(crate) after: Vec<Event>,
     pub(crate) name: Option<Arc<str>>,
+    /// The commands that went through it, on an out-of-order queue.
+    pub(crate) members: Mutex<Vec<Event>>,
 }
 
 impl CommandGroup {
@@ -50,6 +54,27 @@ impl Queue {
     /// # }
     /// ```
     pub fn submit<R>(&self, commands: impl FnOnce(&mut CommandGroup) -> Result<R>) -> Result<R> {
+        self.in_group(commands).map(|(result, _)| result)
+    }
+
+    /// [`submit`](Self::submit), with an event that is complete when the group's commands are. On an
+    /// out-of-order queue that is how a later group comes to [depend](CommandGroup::depends_on) on
+    /// these commands, and not on all.
+    pub fn submit_with_event(
+        &self,
+        commands: impl FnOnce(&mut CommandGroup) -> Result<()>,
+    ) -> Result<Event> {
+        match &self.in_group(commands)?.1[..] {
+            [] => self.event(),
+            [only] => Ok(only.clone()),
+            members => self.join("event", members, &mut Nothing),
+        }
+    }
+
+    fn in_group<R>(
+        &self,
+        commands: impl FnOnce(&mut CommandGroup) -> Result<R>,
+    ) -> Result<(R, Vec<Event>)> {
         thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
         struct Leave;
         impl Drop for Leave {
@@ -65,15 +90,10 @@ impl Queue {
         let _leave = Leave;
         let mut group = CommandGroup(self.with_group(Group::default()));
         let result = commands(&mut group)?;
-        group.barrier()?;
-        Ok(result)
-    }
-
-    /// [`submit`](Self::submit), followed by an [event](Self::event).
-    pub fn submit_with_event(
-        &self,
-        commands: impl FnOnce(&mut CommandGroup) -> Result<()>,
-    ) -> Result<Event> {
-        self.submit(commands).and_then(|()| self.event())
+        let members = std::mem::take(&mut *group.0.group_mut().members.lock());
+        if members.is_empty() {
+            group.barrier_after(&[])?;
+        }
+        Ok((result, members))
     }
 }

@@ -1,6 +1,6 @@
 //! Host tasks: the program's own code, in its place on the queue.
 
-use super::{Command, Mode};
+use super::{Command, Mode, Once};
 use crate::args::sealed::RawArgs as _;
 use crate::memory::Memory;
 use crate::op::{Context, Interop};
@@ -36,16 +36,18 @@ impl Queue {
         + 'static,
     ) -> Result<()> {
         let mut raw = args.raw();
-        self.run(Command::located("host task", Mode::HostTask), &args, move |issue, _| {
+        let task = Once::new(move |issue, _| {
             let mut staging = Staging { issue, copies: Vec::new() };
             raw.stage(&mut |device, region, written| staging.fetch(device, region, written))?;
             staging.wait()?;
-            issue.count(Mode::HostTask);
+            issue.lane.count(Mode::HostTask, 1);
             // SAFETY: every argument is now host memory that this task has, as each one's access
             // says, and the borrows cannot leave `task`.
             worker::outside_driver(|| task(unsafe { raw.into_host() }))?;
             staging.write_back()
-        })
+        });
+        self.run_work(Command::located("host task", Mode::HostTask), &args, &mut Some(task))
+            .map(drop)
     }
 
     /// A [host task](Self::host_task) that gets the stream and the device's addresses, and for

@@ -1,250 +1,158 @@
-//! Kernels that enq did not write: source, PTX, code objects and host functions.
+//! The launch of device code, whoever wrote it: on a stream, or as a node of a graph.
 
 use std::ffi::c_void;
-use std::fmt;
-use std::sync::Arc;
 
-use enq_backend::{LaunchMode, RawFunction, RawModule};
+use enq_backend::{LaunchMode, RawFunction};
 use smallvec::SmallVec;
 
-use super::{Command, Mode};
-use crate::args::Touch;
-use crate::order::Uses;
-use crate::queue::Issue;
-use crate::scope::refuse_in_native;
-use crate::{Args, Code, Device, Error, KernelInfo, LaunchDims, Queue, RawArgs, Result, worker};
+use super::{Replay, Task};
+use crate::args::Words;
+use crate::args::sealed::RawArgs;
+use crate::queue::{Issue, KernelMemory, Stream};
+use crate::{LaunchDims, Result};
 
-/// A kernel for a device with host memory. It does the work of the whole grid, and gets the address
-/// of each parameter, as a GPU's driver does.
-pub type HostKernel = unsafe fn(dims: &LaunchDims, params: &[*const c_void]);
+type Addresses = SmallVec<[*const c_void; 32]>;
 
-/// A kernel that is loaded on one device. It can be dropped while its launches still run.
-#[derive(Clone)]
-pub struct RawKernel {
-    module: Arc<Module>,
-    entry: Entry,
-    name: Arc<str>,
-    info: KernelInfo,
-    /// Up to so many work-groups of so many work-items, on one axis, are within every limit.
-    linear: (u32, u32),
+/// A launch but for its parameters.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub(crate) function: RawFunction,
+    pub(crate) origin: Origin,
+    pub(crate) dims: LaunchDims,
+    pub(crate) resident: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Entry {
-    Device(RawFunction),
-    Host(HostKernel),
+pub(crate) enum Origin {
+    /// It takes a [`Header`], waits for the kernel ahead of it, and stays loaded with its device.
+    /// The number stands for its name in a fault record.
+    Generated(u32),
+    /// The number of its module. That is never reused, as the function's handle may be.
+    Foreign(u64),
 }
 
-/// Launches read it, as they read a buffer, so it is known when it can be unloaded.
-struct Module {
-    device: Device,
-    raw: Option<RawModule>,
-    uses: Uses,
+/// How a generated kernel learns the number of its command, which it reports a fault under.
+///
+/// In a graph that changes with each launch. So only the first one is told, and it leaves the
+/// number in device memory for the others.
+#[derive(Clone, Copy)]
+pub(crate) enum Number {
+    Own(u64),
+    First(u64),
+    AfterFirst(u64),
 }
 
-impl RawKernel {
-    /// Loads `code`, compiling it if it is source, and finds the kernel `name` in it. This blocks,
-    /// and the driver may wait for the whole device; launching does neither.
-    ///
-    /// # Safety
-    /// - A code object is well formed: drivers trust the sizes inside it.
-    pub unsafe fn load(device: &Device, code: Code<'_>, name: &str) -> Result<Self> {
-        refuse_in_native("loading a kernel")?;
-        let driver = device.driver();
-        driver.check()?;
-        // SAFETY: the caller's promise.
-        let raw = unsafe { driver.backend().load(code) }.map_err(|error| driver.note(error));
-        worker::run_before_library_teardown::<Self>();
-        Module::new(device, Some(raw?)).kernel(name)
-    }
-
-    /// Another kernel of the code that this one came from.
-    pub fn sibling(&self, name: &str) -> Result<Self> {
-        refuse_in_native("loading a kernel")?;
-        self.module.kernel(name)
-    }
-
-    /// Wraps a function as a kernel of a device with host memory. A panic in it fails the queue.
-    pub fn from_host_fn(device: &Device, name: &str, function: HostKernel) -> Result<Self> {
-        if !device.has_host_memory() || device.info().launch_limits.is_none() {
-            return Err(device.info().lacks("a host function as a kernel"));
-        }
-        let mut info = KernelInfo::default();
-        info.max_group_size = u32::MAX;
-        Ok(Self::new(Module::new(device, None), Entry::Host(function), name, info))
-    }
-
-    fn new(module: Arc<Module>, entry: Entry, name: &str, info: KernelInfo) -> Self {
-        let limits = module.device.info().launch_limits.unwrap_or_default();
-        let size = info.max_group_size.min(limits.group_size[0]);
-        Self { module, entry, name: name.into(), info, linear: (limits.most_groups(0, size), size) }
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What it needs and allows.
-    pub fn info(&self) -> KernelInfo {
-        self.info
-    }
-
-    /// Fails, naming the limit, unless the device can run this grid.
-    #[inline(always)]
-    fn check(&self, dims: &LaunchDims) -> Result<()> {
-        match *dims {
-            LaunchDims {
-                groups: [groups, 1, 1], group_size: [size, 1, 1], local_bytes: 0, ..
-            } if groups <= self.linear.0 && size <= self.linear.1 => Ok(()),
-            _ => self.check_each_limit(dims),
-        }
-    }
-
-    fn check_each_limit(&self, dims: &LaunchDims) -> Result<()> {
-        let limits = self.module.device.info().launch_limits.unwrap_or_default();
-        let within =
-            |what: &str, axis: Option<usize>, asked: u64, most: u32| match asked <= most.into() {
-                true => Ok(()),
-                false => Err(self.beyond(what, axis, asked, most)),
-            };
-        for axis in 0..3 {
-            let (groups, size) = (dims.groups[axis], dims.group_size[axis]);
-            within("work-groups", Some(axis), groups.into(), limits.most_groups(axis, size))?;
-            within("work-items a group", Some(axis), size.into(), limits.group_size[axis])?;
-        }
-        let items = dims.group_size.into_iter().map(u64::from).fold(1, u64::saturating_mul);
-        within("work-items a group", None, items, self.info.max_group_size)?;
-        let local = u64::from(dims.local_bytes) + u64::from(self.info.static_local_bytes);
-        within("bytes of local memory", None, local, limits.local_bytes)
-    }
-
-    #[cold]
-    fn beyond(&self, what: &str, axis: Option<usize>, asked: u64, most: u32) -> Error {
-        let axis = axis.map_or_else(String::new, |axis| format!(" on axis {axis}"));
-        let problem = format!("it has {asked} {what}{axis}, and the limit is {most}");
-        Error::invalid_argument(format!("launch of {}", self.name), "dims", problem)
-    }
-
-    /// Launches it as a part of another command.
-    ///
-    /// # Safety
-    /// - As for [`Entry::launch`].
-    pub(crate) unsafe fn launch_within<P: RawArgs>(
-        &self,
-        issue: Issue<'_>,
-        dims: LaunchDims,
-        params: P,
-    ) -> Result<()> {
-        issue.device().check_same(&self.module.device)?;
-        self.check(&dims)?;
-        self.module.uses.record_any(issue.lane.timeline(), issue.seq, false);
-        // SAFETY: the caller's promise, and the module now stays until this command has finished.
-        unsafe { self.entry.launch(issue, dims, params) }
-    }
+/// The first parameter of every generated kernel.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Header {
+    memory: KernelMemory,
+    /// A [`Number`], whose form is in the two top bits.
+    command: u64,
+    kernel: u32,
+    local_bytes: u32,
 }
 
-impl Queue {
-    /// Launches `kernel` over `dims`, with `args` as its parameters (see [`Args`]). An empty grid
-    /// does nothing, and one that the device cannot run fails at the call.
-    ///
-    /// # Safety
-    /// - `args` match the kernel's parameters in number, order and type.
-    /// - The kernel touches no buffer but those of `args`, stays inside them, writes only those
-    ///   borrowed with `&mut`, and has no data race of its own.
-    #[track_caller]
-    #[inline]
-    pub unsafe fn launch_raw<A: Args>(
-        &self,
-        kernel: &RawKernel,
-        dims: LaunchDims,
-        args: A,
-    ) -> Result<()> {
-        kernel.check(&dims)?;
-        let Module { device, uses, .. } = &*kernel.module;
-        let (entry, params) = (kernel.entry, args.raw());
-        let touches = (Touch { device, uses, writes: false }, args);
-        // SAFETY: the caller's promise; the command uses the module and `args`, all of its device.
-        self.run(Command::located("kernel", Mode::Native), &touches, move |issue, _| unsafe {
-            entry.launch(issue, dims, params)
-        })
-    }
+pub(crate) struct KernelLaunch<P> {
+    grid: Grid,
+    params: P,
 }
 
-impl Entry {
+/// A [`KernelLaunch`] of any parameters.
+pub(crate) trait Launch {
+    fn grid(&self) -> &Grid;
+    fn describe_params(&self, words: &mut Words);
+    fn push_addresses(&self, addresses: &mut Addresses);
+}
+
+impl<P: RawArgs> KernelLaunch<P> {
     /// # Safety
-    /// - It belongs to the device of `issue`, which can run `dims`, and stays loaded until then.
+    /// - It runs only as the work of one command, or as part of it, on the function's device.
+    /// - The device can run the grid, which is not empty, and the function stays loaded until then.
     /// - `params` suit it, and it touches only what the command may.
     #[inline(always)]
-    unsafe fn launch<P: RawArgs>(
-        self,
-        issue: Issue<'_>,
-        dims: LaunchDims,
-        params: P,
+    pub(crate) unsafe fn new(grid: Grid, params: P) -> Self {
+        Self { grid, params }
+    }
+}
+
+impl<P: RawArgs> Launch for KernelLaunch<P> {
+    #[inline(always)]
+    fn grid(&self) -> &Grid {
+        &self.grid
+    }
+
+    fn describe_params(&self, words: &mut Words) {
+        self.params.describe(words);
+    }
+
+    #[inline(always)]
+    fn push_addresses(&self, addresses: &mut Addresses) {
+        self.params.params(&mut |address| addresses.push(address));
+    }
+}
+
+impl<P: RawArgs> Task for KernelLaunch<P> {
+    #[inline(always)]
+    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        let memory = match self.grid.origin {
+            Origin::Generated(_) => stream.kernel_memory(issue)?,
+            Origin::Foreign(_) => KernelMemory::default(),
+        };
+        issue.launch(&self, memory, Number::Own(issue.seq))
+    }
+
+    fn replay(&self) -> Replay<'_> {
+        Replay::Kernel(self)
+    }
+}
+
+impl Grid {
+    /// Calls `with` on the address of each parameter of `launch`. A foreign one ignores the rest.
+    #[inline(always)]
+    pub(crate) fn with_addresses<R>(
+        launch: &(impl Launch + ?Sized),
+        memory: KernelMemory,
+        number: Number,
+        with: impl FnOnce(&[*const c_void]) -> R,
+    ) -> R {
+        let (Self { origin, dims, .. }, mut addresses) = (launch.grid(), Addresses::new());
+        let header;
+        if let Origin::Generated(kernel) = *origin {
+            let command = match number {
+                Number::Own(seq) => seq,
+                Number::First(seq) => 1 << 62 | seq,
+                Number::AfterFirst(distance) => 2 << 62 | distance,
+            };
+            header = Header { memory, command, kernel, local_bytes: dims.local_bytes };
+            addresses.push((&raw const header).cast());
+        }
+        launch.push_addresses(&mut addresses);
+        with(&addresses)
+    }
+}
+
+impl Issue<'_> {
+    /// Enqueues `launch`, which is this command's. `memory` is that of the lane.
+    #[inline(always)]
+    pub(crate) fn launch(
+        &self,
+        launch: &(impl Launch + ?Sized),
+        memory: KernelMemory,
+        number: Number,
     ) -> Result<()> {
-        if dims.groups.contains(&0) || dims.group_size.contains(&0) {
-            return Ok(());
-        }
-        match self {
-            Self::Device(function) => {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    issue.call(|backend| {
-                        backend.launch(
-                            issue.stream,
-                            function,
-                            &dims,
-                            LaunchMode::default(),
-                            &addresses(&params),
-                        )
-                    })
-                }
-            }
-            Self::Host(function) => issue.enqueue_host(move || {
-                // SAFETY: the caller's promise.
-                unsafe { function(&dims, &addresses(&params)) };
-                Ok(())
-            }),
-        }
-    }
-}
-
-#[inline(always)]
-pub(crate) fn addresses(params: &impl RawArgs) -> SmallVec<[*const c_void; 32]> {
-    let mut addresses = SmallVec::new();
-    params.params(&mut |address| addresses.push(address));
-    addresses
-}
-
-impl Module {
-    fn new(device: &Device, raw: Option<RawModule>) -> Arc<Self> {
-        Arc::new(Self { device: device.clone(), raw, uses: Uses::default() })
-    }
-
-    fn kernel(self: &Arc<Self>, name: &str) -> Result<RawKernel> {
-        let driver = self.device.driver();
-        let raw = self.raw.ok_or_else(|| {
-            Error::invalid_argument("sibling", "self", "a host function has none")
-        })?;
-        // SAFETY: the module is this device's, and loaded while `self` lives.
-        let (function, info) =
-            unsafe { driver.backend().function(raw, name) }.map_err(|e| driver.note(e))?;
-        Ok(RawKernel::new(self.clone(), Entry::Device(function), name, info))
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        let Some(raw) = self.raw else { return };
-        // SAFETY: the module is this device's, and by then its launches have finished.
-        self.device.destroy_after(self.uses.pending(true), move |driver| unsafe {
-            driver.backend().unload(raw);
-        });
-    }
-}
-
-impl fmt::Debug for RawKernel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "RawKernel({} on {})", self.name, self.module.device.id())
+        let Grid { function, origin, dims, resident } = launch.grid();
+        let mode =
+            LaunchMode { resident: *resident, early: matches!(origin, Origin::Generated(_)) };
+        Grid::with_addresses(
+            launch,
+            memory,
+            number,
+            #[inline(always)]
+            // SAFETY: the promise of `KernelLaunch::new`; a generated kernel waits by itself.
+            |params| unsafe {
+                self.call(|backend| backend.launch(self.stream, *function, dims, mode, params))
+            },
+        )
     }
 }

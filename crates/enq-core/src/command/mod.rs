@@ -8,7 +8,9 @@ mod group;
 mod host_task;
 mod launch;
 mod native;
+mod raw_kernel;
 mod upload;
+mod work;
 
 use std::fmt;
 use std::panic::Location;
@@ -19,13 +21,15 @@ use smallvec::SmallVec;
 pub use download::Download;
 pub use group::CommandGroup;
 pub(crate) use group::Group;
-pub(crate) use launch::addresses;
-pub use launch::{HostKernel, RawKernel};
+pub(crate) use launch::{Grid, KernelLaunch, Launch, Number, Origin};
+pub use raw_kernel::{HostKernel, RawKernel};
+pub(crate) use work::{Keyed, Nothing, Once, Replay, Task, Work};
 
 use crate::args::Touch;
 use crate::args::sealed::Args;
-use crate::queue::{Issue, Stream};
+use crate::queue::Lane;
 use crate::sync::Ordering;
+use crate::timeline::Point;
 use crate::{Error, Event, Queue, Result};
 
 /// When a command's work runs.
@@ -46,12 +50,14 @@ pub(crate) struct Command<'a> {
     pub(crate) mode: Mode,
     pub(crate) marked: bool,
     pub(crate) after: &'a [Event],
+    /// The lane of an out-of-order queue that it must take, if that is not left to the queue.
+    pub(crate) lane: Option<&'a Arc<Lane>>,
 }
 
 impl Command<'_> {
     #[inline]
     pub(crate) fn new(what: &'static str, mode: Mode) -> Self {
-        Self { what, at: None, mode, marked: false, after: &[] }
+        Self { what, at: None, mode, marked: false, after: &[], lane: None }
     }
 
     /// A command that is told from others of its kind by where the program submitted it.
@@ -63,7 +69,7 @@ impl Command<'_> {
 }
 
 /// What errors call a command.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Label {
     pub(crate) what: &'static str,
     pub(crate) at: Option<&'static Location<'static>>,
@@ -81,39 +87,33 @@ impl fmt::Display for Label {
     }
 }
 
-/// A command's closure. It stays on the submitter's stack unless the command must be held.
-pub(crate) trait Work: Send {
-    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
-    fn boxed(&mut self) -> Box<dyn Work>;
-}
-
-impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Work for Option<F> {
-    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        self.take().map_or(Ok(()), |work| work(issue, stream))
-    }
-
-    fn boxed(&mut self) -> Box<dyn Work> {
-        Box::new(self.take())
-    }
-}
-
 impl Queue {
     #[inline(always)]
     pub(crate) fn run(
         &self,
         command: Command<'_>,
         args: &impl Args,
-        work: impl FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static,
+        task: impl Task,
     ) -> Result<()> {
-        let work = match self.is_plain(&command) {
-            true => match self.lane().submit_alone(&command, args, work) {
+        let task = match self.is_plain(&command) {
+            true => match self.lane().submit_alone(&command, args, task) {
                 Ok(outcome) => return outcome,
-                Err(work) => work,
+                Err(task) => task,
             },
-            false => work,
+            false => task,
         };
-        let work = &mut Some(work);
-        with_touches(command.what, args, |touches| self.enqueue(&command, touches, work)).map(drop)
+        self.run_work(command, args, &mut Some(task)).map(drop)
+    }
+
+    /// [`Queue::run`] with little code of its own, for commands whose cost lies elsewhere.
+    #[inline(always)]
+    pub(crate) fn run_work(
+        &self,
+        command: Command<'_>,
+        args: &impl Args,
+        work: &mut dyn Work,
+    ) -> Result<Option<Point>> {
+        with_touches(command.what, args, |touches| self.enqueue(&command, touches, work))
     }
 
     /// [`Queue::run`], with an event for exactly this command.
@@ -121,11 +121,9 @@ impl Queue {
         &self,
         command: Command<'_>,
         args: &impl Args,
-        work: impl FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static,
+        work: &mut dyn Work,
     ) -> Result<Event> {
-        let (command, work) = (Command { marked: true, ..command }, &mut Some(work));
-        let point =
-            with_touches(command.what, args, |touches| self.enqueue(&command, touches, work))?;
+        let point = self.run_work(Command { marked: true, ..command }, args, work)?;
         point.map(Event::new).ok_or_else(|| Error::panicked("a marked command has no point"))
     }
 }
@@ -143,13 +141,11 @@ fn with_touches<R>(
     submit(&touches)
 }
 
-impl Issue<'_> {
-    /// Counts a closure of the program or of an operator that is about to run.
+impl Lane {
+    /// Counts closures of the program or of operators. Only the holder of the stream does.
     #[inline]
-    pub(crate) fn count(&self, mode: Mode) {
-        let lane = self.lane;
-        let counter = if mode == Mode::HostTask { &lane.host_tasks } else { &lane.native_commands };
-        // Only the holder of the stream counts.
-        counter.store(counter.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    pub(crate) fn count(&self, mode: Mode, closures: u64) {
+        let counter = if mode == Mode::HostTask { &self.host_tasks } else { &self.native_commands };
+        counter.store(counter.load(Ordering::Relaxed) + closures, Ordering::Relaxed);
     }
 }

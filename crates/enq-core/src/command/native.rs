@@ -1,7 +1,8 @@
 //! Native commands: closures that only enqueue on the queue's stream.
 
-use super::{Command, Mode};
+use super::{Command, Mode, Once};
 use crate::op::{Context, Interop};
+use crate::queue::Scratch;
 use crate::{Args, BoxError, Queue, Result};
 
 impl Queue {
@@ -12,6 +13,8 @@ impl Queue {
     /// thread if the queue is held behind a host task. Its error or panic is returned from this
     /// call in the first case, and fails the queue in the second. Inside it, waiting and
     /// submitting through enq are errors.
+    ///
+    /// So it splits a [batch](Self::batch). The form that can be replayed is [`op::Call`](crate::op::Call).
     ///
     /// # Safety
     /// - `enqueue` does not block, and does not read or write the arguments' elements itself.
@@ -41,11 +44,14 @@ impl Queue {
     ) -> Result<()> {
         B::check(self.device().info())?;
         let (raw, mode) = (args.raw(), command.mode);
-        self.run(command, &args, move |issue, _| {
-            issue.call(|backend| backend.bind())?;
-            issue.count(mode);
-            let scratch = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
-            Ok(closure(&mut Context::new(issue, raw, &mut (), scratch))?)
-        })
+        self.run(
+            command,
+            &args,
+            Once::new(move |issue, _| {
+                issue.call(|backend| backend.bind())?;
+                issue.lane.count(mode, 1);
+                Ok(closure(&mut Context::new(issue, raw, &mut (), Scratch::NONE))?)
+            }),
+        )
     }
 }

@@ -1,6 +1,6 @@
 //! From the program's own memory to a buffer, through pinned memory.
 
-use super::{Command, Mode};
+use super::{Command, Mode, Nothing, Once, Task};
 use crate::memory::{Memory, Reuse};
 use crate::scope::refuse_in_native;
 use crate::view::ViewMut;
@@ -14,8 +14,7 @@ impl Queue {
     /// A new buffer with a copy of `values`, which are free again when the call returns.
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
         refuse_in_native("submitting")?;
-        let timeline = self.timeline();
-        if self.device().has_host_memory() && timeline.poll(timeline.submitted())? {
+        if self.device().has_host_memory() && self.lanes().iter().all(|lane| lane.is_idle()) {
             // Unused memory can be written here and now. Only an idle queue does that, because
             // nothing limits how far a busy one would run ahead.
             let mut buffer = Buffer::<T>::allocate(self, "upload", values.len(), Reuse::Finished)?;
@@ -53,7 +52,7 @@ impl Queue {
         refuse_in_native("submitting")?;
         self.device().check_same(dst.device()).map_err(|error| error.in_command(what))?;
         if size_of_val(values) == 0 {
-            return self.run(Command::new(what, Mode::Transfer), &dst, |_, _| Ok(()));
+            return self.run_work(Command::new(what, Mode::Transfer), &dst, &mut Nothing).map(drop);
         }
         self.write_bytes(what, dst.into_cast()?, bytemuck::cast_slice(values))
     }
@@ -64,15 +63,19 @@ impl Queue {
         mut rest: ViewMut<'_, u8>,
         bytes: &[u8],
     ) -> Result<()> {
+        let lane = self.lane_for(&[rest.touch()], &[]);
+        let command = Command { lane: Some(lane), ..Command::new(what, Mode::Transfer) };
         for chunk in bytes.chunks(CHUNK) {
-            self.lane().wait_for_room_to_stage(chunk.len())?;
+            lane.wait_for_room_to_stage(chunk.len())?;
             let staging = Memory::pinned(self.device(), chunk.len())?;
             // SAFETY: the block is host memory of at least that size, and ours alone.
             unsafe { worker::copy_bytes(chunk.as_ptr(), staging.ptr(), chunk.len()) };
             let dst;
             (dst, rest) = rest.into_split_at(chunk.len())?;
-            self.copy_span(what, crate::View::whole(&staging, chunk.len()), dst)?;
-            self.lane().note_staged(self.timeline().submitted(), staging.size());
+            // No graph could replay it: the next upload has another block.
+            let once = |copy| Once::new(move |issue, stream| Task::run(copy, issue, stream));
+            self.copy_span(command, crate::View::whole(&staging, chunk.len()), dst, once)?;
+            lane.note_staged(lane.timeline().submitted(), staging.size());
         }
         Ok(())
     }

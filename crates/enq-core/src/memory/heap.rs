@@ -24,7 +24,8 @@ pub(super) struct Heap {
 /// its uses have finished, and otherwise goes back to its pool.
 pub(crate) struct Block {
     slab: Arc<Slab>,
-    offset: usize,
+    /// Its provenance is exposed.
+    address: usize,
     size: usize,
     pub(crate) uses: Uses,
 }
@@ -57,7 +58,13 @@ impl Heap {
         };
         self.peak.fetch_max(before + bytes, Ordering::Relaxed);
         let slab = Arc::new(Slab { heap: self.clone(), ptr, bytes });
-        let block = |i| Block { slab: slab.clone(), offset: i * size, size, uses: Uses::default() };
+        let start = ptr.expose_provenance();
+        let block = |i| Block {
+            slab: slab.clone(),
+            address: start + i * size,
+            size,
+            uses: Uses::default(),
+        };
         Ok((0..count).map(block).collect())
     }
 }
@@ -65,7 +72,7 @@ impl Heap {
 impl Block {
     #[inline]
     pub(crate) fn ptr(&self) -> *mut u8 {
-        self.slab.ptr.wrapping_add(self.offset)
+        std::ptr::with_exposed_provenance_mut(self.address)
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -85,6 +92,7 @@ pub(super) fn whole_allocations(blocks: Vec<Block>) -> (Vec<Block>, Vec<Block>) 
 
 impl Drop for Slab {
     fn drop(&mut self) {
+        self.heap.driver.count_free();
         // SAFETY: the allocation is this backend's, and each of its blocks was dropped only after
         // its uses had finished.
         unsafe { self.heap.driver.backend().free(self.heap.kind, self.ptr, self.bytes) };

@@ -15,6 +15,8 @@ use crate::{Error, Result, worker};
 
 /// How many of a size's most recent blocks are looked at for one that is usable.
 const SEARCHED: usize = 64;
+/// The same inside a batch.
+const SEARCHED_IN_A_BATCH: usize = 1024;
 /// Pinning is slow, so small pinned blocks are cut from allocations of about this size.
 const PINNED_SLAB: usize = 256 << 10;
 /// The unused pinned memory above which a growing pool gives some back.
@@ -27,6 +29,8 @@ pub(crate) enum Reuse<'a> {
     Finished,
     /// Commands submitted from now on will, starting with a write on this lane.
     Submitting(&'a Arc<Timeline>),
+    /// The same inside a batch, which should get the same addresses each time.
+    Batching(&'a Arc<Timeline>),
     /// This command, which is being issued, will. Later commands of its lane may be held, with
     /// memory that has already been dropped.
     Issuing(&'a Arc<Timeline>, u64),
@@ -115,7 +119,7 @@ impl Pool {
         // A busy block serves too, as its uses order the first write; but not one that another lane
         // holds back, which might be waiting for this one.
         let usable = |block: &Block| match reuse {
-            Reuse::Submitting(lane) => block
+            Reuse::Submitting(lane) | Reuse::Batching(lane) => block
                 .uses
                 .pending(true)
                 .iter()
@@ -158,8 +162,12 @@ impl Pool {
 
     fn reuse(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
         self.mark_ahead(size, reuse);
-        if let Some(block) = self.take(size, |block| reuse.allows(block)) {
-            return Some(block);
+        let usable = match reuse {
+            Reuse::Batching(_) => self.take_lowest(size, reuse),
+            _ => self.take(size, |block| reuse.allows(block)),
+        };
+        if usable.is_some() {
+            return usable;
         }
         // Ask the device about the oldest. If that one is busy it goes to the back, so a block
         // behind a long wait does not hide the others.
@@ -193,6 +201,21 @@ impl Pool {
         let class = free.classes.get_mut(&size)?;
         let age = class.iter().rev().take(SEARCHED).position(usable)?;
         let block = class.remove(class.len() - 1 - age);
+        free.bytes -= size;
+        block
+    }
+
+    /// By address, so that the order in which blocks came back does not matter.
+    fn take_lowest(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
+        let mut free = self.free.lock();
+        let class = free.classes.get_mut(&size)?;
+        let mut lowest = None;
+        for (index, block) in class.iter().enumerate().rev().take(SEARCHED_IN_A_BATCH) {
+            if lowest.is_none_or(|(_, ptr)| block.ptr() < ptr) && reuse.allows(block) {
+                lowest = Some((index, block.ptr()));
+            }
+        }
+        let block = class.remove(lowest?.0);
         free.bytes -= size;
         block
     }
@@ -271,23 +294,26 @@ impl Reuse<'_> {
     fn allows(self, block: &Block) -> bool {
         block.uses.are_behind(match self {
             Self::Finished => None,
-            Self::Submitting(lane) => Some((lane, u64::MAX)),
+            Self::Submitting(lane) | Self::Batching(lane) => Some((lane, u64::MAX)),
             Self::Issuing(lane, seq) => Some((lane, seq - 1)),
         })
     }
 }
 
 fn is_held(point: &Point) -> bool {
-    point.timeline.issued() < point.seq
+    point.timeline.issued() < point.seq && !point.is_settled()
 }
 
 fn has_finished(block: &Block, wait: bool) -> bool {
     block.uses.pending(true).iter().all(|point| {
-        if wait && !is_held(point) {
-            point.timeline.wait(point.seq).is_ok()
-        } else {
-            point.timeline.poll(point.seq).unwrap_or(false)
-        }
+        // Asking about a held command would make its batch let go of it.
+        let timeline = &point.timeline;
+        !is_held(point)
+            && if wait {
+                timeline.wait(point.seq).is_ok()
+            } else {
+                timeline.poll(point.seq).unwrap_or(false)
+            }
     })
 }
 

@@ -23,14 +23,15 @@
 mod context;
 mod interop;
 mod state;
+mod task;
 
 pub use context::Context;
 pub use enq_backend::RawStream;
 pub use interop::{AnyBackend, Host, Interop};
 pub use state::{InitContext, State};
 
-use crate::command::{Command, Mode};
-use crate::queue::{Issue, Stream};
+use self::task::Submitted;
+use crate::command::{Command, Mode, Once};
 use crate::scope::Scope;
 use crate::{Args, BoxError, Path, Queue, RawArgs, Result};
 
@@ -76,18 +77,6 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
     pub fn blocks_host(self) -> Self {
         Self { blocks_host: true, ..self }
     }
-
-    #[inline(always)]
-    fn run(self, issue: Issue<'_>, stream: &mut Stream, args: R) -> Result<()> {
-        issue.call(|backend| backend.bind())?;
-        let Self { key, scratch, enqueue, .. } = self;
-        stream.with_state::<S>(
-            issue,
-            key,
-            |state| Ok(scratch.map_or(Ok(0), |bytes| bytes(state, &args))?),
-            |state, scratch| Ok(enqueue(&mut Context::new(issue, args, state, scratch))?),
-        )
-    }
 }
 
 /// Fails unless every span and device scalar of `args` starts at a multiple of its elements' size.
@@ -111,6 +100,7 @@ pub fn check_aligned(operation: &str, args: &impl Args) -> Result<()> {
 /// The call's functions, and the `init` of its state:
 /// - keep the contract of [`Queue::native`], but that `init` and a call marked so may block;
 /// - have no effect but enqueuing, and depend on nothing but their arguments and their state;
+/// - give the device no host memory to read later, but that of the arguments and the state;
 /// - set every mode of the state that they depend on, since other calls share it.
 #[inline(always)]
 pub unsafe fn submit<B: Interop, A: Args, S: State>(
@@ -119,21 +109,15 @@ pub unsafe fn submit<B: Interop, A: Args, S: State>(
     args: A,
 ) -> Result<()> {
     B::check(queue.device().info()).map_err(|error| error.in_command(call.name))?;
-    let raw = args.raw();
-    if queue.path() == Path::Native && !call.blocks_host {
-        return queue.run(
-            Command::new(call.name, Mode::Native),
-            &args,
-            #[inline(always)]
-            move |issue, stream| {
-                issue.count(Mode::Native);
-                call.run(issue, stream, raw)
-            },
-        );
+    let native = queue.path() != Path::HostTask && !call.blocks_host;
+    let (name, task) = (call.name, Submitted { call, args: args.raw() });
+    if native {
+        return queue.run(Command::new(name, Mode::Native), &args, task);
     }
-    queue.run(Command::new(call.name, Mode::HostTask), &args, move |issue, stream| {
-        issue.count(Mode::HostTask);
+    let task = Once::new(move |issue, stream| {
+        issue.lane.count(Mode::HostTask, 1);
         // Here too the closure may not use enq: paths differ in nothing but timing.
-        Scope::Native.run(|| call.run(issue, stream, raw))
-    })
+        Scope::Native.run(|| task.enqueue(issue, stream))
+    });
+    queue.run_work(Command::new(name, Mode::HostTask), &args, &mut Some(task)).map(drop)
 }

@@ -1,13 +1,16 @@
 //! Vendor handles and plans, which belong to a stream.
 
+use enq_backend::MemoryKind;
+
 use super::Interop;
-use crate::memory::Block;
+use crate::memory::{Block, Reuse};
 use crate::queue::Issue;
 use crate::{BoxError, DeviceInfo, Result};
 
 /// A vendor handle or plan. Each stream has its own, so no two streams ever share one.
 ///
-/// A stream keeps its 64 most recently used states, and outlives its queue in a pool. A state is
+/// A queue's graphs are captured on a second stream, with states of its own that they keep alive.
+/// Beside those, a stream keeps its 64 most recently used states, and outlives its queue in a pool. A state is
 /// dropped after the work that used it has finished, with its device current. That happens on a
 /// runtime thread, unless memory has run out or [`Device::trim`](crate::Device::trim) is called.
 pub trait State: Send + Sized + 'static {
@@ -30,12 +33,14 @@ impl State for () {
 /// What [`State::init`] is given.
 pub struct InitContext<'a> {
     issue: Issue<'a>,
+    /// Whether the stream is one for captures, which is not ordered against the lane.
+    apart: bool,
     workspaces: Vec<Block>,
 }
 
 impl<'a> InitContext<'a> {
-    pub(crate) fn new(issue: Issue<'a>) -> Self {
-        Self { issue, workspaces: Vec::new() }
+    pub(crate) fn new(issue: Issue<'a>, apart: bool) -> Self {
+        Self { issue, apart, workspaces: Vec::new() }
     }
 
     pub(crate) fn take_workspaces(&mut self) -> Vec<Block> {
@@ -55,7 +60,10 @@ impl<'a> InitContext<'a> {
     /// Device memory that lives as long as the state, for work on its stream alone. It is aligned
     /// to 256 bytes, and its contents are unspecified.
     pub fn workspace(&mut self, bytes: usize) -> Result<*mut u8> {
-        let block = self.issue.acquire(bytes)?;
+        let block = match self.apart {
+            true => self.issue.device().acquire(MemoryKind::Device, bytes, Reuse::Finished),
+            false => self.issue.acquire(bytes),
+        }?;
         let ptr = block.ptr();
         self.workspaces.push(block);
         Ok(ptr)
@@ -65,6 +73,10 @@ impl<'a> InitContext<'a> {
 /// After an `init` that failed.
 impl Drop for InitContext<'_> {
     fn drop(&mut self) {
+        if self.apart && !self.workspaces.is_empty() {
+            // A failure loses the device, after which no block is handed out again.
+            let _ = self.issue.synchronize();
+        }
         self.take_workspaces().into_iter().for_each(|block| self.issue.release(block));
     }
 }

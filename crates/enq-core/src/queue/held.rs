@@ -1,30 +1,49 @@
-//! Working off a lane's held commands, in order, on the runtime's threads.
+//! Working off a lane's held commands, in order.
 
 use std::sync::Arc;
 
+use enq_backend::RawStream;
+
 use super::{Issue, Lane, Stream};
-use crate::command::{Label, Mode, Work};
+use crate::batch::Replayer;
+use crate::command::{Label, Mode, Nothing, Work};
 use crate::order::Waits;
 use crate::scope::Scope;
 use crate::timeline::{Point, Reach};
-use crate::{Result, worker};
+use crate::{BatchCause, Result, worker};
 
 /// The room that an empty list keeps.
-const KEPT_CAPACITY: usize = 256;
+const KEPT_CAPACITY: usize = super::gather::LONGEST_RUN as usize;
 
-pub(super) struct Held {
-    pub(super) seq: u64,
-    pub(super) label: Label,
+pub(crate) struct Held {
+    pub(crate) seq: u64,
+    pub(crate) label: Label,
     pub(super) mode: Mode,
     pub(super) marked: bool,
+    pub(super) place: Place,
     /// There for every host task.
     pub(super) point: Option<Point>,
-    pub(super) waits: Waits,
-    pub(super) work: Box<dyn Work>,
+    pub(crate) waits: Waits,
+    pub(crate) work: Box<dyn Work>,
+}
+
+/// The commands that a batch gathers between two splits are a run, and are issued together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Alone,
+    InRun,
+    EndsRun,
+}
+
+impl Held {
+    pub(crate) fn issue_on<'a>(&'a self, lane: &'a Lane, stream: RawStream) -> Issue<'a> {
+        Issue { lane, stream, seq: self.seq, label: &self.label, captured: None }
+    }
 }
 
 impl Lane {
-    /// Has the stream until the list is empty. While it waits for another lane it takes no thread.
+    /// Has the stream until no command is left that a batch does not hold back. While it waits for
+    /// another lane it takes no thread.
     pub(super) async fn work_off(self: Arc<Self>, mut stream: Stream) {
         loop {
             let held;
@@ -40,15 +59,31 @@ impl Lane {
                 }
             }
             worker::stop_if_exiting();
-            self.issue(held, &mut stream);
+            self.issue_from(held, &mut stream);
+        }
+    }
+
+    /// Issues the runs through `through` on this thread, and leaves the rest to [`Lane::work_off`].
+    pub(super) fn work_off_here(self: &Arc<Self>, mut stream: Stream, through: u64) {
+        loop {
+            let held;
+            (held, stream) = match self.next(stream) {
+                Some(next) => next,
+                None => return,
+            };
+            if held.seq > through || !self.can_join_a_run(&held) {
+                self.gate.lock().held.push_front(held);
+                return worker::spawn_future(self.clone().work_off(stream));
+            }
+            self.issue_from(held, &mut stream);
         }
     }
 
     /// The next command. If there is none, hands the stream back to the submitters.
     fn next(self: &Arc<Self>, stream: Stream) -> Option<(Held, Stream)> {
         let mut gate = self.gate.lock();
-        if let Some(held) = gate.held.pop_front() {
-            return Some((held, stream));
+        if gate.held.front().is_some_and(|held| held.seq <= gate.released) {
+            return gate.held.pop_front().map(|held| (held, stream));
         }
         gate.held.shrink_to(KEPT_CAPACITY);
         if gate.closed {
@@ -60,21 +95,60 @@ impl Lane {
         None
     }
 
-    fn issue(&self, held: Held, stream: &mut Stream) {
-        let Held { seq, label, mode, marked, point, waits, mut work } = held;
+    /// A run waits for all its inputs before it starts. None of them can then depend on the run.
+    fn can_join_a_run(&self, held: &Held) -> bool {
+        let own = |wait: &Point| Arc::ptr_eq(&wait.timeline, self.timeline());
+        held.place != Place::Alone
+            && held.waits.iter().all(|wait| own(wait) || self.can_enqueue(wait))
+    }
+
+    /// Issues `first`, for whose inputs the stream can wait, and the rest of its run.
+    fn issue_from(&self, mut first: Held, stream: &mut Stream) {
+        if first.place == Place::Alone {
+            return self.issue(&mut first, stream);
+        }
+        let mut replayer = stream.replayer.take().unwrap_or_else(Replayer::new);
+        let mut ended = first.place == Place::EndsRun;
+        replayer.run.push(first);
+        let mut gate = self.gate.lock();
+        let joins = |held: &&Held| {
+            !ended && self.can_join_a_run(held) && {
+                ended = held.place == Place::EndsRun;
+                true
+            }
+        };
+        let count = gate.held.iter().take_while(joins).count();
+        replayer.run.extend(gate.held.drain(..count));
+        if let Some(next) = gate.held.front().filter(|next| !ended && next.place != Place::Alone) {
+            self.note_split(&next.label, BatchCause::WaitsForHost);
+        }
+        drop(gate);
+        replayer.issue(self, stream);
+        stream.replayer = Some(replayer);
+    }
+
+    /// A graph has enqueued `commands`.
+    pub(crate) fn finish_run(&self, commands: &[Held]) {
+        commands.last().into_iter().for_each(|last| self.timeline().set_issued(last.seq));
+        commands.iter().for_each(|held| self.mark(held.seq, held.marked, &held.waits));
+    }
+
+    pub(crate) fn issue(&self, held: &mut Held, stream: &mut Stream) {
+        let mut work = std::mem::replace(&mut held.work, Box::new(Nothing));
+        let Held { seq, ref label, mode, marked, ref point, ref waits, .. } = *held;
         let (timeline, driver) = (self.timeline(), self.device().driver());
-        let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label };
+        let issue = held.issue_on(self, stream.raw());
         let outcome =
-            driver.check().and_then(|()| issue.enqueue_waits(&waits)).and_then(|()| match mode {
+            driver.check().and_then(|()| issue.enqueue_waits(waits)).and_then(|()| match mode {
                 Mode::Native => issue.run(Scope::Native, stream, &mut *work),
                 // A buffer would be left with contents that nobody chose, such as bad pivots.
                 Mode::Transfer => {
                     issue.run(Scope::Native, stream, &mut *work).map_err(|e| driver.lose(e))
                 }
-                Mode::HostTask => issue.run_host_task(point.as_ref(), &waits, stream, &mut *work),
+                Mode::HostTask => issue.run_host_task(point.as_ref(), waits, stream, &mut *work),
             });
         if let Err(error) = outcome {
-            timeline.report(seq, error.in_command(&label));
+            timeline.report(seq, error.in_command(label));
         }
         // A closure that did not run may own anything of the program's.
         let scope = Scope::HostTask { timeline: timeline.id(), seq };
@@ -86,7 +160,7 @@ impl Lane {
             timeline.settle(seq);
         }
         timeline.set_issued(seq);
-        self.mark(seq, marked, &waits);
+        self.mark(seq, marked, waits);
     }
 }
 

@@ -4,18 +4,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use enq_backend::{Backend, RawStream};
+use smallvec::SmallVec;
 
 use super::Stream;
-use super::held::Held;
+use super::gather::{Batcher, LONGEST_RUN, obstacle};
+use super::held::{Held, Place};
 use super::pressure::Staged;
 use crate::args::Touch;
 use crate::args::sealed::Args;
-use crate::command::{Command, Label, Mode, Work};
+use crate::batch::Ledger;
+use crate::command::{Command, Label, Mode, Task, Work};
 use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicU64, Mutex, MutexGuard};
 use crate::timeline::{Point, Timeline};
-use crate::{Device, Event, Priority, Result, worker};
+use crate::{BatchCause, Device, Event, Priority, RawKernel, Result, worker};
 
 pub(crate) struct Lane {
     device: Device,
@@ -24,15 +27,32 @@ pub(crate) struct Lane {
     pub(super) staged: Mutex<Staged>,
     pub(crate) native_commands: AtomicU64,
     pub(crate) host_tasks: AtomicU64,
+    pub(crate) batches: Mutex<Ledger>,
+    captures_eagerly: bool,
 }
 
 /// Whoever has the stream issues commands: a submitter while nothing is held, and otherwise the
-/// one task that works off the list. So nothing can overtake a held command.
+/// one task or thread that works off the list. So nothing can overtake a held command. While the
+/// stream is here, the list has only what a batch holds back.
 pub(super) struct Gate {
     pub(super) stream: Option<Stream>,
+    /// Consecutive commands, up to the last that was submitted.
     pub(super) held: VecDeque<Held>,
+    /// One for each open batch.
+    pub(super) batchers: SmallVec<[Batcher; 2]>,
+    /// Held commands up to here may be issued.
+    pub(super) released: u64,
     /// No handle to the queue is left.
     pub(super) closed: bool,
+}
+
+pub(super) type Locked<'a> = MutexGuard<'a, Gate>;
+
+impl Gate {
+    pub(super) fn held_mut(&mut self, seq: u64) -> Option<&mut Held> {
+        let index = seq.checked_sub(self.held.front()?.seq)?;
+        self.held.get_mut(index as usize)
+    }
 }
 
 pub(crate) struct Request<'a> {
@@ -50,19 +70,44 @@ pub(crate) struct Issue<'a> {
     pub(crate) stream: RawStream,
     pub(crate) seq: u64,
     pub(crate) label: &'a Label,
+    /// During a capture, the kernels that its graph must keep loaded.
+    pub(crate) captured: Option<&'a Mutex<Vec<RawKernel>>>,
 }
 
 impl Lane {
-    pub(super) fn new(device: &Device, priority: Priority) -> Result<Arc<Self>> {
+    pub(super) fn new(
+        device: &Device,
+        priority: Priority,
+        captures_eagerly: bool,
+    ) -> Result<Arc<Self>> {
         let stream = device.take_stream(priority)?;
-        Ok(Arc::new(Self {
+        Ok(Arc::new_cyclic(|lane| Self {
             device: device.clone(),
-            timeline: Timeline::new(Some((device.driver().clone(), stream.raw()))),
-            gate: Mutex::new(Gate { stream: Some(stream), held: VecDeque::new(), closed: false }),
+            timeline: Timeline::of_lane(lane.clone(), device.driver().clone(), stream.raw()),
+            gate: Mutex::new(Gate {
+                stream: Some(stream),
+                held: VecDeque::new(),
+                batchers: SmallVec::new(),
+                released: 0,
+                closed: false,
+            }),
             staged: Mutex::default(),
             native_commands: AtomicU64::new(0),
             host_tasks: AtomicU64::new(0),
+            batches: Mutex::default(),
+            captures_eagerly,
         }))
+    }
+
+    pub(crate) fn captures_eagerly(&self) -> bool {
+        self.captures_eagerly
+    }
+
+    /// Whether all its commands have finished, after asking the device.
+    pub(crate) fn is_idle(&self) -> bool {
+        let last = self.timeline.submitted();
+        self.timeline.issued().max(self.timeline.settled()) >= last
+            && self.timeline.poll(last).unwrap_or(false)
     }
 
     #[inline]
@@ -81,7 +126,7 @@ impl Lane {
     /// The driver evicts our code from the caches at each call, so an instruction here costs about
     /// half a nanosecond. This is why it is inlined into each kind of command.
     #[inline(always)]
-    pub(crate) fn submit_alone<W: FnOnce(Issue<'_>, &mut Stream) -> Result<()>>(
+    pub(crate) fn submit_alone<W: Task>(
         &self,
         command: &Command<'_>,
         args: &impl Args,
@@ -89,7 +134,9 @@ impl Lane {
     ) -> Result<Result<()>, W> {
         let timeline = &self.timeline;
         let mut gate = self.gate.lock();
-        let mut alone = !self.device.driver().is_lost() && args.check(command.what).is_ok();
+        let mut alone = gate.batchers.is_empty()
+            && !self.device.driver().is_lost()
+            && args.check(command.what).is_ok();
         // What this lane has used is on its device.
         args.touches(&mut |touch| alone &= touch.uses.are_only_on(timeline));
         let Some(stream) = gate.stream.as_mut().filter(|_| alone) else { return Err(work) };
@@ -97,10 +144,10 @@ impl Lane {
         let (seq, label) =
             (timeline.submitted() + 1, Label { what: command.what, at: command.at, name: None });
         timeline.set_submitted(seq);
-        let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label };
+        let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label, captured: None };
         let outcome = Scope::Native.run(
             #[inline(always)]
-            || work(issue, stream),
+            || work.run(issue, stream),
         );
         timeline.set_issued(seq);
         args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
@@ -119,7 +166,21 @@ impl Lane {
         let Request { label, mode, marked, after } = request;
         let timeline = &self.timeline;
         let mut gate = self.gate.lock();
+        let mut place = Place::Alone;
+        if !gate.batchers.is_empty() {
+            match obstacle(mode, marked, work) {
+                None => place = Place::InRun,
+                Some(cause) => {
+                    drop(gate);
+                    self.split(label, cause);
+                    gate = self.gate.lock();
+                }
+            }
+        }
         let seq = timeline.submitted() + 1;
+        if place == Place::Alone {
+            gate.released = seq;
+        }
         // Before the number is published, so that no `take_error` can start a later era.
         let era = (marked || mode == Mode::HostTask).then(|| timeline.era());
 
@@ -133,9 +194,12 @@ impl Lane {
             || touches.iter().for_each(|touch| touch.uses.record(timeline, seq, touch.writes));
         let point = era.map(|era| Point::in_era(timeline, seq, era));
 
-        let unhindered = mode != Mode::HostTask && waits.iter().all(|wait| self.can_enqueue(wait));
+        let unhindered = place == Place::Alone
+            && gate.held.is_empty()
+            && mode != Mode::HostTask
+            && waits.iter().all(|wait| self.can_enqueue(wait));
         if let Some(stream) = gate.stream.as_mut().filter(|_| unhindered) {
-            let issue = Issue { lane: self, stream: stream.raw(), seq, label };
+            let issue = Issue { lane: self, stream: stream.raw(), seq, label, captured: None };
             let issued =
                 issue.enqueue_waits(&waits).and_then(|()| issue.run(Scope::Native, stream, work));
             // Even after a failure: some of the work may be on the stream.
@@ -147,7 +211,10 @@ impl Lane {
 
         record();
         let (label, work) = (label.clone(), work.boxed());
-        self.hold(gate, Held { seq, label, mode, marked, point: point.clone(), waits, work });
+        self.hold(
+            gate,
+            Held { seq, label, mode, marked, place, point: point.clone(), waits, work },
+        );
         Ok(point.filter(|_| marked))
     }
 
@@ -161,18 +228,26 @@ impl Lane {
         }
     }
 
-    #[inline(never)]
-    fn hold(self: &Arc<Self>, mut gate: MutexGuard<'_, Gate>, held: Held) {
+    #[inline]
+    fn hold(self: &Arc<Self>, mut gate: Locked<'_>, held: Held) {
+        let (seq, place) = (held.seq, held.place);
+        let too_long = seq - gate.released >= LONGEST_RUN;
+        if too_long {
+            self.note_split(&held.label, BatchCause::TooLong);
+        }
         gate.held.push_back(held);
-        let stream = gate.stream.take();
-        drop(gate);
-        if let Some(stream) = stream {
+        if too_long {
+            self.release(gate, seq, true);
+        } else if place == Place::Alone
+            && let Some(stream) = gate.stream.take()
+        {
+            drop(gate);
             worker::spawn_future(self.clone().work_off(stream));
         }
     }
 
     /// Whether the stream can wait for `point`. A stream is never left waiting for the host.
-    fn can_enqueue(&self, point: &Point) -> bool {
+    pub(super) fn can_enqueue(&self, point: &Point) -> bool {
         let other = &point.timeline;
         point.is_settled() || (other.runs_on(self.device.driver()) && other.issued() >= point.seq)
     }
@@ -191,6 +266,7 @@ impl Lane {
 
     /// The last handle is gone.
     pub(super) fn close(self: &Arc<Self>) {
+        self.close_batch(Batcher::Queue);
         let mut gate = self.gate.lock();
         gate.closed = true;
         let stream = gate.stream.take();
@@ -232,7 +308,7 @@ impl Issue<'_> {
 
     /// Makes the stream wait for `waits`, of which each is settled, or issued on this device.
     #[inline]
-    pub(super) fn enqueue_waits(&self, waits: &Waits) -> Result<()> {
+    pub(crate) fn enqueue_waits(&self, waits: &Waits) -> Result<()> {
         if waits.is_empty() { Ok(()) } else { self.enqueue_some_waits(waits) }
     }
 

@@ -1,27 +1,37 @@
 //! The queue that programs hold. The commands that it offers are in [`crate::command`].
 
+mod gather;
 mod held;
 mod lane;
 mod options;
 mod pressure;
+mod spread;
+mod states;
 mod stream;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use held::Held;
 pub(crate) use lane::{Issue, Lane, Request};
 pub use options::QueueOptions;
 pub use pressure::{HELD_COMMANDS, STAGED_BYTES};
-pub(crate) use stream::Stream;
+pub(crate) use states::{StatePin, States};
+pub(crate) use stream::{KernelMemory, Scratch, Stream};
 
+use self::gather::Batcher;
+use self::held::Place;
+use self::spread::Spread;
 use crate::args::Touch;
 use crate::command::{Command, Group, Label, Mode, Work};
+use crate::memory::Reuse;
 use crate::scope::{Scope, refuse_in_native};
 use crate::sync::Ordering;
 use crate::timeline::{Point, Timeline};
-use crate::{Device, Error, Path, Priority, Result};
+use crate::{Device, Error, Event, Path, Priority, Result};
 
-/// An in-order queue of commands for one device. Clones are the same queue, for any thread.
+/// A queue of commands for one device. They run in order, unless it is made
+/// [out of order](QueueOptions::out_of_order). Clones are the same queue, for any thread.
 ///
 /// Submitting never waits for earlier commands, except at [`HELD_COMMANDS`], at [`STAGED_BYTES`]
 /// and at the driver's own limit; and an allocation that does not fit waits for the commands of dropped
@@ -41,6 +51,9 @@ pub struct Queue {
 /// What the clones of a queue share. The lane lives on while it has work.
 struct Handle {
     lane: Arc<Lane>,
+    spread: Option<Spread>,
+    /// Whether it is in order and not synchronous.
+    plain: bool,
     path: Path,
     priority: Priority,
     synchronous: bool,
@@ -52,9 +65,9 @@ struct Handle {
 pub struct QueueStats {
     /// Commands of all kinds that were submitted.
     pub commands: u64,
-    /// Those that the runtime holds now, behind a host task or a user event.
+    /// Those that the runtime holds now, behind a host task or a user event, or in a batch.
     pub held: u64,
-    /// The program's and operators' closures that have run as native commands.
+    /// The program's and operators' closures that have run, or been replayed, as native commands.
     pub native_commands: u64,
     /// The program's and operators' closures that have run as host tasks.
     pub host_tasks: u64,
@@ -69,8 +82,18 @@ impl Queue {
     /// A queue with `options`. Fails if the device cannot honour one of them.
     pub fn with_options(device: &Device, options: QueueOptions) -> Result<Self> {
         let (path, priority, synchronous) = options.resolve(device.info())?;
-        let lane = Lane::new(device, priority)?;
-        Ok(Self { handle: Arc::new(Handle { lane, path, priority, synchronous }), group: None })
+        let new_lane = || Lane::new(device, priority, options.eager_capture);
+        let plain = !synchronous && !options.out_of_order;
+        let mut handle =
+            Handle { lane: new_lane()?, spread: None, plain, path, priority, synchronous };
+        if options.out_of_order {
+            handle.spread = Some(Spread::new(&handle.lane, new_lane)?);
+        }
+        let queue = Self { handle: Arc::new(handle), group: None };
+        if path == Path::Batch && device.info().graphs {
+            queue.batch_lane().open_batch(Batcher::Queue);
+        }
+        Ok(queue)
     }
 
     /// The device that it runs on.
@@ -92,14 +115,16 @@ impl Queue {
 
     /// Counts of what it has been given.
     pub fn stats(&self) -> QueueStats {
-        let timeline = self.timeline();
-        let (issued, commands) = (timeline.issued().max(timeline.settled()), timeline.submitted());
-        QueueStats {
-            commands,
-            held: commands - issued,
-            native_commands: self.lane().native_commands.load(Ordering::Relaxed),
-            host_tasks: self.lane().host_tasks.load(Ordering::Relaxed),
+        let mut stats = QueueStats { commands: 0, held: 0, native_commands: 0, host_tasks: 0 };
+        for (lane, timeline) in self.lanes().iter().map(|lane| (lane, lane.timeline())) {
+            let (issued, commands) =
+                (timeline.issued().max(timeline.settled()), timeline.submitted());
+            stats.commands += commands;
+            stats.held += commands - issued;
+            stats.native_commands += lane.native_commands.load(Ordering::Relaxed);
+            stats.host_tasks += lane.host_tasks.load(Ordering::Relaxed);
         }
+        stats
     }
 
     /// Blocks until the commands submitted so far are complete, and returns the first failure.
@@ -108,25 +133,40 @@ impl Queue {
         self.event()?.wait()
     }
 
-    /// Runs `commands`, which submit to this queue.
-    pub fn batch<R>(
-        &self,
-        commands: impl FnOnce(&Self) -> Result<R, crate::BoxError>,
-    ) -> Result<R> {
-        Ok(commands(self)?)
-    }
-
     /// If the queue is known to have failed, returns the first cause and makes it usable again.
     ///
     /// It does not wait, so call it after a wait has failed. What the commands from the failed one
     /// up to now should have written is unspecified, and their events keep the error. A lost device
     /// is returned every time.
     pub fn take_error(&self) -> Option<Error> {
-        let timeline = self.timeline();
-        let polled = timeline.settle_reached().and_then(|()| timeline.poll(timeline.issued()));
-        timeline.take_error().or(polled.and(self.device().driver().check()).err())
+        let timelines = || self.lanes().iter().map(|lane| lane.timeline());
+        let poll = |timeline: &Arc<Timeline>| {
+            timeline.settle_reached().and_then(|()| timeline.poll(timeline.issued()))
+        };
+        let polled = timelines().map(poll).fold(Ok(true), Result::and);
+        let Some((taken, error)) = timelines()
+            .enumerate()
+            .find_map(|(index, timeline)| Some((index, timeline.take_error()?)))
+        else {
+            return polled.and(self.device().driver().check()).err();
+        };
+        // What the other lanes still have to run may depend on the failure, and must not bring it back.
+        for (_, timeline) in timelines().enumerate().filter(|(index, _)| *index != taken) {
+            timeline.fail_unsettled(&error);
+            timeline.take_error();
+        }
+        Some(error)
     }
 
+    /// The memory that a new buffer may take over while earlier commands still use it.
+    pub(crate) fn reuse(&self) -> Reuse<'_> {
+        match self.batch_lane().timeline() {
+            timeline if timeline.is_gathering() => Reuse::Batching(timeline),
+            _ => Reuse::Submitting(self.timeline()),
+        }
+    }
+
+    /// The only lane, or the one that joins the others.
     #[inline]
     pub(crate) fn lane(&self) -> &Arc<Lane> {
         &self.handle.lane
@@ -154,10 +194,7 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn is_plain(&self, command: &Command<'_>) -> bool {
         let simple = command.mode != Mode::HostTask && command.after.is_empty() && !command.marked;
-        simple
-            && self.group.is_none()
-            && !self.handle.synchronous
-            && Scope::current() != Scope::Native
+        simple && self.group.is_none() && self.handle.plain && Scope::current() != Scope::Native
     }
 
     /// The way in for every command that [`Lane::submit_alone`] does not take. Returns its point if it asked for a marker.
@@ -168,7 +205,7 @@ impl Queue {
         work: &mut dyn Work,
     ) -> Result<Option<Point>> {
         refuse_in_native("submitting")?;
-        let Command { what, at, mode, marked, after } = *command;
+        let Command { what, at, mode, marked, after, lane } = *command;
         let device = self.device();
         device.driver().check()?;
         for touch in touches {
@@ -178,10 +215,18 @@ impl Queue {
         let group = self.group.as_deref();
         let label = Label { what, at, name: group.and_then(|group| group.name.clone()) };
         let after = [after, group.map_or(&[], |group| &group.after)];
-        let Handle { lane, synchronous, .. } = &*self.handle;
-        let request = Request { label: &label, mode, marked: marked || *synchronous, after };
+        let (lane, synchronous) =
+            (lane.unwrap_or_else(|| self.lane_for(touches, &after)), self.handle.synchronous);
+        // A marker that is recorded only when another lane waits would also cover the commands that
+        // came in between, and the arms of a fork would run one after the other.
+        let eager = self.is_out_of_order() && (group.is_some() || !lane.timeline().is_gathering());
+        let request =
+            Request { label: &label, mode, marked: marked || synchronous || eager, after };
         let point = lane.submit(request, touches, work)?;
-        if let Some(point) = point.as_ref().filter(|_| *synchronous) {
+        if let Some((group, point)) = group.zip(point.as_ref()).filter(|_| eager) {
+            group.members.lock().push(Event::new(point.clone()));
+        }
+        if let Some(point) = point.as_ref().filter(|_| synchronous) {
             wait_at_once(point).map_err(|error| error.in_command(&label))?;
         }
         Ok(point)

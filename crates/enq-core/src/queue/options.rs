@@ -14,6 +14,8 @@ pub struct QueueOptions {
     priority: Priority,
     path: Option<Path>,
     synchronous: Option<bool>,
+    pub(super) out_of_order: bool,
+    pub(super) eager_capture: bool,
 }
 
 impl QueueOptions {
@@ -41,13 +43,33 @@ impl QueueOptions {
         Self { synchronous: Some(synchronous), ..self }
     }
 
+    /// Whether commands may run side by side, up to four at a time, unless something orders them:
+    /// a buffer that one of them writes, a [barrier](crate::Queue::barrier) or a
+    /// [dependency](crate::CommandGroup::depends_on). The results are the same. Each command
+    /// records a marker, which costs about as much as a small launch.
+    ///
+    /// A failure reaches the commands that are ordered behind it and every later
+    /// [event](crate::Queue::event), and may reach any other later command. A batch runs in order.
+    pub fn out_of_order(self, out_of_order: bool) -> Self {
+        Self { out_of_order, ..self }
+    }
+
+    /// Whether a [batch](crate::Queue::batch) is captured when it first comes, however short, and
+    /// whether or not that repays. It is for tests, and for a program that cannot afford a capture
+    /// after its warm-up.
+    pub fn eager_capture(self, eager_capture: bool) -> Self {
+        Self { eager_capture, ..self }
+    }
+
     /// The path, the priority, and whether it is synchronous.
     pub(super) fn resolve(self, info: &DeviceInfo) -> Result<(Path, Priority, bool)> {
         if self.priority != Priority::Normal && !info.priorities {
             return Err(info.lacks("a queue priority"));
         }
         let path = match self.path {
-            Some(Path::Native) if !info.native_commands => Err(info.lacks("the native path"))?,
+            Some(path) if path != Path::HostTask && !info.native_commands => {
+                Err(info.lacks(&format!("the {path} path")))?
+            }
             Some(path) => path,
             None if info.native_commands => info.default_path,
             None => Path::HostTask,

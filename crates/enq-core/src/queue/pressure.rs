@@ -31,17 +31,19 @@ impl Queue {
     /// Completes when the queue can take 1,024 commands, and 128 MiB of uploads, without reaching
     /// [`HELD_COMMANDS`] or [`STAGED_BYTES`]. An async program awaits it before it submits.
     pub fn ready(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let lane = self.lane().clone();
+        let lanes = self.working_lanes().to_vec();
         async move {
             refuse_in_native("waiting")?;
-            let timeline = lane.timeline();
-            while let Some(seq) = lane.held_in_the_way(READY_COMMANDS) {
-                timeline.point(seq, 0).check_may_wait()?;
-                Reach::issued(timeline, seq).await?;
-            }
-            while let Some(seq) = lane.upload_in_the_way(READY_BYTES) {
-                timeline.point(seq, 0).check_may_wait()?;
-                Reach::settled(timeline, seq).await?;
+            for lane in lanes {
+                let timeline = lane.timeline();
+                while let Some(seq) = lane.held_in_the_way(READY_COMMANDS) {
+                    timeline.point(seq, 0).check_may_wait()?;
+                    Reach::issued(timeline, seq).await?;
+                }
+                while let Some(seq) = lane.upload_in_the_way(READY_BYTES) {
+                    timeline.point(seq, 0).check_may_wait()?;
+                    Reach::settled(timeline, seq).await?;
+                }
             }
             Ok(())
         }

@@ -1,56 +1,57 @@
-//! A stream, with the vendor state and scratch memory that belong to it.
+//! A stream, with the vendor state, memory and graphs that belong to it.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use enq_backend::{MemoryKind, RawStream};
 
-use super::Issue;
+use super::{Issue, States};
+use crate::batch::Replayer;
 use crate::driver::Driver;
 use crate::memory::{Block, Memory, Reuse};
-use crate::op::{InitContext, State};
-use crate::scope::contain;
-use crate::{Error, Priority, Result, worker};
+use crate::{Priority, Result};
 
-/// The most states that a stream keeps. The one that was used longest ago makes room.
-const STATES: usize = 64;
 /// Scratch up to this size stays with the stream. A larger block goes back to the pool.
 const KEPT_SCRATCH: usize = 4 << 20;
+/// The device's part of [`KernelMemory`].
+const KERNEL_WORDS_BYTES: usize = 24;
 
 /// Dropping it may block.
 pub(crate) struct Stream {
     driver: Arc<Driver>,
     raw: RawStream,
     priority: Priority,
-    /// The most recently used last.
-    states: Vec<Entry>,
-    scratch: Option<Block>,
-    kernel_memory: Option<KernelMemory>,
+    pub(crate) states: States,
+    pub(crate) scratch: Scratch,
+    /// The record and the words of [`KernelMemory`].
+    kernel_memory: Option<[Memory; 2]>,
+    /// There once a batch has run on it.
+    pub(crate) replayer: Option<Box<Replayer>>,
 }
 
 /// What the generated kernels of one lane report through. Its numbers are that lane's.
-struct KernelMemory {
-    record: Memory,
-    words: Memory,
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct KernelMemory {
+    /// Pinned: see [`Fault`](crate::timeline::Fault).
+    record: usize,
+    /// Device memory that starts as zeros.
+    words: usize,
 }
 
-struct Entry {
-    /// An `(S::Key, S)`.
-    keyed: Box<dyn Any + Send>,
-    /// Dropped after the state, which may refer to them.
-    workspaces: Vec<Block>,
-}
+pub(crate) struct Scratch(Option<Block>);
 
 impl Stream {
-    pub(crate) fn new(driver: &Arc<Driver>, priority: Priority) -> Result<Self> {
+    /// One for a lane or, if it is `apart`, one on which a lane's graphs are captured.
+    pub(crate) fn new(driver: &Arc<Driver>, priority: Priority, apart: bool) -> Result<Self> {
         let raw = driver.backend().create_stream(priority).map_err(|error| driver.note(error))?;
         Ok(Self {
             driver: driver.clone(),
             raw,
             priority,
-            states: Vec::new(),
-            scratch: None,
+            states: States::new(apart),
+            scratch: Scratch(None),
             kernel_memory: None,
+            replayer: None,
         })
     }
 
@@ -69,116 +70,72 @@ impl Stream {
         let _ = unsafe { self.driver.backend().synchronize(self.raw) };
     }
 
-    /// The addresses of the lane's fault record, and of two words of device memory.
     #[inline]
-    pub(crate) fn kernel_memory(&mut self, issue: Issue<'_>) -> Result<(usize, usize)> {
-        let KernelMemory { record, words } = match &self.kernel_memory {
+    pub(crate) fn kernel_memory(&mut self, issue: Issue<'_>) -> Result<KernelMemory> {
+        let [record, words] = match &self.kernel_memory {
             Some(memory) => memory,
-            None => self.kernel_memory.insert(KernelMemory::new(issue)?),
+            None => self.kernel_memory.insert(new_kernel_memory(issue)?),
         };
-        Ok((record.ptr().expose_provenance(), words.ptr().expose_provenance()))
+        let [record, words] = [record, words].map(|memory| memory.ptr().expose_provenance());
+        Ok(KernelMemory { record, words })
     }
 
     /// Its lane has finished, or the device is lost and hands out no more memory.
     pub(crate) fn leave_lane(&mut self) {
+        self.replayer.iter_mut().for_each(|replayer| replayer.leave_lane());
         self.kernel_memory = None;
     }
+}
 
-    /// Runs `call` with the state for `key`, and with as much scratch as `scratch` asks for.
+#[cold]
+fn new_kernel_memory(issue: Issue<'_>) -> Result<[Memory; 2]> {
+    let (device, timeline) = (issue.device(), issue.lane.timeline());
+    let record = Memory::pinned(device, 24)?;
+    let reuse = Reuse::Issuing(timeline, issue.seq);
+    let words = Memory::new(device, MemoryKind::Device, KERNEL_WORDS_BYTES, reuse)?;
+    // SAFETY: the words are this stream's. The stream keeps the record until its lane has been
+    // settled for good, and no work is using it.
+    unsafe {
+        issue.call(|backend| backend.fill(issue.stream, words.ptr(), &[0], KERNEL_WORDS_BYTES))?;
+        timeline.watch_faults(record.ptr());
+    }
+    Ok([record, words])
+}
+
+impl Scratch {
+    /// What a call gets that asked for none.
+    pub(crate) const NONE: *mut [u8] = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
+
     #[inline(always)]
-    pub(crate) fn with_state<S: State>(
+    pub(crate) fn lend(
         &mut self,
         issue: Issue<'_>,
-        key: S::Key,
-        scratch: impl FnOnce(&mut S) -> Result<usize>,
-        call: impl FnOnce(&mut S, *mut [u8]) -> Result<()>,
+        bytes: usize,
+        call: impl FnOnce(*mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        if !self.states.last().is_some_and(|entry| entry.is::<S>(key)) {
-            self.bring_forward::<S>(issue, key)?;
-        }
-        let keyed =
-            self.states.last_mut().and_then(|entry| entry.keyed.downcast_mut::<(S::Key, S)>());
-        let (_, state) = keyed.ok_or_else(|| Error::panicked("a stream lost its state"))?;
-
-        let bytes = scratch(state)?;
         if bytes == 0 {
-            return call(state, std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0));
+            return call(Self::NONE);
         }
-        if let Some(small) = self.scratch.take_if(|block| block.size() < bytes) {
+        if let Some(small) = self.0.take_if(|block| block.size() < bytes) {
             issue.release(small);
         }
         // It stays in `self` during the call, so a panic does not free it under the device.
-        let block = match &self.scratch {
+        let block = match &self.0 {
             Some(block) => block,
-            None => self.scratch.insert(issue.acquire(bytes)?),
+            None => self.0.insert(issue.acquire(bytes)?),
         };
-        let outcome = call(state, std::ptr::slice_from_raw_parts_mut(block.ptr(), bytes));
-        if let Some(large) = self.scratch.take_if(|block| block.size() > KEPT_SCRATCH) {
+        let outcome = call(std::ptr::slice_from_raw_parts_mut(block.ptr(), bytes));
+        if let Some(large) = self.0.take_if(|block| block.size() > KEPT_SCRATCH) {
             issue.release(large);
         }
         outcome
-    }
-
-    #[inline(never)]
-    fn bring_forward<S: State>(&mut self, issue: Issue<'_>, key: S::Key) -> Result<()> {
-        match self.states.iter().rposition(|entry| entry.is::<S>(key)) {
-            Some(index) => self.states[index..].rotate_left(1),
-            None => self.init::<S>(issue, key)?,
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn init<S: State>(&mut self, issue: Issue<'_>, key: S::Key) -> Result<()> {
-        let mut cx = InitContext::new(issue);
-        let state = S::init(&mut cx, &key);
-        worker::run_before_library_teardown::<S>();
-        let keyed = Box::new((key, state?));
-        self.states.push(Entry { keyed, workspaces: cx.take_workspaces() });
-        if self.states.len() > STATES {
-            let oldest = self.states.remove(0);
-            let last_use = issue.lane.timeline().point(issue.seq - 1, 0);
-            issue.device().destroy_after([last_use], move |driver| oldest.destroy(driver));
-        }
-        Ok(())
-    }
-}
-
-impl KernelMemory {
-    #[cold]
-    fn new(issue: Issue<'_>) -> Result<Self> {
-        let (device, timeline) = (issue.device(), issue.lane.timeline());
-        let record = Memory::pinned(device, 24)?;
-        let words =
-            Memory::new(device, MemoryKind::Device, 16, Reuse::Issuing(timeline, issue.seq))?;
-        // SAFETY: the words are this stream's. The stream keeps the record until its lane has been
-        // settled for good, and no work is using it.
-        unsafe {
-            issue.call(|backend| backend.fill(issue.stream, words.ptr(), &[0], 16))?;
-            timeline.watch_faults(record.ptr());
-        }
-        Ok(Self { record, words })
-    }
-}
-
-impl Entry {
-    #[inline]
-    fn is<S: State>(&self, key: S::Key) -> bool {
-        self.keyed.downcast_ref::<(S::Key, S)>().is_some_and(|(own, _)| *own == key)
-    }
-
-    fn destroy(self, driver: &Driver) {
-        // If the device cannot be bound, the vendor's destructor fails too, which is all it can do.
-        let _ = driver.backend().bind();
-        contain(|| drop(self.keyed));
-        drop(self.workspaces);
     }
 }
 
 /// Only a stream whose work has finished is dropped.
 impl Drop for Stream {
     fn drop(&mut self) {
-        self.states.drain(..).rev().for_each(|entry| entry.destroy(&self.driver));
+        self.states.destroy(&self.driver);
         // SAFETY: the stream is this driver's, and `self` was its only owner.
         unsafe { self.driver.backend().destroy_stream(self.raw) };
     }

@@ -13,7 +13,7 @@ mod point;
 mod reach;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use enq_backend::RawStream;
 
@@ -23,6 +23,7 @@ pub(crate) use point::Point;
 pub(crate) use reach::Reach;
 
 use crate::driver::{Driver, Marker};
+use crate::queue::Lane;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, Ordering, fence};
 use crate::{Result, worker};
 use outcome::Outcomes;
@@ -44,6 +45,9 @@ pub(crate) struct Timeline {
     /// Whether there may be wakers to tell of an issue. It keeps the direct path off the lock.
     issue_awaited: AtomicBool,
     progress: Mutex<Progress>,
+    /// Whether the lane has a batch open, and so may have to be asked for a command.
+    gathering: AtomicBool,
+    lane: Weak<Lane>,
 }
 
 #[derive(Default)]
@@ -62,7 +66,15 @@ pub(crate) struct Mark {
 }
 
 impl Timeline {
-    pub(crate) fn new(stream: Option<(Arc<Driver>, RawStream)>) -> Arc<Self> {
+    pub(crate) fn of_lane(lane: Weak<Lane>, driver: Arc<Driver>, stream: RawStream) -> Arc<Self> {
+        Self::new(lane, Some((driver, stream)))
+    }
+
+    pub(crate) fn of_user_event() -> Arc<Self> {
+        Self::new(Weak::new(), None)
+    }
+
+    fn new(lane: Weak<Lane>, stream: Option<(Arc<Driver>, RawStream)>) -> Arc<Self> {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Arc::new(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
@@ -73,6 +85,8 @@ impl Timeline {
             clean: AtomicU64::new(0),
             issue_awaited: AtomicBool::new(false),
             progress: Mutex::default(),
+            gathering: AtomicBool::new(false),
+            lane,
         })
     }
 
@@ -109,6 +123,27 @@ impl Timeline {
 
     fn check(&self) -> Result<()> {
         self.stream.as_ref().map_or(Ok(()), |(driver, _)| driver.check())
+    }
+
+    #[inline]
+    pub(crate) fn is_gathering(&self) -> bool {
+        self.gathering.load(Ordering::Acquire)
+    }
+
+    /// Only the holder of the lane's gate calls this.
+    pub(crate) fn set_gathering(&self, gathering: bool) {
+        self.gathering.store(gathering, Ordering::Release);
+    }
+
+    /// Keeps a batch from holding back command `seq`. This thread may come to issue it, so it holds
+    /// no lock, unless it is inside a native closure.
+    pub(crate) fn demand(&self, seq: u64) {
+        if self.is_gathering()
+            && self.issued() < seq
+            && let Some(lane) = self.lane.upgrade()
+        {
+            lane.demand(seq);
+        }
     }
 
     /// Only the holder of the lane's gate calls this, before the command can run.
@@ -193,6 +228,7 @@ impl Timeline {
         if self.settled() >= seq {
             return Ok(true);
         }
+        self.demand(seq);
         if self.issued() < seq {
             return self.check().map(|()| false);
         }
@@ -210,6 +246,7 @@ impl Timeline {
         if self.settled() >= seq {
             return Ok(());
         }
+        self.demand(seq);
         if self.issued() < seq {
             worker::block_on(Reach::issued(self, seq), None);
         }

@@ -134,6 +134,17 @@ impl Timeline {
         range.take_while(|(at, _)| *at <= through).map(|(_, point)| point.clone()).collect()
     }
 
+    /// Fails the commands that are not settled, unless there is a failure already.
+    pub(crate) fn fail_unsettled(&self, error: &Error) {
+        let progress = self.progress.lock();
+        let era = &progress.outcomes.era;
+        let first = self.settled().max(era.after) + 1;
+        if first <= self.submitted() {
+            // The caller still has the error, so this is not its last clone.
+            drop(era.fail(first, error.clone()));
+        }
+    }
+
     /// Ends the era if it has failed, and returns the failure.
     pub(crate) fn take_error(&self) -> Option<Error> {
         let mut progress = self.progress.lock();

@@ -79,6 +79,7 @@ impl Future for Reach {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         let Self { timeline, seq, settle, ticket } = self.get_mut();
+        timeline.demand(*seq);
         if *settle && timeline.poll(*seq)? {
             return Poll::Ready(Ok(()));
         }

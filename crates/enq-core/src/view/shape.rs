@@ -10,7 +10,7 @@ pub trait Shape: sealed::Shape {}
 pub(super) mod sealed {
     use super::{Debug, Region};
 
-    pub trait Shape: Copy + Debug + Eq + Send + Sync + 'static {
+    pub trait Shape: Copy + Debug + Eq + std::hash::Hash + Send + Sync + 'static {
         fn is_empty(&self) -> bool;
         /// The elements' places, counted in elements from the lowest.
         fn region(&self) -> Region;
@@ -25,13 +25,13 @@ pub(super) mod sealed {
 }
 
 /// The shape of consecutive elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Contiguous {
     pub(super) len: usize,
 }
 
 /// The shape of elements at equal distances, in either direction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Strided {
     pub(super) len: usize,
     /// Never 0. With fewer than two elements, 1.

@@ -12,6 +12,7 @@ use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
 
 use crate::engine::{Allocation, Mark, Stream};
 use crate::objects::{Event, Function, Module};
+use crate::work::Work;
 use crate::{Answer, Fake, ILLEGAL_ADDRESS, INVALID_VALUE, MEMORY_BYTES, Refusal, heap, require};
 
 thread_local! {
@@ -33,16 +34,24 @@ impl Context {
     }
 
     /// Counts a call, and makes it unless it is to fail.
-    fn call<T>(&self, name: &'static str, body: impl FnOnce() -> Answer<T>) -> Status<T> {
+    pub(crate) fn call<T>(
+        &self,
+        name: &'static str,
+        body: impl FnOnce() -> Answer<T>,
+    ) -> Status<T> {
         self.answer(name, |planned| planned.and_then(|()| body()))
     }
 
     /// Destroys even when it fails, as a real driver does once the context goes.
-    fn destroy(&self, name: &'static str, body: impl FnOnce() -> Answer) -> Status {
+    pub(crate) fn destroy(&self, name: &'static str, body: impl FnOnce() -> Answer) -> Status {
         self.answer(name, |planned| body().and(planned))
     }
 
-    fn answer<T>(&self, name: &'static str, body: impl FnOnce(Answer) -> Answer<T>) -> Status<T> {
+    pub(crate) fn answer<T>(
+        &self,
+        name: &'static str,
+        body: impl FnOnce(Answer) -> Answer<T>,
+    ) -> Status<T> {
         heap::uncounted(|| {
             let planned = self.0.ledger().begin(name);
             if planned.is_some_and(|status| self.is_fatal(status)) {
@@ -65,11 +74,12 @@ impl Context {
     }
 
     /// The work of a lost device never runs, so it uses nothing.
-    fn require_unused<T>(&self, last: Arc<T>) -> Answer {
+    pub(crate) fn require_unused<T>(&self, last: Arc<T>) -> Answer {
         require(Arc::strong_count(&last) == 1 || self.alive().is_err(), "pending work uses it")
     }
 
     pub(crate) fn stream(&self, stream: RawStream) -> Answer<Arc<Stream>> {
+        self.require_not_capturing(stream)?;
         self.0.objects().streams.get(stream.0).cloned()
     }
 
@@ -233,18 +243,23 @@ unsafe impl Api for Context {
         dst: *mut u8,
         bytes: usize,
     ) -> Status {
-        self.call("memcpy", || self.copy(stream, Transfer::contiguous(src, dst, bytes)))
+        self.call("memcpy", || {
+            self.submit(stream, Work::Copy(Transfer::contiguous(src, dst, bytes)))
+        })
     }
 
     unsafe fn memcpy_2d(&self, stream: RawStream, transfer: &Transfer) -> Status {
-        self.call("memcpy_2d", || self.copy(stream, *transfer))
+        self.call("memcpy_2d", || self.submit(stream, Work::Copy(*transfer)))
     }
 
     unsafe fn memset(&self, stream: RawStream, dst: *mut u8, word: Word, count: usize) -> Status {
-        self.call("memset", || match word {
-            Word::U8(word) => self.fill(stream, dst, word, count),
-            Word::U16(word) => self.fill(stream, dst, word, count),
-            Word::U32(word) => self.fill(stream, dst, word, count),
+        self.call("memset", || {
+            let word = match word {
+                Word::U8(word) => vec![word],
+                Word::U16(word) => word.to_ne_bytes().into(),
+                Word::U32(word) => word.to_ne_bytes().into(),
+            };
+            self.submit(stream, Work::Fill(dst.expose_provenance(), word, count))
         })
     }
 
@@ -322,6 +337,6 @@ unsafe impl Api for Context {
         params: &[*const c_void],
     ) -> Status {
         // SAFETY: the caller's promise.
-        self.call("launch", || unsafe { self.run_kernel(stream, function, *dims, params) })
+        self.call("launch", || self.submit(stream, unsafe { self.kernel(function, dims, params) }?))
     }
 }

@@ -6,6 +6,7 @@
 
 mod api;
 mod engine;
+mod graphs;
 pub mod heap;
 mod ledger;
 mod objects;
@@ -100,6 +101,11 @@ impl Fake {
     /// Faults now: pending work is dropped, and every wait and every later call fails.
     pub fn lose(&self) {
         self.0.engine.lose();
+    }
+
+    /// Spoils every capture that is under way, as a wait for the whole device does.
+    pub fn spoil_captures(&self) {
+        self.objects().captures.values_mut().for_each(|capture| capture.spoilt = true);
     }
 
     /// Leaves only `bytes` of the device's memory to this process, as a neighbour might.

@@ -9,6 +9,8 @@ use enq_backend::{MemoryKind, RawMarker, RawModule};
 use enq_core::HostKernel;
 
 use crate::engine::{Allocation, Mark, Stream};
+use crate::graphs::{Capture, Executable};
+use crate::work::Work;
 use crate::{Answer, MEMORY_BYTES, Refusal};
 
 /// The objects of a driver that have been created and not destroyed.
@@ -19,6 +21,9 @@ pub struct Live {
     pub streams: usize,
     pub events: usize,
     pub modules: usize,
+    pub captures: usize,
+    pub graph_sources: usize,
+    pub graphs: usize,
     pub allocations: usize,
     pub device_bytes: usize,
     pub pinned_bytes: usize,
@@ -30,6 +35,10 @@ pub(crate) struct Objects {
     pub(crate) events: Table<Event>,
     pub(crate) modules: Table<Arc<Module>>,
     pub(crate) functions: Table<Function>,
+    /// By stream.
+    pub(crate) captures: BTreeMap<usize, Capture>,
+    pub(crate) sources: Table<Vec<Work>>,
+    pub(crate) executables: Table<Executable>,
     /// By address.
     pub(crate) allocations: BTreeMap<usize, Arc<Allocation>>,
     pub(crate) available_bytes: usize,
@@ -66,6 +75,9 @@ impl Objects {
             events: Table::new("event"),
             modules: Table::new("module"),
             functions: Table::new("function"),
+            captures: BTreeMap::new(),
+            sources: Table::new("graph"),
+            executables: Table::new("executable graph"),
             allocations: BTreeMap::new(),
             available_bytes: MEMORY_BYTES,
             kernels: BTreeMap::new(),
@@ -81,6 +93,9 @@ impl Objects {
             streams: self.streams.entries.len(),
             events: self.events.entries.len(),
             modules: self.modules.entries.len(),
+            captures: self.captures.len(),
+            graph_sources: self.sources.entries.len(),
+            graphs: self.executables.entries.len(),
             allocations: self.allocations.len(),
             device_bytes: bytes(MemoryKind::Device),
             pinned_bytes: bytes(MemoryKind::Pinned),

@@ -1,9 +1,11 @@
 //! `hip_runtime_api.h`. Where both have a status, HIP and CUDA give it one number.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 
 use enq_backend::{
-    LaunchDims, LaunchMode, MemoryKind, RawFunction, RawMarker, RawModule, RawStream, Transfer,
+    LaunchDims, LaunchMode, MemoryKind, RawFunction, RawMarker, RawModule, RawNode, RawStream,
+    Transfer,
 };
 use enq_conformance::TWINS;
 use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Status, Word};
@@ -160,6 +162,37 @@ export! { api;
         let dims = LaunchDims::new([gx, gy, gz], [bx, by, bz]).with_local_bytes(shared);
         function.launch(api, stream, dims, true, params)
     }
+
+    hipStreamBeginCapture(stream: Ptr, mode: c_uint) {
+        // Only the relaxed mode can be had.
+        require(mode == 2, INVALID_VALUE).and_then(|()| api.capture_begin(RawStream(stream)))
+    }
+    hipStreamGetCaptureInfo_v2(stream: Ptr, status: *mut c_uint, id: Ptr, graph: Ptr, nodes: *mut *const Ptr, count: *mut usize) {
+        thread_local!(static TAIL: Cell<Ptr> = const { Cell::new(std::ptr::null_mut()) });
+        require(id.is_null() && graph.is_null(), INVALID_VALUE)?;
+        match api.capture_tail(RawStream(stream)) {
+            Err(Failure { code: Failure::CAPTURE_INVALIDATED, .. }) => put(status, 2),
+            tail => {
+                let tail = tail?;
+                tail.into_iter().for_each(|node| TAIL.set(node.0));
+                put(status, 1).and(put(nodes, TAIL.with(Cell::as_ptr).cast_const())).and(put(count, tail.is_some().into()))
+            }
+        }
+    }
+    hipStreamEndCapture(stream: Ptr, graph: *mut Ptr) { put(graph, api.capture_end(RawStream(stream))?) }
+    hipGraphInstantiateWithFlags(executable: *mut Ptr, graph: Ptr, flags: u64) {
+        require(flags == 0, INVALID_VALUE)?;
+        put(executable, api.graph_instantiate(graph)?)
+    }
+    hipGraphExecKernelNodeSetParams(executable: Ptr, node: Ptr, kernel: &KernelNode) {
+        require(kernel.extra.is_null(), INVALID_VALUE)?;
+        let dims = LaunchDims::new(kernel.grid, kernel.block).with_local_bytes(kernel.shared);
+        let params = kernel.function.checked(&dims, kernel.params)?;
+        api.graph_set_kernel(executable, RawNode(node), kernel.function.raw, &dims, params)
+    }
+    hipGraphLaunch(executable: Ptr, stream: Ptr) { api.graph_launch(executable, RawStream(stream)) }
+    hipGraphExecDestroy(executable: Ptr) { api.executable_destroy(executable) }
+    hipGraphDestroy(graph: Ptr) { api.source_destroy(graph) }
 }
 
 #[unsafe(no_mangle)]
@@ -180,6 +213,17 @@ struct Function {
     parameters: usize,
 }
 
+/// `hipKernelNodeParams`
+#[repr(C)]
+struct KernelNode {
+    block: [c_uint; 3],
+    extra: Ptr,
+    function: &'static Function,
+    grid: [c_uint; 3],
+    params: *const *const c_void,
+    shared: c_uint,
+}
+
 impl Function {
     /// # Safety
     /// - As for `hipModuleLaunchKernel`, and `params` is not null.
@@ -191,15 +235,27 @@ impl Function {
         resident: bool,
         params: *const *const c_void,
     ) -> Status {
-        let fits = |axis: usize| dims.groups[axis].checked_mul(dims.group_size[axis]).is_some();
-        require((0..3).all(fits), INVALID_CONFIGURATION)?;
-        require(dims.local_bytes <= SHARED_BYTES.cast_unsigned(), INVALID_VALUE)?;
         let mode = LaunchMode { resident, early: false };
         // SAFETY: the caller's promise.
         unsafe {
-            let params = std::slice::from_raw_parts(params, self.parameters);
-            api.launch(RawStream(stream), self.raw, &dims, mode, params)
+            api.launch(RawStream(stream), self.raw, &dims, mode, self.checked(&dims, params)?)
         }
+    }
+
+    /// The parameters, if an AMD GPU could run the grid.
+    ///
+    /// # Safety
+    /// - `params` is not null, and has an address for each parameter for as long as the result lives.
+    unsafe fn checked<'p>(
+        &self,
+        dims: &LaunchDims,
+        params: *const *const c_void,
+    ) -> Status<&'p [*const c_void]> {
+        let fits = |axis: usize| dims.groups[axis].checked_mul(dims.group_size[axis]).is_some();
+        require((0..3).all(fits), INVALID_CONFIGURATION)?;
+        require(dims.local_bytes <= SHARED_BYTES.cast_unsigned(), INVALID_VALUE)?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { std::slice::from_raw_parts(params, self.parameters) })
     }
 }
 

@@ -12,7 +12,7 @@ use enq_hip::libraries::RUNTIME;
 use enq_hip::{BoxError, Path};
 
 #[test]
-fn the_queue_cases_pass_through_hip_and_leave_nothing_behind() -> Result<(), BoxError> {
+fn the_queue_and_batch_cases_pass_through_hip_and_leave_nothing_behind() -> Result<(), BoxError> {
     let rocm = tempfile::tempdir()?;
     let (lib, forwarder) =
         (rocm.path().join("lib"), env::current_exe()?.with_file_name("libenq_forwarder.so"));
@@ -35,9 +35,9 @@ fn the_queue_cases_pass_through_hip_and_leave_nothing_behind() -> Result<(), Box
     assert!(enq_hip::device(1).is_err());
 
     let (mut passed, mut failed) = (0, Vec::new());
-    for path in [Path::Native, Path::HostTask] {
+    for (area, path) in [("queue/", Path::Native), ("queue/", Path::HostTask), ("batch/", Path::Native)] {
         let target = Target::new(&device, path);
-        for case in cases().into_iter().filter(|case| case.name().starts_with("queue/")) {
+        for case in cases().into_iter().filter(|case| case.name().starts_with(area) && !case.name().contains("generated")) {
             let name = case.name();
             let outcome = match name.contains("the-log-of-the-compiler") {
                 true => Outcome::Skipped("the fake driver compiles nothing".into()),

@@ -26,8 +26,8 @@ struct enq_item { u64 id[3], size[3]; };
 // The first parameter of every kernel.
 struct enq_launch {
   volatile u64* record;  // For the host: the failed command, what failed, and the last stale command.
-  u64* words;            // On the device: the last command that reported, and the root barrier.
-  u64 command;
+  u64* words;            // On the device: the last command that reported, the root barrier, and a graph's first command.
+  u64 command;           // With 1 in the two top bits, it is a graph's first; with 2, it counts from that.
   u32 kernel, local_bytes;
 };
 
@@ -46,10 +46,14 @@ ENQ_FN void enq_wait_for_inputs() {
 
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
 ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
-  if (faults && atomicExch(launch.words, launch.command) != launch.command && launch.record[0] <= launch.record[2]) {
+  const u64 form = launch.command >> 62, number = launch.command << 2 >> 2;
+  if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
+  if (!faults) return;
+  const u64 command = form == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
+  if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
     launch.record[1] = (u64)launch.kernel << 32 | faults;
     __threadfence_system();
-    launch.record[0] = launch.command;
+    launch.record[0] = command;
   }
 }
 

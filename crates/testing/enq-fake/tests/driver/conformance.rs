@@ -4,19 +4,29 @@ use enq_fake::rig::{Rig, check};
 
 #[test]
 fn the_suite_passes_with_native_commands_and_leaves_nothing_behind() {
-    run_suite(Path::Native);
+    run_suite("queue/", Path::Native);
 }
 
 #[test]
 fn the_suite_passes_with_host_tasks_and_leaves_nothing_behind() {
-    run_suite(Path::HostTask);
+    run_suite("queue/", Path::HostTask);
+}
+
+#[test]
+fn the_suite_passes_on_the_batch_path_and_leaves_nothing_behind() {
+    run_suite("queue/", Path::Batch);
+}
+
+#[test]
+fn batches_conform_and_leave_nothing_behind() {
+    run_suite("batch/", Path::Native);
 }
 
 /// Each case has a device of its own, so that a leak or a misuse names its case.
-fn run_suite(path: Path) {
+fn run_suite(area: &str, path: Path) {
     // The fake driver cannot run generated kernels.
     let mut cases = cases();
-    cases.retain(|case| case.name().starts_with("queue/"));
+    cases.retain(|case| case.name().starts_with(area) && !case.name().contains("generated"));
     assert!(!cases.is_empty());
     let failed = cases.into_iter().filter(|&case| {
         let run = move |Rig { fake, device, .. }: &Rig| {

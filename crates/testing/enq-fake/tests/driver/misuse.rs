@@ -82,6 +82,15 @@ fn what_is_not_destroyed_is_counted() {
     q.wait().unwrap();
     let (contexts, streams, events, modules, allocations) = (1, 1, 1, 1, 1);
     let (device_bytes, pinned_bytes) = (1024, 0);
-    let live = Live { contexts, streams, events, modules, allocations, device_bytes, pinned_bytes };
+    let live = Live {
+        contexts,
+        streams,
+        events,
+        modules,
+        allocations,
+        device_bytes,
+        pinned_bytes,
+        ..Live::default()
+    };
     assert_eq!(fake.live(), live);
 }

@@ -1,0 +1,62 @@
+//! Capturing a stream's work, and launching it again as one.
+
+use std::ffi::c_void;
+
+use crate::{LaunchDims, RawFunction, RawGraph, RawNode, RawStream, Result};
+
+/// The graphs of a [`Backend`](crate::Backend). Every handle below belongs to that backend's device.
+///
+/// # Safety
+/// Safe programs rely on these promises:
+/// - Captured work does not run until its graph is launched, and then runs as it would have on a
+///   stream, in order.
+/// - A method that fails has launched nothing.
+/// - A capture forbids no call, on any thread, that does not name its stream or wait for the whole
+///   device.
+pub unsafe trait Graphs {
+    /// From now on, the work that is enqueued on `stream` is recorded instead.
+    ///
+    /// # Safety
+    /// - Only this thread uses `stream` until it has called [`Graphs::end_capture`], and it neither
+    ///   waits for the stream nor records a marker on it.
+    unsafe fn begin_capture(&self, stream: RawStream) -> Result<()>;
+
+    /// The work that was recorded last, if that is one node. Fails if the capture has gone wrong.
+    ///
+    /// # Safety
+    /// - This thread is capturing `stream`.
+    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>>;
+
+    /// Makes a graph of what was recorded. Even if that fails, the stream is an ordinary one again.
+    ///
+    /// # Safety
+    /// - This thread is capturing `stream`.
+    unsafe fn end_capture(&self, stream: RawStream) -> Result<RawGraph>;
+
+    /// Gives a kernel another grid and other parameters, in the launches of `graph` from now on.
+    ///
+    /// # Safety
+    /// - `node` is a launch of `function` in `graph`, which no other thread is using.
+    /// - The rest is as for [`Backend::launch`](crate::Backend::launch), in the node's own mode.
+    unsafe fn patch(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        function: RawFunction,
+        dims: &LaunchDims,
+        params: &[*const c_void],
+    ) -> Result<()>;
+
+    /// Enqueues the work of `graph`.
+    ///
+    /// # Safety
+    /// - No other thread is using `graph`.
+    /// - The duties of each call that it recorded hold for `stream`.
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
+
+    /// Destroys a graph.
+    ///
+    /// # Safety
+    /// - Its launches have finished, and it is not used again.
+    unsafe fn destroy_graph(&self, graph: RawGraph);
+}

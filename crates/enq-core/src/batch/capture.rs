@@ -1,0 +1,198 @@
+//! Capturing a segment, on a stream that runs nothing.
+//!
+//! Other threads record markers on a lane's own stream at any time, which a capture would swallow.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use enq_backend::{Graphs, MemoryKind};
+
+use super::graph::{Contents, Graph, Kernel, graphs_of, is_generated, number};
+use super::list::Segment;
+use crate::command::Replay;
+use crate::memory::{Block, Pool, Reuse};
+use crate::queue::{self, Held, Issue, Lane, Stream};
+use crate::scope::Scope;
+use crate::{Error, Result};
+
+/// A call that needs more scratch is not captured, as its graph would hold that for good.
+const MOST_SCRATCH: usize = 32 << 20;
+
+/// The stream that one lane's graphs are captured on. Only those graphs use its states and its
+/// scratch, and they run one after another.
+pub(super) struct Studio {
+    stream: Stream,
+    scratch: Option<Arc<Scratch>>,
+}
+
+/// Dropped only once the graphs that share it are.
+pub(super) struct Scratch {
+    block: ManuallyDrop<Block>,
+    pool: Arc<Pool>,
+}
+
+/// Why there is no graph. Nothing has been enqueued.
+pub(super) struct Refusal {
+    /// The place of the command that failed, if one did.
+    pub(super) culprit: Option<usize>,
+    pub(super) error: Error,
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { culprit: None, error }
+    }
+}
+
+impl Graph {
+    #[cold]
+    pub(super) fn capture(
+        lane: &Lane,
+        stream: &mut Stream,
+        studio: &mut Option<Studio>,
+        segment: Segment<'_>,
+        commands: &[Held],
+    ) -> Result<Self, Refusal> {
+        let driver = lane.device().driver();
+        let (graphs, note) = (graphs_of(driver)?, |error| driver.note(error));
+        let studio = match studio {
+            Some(studio) => studio,
+            None => studio.insert(Studio {
+                stream: Stream::new(driver, stream.priority(), true)?,
+                scratch: None,
+            }),
+        };
+        let mut contents = Contents { keys: segment.keys().into(), ..Contents::default() };
+        let scratch = studio.prepare(lane, stream, commands, &mut contents)?;
+
+        let busy = || Error::unsupported("a capture", "a vendor's handle is being destroyed");
+        let _permit = driver.permit_capture().ok_or_else(busy)?;
+        // SAFETY: the stream is the studio's alone, and closures only enqueue on it.
+        unsafe { graphs.begin_capture(studio.stream.raw()) }.map_err(note)?;
+        let recorded = each(commands, |place, held| {
+            studio.record(graphs, lane, (place, held), scratch[place], segment, &mut contents)
+        });
+        // SAFETY: the capture began above.
+        let raw = unsafe { graphs.end_capture(studio.stream.raw()) }.map_err(note);
+        let graph = raw.map(|raw| Self { driver: driver.clone(), raw, contents, last_launch: 0 });
+        recorded.and(graph.map_err(Refusal::from))
+    }
+}
+
+impl Studio {
+    /// Does all that may block or allocate. Returns each command's bytes of scratch.
+    fn prepare(
+        &mut self,
+        lane: &Lane,
+        stream: &mut Stream,
+        commands: &[Held],
+        contents: &mut Contents,
+    ) -> Result<Vec<usize>, Refusal> {
+        let (mut scratch, device) = (vec![0; commands.len()], lane.device());
+        let Some(first) = commands.first() else { return Ok(scratch) };
+        // As the first command: memory that the earlier ones dropped is not free for the later yet.
+        let (on_lane, apart) =
+            (first.issue_on(lane, stream.raw()), first.issue_on(lane, self.stream.raw()));
+        apart.call(|backend| backend.bind())?;
+        let prepared = each(commands, |place, held| {
+            match held.work.replay() {
+                Replay::Kernel(launch)
+                    if is_generated(launch) && contents.first_generated.is_none() =>
+                {
+                    (contents.first_generated, contents.memory) =
+                        (Some(place), stream.kernel_memory(on_lane)?);
+                }
+                Replay::Call(call) => {
+                    scratch[place] = call.prepare(apart, &mut self.stream.states)?;
+                    contents.states.extend(self.stream.states.pin_most_recent());
+                    if scratch[place] > MOST_SCRATCH {
+                        let reason = format!("it needs over {} MiB of scratch", MOST_SCRATCH >> 20);
+                        return Err(Error::unsupported("capturing this call", reason));
+                    }
+                }
+                _ => {}
+            }
+            Ok(())
+        });
+        // For whatever a state's `init` has enqueued.
+        prepared.and(apart.synchronize().map_err(Refusal::from))?;
+
+        if let Some(most) = scratch.iter().copied().max().filter(|&most| most > 0) {
+            if self.scratch.as_ref().is_none_or(|own| own.block.size() < most) {
+                let block = device.acquire(
+                    MemoryKind::Device,
+                    most.next_power_of_two(),
+                    Reuse::Finished,
+                )?;
+                let pool = device.pool(MemoryKind::Device).clone();
+                self.scratch = Some(Arc::new(Scratch { block: ManuallyDrop::new(block), pool }));
+            }
+            contents.scratch.clone_from(&self.scratch);
+        }
+        Ok(scratch)
+    }
+
+    fn record(
+        &mut self,
+        graphs: &dyn Graphs,
+        lane: &Lane,
+        (place, held): (usize, &Held),
+        scratch_bytes: usize,
+        segment: Segment<'_>,
+        contents: &mut Contents,
+    ) -> Result<()> {
+        let issue = held.issue_on(lane, self.stream.raw());
+        // SAFETY: this thread is capturing the stream.
+        let last_node = || unsafe { graphs.last_node(issue.stream) };
+        match held.work.replay() {
+            Replay::Never => Err(Error::panicked("a batch gathered what cannot be replayed")),
+            Replay::Nothing => Ok(()),
+            Replay::Kernel(launch) => {
+                issue.launch(
+                    launch,
+                    contents.memory,
+                    number(contents.first_generated, place, held),
+                )?;
+                let unknown =
+                    || Error::unsupported("patching a kernel", "the driver names no node for it");
+                let (node, params) =
+                    (last_node()?.ok_or_else(unknown)?, segment.params(place).into());
+                contents.kernels.push(Kernel { place, node, params });
+                Ok(())
+            }
+            Replay::Call(call) => {
+                let scratch = contents.scratch.as_ref().filter(|_| scratch_bytes > 0);
+                let scratch = scratch.map_or(queue::Scratch::NONE, |scratch| {
+                    std::ptr::slice_from_raw_parts_mut(scratch.block.ptr(), scratch_bytes)
+                });
+                call.record(
+                    Issue { captured: Some(&contents.inner_kernels), ..issue },
+                    &mut self.stream.states,
+                    scratch,
+                )?;
+                contents.identities.push((place, call.identity()));
+                contents.native_commands += u64::from(call.is_native_command());
+                last_node().map(drop)
+            }
+        }
+    }
+}
+
+/// Runs `step`, which may run an operator's code, for each command until it fails.
+fn each(
+    commands: &[Held],
+    mut step: impl FnMut(usize, &Held) -> Result<()>,
+) -> Result<(), Refusal> {
+    commands.iter().enumerate().try_for_each(|(place, held)| {
+        let refusal =
+            |error: Error| Refusal { culprit: Some(place), error: error.in_command(&held.label) };
+        Scope::Native.run(|| step(place, held)).map_err(refusal)
+    })
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        self.pool.release(unsafe { ManuallyDrop::take(&mut self.block) });
+    }
+}

@@ -1,0 +1,130 @@
+//! A captured segment: matching it, patching it and launching it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use enq_backend::{Graphs, RawGraph, RawNode};
+
+use super::capture::Scratch;
+use super::list::Segment;
+use crate::command::{Grid, Launch, Number, Origin, Replay};
+use crate::driver::Driver;
+use crate::queue::{Held, KernelMemory, Lane, StatePin, Stream};
+use crate::sync::Mutex;
+use crate::{RawKernel, Result};
+
+/// It holds addresses of the program's buffers, but none of those is used again unless a command
+/// that has it is issued. It is dropped only when its launches have finished.
+pub(super) struct Graph {
+    pub(super) driver: Arc<Driver>,
+    pub(super) raw: RawGraph,
+    pub(super) contents: Contents,
+    pub(super) last_launch: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) keys: Vec<u64>,
+    /// Of each call, with its place.
+    pub(super) identities: Vec<(usize, Box<dyn Any + Send>)>,
+    pub(super) kernels: Vec<Kernel>,
+    /// The place of the first generated kernel.
+    pub(super) first_generated: Option<usize>,
+    pub(super) memory: KernelMemory,
+    pub(super) native_commands: u64,
+    pub(super) states: Vec<StatePin>,
+    /// Those that calls launch.
+    pub(super) inner_kernels: Mutex<Vec<RawKernel>>,
+    pub(super) scratch: Option<Arc<Scratch>>,
+}
+
+pub(super) struct Kernel {
+    pub(super) place: usize,
+    pub(super) node: RawNode,
+    /// The grid and the parameters that the node has now.
+    pub(super) params: Vec<u64>,
+}
+
+impl Graph {
+    /// Whether it does the work of `commands`, once it is patched.
+    pub(super) fn is_of(&self, segment: Segment<'_>, commands: &[Held]) -> bool {
+        let has = |(place, identity): &(usize, Box<dyn Any + Send>)| matches!(commands[*place].work.replay(), Replay::Call(call) if call.has_identity(&**identity));
+        self.contents.keys == segment.keys() && self.contents.identities.iter().all(has)
+    }
+
+    /// Enqueues `commands`, which it [is of](Self::is_of), behind all that they wait for. Returns how
+    /// many kernels had changed. If it fails, none of them has been enqueued.
+    pub(super) fn launch(
+        &mut self,
+        lane: &Lane,
+        stream: &Stream,
+        segment: Segment<'_>,
+        commands: &[Held],
+    ) -> Result<u64> {
+        let (graphs, mut patches) = (graphs_of(&self.driver)?, 0);
+        let Contents { kernels, first_generated, memory, .. } = &mut self.contents;
+        for Kernel { place, node, params } in kernels {
+            let (held, wanted) = (&commands[*place], segment.params(*place));
+            let changed = params != wanted;
+            if (changed || Some(*place) == *first_generated)
+                && let Replay::Kernel(launch) = held.work.replay()
+            {
+                let (Grid { function, dims, .. }, number) =
+                    (launch.grid(), number(*first_generated, *place, held));
+                // SAFETY: the node launches this function in this mode, as the keys are equal, and
+                // the launch is fit to be enqueued.
+                Grid::with_addresses(launch, *memory, number, |addresses| unsafe {
+                    graphs.patch(self.raw, *node, *function, dims, addresses)
+                })
+                .map_err(|error| self.driver.note(error))?;
+                wanted.clone_into(params);
+                patches += u64::from(changed);
+            }
+        }
+
+        for held in commands {
+            held.issue_on(lane, stream.raw()).enqueue_waits(&held.waits)?;
+            self.last_launch = held.seq;
+        }
+        // SAFETY: each node now does what its command would, and only this stream has the states
+        // and the scratch that the graph keeps.
+        unsafe { graphs.launch_graph(stream.raw(), self.raw) }.map_err(|e| self.driver.note(e))?;
+        Ok(patches)
+    }
+
+    pub(super) fn native_commands(&self) -> u64 {
+        self.contents.native_commands
+    }
+
+    /// Destroys it once its launches have finished.
+    pub(super) fn retire(self, lane: &Lane) {
+        let last_launch = lane.timeline().point(self.last_launch, 0);
+        lane.device().destroy_after([last_launch], move |_| drop(self));
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        if let Some(graphs) = self.driver.backend().graphs() {
+            // SAFETY: it is this driver's, and its launches have finished.
+            unsafe { graphs.destroy_graph(self.raw) };
+        }
+    }
+}
+
+pub(super) fn graphs_of(driver: &Driver) -> Result<&dyn Graphs> {
+    driver.check()?;
+    driver.backend().graphs().ok_or_else(|| driver.backend().info().lacks("a graph"))
+}
+
+pub(super) fn is_generated(launch: &dyn Launch) -> bool {
+    matches!(launch.grid().origin, Origin::Generated(_))
+}
+
+/// What the kernel at `place` is told of its command. Foreign kernels are told nothing.
+pub(super) fn number(first_generated: Option<usize>, place: usize, held: &Held) -> Number {
+    match first_generated {
+        Some(first) if first < place => Number::AfterFirst((place - first) as u64),
+        _ => Number::First(held.seq),
+    }
+}

@@ -1,0 +1,116 @@
+//! A run of commands as plain words: what a graph must share with it, and what can be patched.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use crate::args::Words;
+use crate::command::{Grid, Origin, Replay};
+use crate::queue::Held;
+
+#[derive(Default)]
+pub(super) struct List {
+    entries: Vec<Entry>,
+    /// Each command's key, and then that key's length.
+    keys: Words,
+    /// Each kernel's grid and parameters.
+    params: Words,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    /// A digest of what the command runs; 0 if that is nothing.
+    pub(super) function: u64,
+    /// A digest of all about it that cannot be patched.
+    pub(super) key: u64,
+    keys: Range<usize>,
+    params: Range<usize>,
+}
+
+/// Some consecutive commands of a list.
+#[derive(Clone, Copy)]
+pub(super) struct Segment<'a> {
+    list: &'a List,
+    entries: &'a [Entry],
+}
+
+impl List {
+    /// `frees` is in each call's key, because a driver may tie a copy to the allocation that an
+    /// address lay in when it was captured.
+    pub(super) fn describe(&mut self, run: &[Held], frees: u64) {
+        let Self { entries, keys, params } = self;
+        entries.clear();
+        keys.0.clear();
+        params.0.clear();
+        for held in run {
+            let (first_key, first_param) = (keys.0.len(), params.0.len());
+            let function = match held.work.replay() {
+                Replay::Never | Replay::Nothing => 0,
+                Replay::Kernel(launch) => {
+                    let Grid { function, origin, dims, resident } = *launch.grid();
+                    let (function, [x, y, z], [a, b, c]) =
+                        (function.0.addr() as u64, dims.groups, dims.group_size);
+                    let (tag, number) = match origin {
+                        Origin::Generated(number) => (1, number.into()),
+                        Origin::Foreign(module) => (2, module),
+                    };
+                    keys.0.extend([tag, function, number]);
+                    if resident {
+                        // Whether all groups fit at once is checked when a launch is captured.
+                        dims.hash(keys);
+                    }
+                    let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+                    params.0.extend([pair(x, a), pair(y, b), pair(z, c), dims.local_bytes.into()]);
+                    launch.describe_params(params);
+                    Words::digest([function, number]) | 1
+                }
+                Replay::Call(call) => {
+                    let function = call.function() as u64;
+                    keys.0.extend([3, function, frees]);
+                    call.describe(keys);
+                    Words::digest([function]) | 1
+                }
+            };
+            keys.push((keys.0.len() - first_key) as u64);
+            entries.push(Entry {
+                function,
+                key: Words::digest(keys.0[first_key..].iter().copied()),
+                keys: first_key..keys.0.len(),
+                params: first_param..params.0.len(),
+            });
+        }
+    }
+
+    pub(super) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub(super) fn segment(&self, range: Range<usize>) -> Segment<'_> {
+        Segment { list: self, entries: &self.entries[range] }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+impl Entry {
+    pub(super) fn new(function: u64, key: u64) -> Self {
+        Self { function, key, ..Self::default() }
+    }
+}
+
+impl<'a> Segment<'a> {
+    pub(super) fn entries(self) -> &'a [Entry] {
+        self.entries
+    }
+
+    pub(super) fn digest(self) -> u64 {
+        Words::digest(self.entries.iter().map(|entry| entry.key))
+    }
+
+    pub(super) fn keys(self) -> &'a [u64] {
+        let ends = self.entries.first().zip(self.entries.last());
+        ends.map_or(&[], |(first, last)| &self.list.keys.0[first.keys.start..last.keys.end])
+    }
+
+    pub(super) fn params(self, index: usize) -> &'a [u64] {
+        &self.list.params.0[self.entries[index].params.clone()]
+    }
+}

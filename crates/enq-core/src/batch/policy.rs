@@ -1,0 +1,184 @@
+//! When to capture, and where to split. It sees only digests, and calls no driver.
+
+use super::BatchCause;
+use super::list::Entry;
+use super::recent::Recent;
+use crate::Error;
+use crate::args::Words;
+
+/// A segment is captured when it comes for this time: by then, issuing it directly has cost about
+/// as much as capturing does.
+const SIGHTINGS: u32 = 3;
+/// How many segments, structures and refusals are remembered.
+const REMEMBERED: usize = 128;
+/// A call whose key changed stays out of graphs for this many runs of its structure.
+const UNSETTLED_RUNS: u8 = 16;
+/// What failed is tried again after this many runs, and after twice as many each further time.
+const FIRST_PAUSE: u64 = 64;
+
+/// Captures are paid for from an account, in nanoseconds. A command that is issued directly adds a
+/// thirtieth of its cost and one that is replayed a third of what that saved, so however graphs
+/// churn, they slow a program by a few percent at most, beyond the opening balance.
+const MOST_CREDIT: u64 = 50_000_000;
+const COST_OF_A_GRAPH: u64 = 40_000;
+const COST_OF_A_NODE: u64 = 10_000;
+const EARNED_BY_ISSUING: u64 = 120;
+const EARNED_BY_REPLAYING: u64 = 1_000;
+
+pub(super) struct Policy {
+    /// By segment.
+    sightings: Recent<u32>,
+    /// By the functions of a run: each command's last key, and how long it stays out.
+    structures: Recent<Vec<(u64, u8)>>,
+    /// By function, or by segment if no command was to blame.
+    refusals: Recent<Refusal>,
+    credit: u64,
+    runs: u64,
+    /// No refusal holds from this run on.
+    refused_until: u64,
+}
+
+struct Refusal {
+    until: u64,
+    pause: u64,
+    error: Error,
+}
+
+impl Policy {
+    pub(super) fn new() -> Self {
+        Self {
+            sightings: Recent::new(REMEMBERED),
+            structures: Recent::new(REMEMBERED),
+            refusals: Recent::new(REMEMBERED),
+            credit: MOST_CREDIT,
+            runs: 0,
+            refused_until: 0,
+        }
+    }
+
+    pub(super) fn begin_run(&mut self) {
+        self.runs += 1;
+    }
+
+    /// Notes that a segment has no graph. If it is to get one now, pays for that.
+    pub(super) fn allow_capture(
+        &mut self,
+        digest: u64,
+        entries: &[Entry],
+        eager: bool,
+    ) -> Result<(), BatchCause> {
+        let nodes = entries.iter().filter(|entry| entry.function != 0).count() as u64;
+        if nodes < if eager { 1 } else { 2 } {
+            return Err(BatchCause::TooShort);
+        }
+        let mut parts = entries.iter().map(|entry| entry.function).chain([digest]);
+        if let Some(cause) = parts.find_map(|part| self.refusal(part)) {
+            return Err(cause);
+        }
+        if eager {
+            return Ok(());
+        }
+
+        let sightings = self.sightings.remove(digest).unwrap_or(0).saturating_add(1);
+        let left = self.credit.checked_sub(COST_OF_A_GRAPH + nodes * COST_OF_A_NODE);
+        if let Some(left) = left.filter(|_| sightings >= SIGHTINGS) {
+            self.credit = left;
+            return Ok(());
+        }
+        self.sightings.insert(digest, sightings);
+        Err(if sightings < SIGHTINGS { BatchCause::NotRepeated } else { BatchCause::BackedOff })
+    }
+
+    /// The commands of a run with no graph that should stay out of graphs, so that the rest can go in.
+    pub(super) fn cuts(&mut self, entries: &[Entry]) -> Vec<(usize, BatchCause)> {
+        let structure = Words::digest(entries.iter().map(|entry| entry.function));
+        let known = self.structures.remove(structure).filter(|keys| keys.len() == entries.len());
+        let mut keys =
+            known.unwrap_or_else(|| entries.iter().map(|entry| (entry.key, 0)).collect());
+        let mut cuts = Vec::new();
+        for (index, (entry, (key, unsettled))) in entries.iter().zip(&mut keys).enumerate() {
+            let changed = std::mem::replace(key, entry.key) != entry.key;
+            *unsettled = if changed { UNSETTLED_RUNS } else { unsettled.saturating_sub(1) };
+            let cause = self
+                .refusal(entry.function)
+                .or((*unsettled > 0).then_some(BatchCause::ArgumentsChanged));
+            cuts.extend(cause.map(|cause| (index, cause)));
+        }
+        self.structures.insert(structure, keys);
+        cuts
+    }
+
+    /// Keeps a function or a segment out of graphs for a while.
+    pub(super) fn refuse(&mut self, digest: u64, error: Error) -> BatchCause {
+        let pause =
+            self.refusals.remove(digest).map_or(FIRST_PAUSE, |last| last.pause.saturating_mul(2));
+        let until = self.runs.saturating_add(pause);
+        self.refused_until = self.refused_until.max(until);
+        self.refusals.insert(digest, Refusal { until, pause, error: error.clone() });
+        BatchCause::CaptureFailed(error)
+    }
+
+    fn refusal(&mut self, digest: u64) -> Option<BatchCause> {
+        let runs = Some(self.runs).filter(|&runs| runs < self.refused_until)?;
+        let refusal = self.refusals.get(digest).filter(|refusal| runs < refusal.until)?;
+        Some(BatchCause::CaptureFailed(refusal.error.clone()))
+    }
+
+    pub(super) fn earn_by_issuing(&mut self, commands: usize) {
+        self.earn(commands as u64 * EARNED_BY_ISSUING);
+    }
+
+    pub(super) fn earn_by_replaying(&mut self, commands: usize) {
+        self.earn(commands as u64 * EARNED_BY_REPLAYING);
+    }
+
+    fn earn(&mut self, nanos: u64) {
+        self.credit = MOST_CREDIT.min(self.credit + nanos);
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    fn calls(keys: &[u64]) -> Vec<Entry> {
+        keys.iter().map(|&key| Entry::new(1, key)).collect()
+    }
+
+    #[test]
+    fn graphs_that_are_never_launched_again_cost_a_few_percent() {
+        let (mut policy, entries) = (Policy::new(), calls(&[0; 200]));
+        let (mut capturing, mut issuing) = (0, 0);
+        for digest in (0..100_000).map(|run| 2 * (run / 3)) {
+            match policy.allow_capture(digest, &entries, false) {
+                Ok(()) => capturing += 200 * 10,
+                Err(_) => policy.earn_by_issuing(200),
+            }
+            issuing += 200 * 4;
+        }
+        assert!(capturing > 0 && capturing < issuing / 25, "{capturing} us beside {issuing} us");
+    }
+
+    #[test]
+    fn a_call_is_cut_out_while_its_key_changes_and_comes_back_when_it_settles() {
+        let mut policy = Policy::new();
+        let mut cuts =
+            |keys| Vec::from_iter(policy.cuts(&calls(keys)).into_iter().map(|cut| cut.0));
+        assert_eq!(cuts(&[1, 2, 3]), []);
+        let after: Vec<_> = (0..20).map(|_| cuts(&[1, 9, 3])).collect();
+        assert_eq!((&after[0][..], &after[15][..], &after[16][..]), (&[1][..], &[1][..], &[][..]));
+    }
+
+    #[test]
+    fn a_failed_capture_is_tried_again_ever_more_rarely() {
+        let (mut policy, entries, mut tries) = (Policy::new(), calls(&[1, 2]), Vec::new());
+        for run in 0..1000 {
+            policy.begin_run();
+            if policy.allow_capture(8, &entries, true).is_ok() {
+                policy.refuse(1, Error::panicked("no"));
+                tries.push(run);
+            }
+        }
+        assert_eq!(tries, [0, 64, 192, 448, 960]);
+    }
+}

@@ -1,0 +1,153 @@
+//! What a command does when its turn comes, and what a batch may do with it instead.
+
+use std::any::Any;
+
+use super::launch::Launch;
+use crate::Result;
+use crate::args::Words;
+use crate::args::sealed::RawArgs;
+use crate::queue::{Issue, States, Stream};
+
+/// A command's work, by value.
+pub(crate) trait Task: Send + Sized + 'static {
+    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
+
+    fn replay(&self) -> Replay<'_>;
+}
+
+/// A [`Task`] of any type. It stays on the submitter's stack unless the command must be held.
+pub(crate) trait Work: Send {
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
+    fn boxed(&mut self) -> Box<dyn Work>;
+    fn replay(&self) -> Replay<'_>;
+}
+
+impl<T: Task> Work for Option<T> {
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        self.take().map_or(Ok(()), |task| task.run(issue, stream))
+    }
+
+    fn boxed(&mut self) -> Box<dyn Work> {
+        Box::new(self.take())
+    }
+
+    fn replay(&self) -> Replay<'_> {
+        self.as_ref().map_or(Replay::Never, T::replay)
+    }
+}
+
+/// How work can stand in a graph.
+pub(crate) enum Replay<'a> {
+    /// It must run, exactly once.
+    Never,
+    /// It enqueues nothing.
+    Nothing,
+    /// As one node, whose grid and parameters can be patched.
+    Kernel(&'a dyn Launch),
+    /// As whatever it enqueues, for as long as its key stays the same.
+    Call(&'a dyn Keyed),
+}
+
+/// Work with no effect but enqueuing, which depends on nothing but its key.
+pub(crate) trait Keyed {
+    /// The address of its code.
+    fn function(&self) -> usize;
+
+    /// The rest of its key, as far as bits can tell.
+    fn describe(&self, words: &mut Words);
+
+    /// What bits cannot tell: its types, and a state's key, whose hash may leave something out.
+    fn identity(&self) -> Box<dyn Any + Send>;
+
+    fn has_identity(&self, identity: &dyn Any) -> bool;
+
+    /// Makes its state, if it has one, the most recent of `states`. Returns the bytes of its scratch.
+    fn prepare(&self, _issue: Issue<'_>, _states: &mut States) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// Enqueues it, after it has been prepared.
+    fn record(&self, issue: Issue<'_>, states: &mut States, scratch: *mut [u8]) -> Result<()>;
+
+    /// Whether it is a program's or an operator's native command.
+    fn is_native_command(&self) -> bool;
+}
+
+/// A closure.
+pub(crate) struct Once<F>(F);
+
+impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Once<F> {
+    #[inline(always)]
+    pub(crate) fn new(closure: F) -> Self {
+        Self(closure)
+    }
+}
+
+impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Task for Once<F> {
+    #[inline(always)]
+    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        self.0(issue, stream)
+    }
+
+    fn replay(&self) -> Replay<'_> {
+        Replay::Never
+    }
+}
+
+/// The work of a command that only orders.
+pub(crate) struct Nothing;
+
+/// As it has no size, a box of it costs nothing.
+impl Work for Nothing {
+    fn run(&mut self, _: Issue<'_>, _: &mut Stream) -> Result<()> {
+        Ok(())
+    }
+
+    fn boxed(&mut self) -> Box<dyn Work> {
+        Box::new(Self)
+    }
+
+    fn replay(&self) -> Replay<'_> {
+        Replay::Nothing
+    }
+}
+
+/// A function of the runtime's own that only enqueues, with its arguments.
+pub(super) struct Transfer<R>(pub(super) fn(Issue<'_>, R) -> Result<()>, pub(super) R);
+
+impl<R: RawArgs> Task for Transfer<R> {
+    #[inline(always)]
+    fn run(self, issue: Issue<'_>, _: &mut Stream) -> Result<()> {
+        self.0(issue, self.1)
+    }
+
+    fn replay(&self) -> Replay<'_> {
+        Replay::Call(self)
+    }
+}
+
+impl<R: RawArgs> Keyed for Transfer<R> {
+    fn function(&self) -> usize {
+        self.0 as usize
+    }
+
+    fn describe(&self, words: &mut Words) {
+        self.1.describe(words);
+    }
+
+    fn identity(&self) -> Box<dyn Any + Send> {
+        Box::new(std::marker::PhantomData::<Self>)
+    }
+
+    fn has_identity(&self, identity: &dyn Any) -> bool {
+        identity.is::<std::marker::PhantomData<Self>>()
+    }
+
+    fn record(&self, issue: Issue<'_>, _: &mut States, _: *mut [u8]) -> Result<()> {
+        self.0(issue, self.1)
+    }
+
+    fn is_native_command(&self) -> bool {
+        false
+    }
+}

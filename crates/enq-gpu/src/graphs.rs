@@ -1,0 +1,105 @@
+//! [`Graphs`], over any vendor's [`GraphApi`].
+
+use std::ffi::c_void;
+
+use enq_backend::{Graphs, LaunchDims, RawFunction, RawGraph, RawNode, RawStream, Result};
+
+use crate::{Api, GpuBackend, Status};
+
+/// The part of an [`Api`] for graphs: one method for each function, called as the others are.
+///
+/// # Safety
+/// - The methods do what CUDA's functions do, and keep the promises of [`Graphs`].
+#[expect(clippy::missing_safety_doc, reason = "each has the contract of its namesake in `Graphs`")]
+pub unsafe trait GraphApi {
+    /// Whether the driver has the functions below. Otherwise none of them is called.
+    fn has_graphs(&self) -> bool;
+    /// Begins a capture in relaxed mode.
+    unsafe fn capture_begin(&self, stream: RawStream) -> Status;
+    /// What the next captured node would depend on, if that is one node. Fails with
+    /// [`Failure::CAPTURE_INVALIDATED`](crate::Failure::CAPTURE_INVALIDATED) unless the capture is active.
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>>;
+    /// Ends a capture, and gives the source of a graph.
+    unsafe fn capture_end(&self, stream: RawStream) -> Status<*mut c_void>;
+    /// Makes the executable of a source.
+    unsafe fn graph_instantiate(&self, source: *mut c_void) -> Status<*mut c_void>;
+    /// Sets the parameters of an executable's kernel node.
+    unsafe fn graph_set_kernel(
+        &self,
+        executable: *mut c_void,
+        node: RawNode,
+        function: RawFunction,
+        dims: &LaunchDims,
+        params: &[*const c_void],
+    ) -> Status;
+    /// Enqueues an executable.
+    unsafe fn graph_launch(&self, executable: *mut c_void, stream: RawStream) -> Status;
+    /// Destroys an executable.
+    unsafe fn executable_destroy(&self, executable: *mut c_void) -> Status;
+    /// Destroys a source.
+    unsafe fn source_destroy(&self, source: *mut c_void) -> Status;
+}
+
+// SAFETY: `GraphApi` promises the same of the driver.
+unsafe impl<A: Api> Graphs for GpuBackend<A> {
+    unsafe fn begin_capture(&self, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.capture_begin(stream) })
+    }
+
+    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.capture_tail(stream) })
+    }
+
+    unsafe fn end_capture(&self, stream: RawStream) -> Result<RawGraph> {
+        // SAFETY: the caller's promise, and nothing else has the new source.
+        self.call(|api| unsafe {
+            let source = api.capture_end(stream)?;
+            let executable =
+                api.graph_instantiate(source).inspect_err(|_| _ = api.source_destroy(source))?;
+            Ok(RawGraph { source, executable })
+        })
+    }
+
+    unsafe fn patch(
+        &self,
+        graph: RawGraph,
+        node: RawNode,
+        function: RawFunction,
+        dims: &LaunchDims,
+        params: &[*const c_void],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe {
+            api.graph_set_kernel(graph.executable, node, function, dims, params)
+        })
+    }
+
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.graph_launch(graph.executable, stream) })
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        // SAFETY: the caller's promise.
+        self.destroy(|api| unsafe {
+            api.executable_destroy(graph.executable).and(api.source_destroy(graph.source))
+        });
+    }
+}
+
+/// [`GraphApi::capture_tail`], from what the vendors' query of a capture gives.
+///
+/// # Safety
+/// - If the capture is `active`, `nodes` has `count` handles.
+pub unsafe fn sole_node(
+    call: &'static str,
+    active: bool,
+    nodes: *const *mut c_void,
+    count: usize,
+) -> Status<Option<RawNode>> {
+    crate::Failure::check(call, if active { 0 } else { crate::Failure::CAPTURE_INVALIDATED })?;
+    // SAFETY: the caller's promise.
+    Ok((count == 1).then(|| RawNode(unsafe { nodes.read() })))
+}

@@ -1,0 +1,99 @@
+//! The HIP runtime's functions for graphs.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use enq_backend::{LaunchDims, RawFunction, RawNode, RawStream};
+use enq_gpu::{GraphApi, Status, sole_node};
+
+use crate::api::{call, get};
+use crate::context::Context;
+use crate::sys;
+
+// SAFETY: each method is the HIP function that `GraphApi` describes.
+unsafe impl GraphApi for Context {
+    fn has_graphs(&self) -> bool {
+        true
+    }
+
+    unsafe fn capture_begin(&self, stream: RawStream) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.hip, hipStreamBeginCapture(stream.0, sys::hipStreamCaptureModeRelaxed))
+        }
+    }
+
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>> {
+        let (mut status, mut nodes, mut count) = (0, null(), 0);
+        // SAFETY: the caller's promise, and the pointers are to locals. The nodes stay until the
+        // next call on the stream.
+        unsafe {
+            call!(
+                self.hip,
+                hipStreamGetCaptureInfo_v2(
+                    stream.0,
+                    &raw mut status,
+                    null_mut(),
+                    null_mut(),
+                    &raw mut nodes,
+                    &raw mut count
+                )
+            )?;
+            sole_node(
+                "hipStreamGetCaptureInfo_v2",
+                status == sys::hipStreamCaptureStatusActive,
+                nodes,
+                count,
+            )
+        }
+    }
+
+    unsafe fn capture_end(&self, stream: RawStream) -> Status<*mut c_void> {
+        let mut source = null_mut();
+        // SAFETY: the caller's promise, and the pointer is to a local.
+        unsafe { call!(self.hip, hipStreamEndCapture(stream.0, &raw mut source)) }.map(|()| source)
+    }
+
+    unsafe fn graph_instantiate(&self, source: *mut c_void) -> Status<*mut c_void> {
+        // SAFETY: the caller's promise.
+        unsafe { get!(self.hip, hipGraphInstantiateWithFlags(null_mut(), source, 0)) }
+    }
+
+    /// The runtime takes a module's function where the header speaks of a host one.
+    unsafe fn graph_set_kernel(
+        &self,
+        executable: *mut c_void,
+        node: RawNode,
+        function: RawFunction,
+        dims: &LaunchDims,
+        params: &[*const c_void],
+    ) -> Status {
+        let kernel = sys::hipKernelNodeParams {
+            blockDim: dims.group_size,
+            extra: null_mut(),
+            func: function.0,
+            gridDim: dims.groups,
+            kernelParams: params.as_ptr().cast_mut().cast(),
+            sharedMemBytes: dims.local_bytes,
+        };
+        // SAFETY: the caller's promise; the runtime only reads the parameters.
+        unsafe {
+            call!(self.hip, hipGraphExecKernelNodeSetParams(executable, node.0, &raw const kernel))
+        }
+    }
+
+    unsafe fn graph_launch(&self, executable: *mut c_void, stream: RawStream) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.hip, hipGraphLaunch(executable, stream.0)) }
+    }
+
+    unsafe fn executable_destroy(&self, executable: *mut c_void) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.hip, hipGraphExecDestroy(executable)) }
+    }
+
+    unsafe fn source_destroy(&self, source: *mut c_void) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.hip, hipGraphDestroy(source)) }
+    }
+}
