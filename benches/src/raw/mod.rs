@@ -3,6 +3,7 @@
 //! Everything is made beforehand, and belongs to a [`Stream`], which destroys it in the end.
 
 pub(crate) mod cudnn;
+mod graph;
 pub(crate) mod handles;
 mod kernel;
 pub(crate) mod onednn;

@@ -1,6 +1,6 @@
 //! The list of rows. Each file here sets up the contests of one area.
 
-mod batch;
+pub(crate) mod batch;
 mod benchdnn;
 mod blas;
 mod bnorm;

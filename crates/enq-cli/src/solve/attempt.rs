@@ -1,4 +1,4 @@
-//! One method on the device: factor, solve and measure the error, with one wait at the end.
+//! One method on the device: solve, and measure the error. A factorization waits only at the end.
 
 use anyhow::Result;
 use enq::blas::{Diag, Op, Scalar, Side, Uplo};
@@ -7,9 +7,9 @@ use enq::prelude::*;
 use enq::{Download, Matrix, MatrixMut};
 
 use super::method::{Failure, Method};
-use super::pivot;
 use super::residual::{Errors, Norms};
 use super::system::System;
+use super::{iterate, pivot};
 use crate::dense::{Dense, Value};
 
 /// A stable method stays orders of magnitude below this error.
@@ -30,12 +30,15 @@ pub(super) struct Resident<T: Number> {
     pub(super) sides: usize,
     /// The largest magnitude in A.
     pub(super) largest: f64,
+    pub(super) most_iterations: u64,
 }
 
 /// A solve that has been enqueued.
 pub(super) struct Attempt<'a, T> {
     method: Method,
     status: Option<Status>,
+    /// Those of an iterative method, or why it gave up.
+    iterations: Option<Result<u64, Failure>>,
     norms: Norms,
     x: Download<T>,
     /// The rows of X, and those of the factors.
@@ -49,6 +52,7 @@ pub(super) struct Attempt<'a, T> {
 pub(super) struct Solution<T> {
     pub(super) x: Dense<T>,
     pub(super) errors: Errors,
+    pub(super) iterations: Option<u64>,
 }
 
 impl<T: Number> Resident<T> {
@@ -59,10 +63,19 @@ impl<T: Number> Resident<T> {
             false => q.upload(a.values()),
         }?;
         let largest = a.values().iter().map(|value| value.abs()).fold(0.0, f64::max);
-        Ok(Self { tall, b: q.upload(b.values())?, rows, cols, sides: b.cols(), largest })
+        let most_iterations = iterate::default_limit(rows);
+        Ok(Self {
+            tall,
+            b: q.upload(b.values())?,
+            rows,
+            cols,
+            sides: b.cols(),
+            largest,
+            most_iterations,
+        })
     }
 
-    /// Enqueues the solve by `method`, and does not wait.
+    /// Enqueues the solve by `method`. Only an iterative one waits, to look at its residual.
     ///
     /// Given the host's copy of A as `audit`, it also fetches the factors and checks their pivots.
     pub(super) fn submit<'a>(
@@ -71,6 +84,29 @@ impl<T: Number> Resident<T> {
         method: Method,
         audit: Option<&'a Dense<T>>,
     ) -> Result<Attempt<'a, T>> {
+        let mut x = q.zeros(self.cols * self.sides)?;
+        let (status, iterations, audit) = if method == Method::Cg {
+            (None, Some(iterate::solve(q, self, &mut x)?), None)
+        } else {
+            let (status, factors) = self.solve_directly(q, method, &mut x)?;
+            (
+                status,
+                None,
+                audit.map(|a| q.download(&factors).map(|factors| (a, factors))).transpose()?,
+            )
+        };
+        let norms = Norms::enqueue(q, self, &x.matrix(self.cols, self.sides)?)?;
+        let (x, rows) = (q.download(&x)?, (self.cols, self.tall_shape().0));
+        Ok(Attempt { method, status, iterations, norms, x, rows, audit, done: q.event()? })
+    }
+
+    /// Also returns the factors.
+    fn solve_directly(
+        &self,
+        q: &Queue,
+        method: Method,
+        x: &mut Buffer<T>,
+    ) -> Result<(Option<Status>, Buffer<T>)> {
         let (long, short) = self.tall_shape();
         let mut factors = q.zeros(long * short)?;
         q.copy(&self.tall, &mut factors)?;
@@ -82,12 +118,8 @@ impl<T: Number> Resident<T> {
 
         let status =
             self.factor_and_solve(q, method, &mut factors.matrix_mut(long, short)?, &mut both)?;
-        let mut x = q.zeros(self.cols * self.sides)?;
         q.copy_matrix(&both.block(..self.cols, ..)?, &mut x.matrix_mut(self.cols, self.sides)?)?;
-        let norms = Norms::enqueue(q, self, &x.matrix(self.cols, self.sides)?)?;
-        let x = q.download(&x)?;
-        let audit = audit.map(|a| q.download(&factors).map(|factors| (a, factors))).transpose()?;
-        Ok(Attempt { method, status, norms, x, rows: (self.cols, long), audit, done: q.event()? })
+        Ok((status, factors))
     }
 
     /// Factors `a` in place, and turns the top rows of `x` from B into X.
@@ -109,6 +141,7 @@ impl<T: Number> Resident<T> {
                 lapack::getrs(q, Op::NoTrans, a, &pivots, x)?;
                 Ok(Some(status))
             }
+            Method::Cg => unreachable!("it factors nothing"),
             Method::Qr => {
                 let n = a.cols();
                 let mut tau = q.zeros(n)?;
@@ -152,9 +185,13 @@ impl<T: Number> Resident<T> {
 impl<T: Number> Attempt<'_, T> {
     /// The outer error is the device's, and the inner one the matrix's.
     pub(super) fn wait(self) -> Result<Result<Solution<T>, Failure>> {
-        let Self { method, status, norms, x, rows, audit, done } = self;
+        let Self { method, status, iterations, norms, x, rows, audit, done } = self;
         // The only wait that blocks.
         done.wait()?;
+        let iterations = match iterations.transpose() {
+            Ok(iterations) => iterations,
+            Err(failure) => return Ok(Err(failure)),
+        };
 
         if let Err(error) = status.map_or(Ok(()), |status| status.wait()) {
             return match error.downcast_ref() {
@@ -176,7 +213,7 @@ impl<T: Number> Attempt<'_, T> {
             return Ok(Err(Failure::Overflow));
         };
         Ok(match errors.least_squares.unwrap_or(errors.backward) {
-            error if error <= WORST_ERROR => Ok(Solution { x, errors }),
+            error if error <= WORST_ERROR => Ok(Solution { x, errors, iterations }),
             error => Err(Failure::Inaccurate(error)),
         })
     }

@@ -1,4 +1,4 @@
-//! Which factorizations to try, and why one gives up.
+//! Which methods to try, and why one gives up.
 
 use std::fmt::{self, Display};
 
@@ -18,6 +18,8 @@ pub(super) enum Choice {
     Cholesky,
     /// QR: least squares if the matrix is tall, minimum norm if it is wide
     Qr,
+    /// Conjugate gradients, for a symmetric or Hermitian positive definite matrix
+    Cg,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -26,6 +28,7 @@ pub(super) enum Method {
     Cholesky,
     Lu,
     Qr,
+    Cg,
 }
 
 /// Why a method gives no solution. Pivots count from 0.
@@ -38,6 +41,10 @@ pub(super) enum Failure {
     Overflow,
     /// The error is this large.
     Inaccurate(f64),
+    /// This iteration met a direction in which the matrix is not positive.
+    Indefinite(u64),
+    /// After so many iterations, the relative residual is this large.
+    NoConvergence(u64, f64),
 }
 
 impl Choice {
@@ -55,15 +62,16 @@ impl Choice {
             Self::Lu => vec![Method::Lu],
             Self::Auto if a.first_asymmetry().is_some() => vec![Method::Lu, Method::Qr],
             Self::Auto => vec![Method::Cholesky, Method::Lu, Method::Qr],
-            Self::Cholesky => {
+            Self::Cholesky | Self::Cg => {
+                let method = if matches!(self, Self::Cg) { Method::Cg } else { Method::Cholesky };
                 let Some((row, col)) = a.first_asymmetry() else {
-                    return Ok(vec![Method::Cholesky]);
+                    return Ok(vec![method]);
                 };
                 let (i, j) = (row + 1, col + 1);
                 let (kind, image) =
                     if T::COMPLEX { ("Hermitian", "the conjugate of ") } else { ("symmetric", "") };
                 bail!(
-                    "the matrix is not {kind}, as Cholesky needs: the entry at ({i}, {j}) differs \
+                    "the matrix is not {kind}, as {method} needs: the entry at ({i}, {j}) differs \
                      from {image}that at ({j}, {i}); use --method lu"
                 )
             }
@@ -83,6 +91,17 @@ impl Failure {
             Self::Inaccurate(error) => {
                 return format!("{method} is inaccurate on this system: its error is {error:.1e}");
             }
+            Self::Indefinite(iteration) => {
+                return format!(
+                    "the matrix is not positive definite: iteration {iteration} of {method} met a direction in which it is not positive"
+                );
+            }
+            Self::NoConvergence(iterations, residual) => {
+                let iterations = enq_cli::count(iterations, "iteration", "iterations");
+                return format!(
+                    "{method} did not converge: after {iterations} the relative residual is {residual:.1e}"
+                );
+            }
             Self::BadPivot(index) if method == Method::Cholesky => (index, "", "not positive"),
             Self::BadPivot(index) => (index, "", "zero"),
             Self::LostPivot(index) => (index, " to working precision", "lost in rounding"),
@@ -99,7 +118,8 @@ impl Failure {
     pub(super) fn advice(self, method: Method) -> &'static str {
         match (self, method) {
             (Self::Overflow, _) | (Self::Inaccurate(_), Method::Qr) => "; scale the system",
-            (_, Method::Cholesky) => "; use --method lu",
+            (Self::NoConvergence(..), _) => "; raise --max-iterations, or use --method cholesky",
+            (Self::Indefinite(_), _) | (_, Method::Cholesky | Method::Cg) => "; use --method lu",
             (Self::Inaccurate(_), Method::Lu) => "; use --method qr",
             (Self::BadPivot(_) | Self::LostPivot(_), _) => "",
         }
@@ -112,6 +132,7 @@ impl Display for Method {
             Self::Cholesky => "Cholesky",
             Self::Lu => "LU",
             Self::Qr => "QR",
+            Self::Cg => "CG",
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod compare;
+mod iterate;
 mod method;
 mod pivot;
 mod report;
@@ -33,9 +34,12 @@ pub(crate) struct Args {
     /// Write the solution to this file
     #[arg(long, value_name = "X.mtx")]
     out: Option<PathBuf>,
-    /// The factorization
+    /// The method
     #[arg(long, value_enum, default_value_t = Choice::Auto)]
     method: Choice,
+    /// Give up conjugate gradients after this many [default: 1000 and 20 for each row]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_iterations: Option<u64>,
     /// Time the solve on every path, and check that all give the same bits
     #[arg(long)]
     compare: bool,
@@ -59,7 +63,8 @@ fn solve<T: Number>(q: &Queue, sources: Sources, args: &Args) -> Result<Report> 
     let name = sources.name.clone();
     let system: System<T> = sources.read(q.device())?;
     let methods = args.method.methods(&system.a).context(name.clone())?;
-    let resident = Resident::upload(q, &system)?;
+    let mut resident = Resident::upload(q, &system)?;
+    resident.most_iterations = args.max_iterations.unwrap_or(resident.most_iterations);
     let (method, solution, rejected) =
         first_that_works(q, &system, &resident, &methods).context(name.clone())?;
 

@@ -24,6 +24,8 @@ pub(super) struct Report {
     right_hand_sides: usize,
     method: Method,
     rejected: Vec<Rejected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    iterations: Option<u64>,
     backward_error: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     least_squares_error: Option<f64>,
@@ -58,6 +60,7 @@ impl Report {
             right_hand_sides: system.b.cols(),
             method,
             rejected,
+            iterations: solution.iterations,
             backward_error: solution.errors.backward,
             least_squares_error: solution.errors.least_squares,
             compare: None,
@@ -83,6 +86,9 @@ impl Display for Report {
             std::cmp::Ordering::Equal => "",
         };
         table.row(&[&"method", &format!("{method}{aim}")]);
+        if let Some(iterations) = self.iterations {
+            table.row(&[&"iterations", &iterations]);
+        }
         table.row(&[&"backward error", &format!("{:.1e}", self.backward_error)]);
         if let Some(error) = self.least_squares_error {
             table.row(&[&"least-squares error", &format!("{error:.1e}")]);

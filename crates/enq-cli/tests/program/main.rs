@@ -13,7 +13,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-const PATHS: [&str; 2] = ["native", "host-task"];
+const PATHS: [&str; 3] = ["native", "host-task", "batch"];
 
 /// A folder in which the program runs.
 struct Folder(TempDir);

@@ -184,3 +184,72 @@ fn the_built_in_matrix_solves_and_every_path_is_timed() {
     assert_eq!(timings.iter().map(|timing| &timing["path"]).collect::<Vec<_>>(), PATHS);
     assert!(timings.iter().all(|timing| timing["seconds"].as_f64().unwrap() > 0.0));
 }
+
+/// These need kernels, which the Level Zero stub lacks.
+fn targets_with_kernels() -> impl Iterator<Item = String> {
+    targets().into_iter().filter(|target| !target.contains("level-zero"))
+}
+
+#[test]
+fn conjugate_gradients_solve_real_and_hermitian_systems_of_any_scale() {
+    let i = Complex64::I;
+    let systems = [
+        (
+            "array real general|2 2|4|1|1|3",
+            "array real general|2 3|6|7|0|0|-3|2",
+            [1.0, 2.0, 0.0, 0.0, -1.0, 1.0].map(Complex64::from).to_vec(),
+        ),
+        (
+            "array real general|2 2|4e-170|1e-170|1e-170|3e-170",
+            "array real general|2 1|6e-170|7e-170",
+            vec![1.0.into(), 2.0.into()],
+        ),
+        (
+            "array complex general|2 2|2 0|0 -1|0 1|3 0",
+            "array complex general|2 1|1 0|0 2",
+            vec![1.0.into(), i],
+        ),
+    ];
+    for (target, (a, b, x)) in targets_with_kernels()
+        .flat_map(|target| systems.iter().map(move |system| (target.clone(), system)))
+    {
+        let folder = Folder::new();
+        let line =
+            format!("solve a.mtx --rhs b.mtx --out x.mtx --json --compare --method cg {target}");
+        let report = folder.matrix("a.mtx", a).matrix("b.mtx", b).run(&line).json();
+        assert!(
+            report["method"] == "cg" && (1..=4).contains(&report["iterations"].as_u64().unwrap()),
+            "{report}"
+        );
+        let found = host::read(&folder.read("x.mtx")).values();
+        assert!(
+            found.len() == x.len()
+                && found.iter().zip(x).all(|(found, x)| (found - x).norm() < 1e-12),
+            "{line}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn conjugate_gradients_say_why_they_give_up() {
+    let cases = [
+        ("array real general|2 2|1|0|0|-2", "", "not positive definite: iteration 1 of CG"),
+        ("array real general|2 2|4|1|2|3", "", "not symmetric, as CG needs"),
+        (
+            "array real general|2 2|4|1|1|3",
+            "--max-iterations 1",
+            "did not converge: after 1 iteration the",
+        ),
+    ];
+    for target in targets_with_kernels() {
+        for (a, options, cause) in cases {
+            let line = format!("solve a.mtx --method cg {options} {target}");
+            Folder::new().matrix("a.mtx", a).run(&line).fails(1, cause);
+        }
+    }
+    #[cfg(feature = "level-zero")]
+    Folder::new()
+        .matrix("a.mtx", cases[0].0)
+        .run("solve a.mtx --method cg --device level-zero")
+        .fails(1, "kernel");
+}

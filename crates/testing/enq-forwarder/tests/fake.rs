@@ -35,9 +35,14 @@ fn the_queue_and_batch_cases_pass_through_hip_and_leave_nothing_behind() -> Resu
     assert!(enq_hip::device(1).is_err());
 
     let (mut passed, mut failed) = (0, Vec::new());
-    for (area, path) in [("queue/", Path::Native), ("queue/", Path::HostTask), ("batch/", Path::Native)] {
+    for (area, path) in
+        [("queue/", Path::Native), ("queue/", Path::HostTask), ("batch/", Path::Native)]
+    {
         let target = Target::new(&device, path);
-        for case in cases().into_iter().filter(|case| case.name().starts_with(area) && !case.name().contains("generated")) {
+        for case in cases()
+            .into_iter()
+            .filter(|case| case.name().starts_with(area) && !case.name().contains("generated"))
+        {
             let name = case.name();
             let outcome = match name.contains("the-log-of-the-compiler") {
                 true => Outcome::Skipped("the fake driver compiles nothing".into()),

@@ -1,5 +1,0 @@
-//! Batches.
-
-pub(super) fn rows() -> Vec<super::Row> {
-    Vec::new()
-}

@@ -1,0 +1,81 @@
+//! The conjugate gradients of `enq solve`, for a fixed number of iterations from zero.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N as N;
+use cudarc::cublas::sys::cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE;
+use enq::prelude::*;
+use enq_cli::cg::ConjugateGradients;
+
+use super::SOURCE;
+use crate::contender::{Site, on_array};
+use crate::harness::{Contender, Contest};
+use crate::raw::{Kernel, Stream, call, cublas, params};
+use crate::rows::Bench;
+use crate::{check, random};
+
+const ORDER: usize = 500;
+pub(super) const ITERATIONS: u32 = 100;
+const SOLVES: u32 = 5;
+
+pub(super) fn cg(bench: &Bench) -> Result<Contest> {
+    // The random part has its eigenvalues within ±25.9, so the last iteration still has work to do.
+    let noise = random::f64s("a", ORDER * ORDER);
+    let entry = |(i, j): (usize, usize)| {
+        noise[i.min(j) * ORDER + i.max(j)] + if i == j { 27.0 } else { 0.0 }
+    };
+    let a: Vec<_> = (0..ORDER * ORDER).map(|at| entry((at % ORDER, at / ORDER))).collect();
+    let (q, b, unsolved) = (bench.queue()?, random::f64s("b", ORDER), vec![f64::NAN; ORDER].into());
+
+    let (on_a, on_b, mut cg) = (q.upload(&a)?, q.upload(&b)?, ConjugateGradients::new(&q, ORDER)?);
+    let enq = on_array(&q, &unsolved, move |q, x| {
+        Ok(q.batch(|q| {
+            cg.start(q, &on_b)?;
+            cg.iterate(q, &on_a.matrix(ORDER, ORDER)?, ITERATIONS.into())?;
+            Ok(cg.solution(q, x)?)
+        })?)
+    })?;
+    let raw = raw(&bench.stream()?, &a, &b, &unsolved)?;
+    Ok(Contest::new(SOLVES, enq, raw, move |got| {
+        let dot = |row: &[f64]| row.iter().zip(&got.array).map(|(a, x)| a * x).sum();
+        check::close(&a.chunks(ORDER).map(dot).collect::<Vec<f64>>(), &b, 1e-8)
+    }))
+}
+
+fn raw(
+    stream: &Stream,
+    a: &[f64],
+    b: &[f64],
+    unsolved: &Rc<[f64]>,
+) -> Result<impl Contender<Output = crate::contender::Output<f64>> + use<>> {
+    let (a, b, handle) = (stream.upload(a)?, stream.upload(b)?, cublas(stream)?);
+    let (mut r, mut p, product) =
+        (stream.allocate(ORDER)?, stream.allocate(ORDER)?, stream.allocate::<f64>(ORDER)?);
+    let scalars = stream.upload(&[1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])?;
+    let (find_step, find_turn) =
+        (Kernel::compile(stream, SOURCE, "cg_step")?, Kernel::compile(stream, SOURCE, "cg_turn")?);
+    // SAFETY: the handle lives as long as the stream.
+    unsafe { call!(cublas::cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE)) }?;
+    on_array(stream, unsolved, move |stream, x| {
+        stream.clear(x).and(stream.copy(&b, &mut r)).and(stream.copy(&b, &mut p))?;
+        let [one, zero, before, curvature, after, step, minus_step, turn] =
+            std::array::from_fn(|place| scalars.ptr().wrapping_add(place));
+        let (n, [a, x, r, p, product]) =
+            (ORDER as i32, [&a, x, &r, &p, &product].map(|array| array.ptr()));
+        // SAFETY: all are arrays of the stream, of these sizes, and each kernel takes the scalars.
+        unsafe {
+            call!(cublas::cublasDdot_v2(handle, n, r, 1, r, 1, before))?;
+            (0..ITERATIONS).try_for_each(|_| {
+                call!(cublas::cublasDgemv_v2(handle, N, n, n, one, a, n, p, 1, zero, product, 1))?;
+                call!(cublas::cublasDdot_v2(handle, n, p, 1, product, 1, curvature))?;
+                find_step.launch(1, 1, params![one])?;
+                call!(cublas::cublasDaxpy_v2(handle, n, step, p, 1, x, 1))?;
+                call!(cublas::cublasDaxpy_v2(handle, n, minus_step, product, 1, r, 1))?;
+                call!(cublas::cublasDdot_v2(handle, n, r, 1, r, 1, after))?;
+                find_turn.launch(1, 1, params![one])?;
+                call!(cublas::cublasDgeam(handle, N, N, n, 1, turn, p, n, one, r, n, p, n))
+            })
+        }
+    })
+}
