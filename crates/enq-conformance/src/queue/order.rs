@@ -133,7 +133,7 @@ fn a_native_command_is_submitted_before_its_gated_inputs_and_sees_them(t: &Targe
         Mix::add(1).on(&q, &mut y)?;
         q.wait()?;
         let gate = hold.shut(&other)?;
-        other.copy(&answer, &mut x)?;
+        other.copy(&answer, &mut x).and_then(|()| other.flush())?;
         native_copy(&q, &x, &mut y)?;
         if matches!(hold, Hold::OnDevice) && t.has_kernels() {
             same((q.stats().native_commands, q.stats().held), (1, 0))?;
@@ -180,7 +180,7 @@ fn vendor_calls_take_the_path_of_their_queue(t: &Target) -> Checked {
     }
     holds(&q, &x, &[6; 4])?;
     let counts = || (q.stats().native_commands, q.stats().host_tasks);
-    let (native, host) = if t.path() == Path::Native { (3, 0) } else { (0, 3) };
+    let (native, host) = if t.path() == Path::HostTask { (0, 3) } else { (3, 0) };
     same((q.path(), counts()), (t.path(), (native, host)))?;
 
     let blocking = enq_core::op::Call::<AnyBackend, ()>::new("blocking", |_| Ok(())).blocks_host();

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use enq_core::Result;
 use enq_core::prelude::*;
-use enq_core::{Path, Result};
 
 use super::{Runs, fail, is_broken};
 use crate::check::{Checked, each, ensure, holds, need, not_yet, refused, same};
@@ -24,8 +24,7 @@ impl Target {
     /// On new streams, which share no channel of a GPU. A batch runs in order, so it is not on that path.
     fn out_of_order_queue(&self) -> Result<Queue> {
         self.device().trim()?;
-        let path = if self.path() == Path::Batch { Path::Native } else { self.path() };
-        Queue::with_options(self.device(), self.options().path(path).out_of_order(true))
+        Queue::with_options(self.device(), self.unbatched_options().out_of_order(true))
     }
 }
 

@@ -108,7 +108,8 @@ fn each_stream_has_one_state_of_its_own_for_each_key(t: &Target) -> Checked {
 fn the_oldest_state_makes_room_and_is_dropped_after_its_work_on_a_runtime_thread(
     t: &Target,
 ) -> Checked {
-    let (q, trial) = (t.queue()?, Trial::new());
+    // A graph would keep them all.
+    let (q, trial) = (Queue::with_options(t.device(), t.unbatched_options())?, Trial::new());
     let gate = Gate::hold(&q)?;
     (0..KEPT).chain([0]).chain(KEPT..KEPT + 3).try_for_each(|number| trial.call(&q, number))?;
     not_yet("a state is dropped", || !trial.dropped().is_empty())?;
