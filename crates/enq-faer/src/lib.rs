@@ -13,6 +13,7 @@ mod blas;
 mod cholesky;
 mod lu;
 mod operand;
+mod panels;
 mod parallel;
 mod qr;
 

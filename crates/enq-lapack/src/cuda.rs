@@ -5,30 +5,31 @@ mod tests;
 
 use std::sync::LazyLock;
 
-use enq_blas::internal::CUBLAS_CODES;
-use enq_blas::internal::vendor::{Binder, Codes, Status};
+use enq_blas::internal::vendor::{Binder, Status};
+use enq_blas::internal::{CUBLAS_CODES, cublas_binder};
 use enq_core::Result;
 
-use crate::gpu::{Table, Vendor};
+use crate::gpu::{Library, Table, Vendor};
 
-pub(crate) enum Cusolver {}
+pub(crate) const VENDOR: Vendor = Vendor {
+    codes: CUBLAS_CODES,
+    deterministic: 1,
+    vectors: [0, 1],
+    problems: [1, 2, 3],
+    writes_reflectors: false,
+};
 
-impl Vendor for Cusolver {
-    type Backend = enq_cuda::Cuda;
-
-    const CODES: Codes = CUBLAS_CODES;
-    const DETERMINISTIC: i32 = 1;
-
-    fn table() -> Result<&'static Table> {
-        static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable());
-        TABLE.as_ref().map_err(Clone::clone)
-    }
+pub(crate) fn library() -> Result<&'static Library> {
+    static LIBRARY: LazyLock<Result<Library>> =
+        LazyLock::new(|| Library::new::<enq_cuda::Cuda>(VENDOR, bind().0));
+    LIBRARY.as_ref().map_err(Clone::clone)
 }
 
-fn bind() -> (Table, Binder) {
+fn bind() -> (Table, [Binder; 2]) {
     let mut binder = Binder::new(&enq_cuda::libraries::CUSOLVER, "cusolverDn", explain);
-    // SAFETY: the table has cuSOLVER's signatures, which a test compares with its header.
-    (unsafe { Table::new(&mut binder) }, binder)
+    let mut blas = cublas_binder();
+    // SAFETY: the table has NVIDIA's signatures, which a test compares with its headers.
+    (unsafe { Table::new(&mut binder, &mut blas) }, [binder, blas])
 }
 
 fn explain(status: Status) -> &'static str {

@@ -24,27 +24,41 @@
 //! # Ok::<(), enq_cpu::Error>(())
 //! ```
 //!
+//! [`solve`], [`least_squares`], [`inverse`], [`symmetric_eigen`] and [`svd`] do a whole problem in
+//! one call, on matrices of either layout. A routine that LAPACK names differently for complex
+//! types, such as [`syevd`] and [`heevd`], is one function under both names.
+//!
 //! # Errors
 //! A routine fails, with nothing enqueued, for the reasons that those of [`enq_blas`] do, and also
-//! if a matrix is row-major or too large: it may have 2³¹ − 1 rows and columns, and on a GPU it may
-//! span that many elements.
+//! if one of LAPACK's is given a row-major matrix, or a matrix is too large: it may have 2³¹ − 1
+//! rows and columns, and on a GPU it may span that many elements.
 
 #![cfg_attr(not(any(feature = "cpu", feature = "cuda", feature = "hip")), allow(unused))]
 
+mod compose;
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod describe;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod gpu;
 #[cfg(feature = "hip")]
 mod hip;
+mod host;
+mod indefinite;
+mod modes;
 mod pivots;
+mod report;
 mod routines;
 mod status;
-mod validate;
+mod step;
 
-pub use enq_blas::{Complex32, Complex64, Op, Scalar, Side, Uplo};
+pub use enq_blas::{Complex32, Complex64, Diag, Op, Scalar, Side, Uplo};
+pub use modes::{Factor, Problem, Vectors};
 pub use pivots::{Lu, Pivots};
-pub use routines::{geqrf, getrf, getrs, laswp, ormqr, ormqr as unmqr, potrf, potrs};
+pub use routines::drivers::*;
+pub use routines::linear::*;
+pub use routines::orthogonal::*;
+pub use routines::spectral::*;
 pub use status::{NumericalError, Status, StatusFuture};

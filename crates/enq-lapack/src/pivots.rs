@@ -1,10 +1,10 @@
 //! Row exchanges that are valid from their creation, and the LU factorization that makes them.
 
 use enq_blas::internal::Rules;
-use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, View, ViewMut};
+use enq_core::{AsView, Buffer, Device, Queue, Result, View};
 
 use crate::Status;
-use crate::validate::MAX_ORDER;
+use crate::describe::MAX_ORDER;
 
 /// What [`getrf`](crate::getrf) gives besides the factors.
 #[derive(Debug)]
@@ -15,15 +15,16 @@ pub struct Lu {
 }
 
 /// Row exchanges on a device, in LAPACK's form: row `i` is exchanged with row `p[i]`, for each `i`
-/// in turn, with rows counted from 1.
+/// in turn, with rows counted from 1. Those of a batch follow one another.
 ///
 /// Vendors' libraries trust these numbers as addresses, so safe code can only read them:
 /// `q.download(&pivots)` gives them, and [`laswp`](crate::laswp) applies them to a matrix.
 #[derive(Debug)]
 pub struct Pivots {
-    /// At all times, the element at `i` is within `i + 1..=rows`.
+    /// At all times, each matrix's element at `i` is within `i + 1..=rows`.
     exchanges: Buffer<i32>,
     rows: usize,
+    matrices: usize,
 }
 
 impl Lu {
@@ -42,17 +43,8 @@ impl Lu {
         (self.pivots, self.status)
     }
 
-    /// Has `factor` enqueue a command that writes `count` pivots among `rows` rows, and `info`.
-    pub(crate) fn produce(
-        q: &Queue,
-        rows: usize,
-        count: usize,
-        factor: impl FnOnce(ViewMut<'_, i32>, ViewMut<'_, i32>) -> Result<()>,
-    ) -> Result<Self> {
-        // Valid already, because behind a failure the factorization may never run.
-        let mut exchanges = q.filled(count, rows as i32)?;
-        let status = Status::of_lu(q, |info| factor(exchanges.view_mut(), info))?;
-        Ok(Self { pivots: Pivots { exchanges, rows }, status })
+    pub(crate) fn new(pivots: Pivots, status: Status) -> Self {
+        Self { pivots, status }
     }
 }
 
@@ -62,28 +54,52 @@ impl Pivots {
     /// # Errors
     /// Unless each names its own row or a later one, as those of an LU factorization do.
     pub fn new(q: &Queue, exchanges: &[i32], rows: usize) -> Result<Self> {
-        let rules = Rules("lapack::Pivots::new");
+        Self::new_batch(q, exchanges, rows, 1)
+    }
+
+    /// Uploads equally many exchanges for each of `matrices`, and fails as [`new`](Self::new) does.
+    pub fn new_batch(q: &Queue, exchanges: &[i32], rows: usize, matrices: usize) -> Result<Self> {
+        let refuse = |name, problem: String| Err(Rules("lapack::Pivots").broken(name, problem));
         if rows > MAX_ORDER {
-            return Err(rules.broken("rows", format!("it is {rows}, and may not pass {MAX_ORDER}")));
+            return refuse("rows", format!("it is {rows}, and may not pass {MAX_ORDER}"));
         }
-        if exchanges.len() > rows {
-            let problem =
-                format!("there are {}, and may be {rows}, one for each row", exchanges.len());
-            return Err(rules.broken("exchanges", problem));
+        let (len, each) = (exchanges.len(), exchanges.len().checked_div(matrices).unwrap_or(0));
+        if each > rows || each * matrices != len {
+            let most = format!("equally many for each of {matrices} matrices, and at most {rows}");
+            return refuse("exchanges", format!("there are {len}, and must be {most}"));
         }
-        for (&other, row) in exchanges.iter().zip(1..=rows as i32) {
+        for (&other, row) in exchanges.iter().zip((1..=each as i32).cycle()) {
             if !(row..=rows as i32).contains(&other) {
                 let problem =
                     format!("that of row {row} is {other}, and must be from {row} to {rows}");
-                return Err(rules.broken("exchanges", problem));
+                return refuse("exchanges", problem);
             }
         }
-        Ok(Self { exchanges: q.upload(exchanges)?, rows })
+        Ok(Self { exchanges: q.upload(exchanges)?, rows, matrices })
     }
 
-    /// The number of exchanges.
+    /// Valid already, because behind a failure the factorization may never run.
+    pub(crate) fn valid(q: &Queue, rows: usize, each: usize, matrices: usize) -> Result<Self> {
+        Ok(Self { exchanges: q.filled(each * matrices, rows as i32)?, rows, matrices })
+    }
+
+    /// For the one step that is trusted to write them.
+    pub(crate) fn for_getrf(&mut self) -> &mut Buffer<i32> {
+        &mut self.exchanges
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.exchanges.device()
+    }
+
+    /// The number of matrices that they are for.
+    pub fn matrices(&self) -> usize {
+        self.matrices
+    }
+
+    /// The number of exchanges for each matrix.
     pub fn len(&self) -> usize {
-        self.exchanges.len()
+        self.exchanges.len().checked_div(self.matrices).unwrap_or(0)
     }
 
     /// Whether there are none.
@@ -100,5 +116,17 @@ impl Pivots {
 impl AsView<i32> for Pivots {
     fn view(&self) -> View<'_, i32> {
         self.exchanges.view()
+    }
+}
+
+impl AsRef<Pivots> for Pivots {
+    fn as_ref(&self) -> &Pivots {
+        self
+    }
+}
+
+impl AsRef<Pivots> for Lu {
+    fn as_ref(&self) -> &Pivots {
+        &self.pivots
     }
 }

@@ -1,36 +1,40 @@
-//! The numerical outcome of a factorization, on its way to the host.
+//! The numerical outcome of a routine, on its way to the host.
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use enq_core::{
-    AsViewMut, BoxError, Completion, Download, Error, Event, Queue, Result, ViewMut, bytemuck,
-};
+use enq_core::{BoxError, Completion, Error, Event, PinnedBuffer, Result};
 
-use crate::Scalar;
+use crate::report::Meaning;
 
-/// Whether a factorization succeeded. [`wait`](Self::wait) for it or `.await` it, as often as you
-/// like, or drop it.
+/// Whether a routine succeeded, for each of its matrices. [`wait`](Self::wait) for it or `.await`
+/// it, as often as you like, or drop it.
 ///
 /// A bad matrix is reported here alone: the queue does not fail, and later commands run.
 #[derive(Clone)]
-#[must_use = "nothing else says whether the factorization succeeded"]
-pub struct Status {
-    event: Event,
-    report: Arc<Mutex<Report>>,
+#[must_use = "nothing else says whether the routine succeeded"]
+pub struct Status(Arc<Reported>);
+
+pub(crate) struct Reported {
+    pub(crate) name: &'static str,
+    /// Complete when `infos` has been written.
+    pub(crate) event: Event,
+    /// LAPACK's `info` of each matrix.
+    pub(crate) infos: PinnedBuffer<i32>,
+    pub(crate) meaning: Meaning,
 }
 
-/// Why a matrix could not be factored. [`Error::downcast_ref`] finds it in the error of a
-/// [`Status`], which tells it from a failure of the queue.
+/// What was wrong with a matrix. [`Error::downcast_ref`] finds it in the error of a [`Status`],
+/// which tells it from a failure of the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NumericalError {
-    /// `U` has a zero on its diagonal.
+    /// A triangular or block-diagonal factor has a zero on its diagonal.
     Singular {
-        /// The position of the first zero, counted from 1.
+        /// The position of the first zero that was met, counted from 1.
         pivot: usize,
     },
     /// A leading minor is not positive, or is NaN.
@@ -38,98 +42,73 @@ pub enum NumericalError {
         /// The order of the first such minor.
         minor: usize,
     },
+    /// Some eigenvalues or singular values were not found, or are NaN.
+    NoConvergence,
 }
-
-#[allow(clippy::large_enum_variant, reason = "it is on the heap already")]
-enum Report {
-    /// Whatever else the routine reports, and last LAPACK's `info`.
-    Travelling(Download<i32>, Decode),
-    Arrived(Result<()>),
-}
-
-/// Reads a report whose `info` is not negative.
-type Decode = fn(info: usize, rest: &[i32]) -> Option<NumericalError>;
 
 impl Status {
-    /// Blocks until the factorization is complete.
+    /// Blocks until the outcome is known.
     ///
     /// # Errors
-    /// A [`NumericalError`], or whatever [`Event::wait`] gives.
+    /// The [`NumericalError`] of the first matrix that has one, or whatever [`Event::wait`] gives.
     pub fn wait(&self) -> Result<()> {
-        self.event.wait()?;
-        self.outcome()
+        self.0.event.wait()?;
+        self.first_failure()
+    }
+
+    /// Blocks until the outcome is known, and gives that of each matrix of a batch.
+    ///
+    /// # Errors
+    /// Whatever [`Event::wait`] gives.
+    pub fn wait_each(&self) -> Result<Vec<Result<(), NumericalError>>> {
+        self.0.event.wait()?;
+        self.0.infos.read()?.iter().map(|&info| self.decode(info)).collect()
     }
 
     /// Waits for at most `timeout`, and says whether [`wait`](Self::wait) would now return at once.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
-        self.event.wait_timeout(timeout)
+        self.0.event.wait_timeout(timeout)
     }
 
     /// Whether [`wait`](Self::wait) would return at once, with success or failure.
     pub fn is_complete(&self) -> bool {
-        self.event.is_complete()
+        self.0.event.is_complete()
     }
 
-    /// Has `factor` enqueue a command that writes the `info` of `getrf`.
-    pub(crate) fn of_lu(
-        q: &Queue,
-        factor: impl FnOnce(ViewMut<'_, i32>) -> Result<()>,
-    ) -> Result<Self> {
-        let mut info = q.zeros(1)?;
-        factor(info.view_mut())?;
-        let decode = |pivot, _: &[i32]| (pivot > 0).then_some(NumericalError::Singular { pivot });
-        Ok(Self::new(q.download(&info)?, decode))
+    pub(crate) fn new(reported: Reported) -> Self {
+        Self(Arc::new(reported))
     }
 
-    /// Has `factor` enqueue a command that writes the `info` of `potrf`, and the first `checked`
-    /// elements of the factor's diagonal: a library may overlook NaN, but cannot keep it off there.
-    pub(crate) fn of_cholesky<T: Scalar>(
-        q: &Queue,
-        checked: usize,
-        factor: impl FnOnce(ViewMut<'_, i32>, ViewMut<'_, T>) -> Result<()>,
-    ) -> Result<Self> {
-        let words = checked * size_of::<T>() / size_of::<i32>();
-        let mut report = q.zeros(words + 1)?;
-        let (diagonal, info) = report.split_at_mut(words)?;
-        factor(info, diagonal.into_cast()?)?;
-        Ok(Self::new(q.download(&report)?, |info, diagonal| {
-            let elements = bytemuck::cast_slice(diagonal).chunks_exact(size_of::<T>());
-            let mut elements = elements.map(bytemuck::pod_read_unaligned::<T>);
-            let is_nan = |element: T| element.ne(&element);
-            let minor = if info > 0 { info } else { elements.position(is_nan)? + 1 };
-            Some(NumericalError::NotPositiveDefinite { minor })
+    /// Only once the event has succeeded.
+    fn first_failure(&self) -> Result<()> {
+        let infos = self.0.infos.read()?;
+        let Some(index) = infos.iter().position(|&info| info != 0) else { return Ok(()) };
+        self.decode(infos[index])?.map_err(|failure| {
+            let error = Error::from(BoxError::from(failure));
+            match infos.len() {
+                1 => error,
+                _ => error.in_command(format_args!("item {index} of {}", self.0.name)),
+            }
+        })
+    }
+
+    fn decode(&self, info: i32) -> Result<Result<(), NumericalError>> {
+        let refused = |_| Error::vendor(self.0.name, info, "the library refused an argument");
+        Ok(Err(match (usize::try_from(info).map_err(refused)?, self.0.meaning) {
+            (0, _) => return Ok(Ok(())),
+            (pivot, Meaning::Singular) => NumericalError::Singular { pivot },
+            (minor, Meaning::NotPositiveDefinite) => NumericalError::NotPositiveDefinite { minor },
+            (info, Meaning::Generalized { order }) if info > order => {
+                NumericalError::NotPositiveDefinite { minor: info - order }
+            }
+            _ => NumericalError::NoConvergence,
         }))
     }
-
-    fn new(download: Download<i32>, decode: Decode) -> Self {
-        let event = download.event().clone();
-        Self { event, report: Arc::new(Mutex::new(Report::Travelling(download, decode))) }
-    }
-
-    /// Only once the event has succeeded, so that nothing waits under the lock.
-    fn outcome(&self) -> Result<()> {
-        let mut report = self.report.lock().unwrap_or_else(PoisonError::into_inner);
-        let outcome = match std::mem::replace(&mut *report, Report::Arrived(Ok(()))) {
-            Report::Travelling(download, decode) => {
-                download.wait().and_then(|words| read(&words, decode))
-            }
-            Report::Arrived(outcome) => outcome,
-        };
-        *report = Report::Arrived(outcome.clone());
-        outcome
-    }
-}
-
-fn read(report: &[i32], decode: Decode) -> Result<()> {
-    let (&info, rest) = report.split_last().unwrap_or((&0, &[]));
-    let refused = |_| Error::vendor("the factorization", info, "the library refused an argument");
-    let failure = decode(info.try_into().map_err(refused)?, rest);
-    failure.map_or(Ok(()), |failure| Err(BoxError::from(failure).into()))
 }
 
 impl fmt::Debug for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Status").field(&self.event).finish()
+        f.debug_tuple("Status").field(&self.0.event).finish()
     }
 }
 
@@ -146,7 +125,7 @@ impl IntoFuture for Status {
     type IntoFuture = StatusFuture;
 
     fn into_future(self) -> StatusFuture {
-        StatusFuture { completion: (&self.event).into_future(), status: self }
+        StatusFuture { completion: (&self.0.event).into_future(), status: self }
     }
 }
 
@@ -164,7 +143,7 @@ impl Future for StatusFuture {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         ready!(Pin::new(&mut self.completion).poll(cx))?;
-        Poll::Ready(self.status.outcome())
+        Poll::Ready(self.status.first_failure())
     }
 }
 
@@ -177,6 +156,9 @@ impl fmt::Display for NumericalError {
                 "the matrix is not positive definite: its leading minor of order {minor} is not \
                  positive"
             ),
+            Self::NoConvergence => {
+                f.write_str("the iteration did not converge. Check the matrix for NaN and infinity")
+            }
         }
     }
 }

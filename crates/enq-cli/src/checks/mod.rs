@@ -3,11 +3,9 @@
 mod arguments;
 mod blas;
 mod bnorm;
-mod chain;
 mod dense;
 mod eltwise;
 mod lapack;
-mod outcomes;
 mod rig;
 
 use enq_conformance::Case;

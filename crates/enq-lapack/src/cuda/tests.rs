@@ -3,17 +3,16 @@
 
 use std::{env, fs};
 
+use enq_blas::internal::vendor::Binder;
 use enq_blas::internal::{CUBLAS_CODES, cublas_functions};
 use enq_blas::{Complex32, Diag, Op, Side, Uplo};
 use enq_cuda::libraries::{CUBLAS, CUSOLVER};
 
-use super::{Cusolver, bind};
-use crate::gpu::Vendor;
+use super::{VENDOR, bind};
 
 #[test]
 fn every_function_that_we_call_is_in_its_library() {
-    let tables = [(&CUBLAS, cublas_functions()), (&CUSOLVER, bind().1.into_declared())];
-    for (library, functions) in tables {
+    for (library, functions) in declared() {
         if let Err(error) = library.open() {
             println!("skipped: every_function_that_we_call_is_in_its_library: no package: {error}");
             continue;
@@ -27,7 +26,7 @@ fn every_function_that_we_call_is_in_its_library() {
 #[test]
 fn every_signature_is_the_one_in_its_header() {
     let Some(headers) = headers("every_signature_is_the_one_in_its_header") else { return };
-    for (name, ours) in cublas_functions().into_iter().chain(bind().1.into_declared()) {
+    for (name, ours) in declared().into_iter().flat_map(|(_, functions)| functions) {
         let (_, theirs) = headers.split_once(&format!(" {name}(")).expect(name);
         let (_, ours) = ours.split_once('(').unwrap();
         assert_eq!(parameters(ours), parameters(theirs), "{name}");
@@ -49,11 +48,22 @@ fn every_mode_has_the_number_in_its_header() {
         ("CUBLAS_FILL_MODE_LOWER", codes.uplo(Uplo::Lower)),
         ("CUBLAS_DIAG_NON_UNIT", codes.diag(Diag::NonUnit)),
         ("CUBLAS_DIAG_UNIT", codes.diag(Diag::Unit)),
-        ("CUSOLVER_DETERMINISTIC_RESULTS", Cusolver::DETERMINISTIC),
+        ("CUSOLVER_DETERMINISTIC_RESULTS", VENDOR.deterministic),
+        ("CUSOLVER_EIG_MODE_NOVECTOR", VENDOR.vectors[0]),
+        ("CUSOLVER_EIG_MODE_VECTOR", VENDOR.vectors[1]),
+        ("CUSOLVER_EIG_TYPE_1", VENDOR.problems[0]),
+        ("CUSOLVER_EIG_TYPE_2", VENDOR.problems[1]),
+        ("CUSOLVER_EIG_TYPE_3", VENDOR.problems[2]),
     ] {
         let (_, rest) = headers.split_once(&format!(" {name} = ")).expect(name);
         assert_eq!(rest.split([',', ' ']).next(), Some(&*ours.to_string()), "{name}");
     }
+}
+
+/// Each library, with the name and the Rust type of each function that is called.
+fn declared() -> [(&'static enq_gpu::Library, Vec<(&'static str, &'static str)>); 2] {
+    let [solver, blas] = bind().1.map(Binder::into_declared);
+    [(&CUBLAS, [cublas_functions(), blas].concat()), (&CUSOLVER, solver)]
 }
 
 /// The headers beside the libraries, with each run of white space as one space.
@@ -76,9 +86,10 @@ fn parameters(list: &str) -> Vec<&'static str> {
     let class = |parameter: &str| {
         let has = |words: &[&str]| words.iter().any(|word| parameter.contains(word));
         match () {
-            () if has(&["*", "Handle_t", "Stream_t"]) => "an address",
-            () if has(&["i64", "int64_t"]) => "64 bits",
+            () if has(&["*", "[]", "Handle_t", "Stream_t"]) => "an address",
+            () if has(&["i64", "int64_t", "long long"]) => "64 bits",
             () if has(&["usize", "size_t"]) => "a size",
+            () if has(&["i8", "char"]) => "8 bits",
             () => "32 bits",
         }
     };

@@ -1,133 +1,161 @@
-//! The functions that cuSOLVER and hipSOLVER have in common, and a stream's handle.
+//! The functions that cuSOLVER and hipSOLVER have in common.
 
 use std::ffi::c_int;
-use std::marker::PhantomData;
-use std::ptr;
 
-use enq_blas::internal::vendor::{Binder, Codes, Function, In, Opaque, Out, Status, Typed, stems};
-use enq_core::op::{InitContext, Interop, State};
-use enq_core::{BoxError, Result};
+use enq_blas::internal::vendor::{Binder, Function, In, Opaque, Out, Status, Typed, stems};
+use enq_core::Result;
+use num_complex::{Complex32, Complex64};
 
-/// A GPU vendor's LAPACK.
-pub(crate) trait Vendor: 'static {
-    type Backend: Interop<Stream = Opaque>;
-
-    const CODES: Codes;
-    /// The number of the mode in which results repeat.
-    const DETERMINISTIC: c_int;
-    /// Whether `ormqr` changes the reflectors and `tau` while it works, and then restores them.
-    const WRITES_REFLECTORS: bool = false;
-
-    /// Fails if the library is missing, or cannot make a handle.
-    fn table() -> Result<&'static Table>;
-}
+use crate::step::Step::{self, *};
+use crate::step::Type;
 
 /// A size, or a mode by the vendor's number.
 type Int = c_int;
 /// The address of `info`, of pivots, or of a size that is asked for.
-type Ints = *mut c_int;
-/// Asks for the scratch of a factorization, by two sizes or by a triangle and a size.
-type FactorSize = unsafe extern "C" fn(Opaque, Int, Int, In, Int, Ints) -> Status;
-type Getrf = unsafe extern "C" fn(Opaque, Int, Int, Out, Int, Out, Ints, Ints) -> Status;
-type Getrs = unsafe extern "C" fn(Opaque, Int, Int, Int, In, Int, In, Out, Int, Ints) -> Status;
-type Laswp = unsafe extern "C" fn(Opaque, Int, Out, Int, Int, Int, In, Int) -> Status;
-type Potrf = unsafe extern "C" fn(Opaque, Int, Int, Out, Int, Out, Int, Ints) -> Status;
-type Potrs = unsafe extern "C" fn(Opaque, Int, Int, Int, In, Int, Out, Int, Ints) -> Status;
-type Geqrf = unsafe extern "C" fn(Opaque, Int, Int, Out, Int, Out, Out, Int, Ints) -> Status;
-#[rustfmt::skip]
-type OrmqrSize = unsafe extern "C" fn(Opaque, Int, Int, Int, Int, Int, In, Int, In, In, Int, Ints) -> Status;
-#[rustfmt::skip]
-type Ormqr = unsafe extern "C" fn(Opaque, Int, Int, Int, Int, Int, In, Int, In, Out, Int, Out, Int, Ints) -> Status;
+type Ints = Out;
 
+/// Declares a table of typed functions, each with its stems, its parameters after the handle and
+/// the steps that call it. One marked `size` is the `_bufferSize` of its stem.
+macro_rules! table {
+    ($(#[$doc:meta])* $table:ident {$(
+        $name:ident = $real:literal $(/ $complex:literal)? $($size:ident)? ($($parameter:ty),*)
+            for $steps:pat,
+    )*}) => {
+        $(#[$doc])*
+        pub(crate) struct $table {
+            $(pub(crate) $name: Typed<unsafe extern "C" fn(Opaque, $($parameter),*) -> Status>,)*
+        }
+
+        impl $table {
+            /// # Safety
+            /// - The binder's library has these signatures.
+            #[cfg_attr(not(feature = "hip"), allow(dead_code))]
+            pub(crate) unsafe fn new(binder: &mut Binder) -> Self {
+                Self {
+                    // SAFETY: the caller's promise.
+                    $($name: unsafe {
+                        let stems = stems($real, [$($complex,)? $real][0]);
+                        binder.typed(stems, [$(table!(@$size),)? ""][0])
+                    },)*
+                }
+            }
+
+            /// Fails if a function that `step` may call is missing.
+            fn require(&self, step: Step, ty: Type) -> Result<()> {
+                $(if matches!(step, $steps) {
+                    of(&self.$name, ty).require()?;
+                })*
+                Ok(())
+            }
+        }
+    };
+    (@size) => { "_bufferSize" };
+}
+
+table! {
+    /// The functions of the `Dn` interface.
+    Dense {
+        getrf_size = "getrf" size (Int, Int, In, Int, Ints) for Getrf,
+        getrf = "getrf" (Int, Int, Out, Int, Out, Ints, Ints) for Getrf,
+        getrs = "getrs" (Int, Int, Int, In, Int, In, Out, Int, Ints) for Getrs,
+        laswp = "laswp" (Int, Out, Int, Int, Int, In, Int) for Laswp,
+        potrf_size = "potrf" size (Int, Int, In, Int, Ints) for Potrf,
+        potrf = "potrf" (Int, Int, Out, Int, Out, Int, Ints) for Potrf,
+        potrf_batched = "potrfBatched" (Int, Int, In, Int, Ints, Int) for Potrf,
+        potrs = "potrs" (Int, Int, Int, In, Int, Out, Int, Ints) for Potrs,
+        potri_size = "potri" size (Int, Int, In, Int, Ints) for Potri,
+        potri = "potri" (Int, Int, Out, Int, Out, Int, Ints) for Potri,
+        sytrf_size = "sytrf" size (Int, In, Int, Ints) for Sytrf | Hetrf,
+        sytrf = "sytrf" (Int, Int, Out, Int, Ints, Out, Int, Ints) for Sytrf | Hetrf,
+        geqrf_size = "geqrf" size (Int, Int, In, Int, Ints) for Geqrf,
+        geqrf = "geqrf" (Int, Int, Out, Int, Out, Out, Int, Ints) for Geqrf,
+        orgqr_size = "orgqr" / "ungqr" size (Int, Int, Int, In, Int, In, Ints) for Orgqr,
+        orgqr = "orgqr" / "ungqr" (Int, Int, Int, Out, Int, In, Out, Int, Ints) for Orgqr,
+        ormqr_size = "ormqr" / "unmqr" size
+            (Int, Int, Int, Int, Int, In, Int, In, In, Int, Ints) for Ormqr,
+        ormqr = "ormqr" / "unmqr"
+            (Int, Int, Int, Int, Int, In, Int, In, Out, Int, Out, Int, Ints) for Ormqr,
+        sytrd_size = "sytrd" / "hetrd" size (Int, Int, In, Int, In, In, In, Ints) for Sytrd,
+        sytrd = "sytrd" / "hetrd" (Int, Int, Out, Int, Out, Out, Out, Out, Int, Ints) for Sytrd,
+        gebrd_size = "gebrd" size (Int, Int, Ints) for Gebrd,
+        gebrd = "gebrd" (Int, Int, Out, Int, Out, Out, Out, Out, Out, Int, Ints) for Gebrd,
+        syevd_size = "syevd" / "heevd" size (Int, Int, Int, In, Int, In, Ints) for Syevd,
+        syevd = "syevd" / "heevd" (Int, Int, Int, Out, Int, Out, Out, Int, Ints) for Syevd,
+        sygvd_size = "sygvd" / "hegvd" size
+            (Int, Int, Int, Int, In, Int, In, Int, In, Ints) for Sygvd,
+        sygvd = "sygvd" / "hegvd"
+            (Int, Int, Int, Int, Out, Int, Out, Int, Out, Out, Int, Ints) for Sygvd,
+        gesvd_size = "gesvd" size (Int, Int, Ints) for Gesvd,
+        gesvd = "gesvd"
+            (i8, i8, Int, Int, Out, Int, Out, Out, Int, Out, Int, Out, Int, Out, Ints) for Gesvd,
+    }
+}
+
+table! {
+    /// hipSOLVER's own forms of the functions that have no scratch in the `Dn` interface. There
+    /// they allocate it on the handle, and the next call with scratch frees it, which blocks.
+    WithScratch {
+        getrs_size = "getrs" size (Int, Int, Int, In, Int, In, In, Int, Ints) for Getrs,
+        getrs = "getrs" (Int, Int, Int, In, Int, In, Out, Int, Out, Int, Ints) for Getrs,
+        potrs_size = "potrs" size (Int, Int, Int, In, Int, In, Int, Ints) for Potrs,
+        potrs = "potrs" (Int, Int, Int, In, Int, Out, Int, Out, Int, Ints) for Potrs,
+        potrf_batched_size = "potrfBatched" size (Int, Int, In, Int, Ints, Int) for Potrf,
+        potrf_batched = "potrfBatched" (Int, Int, In, Int, Out, Int, Ints, Int) for Potrf,
+    }
+}
+
+table! {
+    /// The batched functions that are in cuBLAS and hipBLAS.
+    Batched {
+        getrf = "getrfBatched" (Int, In, Int, Ints, Ints, Int) for Getrf,
+        getrs = "getrsBatched" (Int, Int, Int, In, Int, In, In, Int, Ints, Int) for Getrs,
+        geqrf = "geqrfBatched" (Int, Int, In, Int, In, Ints, Int) for Geqrf,
+    }
+}
+
+/// All of a vendor's functions.
 pub(crate) struct Table {
-    create: Function<unsafe extern "C" fn(*mut Opaque) -> Status>,
-    destroy: Function<unsafe extern "C" fn(Opaque) -> Status>,
-    set_stream: Function<unsafe extern "C" fn(Opaque, Opaque) -> Status>,
-    set_deterministic_mode: Function<unsafe extern "C" fn(Opaque, Int) -> Status>,
-    pub(super) getrf_size: Typed<FactorSize>,
-    pub(super) getrf: Typed<Getrf>,
-    pub(super) getrs: Typed<Getrs>,
-    pub(crate) laswp: Typed<Laswp>,
-    pub(super) potrf_size: Typed<FactorSize>,
-    pub(super) potrf: Typed<Potrf>,
-    pub(super) potrs: Typed<Potrs>,
-    pub(super) geqrf_size: Typed<FactorSize>,
-    pub(super) geqrf: Typed<Geqrf>,
-    pub(super) ormqr_size: Typed<OrmqrSize>,
-    pub(super) ormqr: Typed<Ormqr>,
+    pub(crate) dense: Dense,
+    pub(crate) with_scratch: Option<WithScratch>,
+    pub(super) batched: Batched,
+    pub(super) create: Function<unsafe extern "C" fn(*mut Opaque) -> Status>,
+    pub(super) destroy: Function<unsafe extern "C" fn(Opaque) -> Status>,
+    pub(super) set_stream: Function<unsafe extern "C" fn(Opaque, Opaque) -> Status>,
+    pub(super) set_deterministic_mode: Function<unsafe extern "C" fn(Opaque, Int) -> Status>,
 }
 
 impl Table {
     /// # Safety
-    /// - The binder's library has these signatures.
-    pub(crate) unsafe fn new(binder: &mut Binder) -> Self {
-        let (same, size) = (|name| stems(name, name), "_bufferSize");
+    /// - The binders' libraries have these signatures.
+    pub(crate) unsafe fn new(binder: &mut Binder, blas: &mut Binder) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
             Self {
+                dense: Dense::new(binder),
+                with_scratch: None,
+                batched: Batched::new(blas),
                 create: binder.function("Create"),
                 destroy: binder.function("Destroy"),
                 set_stream: binder.function("SetStream"),
                 set_deterministic_mode: binder.function("SetDeterministicMode"),
-                getrf_size: binder.typed(same("getrf"), size),
-                getrf: binder.typed(same("getrf"), ""),
-                getrs: binder.typed(same("getrs"), ""),
-                laswp: binder.typed(same("laswp"), ""),
-                potrf_size: binder.typed(same("potrf"), size),
-                potrf: binder.typed(same("potrf"), ""),
-                potrs: binder.typed(same("potrs"), ""),
-                geqrf_size: binder.typed(same("geqrf"), size),
-                geqrf: binder.typed(same("geqrf"), ""),
-                ormqr_size: binder.typed(stems("ormqr", "unmqr"), size),
-                ormqr: binder.typed(stems("ormqr", "unmqr"), ""),
             }
         }
     }
 
-    /// Fails unless the library has what every call needs.
-    pub(crate) fn usable(self) -> Result<Self> {
-        self.create.require()?;
-        self.destroy.require()?;
-        self.set_stream.require().map(|()| self)
+    /// Fails if a function that `step` may call is missing.
+    pub(super) fn require(&self, step: Step, ty: Type) -> Result<()> {
+        self.dense.require(step, ty)?;
+        self.batched.require(step, ty)?;
+        self.with_scratch.as_ref().map_or(Ok(()), |table| table.require(step, ty))
     }
 }
 
-/// The handle of one stream. No call changes its modes.
-pub(super) struct Handle<V> {
-    pub(super) raw: Opaque,
-    pub(super) table: &'static Table,
-    /// Device memory for an `info` that only repeats the function's status.
-    pub(super) unused_info: Ints,
-    vendor: PhantomData<fn() -> V>,
-}
-
-// SAFETY: a handle may be used by any thread, one at a time.
-unsafe impl<V> Send for Handle<V> {}
-
-impl<V: Vendor> State for Handle<V> {
-    type Key = ();
-
-    fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
-        let (table, stream) = (V::table()?, cx.stream::<V::Backend>()?);
-        let unused_info = cx.workspace(size_of::<Int>())?.cast();
-        let mut raw = ptr::null_mut();
-        // SAFETY: the device is current, and the stream outlives the state.
-        unsafe {
-            table.create.call(|create| create(&raw mut raw))?;
-            let handle = Self { raw, table, unused_info, vendor: PhantomData };
-            table.set_stream.call(|set| set(raw, stream))?;
-            // The first releases for CUDA 12 and ROCm 6 have no such mode to set.
-            if table.set_deterministic_mode.require().is_ok() {
-                table.set_deterministic_mode.call(|set| set(raw, V::DETERMINISTIC))?;
-            }
-            Ok(handle)
-        }
-    }
-}
-
-impl<V> Drop for Handle<V> {
-    fn drop(&mut self) {
-        // SAFETY: the handle is not used again. Only a lost device makes this fail.
-        let _ = self.table.destroy.call(|destroy| unsafe { destroy(self.raw) });
+/// The function for `ty`.
+pub(super) fn of<F>(typed: &Typed<F>, ty: Type) -> &Function<F> {
+    match ty {
+        Type::S => typed.of::<f32>(),
+        Type::D => typed.of::<f64>(),
+        Type::C => typed.of::<Complex32>(),
+        Type::Z => typed.of::<Complex64>(),
     }
 }

@@ -1,52 +1,55 @@
-//! What is refused before a vendor's library is called.
+//! What needs no GPU: a missing library, and the kernels as the compilers see them.
 
-use enq_blas::internal::CUBLAS_CODES;
-use enq_blas::internal::vendor::{Binder, Codes};
-use enq_core::prelude::*;
-use enq_core::{ErrorKind, Result};
-use enq_gpu::Library;
+use std::ffi::CString;
 
-use super::{Rules, Table, Vendor, admit, getrf};
-use crate::validate;
+use enq_blas::internal::vendor::Binder;
+use enq_core::ErrorKind;
 
-enum Absent {}
+use super::{Library, Table, kernels};
+use crate::step::Type;
 
-impl Vendor for Absent {
-    type Backend = enq_cuda::Cuda;
+#[test]
+fn a_missing_library_is_an_error_before_any_call() {
+    // SAFETY: there is no such file.
+    static ABSENT: enq_gpu::Library =
+        unsafe { enq_gpu::Library::new("it", || vec!["libenq-absent.so".into()], "Install it") };
+    let binder = || Binder::new(&ABSENT, "absent", |_| "");
+    // SAFETY: no function is ever found.
+    let table = unsafe { Table::new(&mut binder(), &mut binder()) };
+    let error = Library::new::<enq_cuda::Cuda>(crate::cuda::VENDOR, table).err().unwrap();
+    assert!(matches!(error.kind(), ErrorKind::LibraryNotFound { .. }), "{error}");
+}
 
-    const CODES: Codes = CUBLAS_CODES;
-    const DETERMINISTIC: i32 = 1;
-
-    fn table() -> Result<&'static Table> {
-        // SAFETY: there is no such file.
-        static LIBRARY: Library =
-            unsafe { Library::new("it", || vec!["libenq-absent.so".into()], "Install it") };
-        // SAFETY: no function is ever found.
-        let table = unsafe { Table::new(&mut Binder::new(&LIBRARY, "absent", |_| "")) };
-        table.usable().map(|table| &*Box::leak(Box::new(table)))
+/// Compiles each kernel for a real type and a complex one, which between them have both widths.
+fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u8>>) {
+    for (kernel, ty) in kernels::ALL.into_iter().flat_map(|k| [(k, Type::S), (k, Type::Z)]) {
+        match compile(&CString::new(kernel.source(ty)).unwrap()) {
+            Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
+                return println!("skipped: {test}: no package: {error}");
+            }
+            outcome => {
+                let code = outcome.unwrap_or_else(|error| panic!("{}: {error}", kernel.name));
+                assert!(String::from_utf8_lossy(&code).contains(kernel.name));
+            }
+        }
     }
 }
 
 #[test]
-fn a_missing_library_fails_the_call_with_nothing_enqueued() -> Result<()> {
-    let q = Queue::new(&enq_cpu::device()?)?;
-    let mut a = q.upload(&[1.0_f32])?;
-    let before = q.stats().commands;
-    let call = validate::getrf(&q, a.matrix_mut(1, 1)?)?.unwrap();
-    let error = getrf::<Absent, f32>(&q, call).unwrap_err();
-    assert!(matches!(error.kind(), ErrorKind::LibraryNotFound { .. }), "{error}");
-    assert_eq!((error.command(), q.stats().commands), (Some("lapack::getrf"), before));
-    q.wait()
+fn nvrtc_compiles_every_kernel() {
+    compile_each("nvrtc_compiles_every_kernel", |code| enq_cuda::compiler::compile(code, &[], 90));
 }
 
+/// hipRTC is found when a process first needs it, so this runs itself again with ROCm in reach.
+#[cfg(feature = "hip")]
 #[test]
-fn a_matrix_past_32_bit_offsets_is_refused() {
-    let too_large = |shape| {
-        let error = admit::<Absent>(Rules("test"), &[("a", shape)], |_| Ok(())).unwrap_err();
-        matches!(error.kind(), ErrorKind::InvalidArgument { .. })
+fn hiprtc_compiles_every_kernel() {
+    const TEST: &str = "hiprtc_compiles_every_kernel";
+    let lib = std::env::var_os("ENQ_TEST_ROCM").map(std::path::PathBuf::from);
+    let root = lib.as_deref().and_then(std::path::Path::parent);
+    let Some(root) = root.filter(|root| std::env::var_os("ROCM_PATH") != Some(root.into())) else {
+        return compile_each(TEST, |code| enq_hip::compiler::compile(code, &[], "gfx942"));
     };
-    assert!(!too_large(MatrixShape::col_major(46_340, 46_340)));
-    assert!(too_large(MatrixShape::col_major(46_341, 46_341)));
-    assert!(too_large(MatrixShape::col_major(2, 2).with_leading_dimension(1 << 32)));
-    assert!(!too_large(MatrixShape::col_major(2, 1).with_leading_dimension(usize::MAX)));
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    assert!(again.args([TEST, "--nocapture"]).env("ROCM_PATH", root).status().unwrap().success());
 }

@@ -4,7 +4,7 @@ use enq_cuda::libraries::CUBLAS;
 
 use crate::math::*;
 
-fn from_cublas(status: c_int) -> c_int {
+pub(crate) fn from_cublas(status: c_int) -> c_int {
     match status {
         0 | 1 | 8 => status,
         3 => 2,

@@ -86,4 +86,4 @@ macro_rules! forward {
     };
 }
 
-pub(crate) use forward;
+pub(crate) use {forward, modes};

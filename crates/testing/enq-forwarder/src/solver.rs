@@ -1,8 +1,27 @@
-//! `hipsolver-dense.h`, and rocSOLVER's `laswp`.
+//! `hipsolver-dense.h`, the few of `hipsolver-functions.h`, rocSOLVER's `laswp` and hipBLAS's
+//! batched factorizations.
 
-use enq_cuda::libraries::CUSOLVER;
+use enq_cuda::libraries::{CUBLAS, CUSOLVER};
 
+use crate::blas::from_cublas;
 use crate::math::*;
+
+const INVALID_VALUE: c_int = 3;
+/// What the functions that only hipSOLVER gives scratch ask for.
+const OWN_SCRATCH: c_int = 24;
+
+modes! {
+    Vectors { 201 => 0, 202 => 1 }
+    Problem { 211 => 1, 212 => 2, 213 => 3 }
+}
+
+impl Parameter for i8 {
+    type Cuda = Self;
+
+    fn translate(self) -> Option<Self> {
+        Some(self)
+    }
+}
 
 fn from_cusolver(status: c_int) -> c_int {
     match status {
@@ -25,18 +44,86 @@ forward! { CUSOLVER, from_cusolver, "hipsolverDn" => "cusolverDn";
         (handle: Ptr, m: i32, n: i32, a: Ptr, lda: i32, work: Ptr, pivots: Ptr, info: Ptr);
     ["Sgetrs" "Dgetrs" "Cgetrs" "Zgetrs"] "" => ""
         (handle: Ptr, op: Op, n: i32, nrhs: i32, a: Ptr, lda: i32, pivots: Ptr, b: Ptr, ldb: i32, info: Ptr);
-    ["Spotrf" "Dpotrf" "Cpotrf" "Zpotrf"] "_bufferSize" => "_bufferSize"
+    ["Spotrf" "Dpotrf" "Cpotrf" "Zpotrf" "Spotri" "Dpotri" "Cpotri" "Zpotri"] "_bufferSize" => "_bufferSize"
         (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, len: Ptr);
-    ["Spotrf" "Dpotrf" "Cpotrf" "Zpotrf"] "" => ""
+    ["Spotrf" "Dpotrf" "Cpotrf" "Zpotrf" "Spotri" "Dpotri" "Cpotri" "Zpotri"] "" => ""
         (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, work: Ptr, len: i32, info: Ptr);
+    ["Spotrf" "Dpotrf" "Cpotrf" "Zpotrf"] "Batched" => "Batched"
+        (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, infos: Ptr, count: i32);
     ["Spotrs" "Dpotrs" "Cpotrs" "Zpotrs"] "" => ""
         (handle: Ptr, fill: Fill, n: i32, nrhs: i32, a: Ptr, lda: i32, b: Ptr, ldb: i32, info: Ptr);
+    ["Ssytrf" "Dsytrf" "Csytrf" "Zsytrf"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, n: i32, a: Ptr, lda: i32, len: Ptr);
+    ["Ssytrf" "Dsytrf" "Csytrf" "Zsytrf"] "" => ""
+        (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, pivots: Ptr, work: Ptr, len: i32, info: Ptr);
     ["Sgeqrf" "Dgeqrf" "Cgeqrf" "Zgeqrf"] "" => ""
         (handle: Ptr, m: i32, n: i32, a: Ptr, lda: i32, tau: Ptr, work: Ptr, len: i32, info: Ptr);
+    ["Sorgqr" "Dorgqr" "Cungqr" "Zungqr"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, m: i32, n: i32, k: i32, a: Ptr, lda: i32, tau: Ptr, len: Ptr);
+    ["Sorgqr" "Dorgqr" "Cungqr" "Zungqr"] "" => ""
+        (handle: Ptr, m: i32, n: i32, k: i32, a: Ptr, lda: i32, tau: Ptr, work: Ptr, len: i32, info: Ptr);
     ["Sormqr" "Dormqr" "Cunmqr" "Zunmqr"] "_bufferSize" => "_bufferSize"
         (handle: Ptr, side: Side, op: Op, m: i32, n: i32, k: i32, a: Ptr, lda: i32, tau: Ptr, c: Ptr, ldc: i32, len: Ptr);
     ["Sormqr" "Dormqr" "Cunmqr" "Zunmqr"] "" => ""
         (handle: Ptr, side: Side, op: Op, m: i32, n: i32, k: i32, a: Ptr, lda: i32, tau: Ptr, c: Ptr, ldc: i32, work: Ptr, len: i32, info: Ptr);
+    ["Ssytrd" "Dsytrd" "Chetrd" "Zhetrd"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, d: Ptr, e: Ptr, tau: Ptr, len: Ptr);
+    ["Ssytrd" "Dsytrd" "Chetrd" "Zhetrd"] "" => ""
+        (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32, d: Ptr, e: Ptr, tau: Ptr, work: Ptr, len: i32, info: Ptr);
+    ["Sgebrd" "Dgebrd" "Cgebrd" "Zgebrd" "Sgesvd" "Dgesvd" "Cgesvd" "Zgesvd"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, m: i32, n: i32, len: Ptr);
+    ["Sgebrd" "Dgebrd" "Cgebrd" "Zgebrd"] "" => ""
+        (handle: Ptr, m: i32, n: i32, a: Ptr, lda: i32, d: Ptr, e: Ptr, tauq: Ptr, taup: Ptr, work: Ptr, len: i32, info: Ptr);
+    ["Sgesvd" "Dgesvd" "Cgesvd" "Zgesvd"] "" => ""
+        (handle: Ptr, left: i8, right: i8, m: i32, n: i32, a: Ptr, lda: i32, s: Ptr, u: Ptr, ldu: i32, vt: Ptr, ldvt: i32, work: Ptr, len: i32, rest: Ptr, info: Ptr);
+    ["Ssyevd" "Dsyevd" "Cheevd" "Zheevd"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, vectors: Vectors, fill: Fill, n: i32, a: Ptr, lda: i32, w: Ptr, len: Ptr);
+    ["Ssyevd" "Dsyevd" "Cheevd" "Zheevd"] "" => ""
+        (handle: Ptr, vectors: Vectors, fill: Fill, n: i32, a: Ptr, lda: i32, w: Ptr, work: Ptr, len: i32, info: Ptr);
+    ["Ssygvd" "Dsygvd" "Chegvd" "Zhegvd"] "_bufferSize" => "_bufferSize"
+        (handle: Ptr, problem: Problem, vectors: Vectors, fill: Fill, n: i32, a: Ptr, lda: i32, b: Ptr, ldb: i32, w: Ptr, len: Ptr);
+    ["Ssygvd" "Dsygvd" "Chegvd" "Zhegvd"] "" => ""
+        (handle: Ptr, problem: Problem, vectors: Vectors, fill: Fill, n: i32, a: Ptr, lda: i32, b: Ptr, ldb: i32, w: Ptr, work: Ptr, len: i32, info: Ptr);
+}
+
+/// Exports hipSOLVER's own form of each function, and its `_bufferSize`. They have scratch where
+/// the `Dn` form has none, so they check that they get it, and then call that form.
+macro_rules! with_scratch {
+    ($([$($stem:literal)*] $before:tt, scratch, $after:tt, sized with $also:tt;)*) => {$($(
+        with_scratch!(@one $stem $before $after $also);
+    )*)*};
+    (@one $stem:literal ($($before:ident: $b:ty),*) ($($after:ident: $a:ty),*) ($($also:ty),*)) => {
+        const _: () = {
+            unsafe extern "C" {
+                #[link_name = concat!("hipsolverDn", $stem)]
+                fn dense($($before: $b,)* $($after: $a),*) -> c_int;
+            }
+
+            #[unsafe(export_name = concat!("hipsolver", $stem, "_bufferSize"))]
+            extern "C" fn size($(_: $b,)* len: &mut c_int, $(_: $also),*) -> c_int {
+                *len = OWN_SCRATCH;
+                0
+            }
+
+            #[unsafe(export_name = concat!("hipsolver", $stem))]
+            unsafe extern "C" fn own($($before: $b,)* work: Ptr, len: c_int, $($after: $a),*) -> c_int {
+                if work.is_null() || len != OWN_SCRATCH {
+                    return INVALID_VALUE;
+                }
+                // SAFETY: it has the same contract.
+                unsafe { dense($($before,)* $($after),*) }
+            }
+        };
+    };
+}
+
+with_scratch! {
+    ["Sgetrs" "Dgetrs" "Cgetrs" "Zgetrs"]
+        (handle: Ptr, op: Op, n: i32, nrhs: i32, a: Ptr, lda: i32, pivots: Ptr, b: Ptr, ldb: i32), scratch, (info: Ptr), sized with ();
+    ["Spotrs" "Dpotrs" "Cpotrs" "Zpotrs"]
+        (handle: Ptr, fill: Fill, n: i32, nrhs: i32, a: Ptr, lda: i32, b: Ptr, ldb: i32), scratch, (info: Ptr), sized with ();
+    ["SpotrfBatched" "DpotrfBatched" "CpotrfBatched" "ZpotrfBatched"]
+        (handle: Ptr, fill: Fill, n: i32, a: Ptr, lda: i32), scratch, (infos: Ptr, count: i32), sized with (i32);
 }
 
 // rocSOLVER numbers its failures otherwise, but enq reads only that it failed.
@@ -45,4 +132,13 @@ forward! { CUSOLVER, from_cusolver, "" => "cusolverDn";
     [""] "rocsolver_dlaswp" => "Dlaswp" (handle: Ptr, n: i32, a: Ptr, lda: i32, first: i32, last: i32, pivots: Ptr, step: i32);
     [""] "rocsolver_claswp" => "Claswp" (handle: Ptr, n: i32, a: Ptr, lda: i32, first: i32, last: i32, pivots: Ptr, step: i32);
     [""] "rocsolver_zlaswp" => "Zlaswp" (handle: Ptr, n: i32, a: Ptr, lda: i32, first: i32, last: i32, pivots: Ptr, step: i32);
+}
+
+forward! { CUBLAS, from_cublas, "hipblas" => "cublas";
+    ["Sgetrf" "Dgetrf" "Cgetrf" "Zgetrf"] "Batched" => "Batched"
+        (handle: Ptr, n: i32, a: Ptr, lda: i32, pivots: Ptr, infos: Ptr, count: i32);
+    ["Sgetrs" "Dgetrs" "Cgetrs" "Zgetrs"] "Batched" => "Batched"
+        (handle: Ptr, op: Op, n: i32, nrhs: i32, a: Ptr, lda: i32, pivots: Ptr, b: Ptr, ldb: i32, info: Ptr, count: i32);
+    ["Sgeqrf" "Dgeqrf" "Cgeqrf" "Zgeqrf"] "Batched" => "Batched"
+        (handle: Ptr, m: i32, n: i32, a: Ptr, lda: i32, tau: Ptr, info: Ptr, count: i32);
 }

@@ -3,28 +3,29 @@
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use enq::lapack::{NumericalError, Op, Status, Uplo};
+use enq::lapack::{Diag, NumericalError, Op, Pivots, Problem, Status, Uplo, Vectors};
 use enq::prelude::*;
 use enq_conformance::{Case, Gate, Target};
 
-use super::blas::UPLOS;
-use super::dense::{Dense, NAN, Number, ZERO};
-use super::lapack::{check_getrf, valid_pivots};
-use super::rig::{Rig, pairs};
-use super::{Checked, ensure, list};
+use super::linear::{check_getrf, valid_pivots};
+use super::{Reals, UPLOS, hermitian};
+use crate::checks::dense::{Dense, NAN, Number, ONE, ZERO};
+use crate::checks::rig::{Rig, pairs};
+use crate::checks::{Checked, ensure, list};
 
 pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     a_singular_matrix_names_its_pivot_and_is_still_factored, an_indefinite_matrix_names_its_minor,
-    nan_fails_potrf_only_in_its_own_triangle, nan_gives_valid_pivots; once:
+    a_zero_on_a_factors_diagonal_is_named, nan_fails_potrf_only_in_its_own_triangle,
+    nan_gives_valid_pivots, nan_fails_eigenvalues_and_singular_values; once:
     each_status_is_its_own_and_fails_nothing_else, pivots_are_valid_behind_a_failed_command);
 
-fn ended_as(outcome: enq::Result<()>, want: Option<NumericalError>) -> Checked {
+pub(super) fn ended_as(outcome: enq::Result<()>, want: Option<NumericalError>) -> Checked {
     let got = outcome.as_ref().err().map(|error| error.downcast_ref().copied());
     ensure!(got == want.map(Some), "the status is {outcome:?}, and should say {want:?}");
     Ok(())
 }
 
-fn bad_minor(minor: usize) -> Option<NumericalError> {
+pub(super) fn bad_minor(minor: usize) -> Option<NumericalError> {
     Some(NumericalError::NotPositiveDefinite { minor })
 }
 
@@ -50,7 +51,59 @@ fn an_indefinite_matrix_names_its_minor<T: Number>(rig: &mut Rig<T>) -> Checked 
     rig.sweep("((n, negative element), uplo)", pairs(&FLAWS, &UPLOS), |rig, ((n, at), uplo)| {
         let mut a = rig.definite(n);
         a[(at, at)] *= -1.0;
-        ended_as(potrf(rig, uplo, &a)?.wait(), bad_minor(at + 1))
+        ended_as(potrf(rig, uplo, &a)?.wait(), bad_minor(at + 1))?;
+
+        let left = hermitian(rig, n);
+        let (mut left, mut right) = (rig.col_major("a", &left)?, rig.col_major("b", &a)?);
+        let (mut left, mut right) = (left.matrix_mut()?, right.matrix_mut()?);
+        let (problem, mut w) = (Problem::AxIsLambdaBx, Reals::<T>::new(&rig.q, n)?);
+        let status = lapack::sygvd(
+            &rig.q,
+            problem,
+            Vectors::No,
+            uplo,
+            &mut left,
+            &mut right,
+            &mut w.view_mut()?,
+        )?;
+        ended_as(status.wait(), bad_minor(at + 1))
+    })
+}
+
+fn a_zero_on_a_factors_diagonal_is_named<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("(n, first zero)", FLAWS, |rig, (n, at)| {
+        let is_zero = |i| i == at || i == at + 2;
+        let a = Dense::from_fn(n, n, |i, j| if i == j && !is_zero(i) { ONE } else { ZERO });
+        let exchanges: Vec<i32> = (1..=n as i32).collect();
+        let (pivots, b) = (Pivots::new(&rig.q, &exchanges, n)?, rig.random(n, 1));
+        for routine in ["trtrs", "getri", "potri", "solve", "inverse", "least_squares"] {
+            let (mut a, mut b, mut x) =
+                (rig.col_major("a", &a)?, rig.col_major("b", &b)?, rig.col_major("x", &b)?);
+            let (q, a, b) = (&rig.q, &mut a.matrix_mut()?, &mut b.matrix_mut()?);
+            let status = match routine {
+                "trtrs" => lapack::trtrs(q, Uplo::Upper, Op::NoTrans, Diag::NonUnit, a, b),
+                "getri" => lapack::getri(q, a, &pivots),
+                "potri" => lapack::potri(q, Uplo::Lower, a),
+                "solve" => lapack::solve(q, a, b),
+                "inverse" => lapack::inverse(q, a),
+                _ => lapack::least_squares(q, a, b, &mut x.matrix_mut()?),
+            };
+            ended_as(status?.wait(), Some(NumericalError::Singular { pivot: at + 1 }))
+                .map_err(|error| format!("{routine}: {error}"))?;
+        }
+        Ok(())
+    })
+}
+
+fn nan_fails_eigenvalues_and_singular_values<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("n", [1, 2, 40], |rig, n| {
+        let mut a = hermitian(rig, n);
+        (a[(n - 1, 0)], a[(0, n - 1)]) = (NAN, NAN);
+        let (a, mut values) = (rig.col_major("a", &a)?, Reals::<T>::new(&rig.q, n)?);
+        let (q, a, values) = (&rig.q, &a.matrix()?, &mut values.view_mut()?);
+        let failure = Some(NumericalError::NoConvergence);
+        ended_as(lapack::symmetric_eigen(q, Uplo::Lower, a, values, None)?.wait(), failure)?;
+        ended_as(lapack::svd(q, a, values, None, None)?.wait(), failure)
     })
 }
 
@@ -69,13 +122,19 @@ fn nan_gives_valid_pivots<T: Number>(rig: &mut Rig<T>) -> Checked {
     rig.sweep("(n, NaN in one element of)", trials, |rig, (n, every)| {
         let a =
             rig.random(n, n).map(|i, j, value| if (i + j * n) % every == 0 { NAN } else { value });
+        let values: Vec<T> = a.values.iter().copied().map(T::narrow).collect();
         let (mut a, mut b) =
             (rig.col_major("a", &a)?, rig.col_major("b", &Dense::filled(n, 1, NAN))?);
         let lu = lapack::getrf(&rig.q, &mut a.matrix_mut()?)?;
         // Checked first, as a wild pivot in `getrs` would lose the device.
         valid_pivots(&rig.q, lu.pivots(), n, n)?;
         lapack::getrs(&rig.q, Op::NoTrans, &a.matrix()?, lu.pivots(), &mut b.matrix_mut()?)?;
-        a.read(&rig.q).and(b.read(&rig.q)).map(drop)
+        a.read(&rig.q).and(b.read(&rig.q))?;
+
+        let mut batch = rig.q.upload(&values.repeat(9))?;
+        let shape = MatrixShape::col_major(n, n).with_batch(9, n * n);
+        let lu = lapack::getrf_batch(&rig.q, &mut batch.matrix_with_mut(shape)?)?;
+        valid_pivots(&rig.q, lu.pivots(), n, n).map(drop)
     })
 }
 
@@ -126,5 +185,6 @@ fn pivots_are_valid_behind_a_failed_command(target: &Target) -> Checked {
     let names_it = outcome.as_ref().is_err_and(|error| error.to_string().contains("on purpose"));
     ensure!(names_it, "behind a failed host task, the status is {outcome:?}");
     ensure!(q.take_error().is_some(), "the queue had not failed");
+    ensure!(lu.status().wait().is_err(), "the status lost its failure with the queue's");
     valid_pivots(&q, lu.pivots(), 3, 3).map(drop)
 }

@@ -1,0 +1,94 @@
+//! The slower half of [faer](https://docs.rs/faer) to compile, behind non-generic functions:
+//! eigenvalues, singular values, the reductions that lead to them, and the inverse of a
+//! positive definite matrix.
+//!
+//! This crate is an internal part of `enq-lapack`. It does not depend on `enq-faer`, so the two
+//! compile side by side, and a change to one does not rebuild the other.
+//!
+//! Matrices are column-major slices with no gaps, and results follow LAPACK's conventions. A
+//! routine shares its work over the rayon pool that it is called in, and is sequential outside one.
+
+mod decompose;
+mod invert;
+mod reduce;
+
+use faer::{Mat, MatMut, MatRef, Par};
+use num_complex::{Complex32, Complex64};
+
+/// Declares [`Spectral`] and implements it for each element type, from one list of signatures.
+macro_rules! routines {
+    ($($(#[$doc:meta])* fn $module:ident::$name:ident($($arg:ident: $ty:ty),*) $(-> $ret:ty)?;)*) => {
+        /// The routines of one element type. Each panics if a slice has the wrong length.
+        pub trait Spectral: Copy {
+            /// The type of a magnitude.
+            type Magnitude: Copy;
+
+            $($(#[$doc])* fn $name($($arg: $ty),*) $(-> $ret)?;)*
+        }
+
+        routines!(@each [f32: f32, f64: f64, Complex32: f32, Complex64: f64] {$(
+            #[inline(never)]
+            fn $name($($arg: $ty),*) $(-> $ret)? {
+                $module::$name($($arg),*)
+            }
+        )*});
+    };
+    (@each [$($element:ty: $real:ty),*] $items:tt) => {
+        $(routines!(@one $element, $real, $items);)*
+    };
+    (@one $element:ty, $real:ty, {$($item:tt)*}) => {
+        impl Spectral for $element {
+            type Magnitude = $real;
+            $($item)*
+        }
+    };
+}
+
+routines! {
+    /// The eigenvalues, ascending, of the Hermitian matrix whose lower triangle is in `a`. With
+    /// `vectors`, those replace `a`. Says whether it converged.
+    fn decompose::heevd(a: &mut [Self], values: &mut [Self::Magnitude], vectors: bool) -> bool;
+
+    /// [`heevd`](Self::heevd) for LAPACK's generalized `problem` 1, 2 or 3, where the lower
+    /// triangle of `l` is the Cholesky factor of `B`.
+    fn decompose::hegvd(
+        problem: u8, a: &mut [Self], l: &[Self], values: &mut [Self::Magnitude], vectors: bool
+    ) -> bool;
+
+    /// `A = U·diag(values)·Vᴴ` for a matrix of at least as many rows as columns. `u` and `vt` are
+    /// empty, or hold the first or all vectors. Says whether it converged.
+    fn decompose::gesvd(
+        a: &[Self], values: &mut [Self::Magnitude], u: &mut [Self], vt: &mut [Self]
+    ) -> bool;
+
+    /// Reduces the lower triangle of a Hermitian matrix of this `order` to a real tridiagonal one.
+    fn reduce::hetrd(order: usize, a: &mut [Self], tau: &mut [Self]);
+
+    /// Reduces a matrix of at least as many rows as columns to a real upper bidiagonal one.
+    fn reduce::gebrd(a: &mut [Self], tauq: &mut [Self], taup: &mut [Self]);
+
+    /// Replaces a Cholesky factor in the lower triangle with that of its matrix's inverse.
+    fn invert::potri(order: usize, a: &mut [Self]);
+}
+
+/// What the generic code asks of an element type.
+trait Field: faer::traits::ComplexField<Real: Copy> + Copy {}
+
+impl<T: faer::traits::ComplexField<Real: Copy> + Copy> Field for T {}
+
+/// Outside a pool it asks rayon nothing that would start the global one.
+fn parallelism() -> Par {
+    match rayon::current_thread_index().map(|_| rayon::current_num_threads()) {
+        None | Some(1) => Par::Seq,
+        Some(threads) => Par::rayon(threads),
+    }
+}
+
+/// A copy in faer's own layout, so that no bit of a result depends on the slice's address.
+fn load<T: Field>(a: &[T], rows: usize) -> Mat<T> {
+    MatRef::from_column_major_slice(a, rows, a.len() / rows).cloned()
+}
+
+fn store<T: Field>(from: MatRef<'_, T>, to: &mut [T]) {
+    MatMut::from_column_major_slice_mut(to, from.nrows(), from.ncols()).copy_from(from);
+}

@@ -1,0 +1,168 @@
+//! QR, and all that is QR once a matrix has been shifted, flipped or transposed.
+//!
+//! Flipping reverses both rows and columns. It turns QL into QR, and RQ into the adjoint of QR.
+
+use enq_core::{AsMatrix, AsMatrixMut, AsView, Matrix, MatrixMut, Result, View, ViewMut};
+
+use super::packed::{Change, Packed};
+use crate::step::{Backend, Modes, Operand, Site, Step};
+use crate::{Factor, Op, Scalar, Side, Uplo};
+
+pub(crate) fn geqrf<T: Scalar>(
+    site: Site<'_>,
+    a: MatrixMut<'_, T>,
+    tau: ViewMut<'_, T>,
+) -> Result<()> {
+    let tau = Operand::from(tau).shared_by(a.shape().batch_count());
+    site.run::<T, 2>(Step::Geqrf, Modes::NONE, [a.into(), tau])
+}
+
+pub(crate) fn orgqr<T: Scalar>(
+    site: Site<'_>,
+    a: MatrixMut<'_, T>,
+    tau: View<'_, T>,
+) -> Result<()> {
+    if tau.is_empty() {
+        return site.identity(a);
+    }
+    let count = a.shape().batch_count();
+    let mut own =
+        writes_reflectors(site)?.then(|| Packed::column(site, tau, Change::NONE)).transpose()?;
+    let tau = own.as_mut().map_or(tau.into(), |own| Operand::from(own.view_mut()));
+    site.run::<T, 2>(Step::Orgqr, Modes::NONE, [a.into(), tau.shared_by(count)])
+}
+
+pub(crate) fn ormqr<T: Scalar>(
+    site: Site<'_>,
+    side: Side,
+    op: Op,
+    qr: Matrix<'_, T>,
+    tau: View<'_, T>,
+    c: MatrixMut<'_, T>,
+) -> Result<()> {
+    if tau.is_empty() || c.rows() == 0 || c.cols() == 0 {
+        return Ok(());
+    }
+    let (qr, modes) = (qr.into_block(.., ..tau.len())?, Modes { side, op, ..Modes::NONE });
+    if !writes_reflectors(site)? {
+        return site.run::<T, 3>(Step::Ormqr, modes, [qr.into(), tau.into(), c.into()]);
+    }
+    let mut qr = Packed::copy_of(site, qr, Change::NONE)?;
+    let mut tau = Packed::column(site, tau, Change::NONE)?;
+    site.run::<T, 3>(Step::Ormqr, modes, [qr.matrix_mut()?.into(), tau.view_mut().into(), c.into()])
+}
+
+/// Whether the backend changes reflectors while it uses them. They are only lent for reading,
+/// which other queues may be doing too.
+fn writes_reflectors(site: Site<'_>) -> Result<bool> {
+    Ok(match site.backend()? {
+        #[cfg(feature = "cpu")]
+        Backend::Host => false,
+        #[cfg(any(feature = "cuda", feature = "hip"))]
+        Backend::Gpu(library) => library.vendor.writes_reflectors,
+    })
+}
+
+pub(crate) fn gerqf<T: Scalar>(
+    site: Site<'_>,
+    a: MatrixMut<'_, T>,
+    tau: ViewMut<'_, T>,
+) -> Result<()> {
+    let count = tau.len();
+    let mut reversed = Packed::new(site, count, 1, 1)?;
+    let change = Change::FLIP_AND_CONJUGATE;
+    site.on_copy(a.into_transposed(), change, |a| geqrf(site, a, reversed.view_mut()))?;
+    site.rearrange(reversed.matrix()?, tau.into_matrix(count, 1)?, Change::FLIP)
+}
+
+pub(crate) fn ormrq<T: Scalar>(
+    site: Site<'_>,
+    side: Side,
+    op: Op,
+    rq: Matrix<'_, T>,
+    tau: View<'_, T>,
+    c: MatrixMut<'_, T>,
+) -> Result<()> {
+    let reflectors = rq.into_block(rq.rows() - tau.len().., ..)?.into_transposed();
+    let qr = Packed::copy_of(site, reflectors, Change::FLIP_AND_CONJUGATE)?;
+    let op = if op == Op::NoTrans { Op::ConjTrans } else { Op::NoTrans };
+    reflect_flipped(site, side, op, &qr, tau, c)
+}
+
+pub(crate) fn ormtr<T: Scalar>(
+    site: Site<'_>,
+    side: Side,
+    uplo: Uplo,
+    op: Op,
+    a: Matrix<'_, T>,
+    tau: View<'_, T>,
+    c: MatrixMut<'_, T>,
+) -> Result<()> {
+    let Some(count) = a.rows().checked_sub(1) else { return Ok(()) };
+    let changed = if uplo == Uplo::Lower { 1..count + 1 } else { 0..count };
+    let c =
+        if side == Side::Left { c.into_block(changed, ..)? } else { c.into_block(.., changed)? };
+    if uplo == Uplo::Lower {
+        return ormqr(site, side, op, a.into_block(1.., ..count)?, tau, c);
+    }
+    let qr = Packed::copy_of(site, a.into_block(..count, 1..)?, Change::FLIP)?;
+    reflect_flipped(site, side, op, &qr, tau, c)
+}
+
+/// Applies reflectors that have been flipped, where `tau` and `c` have not.
+fn reflect_flipped<T: Scalar>(
+    site: Site<'_>,
+    side: Side,
+    op: Op,
+    qr: &Packed<T>,
+    tau: View<'_, T>,
+    c: MatrixMut<'_, T>,
+) -> Result<()> {
+    let tau = Packed::column(site, tau, Change::FLIP)?;
+    site.on_copy(c, Change::FLIP, |c| ormqr(site, side, op, qr.matrix()?, tau.view(), c))
+}
+
+pub(crate) fn orgtr<T: Scalar>(
+    site: Site<'_>,
+    uplo: Uplo,
+    a: MatrixMut<'_, T>,
+    tau: View<'_, T>,
+) -> Result<()> {
+    if uplo == Uplo::Lower {
+        return generate_shifted(site, a, tau);
+    }
+    let tau = Packed::column(site, tau, Change::FLIP)?;
+    site.on_copy(a, Change::FLIP, |a| generate_shifted(site, a, tau.view()))
+}
+
+pub(crate) fn orgbr<T: Scalar>(
+    site: Site<'_>,
+    factor: Factor,
+    k: usize,
+    a: MatrixMut<'_, T>,
+    tau: View<'_, T>,
+) -> Result<()> {
+    let generate = |is_shifted, a: MatrixMut<'_, T>| match is_shifted {
+        true => generate_shifted(site, a, tau.slice(..tau.len().saturating_sub(1))?),
+        false => orgqr(site, a, tau),
+    };
+    match factor {
+        Factor::Q => generate(a.rows() < k, a),
+        Factor::P => {
+            site.on_copy(a.into_transposed(), Change::CONJUGATE, |a| generate(a.rows() <= k, a))
+        }
+    }
+}
+
+/// `orgqr` for a square matrix whose reflectors start one row below the diagonal.
+fn generate_shifted<T: Scalar>(
+    site: Site<'_>,
+    mut a: MatrixMut<'_, T>,
+    tau: View<'_, T>,
+) -> Result<()> {
+    let Some(count) = a.rows().checked_sub(1) else { return Ok(()) };
+    let mut inner = Packed::copy_of(site, a.block(1.., ..count)?, Change::NONE)?;
+    orgqr(site, inner.matrix_mut()?, tau)?;
+    site.identity(a.as_matrix_mut())?;
+    site.rearrange(inner.matrix()?, a.into_block(1.., 1..)?, Change::NONE)
+}

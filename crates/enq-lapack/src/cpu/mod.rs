@@ -1,0 +1,156 @@
+//! The steps on a device with host memory.
+
+mod factor;
+mod spectral;
+
+use enq_core::op::{self, Host};
+use enq_core::{Result, Value};
+use enq_faer::Routines;
+use enq_faer_spectral::Spectral;
+use num_complex::{Complex32, Complex64, ComplexFloat};
+use rayon::prelude::*;
+
+use crate::host::{Entry, Grid};
+use crate::step::{Args, Call, Modes, RawArgs, Site, Step, Type};
+
+/// An element type, with all of faer's routines.
+trait Number: Entry + Routines + Spectral<Magnitude = <Self as ComplexFloat>::Real> {}
+
+impl<T: Entry + Routines + Spectral<Magnitude = <T as ComplexFloat>::Real>> Number for T {}
+
+/// One step for one type, on one matrix of a batch.
+pub(crate) type Code = fn(&Item);
+
+/// One matrix's part of a running step. Only [`submit`] makes one, for the [`Code`] of its step and
+/// type, and while the step's command has the operands. So that code may use each operand as the
+/// type, and with the access, that the step has for it.
+pub(crate) struct Item(Call);
+
+#[inline(always)]
+pub(crate) fn code(step: Step, ty: Type) -> Code {
+    match ty {
+        Type::S => code_for::<f32>(step),
+        Type::D => code_for::<f64>(step),
+        Type::C => code_for::<Complex32>(step),
+        Type::Z => code_for::<Complex64>(step),
+    }
+}
+
+#[inline(always)]
+fn code_for<T: Number>(step: Step) -> Code {
+    match step {
+        Step::Getrf => factor::getrf::<T>,
+        Step::Getrs => factor::getrs::<T>,
+        Step::Laswp => factor::laswp::<T>,
+        Step::Potrf => factor::potrf::<T>,
+        Step::Potrs => factor::potrs::<T>,
+        Step::Geqrf => factor::geqrf::<T>,
+        Step::Orgqr => factor::orgqr::<T>,
+        Step::Ormqr => factor::ormqr::<T>,
+        Step::Potri => spectral::potri::<T>,
+        Step::Sytrf | Step::Hetrf => factor::sytrf::<T>,
+        Step::Sytrd => spectral::sytrd::<T>,
+        Step::Gebrd => spectral::gebrd::<T>,
+        Step::Syevd => spectral::syevd::<T>,
+        Step::Sygvd => spectral::sygvd::<T>,
+        Step::Gesvd => spectral::gesvd::<T>,
+        Step::FindZero => find_zero::<T>,
+        Step::Rearrange => rearrange::<T>,
+    }
+}
+
+/// Enqueues `code`, which is that of the step and the type in `args`.
+pub(crate) fn submit(site: Site<'_>, code: Code, args: Args<'_>) -> Result<()> {
+    /// The address of a [`Code`].
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    struct Address(Code);
+    // SAFETY: a function pointer has no padding.
+    unsafe impl enq_core::bytemuck::NoUninit for Address {}
+
+    let call = op::Call::<Host, (Value<Address>, RawArgs)>::new(site.name, |cx| {
+        let (Value(Address(code)), args) = cx.args();
+        let call = Call::new(&args);
+        Ok(cx.enqueue(move |_| {
+            run(code, &call);
+            Ok(())
+        })?)
+    });
+    // SAFETY: the closure only enqueues host code, which touches only the command's operands.
+    unsafe { op::submit(site.q, call, (Value(Address(code)), args)) }
+}
+
+fn run(code: Code, call: &Call) {
+    let [rows, cols] = [call.job.dims[0].rows, call.job.dims[0].cols].map(|size| size as usize);
+    let other = call.job.dims[1..].iter().map(|dims| dims.rows.min(dims.cols) as usize).max();
+    let depth = match call.job.step {
+        Step::Rearrange | Step::FindZero | Step::Laswp => 1,
+        Step::Getrs | Step::Potrs | Step::Ormqr => other.unwrap_or(1),
+        _ => rows.min(cols),
+    };
+    let (count, one) = (call.count(), |index| code(&Item(call.item(index))));
+    let is_large = |depth: usize| enq_faer::is_worth_sharing(rows, cols, depth);
+    // On the pool, faer divides a matrix's work. Whether it does must not depend on the batch.
+    if count > 1 && is_large(depth.saturating_mul(count as usize)) {
+        enq_cpu::on_compute_pool(|| (0..count).into_par_iter().for_each(one));
+    } else if is_large(depth) {
+        enq_cpu::on_compute_pool(|| one(0));
+    } else {
+        (0..count).for_each(one);
+    }
+}
+
+impl Item {
+    fn modes(&self) -> Modes {
+        self.0.job.modes
+    }
+
+    fn grid<T: Copy>(&self, slot: usize) -> Grid<T> {
+        // SAFETY: see the type.
+        unsafe { Grid::new(self.0.addresses[slot], self.0.job.dims[slot]) }
+    }
+
+    /// A view that the step writes. Each is taken once.
+    #[allow(clippy::mut_from_ref, reason = "the operand is not part of `self`")]
+    fn slice<T>(&self, slot: usize) -> &mut [T] {
+        let (address, len) = (self.0.addresses[slot], self.0.job.dims[slot].rows as usize);
+        // SAFETY: see the type.
+        unsafe { std::slice::from_raw_parts_mut(address.cast(), len) }
+    }
+
+    fn pivots(&self, slot: usize) -> &[i32] {
+        let (address, len) = (self.0.addresses[slot], self.0.job.dims[slot].rows as usize);
+        // SAFETY: see the type.
+        unsafe { std::slice::from_raw_parts(address.cast(), len) }
+    }
+
+    fn set_info(&self, slot: usize, info: usize) {
+        self.grid(slot).set(0, 0, info as i32);
+    }
+}
+
+fn find_zero<T: Number>(item: &Item) {
+    let diagonal = item.grid::<T>(0);
+    let zero = (0..diagonal.rows).find(|&i| diagonal.get(i, 0).is_zero());
+    item.set_info(1, zero.map_or(0, |i| i + 1));
+}
+
+fn rearrange<T: Number>(item: &Item) {
+    /// The side of the squares in which a transposition stays in the cache.
+    const TILE: usize = 32;
+    let (to, from, modes) = (item.grid::<T>(0), item.grid::<T>(1), item.modes());
+    let [least, greatest] = modes.band();
+    let value = |i, j| match (from.origin.is_null(), modes.conjugate) {
+        (true, _) if i == j => T::one(),
+        (true, _) => T::zero(),
+        (_, true) => from.get(i, j).conj(),
+        (_, false) => from.get(i, j),
+    };
+    let tiles = |len: usize| (0..len).step_by(TILE).map(move |start| start..len.min(start + TILE));
+    for (rows, cols) in tiles(to.cols).flat_map(|j| tiles(to.rows).map(move |i| (i, j.clone()))) {
+        for j in cols {
+            let inside = |&i: &usize| (least..=greatest).contains(&(i as i64 - j as i64));
+            rows.clone().filter(inside).for_each(|i| to.set(i, j, value(i, j)));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The steps that faer does on a packed copy of a matrix, or of its lower triangle.
+
+use enq_blas::internal::host;
+
+use super::factor::matrix;
+use super::{Item, Number};
+use crate::Uplo;
+use crate::host::Grid;
+
+pub(super) fn potri<T: Number>(item: &Item) {
+    // A = Uᴴ·U is Aᵀ = L·Lᴴ with L = Uᵀ.
+    let a = transposed_to_lower(item.grid::<T>(0), item.modes().uplo);
+    let mut values = a.lower_to_vec(T::zero());
+    T::potri(a.rows, &mut values);
+    a.set_lower(&values);
+}
+
+pub(super) fn sytrd<T: Number>(item: &Item) {
+    let uplo = item.modes().uplo;
+    let a = item.grid::<T>(0).flipped_to_lower(uplo);
+    let (n, mut values) = (a.rows, a.lower_to_vec(T::zero()));
+    let (d, e, tau) = (item.slice(1), &mut item.slice(2)[..n - 1], &mut item.slice(3)[..n - 1]);
+    T::hetrd(n, &mut values, tau);
+    a.set_lower(&values);
+    real_diagonal(&values, n, d);
+    real_diagonal(&values[1..], n, e);
+    if uplo == Uplo::Upper {
+        d.reverse();
+        e.reverse();
+        tau.reverse();
+    }
+}
+
+pub(super) fn gebrd<T: Number>(item: &Item) {
+    let a = item.grid::<T>(0);
+    let mut values = to_vec(a);
+    T::gebrd(&mut values, item.slice(3), item.slice(4));
+    set(a, &values);
+    real_diagonal(&values, a.rows, item.slice(1));
+    real_diagonal(&values[a.rows..], a.rows, item.slice(2));
+}
+
+pub(super) fn syevd<T: Number>(item: &Item) {
+    let converged = eigenvectors(item, |a, vectors| T::heevd(a, item.slice(1), vectors));
+    item.set_info(2, usize::from(!converged));
+}
+
+pub(super) fn sygvd<T: Number>(item: &Item) {
+    let (modes, b) = (item.modes(), item.grid::<T>(1));
+    // SAFETY: it is an operand that the step writes, and is square.
+    let minor = unsafe { T::potrf(host::uplo(modes.uplo), matrix(b)) };
+    if minor > 0 {
+        return item.set_info(3, b.rows + minor);
+    }
+    let (problem, l) = (modes.problem as u8, hermitian_to_vec(b, modes.uplo));
+    let solve = |a: &mut [T], vectors| T::hegvd(problem, a, &l, item.slice(2), vectors);
+    item.set_info(3, usize::from(!eigenvectors(item, solve)));
+}
+
+pub(super) fn gesvd<T: Number>(item: &Item) {
+    let (u, vt) = (item.grid::<T>(2), item.grid::<T>(3));
+    let [mut left, mut right] = [u, vt].map(|grid| vec![T::zero(); grid.rows * grid.cols]);
+    let converged = T::gesvd(&to_vec(item.grid(0)), item.slice(1), &mut left, &mut right);
+    set(u, &left);
+    set(vt, &right);
+    item.set_info(4, usize::from(!converged));
+}
+
+/// Gives `solve` the first operand as a lower triangle, and stores the eigenvectors if wanted.
+fn eigenvectors<T: Number>(item: &Item, solve: impl FnOnce(&mut [T], bool) -> bool) -> bool {
+    let (a, modes) = (item.grid::<T>(0), item.modes());
+    let mut values = hermitian_to_vec(a, modes.uplo);
+    let converged = solve(&mut values, modes.vectors);
+    if converged && modes.vectors {
+        set(a, &values);
+    }
+    converged
+}
+
+fn transposed_to_lower<T>(a: Grid<T>, uplo: Uplo) -> Grid<T> {
+    if uplo == Uplo::Lower { a } else { Grid { down: a.across, across: a.down, ..a } }
+}
+
+/// The triangle `uplo` as a lower one: the upper one's adjoint.
+fn hermitian_to_vec<T: Number>(a: Grid<T>, uplo: Uplo) -> Vec<T> {
+    let mut values = transposed_to_lower(a, uplo).lower_to_vec(T::zero());
+    values.iter_mut().filter(|_| uplo == Uplo::Upper).for_each(|value| *value = value.conj());
+    values
+}
+
+fn to_vec<T: Copy>(a: Grid<T>) -> Vec<T> {
+    (0..a.cols).flat_map(|j| (0..a.rows).map(move |i| a.get(i, j))).collect()
+}
+
+fn set<T: Copy>(a: Grid<T>, values: &[T]) {
+    for j in 0..a.cols {
+        (0..a.rows).for_each(|i| a.set(i, j, values[i + j * a.rows]));
+    }
+}
+
+/// The diagonal that starts at the first of `values`, as far as it or `to` goes.
+fn real_diagonal<T: Number>(values: &[T], rows: usize, to: &mut [T::Magnitude]) {
+    to.iter_mut().zip(values.iter().step_by(rows + 1)).for_each(|(to, value)| *to = value.re());
+}

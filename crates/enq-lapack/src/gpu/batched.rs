@@ -1,0 +1,81 @@
+//! Batches that go to one function of the vendor's, which takes the address of each matrix.
+
+use std::ffi::c_int;
+
+use enq_blas::internal::BlasHandle;
+use enq_blas::internal::vendor::Opaque;
+use enq_core::op::{self, Interop};
+use enq_core::{Args as _, AsView, Error, Result};
+
+use super::table::of;
+use super::{Library, kernels};
+use crate::step::{Args, Call, Job, OPERANDS, Operand, RawArgs, Site, Step};
+
+/// Whether such a function exists, and beats a loop. They are written for many small matrices.
+pub(super) fn applies(job: &Job) -> bool {
+    let a = job.dims[0];
+    let exists = match job.step {
+        Step::Getrf => a.rows == a.cols,
+        Step::Getrs | Step::Potrf | Step::Geqrf => true,
+        _ => false,
+    };
+    let fits = a.count * a.rows <= i32::MAX.into();
+    exists && fits && a.count > 1 && a.rows.max(a.cols) <= (a.count * 16).min(512)
+}
+
+pub(super) fn submit(site: Site<'_>, library: &Library, args: Args<'_>) -> Result<()> {
+    let call = Call::new(&args.raw());
+    let batch = |slot: usize| {
+        let dims = call.job.dims[slot];
+        [call.addresses[slot].expose_provenance() as i64, dims.stride * dims.element_bytes]
+    };
+    // SAFETY: the kernel writes all of it.
+    let mut pointers = unsafe { site.q.uninit(2 * call.count() as usize) }?;
+    let second = if call.job.step == Step::Getrs { 2 } else { 1 };
+    kernels::addresses(site, &mut pointers, [batch(0), batch(second)])?;
+
+    let mut args: Args<'_> = args;
+    args.1[OPERANDS - 1] = Operand::from(pointers.view()).read;
+    if call.job.step == Step::Potrf {
+        (library.submit)(site, args)
+    } else {
+        (library.submit_to_blas)(site, args)
+    }
+}
+
+/// The batched LU and QR are in the vendor's BLAS.
+pub(super) fn submit_to_blas<B: Interop<Stream = Opaque>>(
+    site: Site<'_>,
+    args: Args<'_>,
+) -> Result<()> {
+    let call = op::Call::<B, RawArgs, BlasHandle>::new(site.name, |cx| {
+        let (library, call) = (Library::opened(cx.device().id.backend)?, Call::new(&cx.args()));
+        Ok(enqueue(library, cx.state().with_scalars(true)?, &call)?)
+    });
+    // SAFETY: the closure only enqueues, on its handle's stream, and on the command's own operands.
+    unsafe { op::submit(site.q, call, args) }
+}
+
+fn enqueue(library: &Library, handle: Opaque, call: &Call) -> Result<()> {
+    let (table, ty, count) = (&library.table.batched, call.job.ty, call.count() as c_int);
+    let ((m, n, _, lda), first) = (call.matrix(0), call.pointers());
+    let second = first.cast::<i64>().wrapping_add(count as usize).cast();
+    let [_, pivots, infos, ..] = call.addresses.map(<*mut u8>::cast);
+    // On the host, and only for bad arguments, which the status reports too.
+    let mut info: c_int = 0;
+    let info = (&raw mut info).cast();
+    // SAFETY: the operands were validated, their sizes fit, and `Pivots` are always valid.
+    unsafe {
+        match call.job.step {
+            Step::Getrf => of(&table.getrf, ty)
+                .call(|getrf| getrf(handle, n, first, lda, pivots, infos, count)),
+            Step::Getrs => of(&table.getrs, ty).call(|getrs| {
+                let (op, (_, nrhs, _, ldb)) = (call.op(&library.vendor.codes), call.matrix(2));
+                getrs(handle, op, n, nrhs, first, lda, pivots, second, ldb, info, count)
+            }),
+            Step::Geqrf => of(&table.geqrf, ty)
+                .call(|geqrf| geqrf(handle, m, n, first, lda, second, info, count)),
+            step => Err(Error::panicked(format!("the BLAS have no batched {step:?}"))),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Factorizations for linear equations, and what is solved with them.
+
+use crate::{Lu, Status};
+
+routines! {
+    any_layout: false;
+
+    /// `P·A = L·U` with partial pivoting, in place, for any shape of `A`.
+    ///
+    /// `U` takes the diagonal and what is above it; `L`, without its unit diagonal, takes the rest.
+    /// If a pivot is exactly zero, the factorization is still completed, and the status says so.
+    fn getrf(a: MatrixMut[M, N]) -> Lu, uses [Getrf], also getrf_batch and getrf_group;
+
+    /// `B ← op(A)⁻¹·B`, from [`getrf`]'s output.
+    ///
+    /// A singular `A` gives infinities or NaN.
+    fn getrs(op: Op, lu: Matrix[N, N], pivots: Pivots[N, N], b: MatrixMut[N, Any]) -> (),
+        uses [Getrs], also getrs_batch and getrs_group;
+
+    /// Replaces [`getrf`]'s output with `A⁻¹`.
+    ///
+    /// If `A` is singular, the status says so, and `lu` is unspecified.
+    fn getri(lu: MatrixMut[N, N], pivots: Pivots[N, N]) -> Status,
+        uses [FindZero, Rearrange, Getrs], also getri_batch and getri_group;
+
+    /// `A ← P·A`: the row exchanges of `pivots`, from the first to the last.
+    fn laswp(pivots: Pivots[Any, M], a: MatrixMut[M, Any]) -> (), uses [Laswp];
+
+    /// `A = L·Lᴴ` or `A = Uᴴ·U` for a Hermitian matrix, in place.
+    ///
+    /// Only the triangle `uplo` is used and changed. If `A` is not positive definite or holds NaN,
+    /// the status says so, and that triangle is unspecified.
+    fn potrf(uplo: Uplo, a: MatrixMut[N, N]) -> Status,
+        uses [Potrf], also potrf_batch and potrf_group;
+
+    /// `B ← A⁻¹·B`, from [`potrf`]'s output for the same `uplo`.
+    fn potrs(uplo: Uplo, factor: Matrix[N, N], b: MatrixMut[N, Any]) -> (),
+        uses [Potrs], also potrs_batch and potrs_group;
+
+    /// Replaces [`potrf`]'s output with that triangle of `A⁻¹`.
+    ///
+    /// If the factor has a zero on its diagonal, the status says so, and the triangle is unspecified.
+    fn potri(uplo: Uplo, factor: MatrixMut[N, N]) -> Status, uses [FindZero, Rearrange, Potri];
+
+    /// `B ← op(A)⁻¹·B` for a triangular `A`.
+    ///
+    /// If `A` has a zero on its diagonal, the status says so, and `B` is unspecified.
+    fn trtrs(uplo: Uplo, op: Op, diag: Diag, a: Matrix[N, N], b: MatrixMut[N, Any]) -> Status,
+        uses [FindZero; trsm];
+
+    /// `A = L·D·Lᵀ` or `A = U·D·Uᵀ` for a symmetric matrix, in place.
+    ///
+    /// It is Bunch and Kaufman's factorization, as LAPACK stores it. `D` has blocks of order 1 and
+    /// 2. A positive element of `pivots` is the row, counted from 1, that was exchanged for a block
+    /// of order 1; a block of order 2 has the negative of its row twice. If `D` is singular, the
+    /// factorization is still completed, and the status says so. Complex matrices are symmetric
+    /// here, not Hermitian: see [`hetrf`].
+    fn sytrf(uplo: Uplo, a: MatrixMut[N, N], pivots: IntegersMut[N]) -> Status, uses [Sytrf];
+
+    /// `A = L·D·Lᴴ` or `A = U·D·Uᴴ` for a Hermitian matrix, in place.
+    ///
+    /// The result is stored as that of [`sytrf`], which for real types it is.
+    fn hetrf(uplo: Uplo, a: MatrixMut[N, N], pivots: IntegersMut[N]) -> Status, uses [Hetrf];
+}

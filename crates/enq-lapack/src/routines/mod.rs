@@ -1,0 +1,154 @@
+//! The public routines. Each is declared once, and that declaration gives its functions' signatures
+//! (and so what they read and write), its [`Routine`] for validation, and its row in the manual.
+
+/// Declares routines, and `ALL`, the list of their descriptions.
+///
+/// A routine has a name for each of real and complex types; parameters, each of a kind from
+/// `parameter!` and with its [`Size`](crate::describe::Size)s; and the [`Step`](crate::step::Step)s
+/// that it may use. It is computed by its namesake in [`crate::compose`].
+macro_rules! routines {
+    (any_layout: $any_layout:literal; $(
+        $(#[doc = $doc:literal])*
+        fn $name:ident $(/ $complex:ident)? ($($parameter:tt)*) -> $output:ty,
+            uses $steps:tt $(, also $batch:ident and $groups:ident)?;
+    )*) => {
+        #[cfg(test)]
+        pub(super) const ALL: &[&crate::describe::Routine] = &[$(&$name::ROUTINE),*];
+
+        $(
+            routines!(@all $any_layout [$($doc),*] $name [$($complex)?] ($($parameter)*) $output,
+                $steps [$($batch $groups)?]);
+        )*
+    };
+    (@all $any_layout:literal [$($doc:literal),*] $name:ident [$($complex:ident)?] $parameters:tt
+        $output:ty, $steps:tt [$($batch:ident $groups:ident)?]
+    ) => {
+        routines!(@describe $name [$($complex)? $name] $parameters $steps $any_layout
+            [$($doc),*] [$($batch)?]);
+        routines!(@function $(#[doc = $doc])* $name, $name, Single, $parameters, $output);
+        $(pub use $name as $complex;)?
+        $(
+            routines!(@function
+                #[doc = concat!("[`", stringify!($name), "`] for each matrix of a strided batch.")]
+                ///
+                /// Every matrix argument is a batch of the same count. A view holds the elements
+                /// of one matrix after those of another, and so do pivots and a status.
+                $batch, $name, Batch, $parameters, $output);
+            routines!(@groups $groups, $batch, $name, $parameters, $output);
+        )?
+    };
+    (@describe $name:ident [$complex:ident $($real:ident)?]
+        ($($parameter:ident: $kind:ident $([$($size:expr),*])?),*) [$($step:ident),* $(; $trsm:ident)?]
+        $any_layout:literal [$($doc:literal),*] [$($batch:ident)?]
+    ) => {
+        mod $name {
+            #[allow(unused_imports, reason = "few routines have a side")]
+            use crate::{Side::*, describe::Size::*};
+            use crate::describe::{Parameter, Routine};
+
+            pub(super) static ROUTINE: Routine = Routine {
+                names: [
+                    concat!("lapack::", stringify!($name)),
+                    concat!("lapack::", stringify!($complex)),
+                ],
+                parameters: &[$(Parameter {
+                    name: stringify!($parameter),
+                    kind: stringify!($kind),
+                    sizes: &[$($($size),*)?],
+                }),*],
+                steps: &[$(crate::step::Step::$step),*],
+                any_layout: $any_layout,
+                #[cfg(test)]
+                uses_trsm: !concat!("" $(, stringify!($trsm))?).is_empty(),
+                #[cfg(test)]
+                docs: &[$($doc),*],
+                #[cfg(test)]
+                batched: !concat!("" $(, stringify!($batch))?).is_empty(),
+            };
+        }
+    };
+    (@function $(#[$attribute:meta])* $function:ident, $name:ident, $form:ident,
+        ($($parameter:ident: $kind:ident $([$($size:expr),*])?),*), $output:ty
+    ) => {
+        $(#[$attribute])*
+        pub fn $function<T: crate::Scalar>(
+            q: &enq_core::Queue,
+            $($parameter: parameter!(one $kind)),*
+        ) -> enq_core::Result<$output> {
+            use crate::describe::{Argument, Form};
+            $(let $parameter = parameter!($kind of $parameter);)*
+            let name = match Form::$form {
+                Form::Single => $name::ROUTINE.names[usize::from(T::IS_COMPLEX)],
+                _ => concat!("lapack::", stringify!($function)),
+            };
+            let form = (crate::step::Type::of::<T>(), Form::$form);
+            let site = $name::ROUTINE.check(q, name, form, &[$($parameter.facts()),*])?;
+            crate::compose::$name::<T>(site, $($parameter),*)
+        }
+    };
+    (@groups $function:ident, $batch:ident, $name:ident,
+        ($($parameter:ident: $kind:ident $([$($size:expr),*])?),*), $output:ty
+    ) => {
+        #[doc = concat!("[`", stringify!($batch), "`] for each of several groups, which may differ")]
+        /// in sizes and modes.
+        ///
+        /// Each argument and the result have one element for each group. All groups are checked
+        /// before any is enqueued.
+        pub fn $function<T: crate::Scalar>(
+            q: &enq_core::Queue,
+            $($parameter: parameter!(many $kind)),*
+        ) -> enq_core::Result<Vec<$output>> {
+            use crate::describe::{Argument, Form};
+            let name = concat!("lapack::", stringify!($function));
+            let lengths = [$((stringify!($parameter), $parameter.len())),*];
+            let groups = 0..crate::describe::groups(name, &lengths)?;
+            for group in groups.clone() {
+                $(let $parameter = parameter!($kind of $parameter[group]);)*
+                let form = (crate::step::Type::of::<T>(), Form::Group(group));
+                $name::ROUTINE.check(q, name, form, &[$($parameter.facts()),*])?;
+            }
+            let site = crate::step::Site { q, name };
+            let enqueue = |group: usize| {
+                crate::compose::$name::<T>(site, $(parameter!($kind of $parameter[group])),*)
+            };
+            groups.map(enqueue).collect()
+        }
+    };
+}
+
+/// The type of a kind of parameter, for `one` batch or `many` groups; or the span `of` an argument.
+#[rustfmt::skip]
+macro_rules! parameter {
+    (one Matrix) => { &impl enq_core::AsMatrix<T> };
+    (one MatrixMut) => { &mut impl enq_core::AsMatrixMut<T> };
+    (one OptionMut) => { Option<enq_core::MatrixMut<'_, T>> };
+    (one View) => { &impl enq_core::AsView<T> };
+    (one ViewMut) => { &mut impl enq_core::AsViewMut<T> };
+    (one RealsMut) => { &mut impl enq_core::AsViewMut<T::Real> };
+    (one IntegersMut) => { &mut impl enq_core::AsViewMut<i32> };
+    (one Pivots) => { &crate::Pivots };
+    (one UnitaryOp) => { crate::Op };
+    (one Count) => { usize };
+    (one $mode:ident) => { crate::$mode };
+    (many Matrix) => { &[impl enq_core::AsMatrix<T>] };
+    (many MatrixMut) => { &mut [impl enq_core::AsMatrixMut<T>] };
+    (many View) => { &[impl enq_core::AsView<T>] };
+    (many ViewMut) => { &mut [impl enq_core::AsViewMut<T>] };
+    (many Pivots) => { &[impl AsRef<crate::Pivots>] };
+    (many $mode:ident) => { &[crate::$mode] };
+    (Matrix of $argument:expr) => { $argument.as_matrix() };
+    (MatrixMut of $argument:expr) => { $argument.as_matrix_mut() };
+    (View of $argument:expr) => { $argument.view() };
+    (ViewMut of $argument:expr) => { $argument.view_mut() };
+    (RealsMut of $argument:expr) => { $argument.view_mut() };
+    (IntegersMut of $argument:expr) => { $argument.view_mut() };
+    (Pivots of $argument:expr) => { AsRef::<crate::Pivots>::as_ref(&$argument) };
+    ($other:ident of $argument:expr) => { $argument };
+}
+
+pub(crate) mod drivers;
+pub(crate) mod linear;
+pub(crate) mod orthogonal;
+pub(crate) mod spectral;
+#[cfg(test)]
+mod table;

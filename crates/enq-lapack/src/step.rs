@@ -1,0 +1,352 @@
+//! The steps that routines are made of, and the one way in which a step reaches a backend.
+//!
+//! A step's operands have lost their element type, so the backends' code is compiled once, here,
+//! and not in each program for each type.
+
+use enq_core::bytemuck::NoUninit;
+use enq_core::view::{RawView, RawViewMut};
+use enq_core::{Element, Error, Layout, Matrix, MatrixMut, Queue, Result, Value, View, ViewMut};
+
+use crate::{Op, Problem, Scalar, Side, Uplo};
+
+/// One command. Those named after a routine take its operands in LAPACK's order, and then `info`
+/// if it has one. None is given an empty matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Step {
+    Getrf,
+    Getrs,
+    Laswp,
+    Potrf,
+    Potrs,
+    Potri,
+    Sytrf,
+    /// Only for complex types.
+    Hetrf,
+    Geqrf,
+    Orgqr,
+    Ormqr,
+    /// `e` and `tau` have one element to spare.
+    Sytrd,
+    /// No fewer rows than columns, and `e` has one element to spare.
+    Gebrd,
+    Syevd,
+    Sygvd,
+    /// No fewer rows than columns.
+    Gesvd,
+    /// Writes the position of the first zero on each diagonal, or 0.
+    FindZero,
+    /// See [`Site::rearrange`].
+    Rearrange,
+}
+
+/// The queue that a routine enqueues on, and the name that its commands get.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'q> {
+    pub(crate) q: &'q Queue,
+    pub(crate) name: &'static str,
+}
+
+/// An element type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Type {
+    S,
+    D,
+    C,
+    Z,
+}
+
+/// The arguments of a step that are not memory. A step ignores those that it does not have.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Modes {
+    pub(crate) uplo: Uplo,
+    pub(crate) side: Side,
+    pub(crate) op: Op,
+    pub(crate) problem: Problem,
+    pub(crate) vectors: bool,
+    pub(crate) conjugate: bool,
+    /// The least and the greatest `row − column` that is copied.
+    pub(crate) band: [i8; 2],
+}
+
+/// Where a matrix's elements are, counted in elements from its first. A view is one column.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Dims {
+    pub(crate) rows: i64,
+    pub(crate) cols: i64,
+    pub(crate) count: i64,
+    pub(crate) down: i64,
+    pub(crate) across: i64,
+    pub(crate) stride: i64,
+    /// From the operand's address to element `(0, 0)`. Only a flipped operand has one.
+    pub(crate) start: i64,
+    pub(crate) element_bytes: i64,
+}
+
+/// The borrow of a matrix or a view: its address, its access, and its buffer's place in the order.
+#[derive(Default)]
+pub(crate) struct Operand<'a> {
+    pub(crate) read: Option<View<'a, u8>>,
+    pub(crate) written: Option<ViewMut<'a, u8>>,
+    pub(crate) dims: Dims,
+}
+
+pub(crate) const OPERANDS: usize = 5;
+
+/// All of a step but its addresses.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Job {
+    pub(crate) dims: [Dims; OPERANDS],
+    pub(crate) modes: Modes,
+    pub(crate) step: Step,
+    pub(crate) ty: Type,
+    padding: [u8; 6],
+}
+
+// SAFETY: integers and field-less enums, with no padding.
+unsafe impl NoUninit for Dims {}
+// SAFETY: as above.
+unsafe impl NoUninit for Job {}
+const _: () = assert!(size_of::<Job>() == OPERANDS * size_of::<Dims>() + 16);
+
+/// What a step's command is given. Each operand is in one of the two arrays.
+pub(crate) type Args<'a> =
+    (Value<Job>, [Option<View<'a, u8>>; OPERANDS], [Option<ViewMut<'a, u8>>; OPERANDS]);
+pub(crate) type RawArgs =
+    (Value<Job>, [Option<RawView<u8>>; OPERANDS], [Option<RawViewMut<u8>>; OPERANDS]);
+
+/// A step as a backend runs it.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub(crate) job: Job,
+    /// Null for an operand that is absent.
+    pub(crate) addresses: [*mut u8; OPERANDS],
+}
+
+// SAFETY: only addresses and numbers; going through an address is `unsafe`.
+unsafe impl Send for Call {}
+// SAFETY: as above.
+unsafe impl Sync for Call {}
+
+/// The code of a backend.
+pub(crate) enum Backend {
+    #[cfg(feature = "cpu")]
+    Host,
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    Gpu(&'static crate::gpu::Library),
+}
+
+impl Site<'_> {
+    /// Enqueues `step`, unless its first operand is empty.
+    ///
+    /// Every caller passes validated operands, in the shapes and with the access that `step` has.
+    #[inline(always)]
+    pub(crate) fn run<T: Scalar, const N: usize>(
+        self,
+        step: Step,
+        modes: Modes,
+        operands: [Operand<'_>; N],
+    ) -> Result<()> {
+        if operands[0].dims.is_empty() {
+            return Ok(());
+        }
+        let args = Job::args(step, Type::of::<T>(), modes, &mut operands.into_iter());
+        match self.backend()? {
+            // Inlined, so that a program links only the code of the steps and types that it uses.
+            #[cfg(feature = "cpu")]
+            Backend::Host => {
+                crate::cpu::submit(self, crate::cpu::code(step, Type::of::<T>()), args)
+            }
+            #[cfg(any(feature = "cuda", feature = "hip"))]
+            Backend::Gpu(library) => crate::gpu::submit(self, library, args),
+        }
+    }
+
+    /// Fails if this build lacks the queue's backend, or the machine its library.
+    pub(crate) fn backend(self) -> Result<Backend> {
+        let device = self.q.device();
+        #[cfg(feature = "cpu")]
+        if device.has_host_memory() {
+            return Ok(Backend::Host);
+        }
+        #[cfg(any(feature = "cuda", feature = "hip"))]
+        if let Some(library) = crate::gpu::Library::of(device.backend()) {
+            return library.map(Backend::Gpu).map_err(|error| error.in_command(self.name));
+        }
+        Err(Error::not_built_for(self.name, device.backend()))
+    }
+}
+
+impl Step {
+    /// Whether the vendors' function waits for its stream. Such a step is a host task on every path.
+    #[cfg(any(test, feature = "cuda", feature = "hip"))]
+    pub(crate) fn blocks_host(self) -> bool {
+        use Step::*;
+        matches!(self, Sytrf | Hetrf | Gebrd | Syevd | Sygvd | Gesvd)
+    }
+}
+
+impl Job {
+    fn args<'a>(
+        step: Step,
+        ty: Type,
+        modes: Modes,
+        operands: &mut dyn Iterator<Item = Operand<'a>>,
+    ) -> Args<'a> {
+        let mut job = Self { dims: Default::default(), modes, step, ty, padding: [0; 6] };
+        let (mut read, mut written) = ([None; OPERANDS], [const { None }; OPERANDS]);
+        for (slot, operand) in operands.enumerate() {
+            (job.dims[slot], read[slot], written[slot]) =
+                (operand.dims, operand.read, operand.written);
+        }
+        (Value(job), read, written)
+    }
+}
+
+impl Call {
+    pub(crate) fn new((Value(job), read, written): &RawArgs) -> Self {
+        let address = |slot: usize| match (read[slot], written[slot]) {
+            (Some(view), _) => view.as_ptr().cast_mut(),
+            (_, view) => view.map_or(std::ptr::null_mut(), |view| view.as_mut_ptr()),
+        };
+        Self { job: *job, addresses: std::array::from_fn(address) }
+    }
+
+    /// The matrices of its batch.
+    pub(crate) fn count(&self) -> i64 {
+        self.job.dims[0].count
+    }
+
+    /// The same step for one matrix of the batch.
+    pub(crate) fn item(mut self, index: i64) -> Self {
+        for (dims, address) in self.job.dims.iter_mut().zip(&mut self.addresses) {
+            *address = address.wrapping_offset((index * dims.stride * dims.element_bytes) as isize);
+            dims.count = 1;
+        }
+        self
+    }
+}
+
+impl Type {
+    pub(crate) const fn of<T: Scalar>() -> Self {
+        match (T::IS_COMPLEX, size_of::<T::Real>()) {
+            (false, 4) => Self::S,
+            (false, _) => Self::D,
+            (true, 4) => Self::C,
+            (true, _) => Self::Z,
+        }
+    }
+}
+
+impl Modes {
+    pub(crate) const NONE: Self = Self {
+        uplo: Uplo::Lower,
+        side: Side::Left,
+        op: Op::NoTrans,
+        problem: Problem::AxIsLambdaBx,
+        vectors: false,
+        conjugate: false,
+        band: [i8::MIN, i8::MAX],
+    };
+
+    pub(crate) fn uplo(uplo: Uplo) -> Self {
+        Self { uplo, ..Self::NONE }
+    }
+
+    /// The band, whose ends stand for no limit.
+    pub(crate) fn band(&self) -> [i64; 2] {
+        self.band.map(|limit| match limit {
+            i8::MIN => i64::MIN,
+            i8::MAX => i64::MAX,
+            limit => limit.into(),
+        })
+    }
+}
+
+impl Dims {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows == 0 || self.cols == 0 || self.count == 0
+    }
+
+    /// A distance that is never stepped over can be any number, so it is replaced.
+    pub(crate) fn of_matrix(shape: enq_core::MatrixShape, element_bytes: usize) -> Self {
+        let [rows, cols, count, ld, stride] = [
+            shape.rows(),
+            shape.cols(),
+            shape.batch_count(),
+            shape.leading_dimension(),
+            shape.batch_stride(),
+        ]
+        .map(|n| n as i64);
+        let (down, across) = match shape.layout() {
+            Layout::ColMajor => (1, if cols > 1 && rows > 0 { ld } else { rows.max(1) }),
+            Layout::RowMajor => (if rows > 1 && cols > 0 { ld } else { cols.max(1) }, 1),
+        };
+        let stride = if count > 1 && rows.min(cols) > 0 { stride } else { 0 };
+        Self {
+            rows,
+            cols,
+            count,
+            down,
+            across,
+            stride,
+            start: 0,
+            element_bytes: element_bytes as _,
+        }
+    }
+}
+
+impl Operand<'_> {
+    /// A view as `count` equal parts, one for each matrix of a batch.
+    pub(crate) fn shared_by(mut self, count: usize) -> Self {
+        let each = self.dims.rows / (count as i64).max(1);
+        self.dims = Dims { rows: each, count: count as i64, stride: each, ..self.dims };
+        self
+    }
+
+    /// With its rows and its columns both in reverse.
+    pub(crate) fn flipped(mut self) -> Self {
+        let Dims { rows, cols, down, across, start, .. } = self.dims;
+        if !self.dims.is_empty() {
+            let start = start + (rows - 1) * down + (cols - 1) * across;
+            self.dims = Dims { down: -down, across: -across, start, ..self.dims };
+        }
+        self
+    }
+
+    /// Its diagonal, as a column.
+    pub(crate) fn diagonal(mut self) -> Self {
+        let Dims { rows, cols, down, across, .. } = self.dims;
+        self.dims = Dims { rows: rows.min(cols), cols: 1, down: down + across, ..self.dims };
+        self
+    }
+}
+
+macro_rules! operands {
+    ($($field:ident: $matrix:ident, $view:ident;)*) => {$(
+        impl<'a, T: Element> From<$matrix<'a, T>> for Operand<'a> {
+            fn from(matrix: $matrix<'a, T>) -> Self {
+                let dims = Dims::of_matrix(matrix.shape(), size_of::<T>());
+                // Anything can be seen as bytes.
+                Self { $field: matrix.into_anchor().into_cast().ok(), dims, ..Self::default() }
+            }
+        }
+
+        impl<'a, T: Element> From<$view<'a, T>> for Operand<'a> {
+            fn from(view: $view<'a, T>) -> Self {
+                let column = enq_core::MatrixShape::col_major(view.len(), 1);
+                let dims = Dims::of_matrix(column, size_of::<T>());
+                Self { $field: view.into_anchor().into_cast().ok(), dims, ..Self::default() }
+            }
+        }
+    )*};
+}
+
+operands! {
+    read: Matrix, View;
+    written: MatrixMut, ViewMut;
+}
