@@ -74,7 +74,7 @@ fn a_seeded_sample_of_each_ci_list_passes() {
 }
 
 #[test]
-#[ignore = "it takes minutes, even in a release build; `cargo xtask test --full` runs it"]
+#[ignore = "it takes minutes in a debug build; `cargo xtask test --full` runs it"]
 fn every_valid_problem_of_the_ci_lists_passes_but_for_dropout() {
     if !has_lists() {
         return;
