@@ -6,6 +6,8 @@
 #   check     enq check [FILTER], on each path
 #   hip       enq check --device hip [FILTER], on each path, with HIP's calls forwarded to CUDA
 #   solve     enq solve, on each matrix in $ENQ_TEST_DATA/matrices whose name has FILTER
+#   netlib    netlib's programs in $ENQ_TEST_NETLIB whose names have FILTER, as native commands and host tasks
+#   dnn       benchdnn's lists for CI in $ENQ_TEST_DATA/benchdnn
 #   kernels   the example kernels, or the one named FILTER
 #   tests     the GPU tests whose names have FILTER
 #   bench     enq-bench run [FILTER]
@@ -15,6 +17,7 @@
 set -uo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+[[ -e $here/enq ]] || tar -xJf "$here/programs.tar.xz" -C "$here" || exit
 # Named, so that a GPU that does not open is a failure and not a run on the CPU.
 export ENQ_DEVICE=${ENQ_DEVICE:-cuda}
 scratch=$(mktemp -d) || exit
@@ -66,7 +69,7 @@ is_accurate() {
 step_devices() { run devices succeeds "$here/enq" devices; }
 
 step_check() {
-    for path in native host-task; do
+    for path in native host-task batch; do
         run "check --path $path" succeeds "$here/enq" check --path "$path" "$@"
     done
 }
@@ -77,7 +80,7 @@ step_hip() {
     for name in amdhip64 hiprtc amd_comgr hipblas hipsolver rocsolver; do
         ln -sf "$here/libenq_forwarder.so" "$scratch/rocm/lib/lib$name.so"
     done
-    for path in native host-task; do
+    for path in native host-task batch; do
         run "hip --path $path" succeeds env ROCM_PATH="$scratch/rocm" ENQ_CACHE_DIR="$scratch/cache" \
             ENQ_FORWARD_TO=cuda "$here/enq" check --device hip --path "$path" "$@"
     done
@@ -96,6 +99,26 @@ step_solve() {
     done
 }
 
+step_netlib() {
+    if [[ -z ${ENQ_TEST_NETLIB:-} ]]; then
+        skip "netlib: no package: ENQ_TEST_NETLIB is not set"
+        return
+    fi
+    for path in native host-task; do
+        run "netlib --path $path" succeeds "$here/netlib" --path "$path" "$@"
+    done
+}
+
+step_dnn() {
+    if [[ ! -d ${ENQ_TEST_DATA:-}/benchdnn ]]; then
+        skip "dnn: no data: ENQ_TEST_DATA does not name a folder with benchdnn/"
+        return
+    fi
+    for driver in eltwise bnorm; do
+        run "dnn --$driver" succeeds "$here/enq-bench" dnn "--$driver" "--batch=test_${driver}_ci" --json
+    done
+}
+
 step_kernels() { run kernels succeeds "$here/kernels" "$@"; }
 
 step_tests() {
@@ -106,7 +129,7 @@ step_tests() {
 
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
-(($#)) || set -- devices check hip solve kernels tests bench
+(($#)) || set -- devices check hip solve netlib dnn kernels tests bench
 for step in "$@"; do
     if ! declare -F "step_${step%%:*}" >/dev/null; then
         sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2

@@ -13,8 +13,8 @@ const LIMIT: u64 = 40 << 20;
 /// The packages whose programs are packed.
 const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
 
-/// The library that runs HIP's calls on CUDA. `run.sh` gives it the names of AMD's libraries.
-const FORWARDER: &str = "enq-forwarder";
+/// What runs HIP's calls on CUDA, under the names that `run.sh` gives it, and what netlib's programs call.
+const LIBRARIES: &[&str] = &["enq-forwarder", "enq-netlib"];
 
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
 const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes"), ("enq", "paths")];
@@ -25,7 +25,7 @@ const EXAMPLE: [&str; 4] = ["--package", "enq", "--example", "kernels"];
 pub(crate) fn run() -> Result<()> {
     // One build for everything, so that no dependency is compiled twice.
     let mut build = cargo("build --release --bins --lib --message-format json-render-diagnostics");
-    build.args(PROGRAMS.iter().chain([&FORWARDER]).flat_map(|package| ["--package", package]));
+    build.args(PROGRAMS.iter().chain(LIBRARIES).flat_map(|package| ["--package", package]));
     build.args(GPU_TESTS.iter().flat_map(|(package, test)| ["--package", package, "--test", test]));
     build.args(EXAMPLE);
     let built = messages(build)?;
@@ -34,14 +34,15 @@ pub(crate) fn run() -> Result<()> {
     if pack.exists() {
         fs::remove_dir_all(&pack)?;
     }
-    fs::create_dir_all(pack.join("tests"))?;
-    let mut total = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
+    let programs = pack.join("programs");
+    fs::create_dir_all(programs.join("tests"))?;
+    let script = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
     for artifact in &built {
         let name = artifact["target"]["name"].as_str().unwrap_or_default();
         let files = artifact["filenames"].as_array().into_iter().flatten();
         let library = files
             .filter_map(|file| file.as_str())
-            .find(|file| name == FORWARDER.replace('-', "_") && file.ends_with(".so"));
+            .find(|file| LIBRARIES.contains(&&*name.replace('_', "-")) && file.ends_with(".so"));
         let Some(executable) = library.or(artifact["executable"].as_str()) else { continue };
         let name = if library.is_some() {
             format!("lib{name}.so")
@@ -52,13 +53,28 @@ pub(crate) fn run() -> Result<()> {
         } else {
             name.into()
         };
-        let bytes = strip(executable, &pack.join(&name))?;
+        let bytes = strip(executable, &programs.join(&name))?;
         println!("{:6.1} MiB  {name}", mebibytes(bytes));
-        total += bytes;
     }
+    let total = script + compress(&programs)?;
     println!("{:6.1} MiB  {}", mebibytes(total), pack.display());
     ensure!(total < LIMIT, "the pack must stay under {} MiB", mebibytes(LIMIT));
     Ok(())
+}
+
+/// Replaces the folder by an archive. The programs share most of their code, which a dictionary as
+/// large as one of them finds.
+fn compress(folder: &Path) -> Result<u64> {
+    let (archive, mut tar) = (folder.with_extension("tar.xz"), Command::new("tar"));
+    tar.env("XZ_OPT", "--lzma2=preset=2,dict=128MiB")
+        .arg("-cJf")
+        .arg(&archive)
+        .arg("-C")
+        .arg(folder)
+        .arg(".");
+    ensure!(tar.status().context("cannot start tar")?.success(), "tar failed. Is xz installed?");
+    fs::remove_dir_all(folder)?;
+    Ok(fs::metadata(archive)?.len())
 }
 
 /// Not through the profile, which would keep `cargo build --release` from sharing the build.

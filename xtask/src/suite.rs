@@ -9,6 +9,8 @@ use crate::report::Report;
 pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     report.test("workspace", &mut cargo("test --workspace"), &[])?;
 
+    netlib(report)?;
+
     // The flag changes every crate, so it has a directory of its own.
     let mut loom = cargo("test -p enq-core --lib --test loom");
     loom.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", target_dir()?.join("loom"));
@@ -29,6 +31,15 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
+}
+
+fn netlib(report: &mut Report) -> Result<()> {
+    const NAME: &str = "netlib's programs";
+    if std::env::var_os("ENQ_TEST_NETLIB").is_none() {
+        report.skip(NAME, "no package: ENQ_TEST_NETLIB is not set");
+        return Ok(());
+    }
+    report.build(NAME, &mut cargo("xtask netlib --device cpu"))
 }
 
 /// The crate compiles only if enq-hip agrees with hip-runtime-sys, which needs HIP's headers.

@@ -65,6 +65,7 @@ pub mod prelude {
 #[cfg(all(doctest, feature = "cpu", feature = "kernel"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/eltwise.md")]
+#[doc = include_str!("../../../docs/batches.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/progress.md")]
 mod manual {}

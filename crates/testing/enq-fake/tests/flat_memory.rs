@@ -3,7 +3,7 @@
 
 use std::sync::Mutex;
 
-use enq_core::{BoxError, Buffer, Queue, Result, UserEvent};
+use enq_core::{BoxError, Buffer, Queue, QueueOptions, Result, UserEvent};
 use enq_fake::heap::Counting;
 use enq_fake::rig::{Rig, assert_closes, eventually};
 use enq_fake::{Fake, Live};
@@ -16,9 +16,11 @@ const ROUND: usize = 100;
 /// What lists and pools may gain, in host memory, from the chance timing of a round.
 const SLACK_BYTES: usize = 64 << 10;
 
+static ALONE: Mutex<()> = Mutex::new(());
+
 struct Program {
     rig: Rig,
-    queues: [Queue; 2],
+    queues: [Queue; 3],
     x: Buffer<u32>,
     /// What the steps have added to `x`.
     sum: u32,
@@ -27,7 +29,7 @@ struct Program {
 type Step = fn(&mut Program) -> Result<()>;
 
 /// Each also runs alone, because the waits within one could clear up what another leaves.
-const STEPS: [(&str, Step); 8] = [
+const STEPS: [(&str, Step); 10] = [
     ("launches", |p| p.add(0)),
     ("dropped events", |p| p.add(0).and_then(|()| p.queues[0].event().map(drop))),
     ("two queues", |p| p.add(0).and_then(|()| p.add(1))),
@@ -41,6 +43,10 @@ const STEPS: [(&str, Step); 8] = [
             Ok(())
         })
     }),
+    ("repeated batches", |p| {
+        p.queues[0].clone().batch(|_| Ok(p.add(0).and_then(|()| p.add(0))?))
+    }),
+    ("out of order", |p| p.add(2).and_then(|()| p.queues[2].barrier())),
     ("user events", |p| {
         let event = UserEvent::new();
         p.queues[0].barrier_after(&[event.event()])?;
@@ -60,14 +66,50 @@ fn memory_stays_flat_over_ten_million_commands() -> Result<(), BoxError> {
     assert_flat(10_000_000)
 }
 
+#[test]
+fn batches_that_keep_changing_leave_memory_flat() -> Result<(), BoxError> {
+    assert_batches_flat(60_000)
+}
+
+#[test]
+#[ignore = "slow: `cargo xtask test --full` runs it, optimised"]
+fn a_million_batches_that_keep_changing_leave_memory_flat() -> Result<(), BoxError> {
+    assert_batches_flat(1_000_000)
+}
+
+/// The bits of a number say which commands a batch has. Each comes often enough to be captured.
+fn assert_batches_flat(batches: u32) -> Result<(), BoxError> {
+    let (_alone, fake) = (ALONE.lock(), Fake::new(0));
+    let mut program = Program::new(&fake)?;
+    let (q, mut y) = (program.queues[0].clone(), program.queues[0].zeros(1)?);
+    let mut usage_after = |numbers: std::ops::Range<u32>| -> Result<Usage> {
+        for structure in numbers.map(|number| number / 3) {
+            let mut command = |bit: u32| {
+                if structure >> bit & 1 == 0 { program.add(0) } else { q.fill(&mut y, structure) }
+            };
+            q.batch(|_| {
+                Ok((0..2 + structure % 3).try_for_each(|bit| command(bit + structure % 5))?)
+            })?;
+            if structure % 64 == 0 {
+                q.wait()?;
+            }
+        }
+        assert_eq!(q.download(&program.x)?.wait()?, [program.sum]);
+        eventually("only the cache's graphs are left", || fake.live().graphs == 128);
+        Ok(program.usage())
+    };
+    let (before, after) = (usage_after(0..batches / 5)?, usage_after(batches / 5..batches)?);
+    assert!(after.is_within(&before), "from {before:?} to {after:?}");
+    Ok(())
+}
+
 fn assert_flat(commands: u64) -> Result<(), BoxError> {
-    static ALONE: Mutex<()> = Mutex::new(());
     let _alone = ALONE.lock();
     let together: Step = |program| STEPS.iter().try_for_each(|(_, step)| step(program));
     let mut grown = Vec::new();
     for (name, step) in STEPS.into_iter().chain([("all together", together)]) {
         let fake = Fake::new(0);
-        let [before, after] = Program::new(&fake)?.run(step, commands.div_ceil(9))?;
+        let [before, after] = Program::new(&fake)?.run(step, commands.div_ceil(11))?;
         assert_closes(&fake);
         println!("{name}: the heap went from {} to {} bytes", before.heap, after.heap);
         if !after.is_within(&before) {
@@ -98,7 +140,8 @@ impl Usage {
 impl Program {
     fn new(fake: &Fake) -> Result<Self> {
         let rig = Rig::open(fake.clone())?;
-        let queues = [rig.queue()?, rig.queue()?];
+        let out_of_order = QueueOptions::new().synchronous(false).out_of_order(true);
+        let queues = [rig.queue()?, rig.queue()?, Queue::with_options(&rig.device, out_of_order)?];
         Ok(Self { x: queues[0].zeros(1)?, rig, queues, sum: 0 })
     }
 

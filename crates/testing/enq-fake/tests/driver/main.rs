@@ -1,5 +1,6 @@
 //! The core and the shared GPU logic, on the fake driver.
 
+mod batches;
 mod conformance;
 mod devices;
 mod direct_path;
