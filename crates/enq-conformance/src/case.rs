@@ -93,6 +93,11 @@ impl Target {
             .eager_capture(self.path == Path::Batch)
     }
 
+    /// The same, with the native path in place of the batch path.
+    pub(crate) fn unbatched_options(&self) -> QueueOptions {
+        self.options().path(if self.path == Path::Batch { Path::Native } else { self.path })
+    }
+
     /// A new queue.
     pub fn queue(&self) -> enq_core::Result<Queue> {
         Queue::with_options(&self.device, self.options())
@@ -105,7 +110,7 @@ impl Target {
         let mut ways = vec![
             ("host-task", on(Path::HostTask)),
             ("synchronous", self.options().synchronous(true)),
-            ("out-of-order", self.options().out_of_order(true)),
+            ("out-of-order", self.unbatched_options().out_of_order(true)),
         ];
         if self.device.info().native_commands {
             ways.insert(0, ("native", on(Path::Native)));

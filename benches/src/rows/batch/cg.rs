@@ -9,7 +9,7 @@ use enq::prelude::*;
 use enq_cli::cg::ConjugateGradients;
 
 use super::SOURCE;
-use crate::contender::{Site, on_array};
+use crate::contender::{Output, Site, on_array};
 use crate::harness::{Contender, Contest};
 use crate::raw::{Kernel, Stream, call, cublas, params};
 use crate::rows::Bench;
@@ -19,28 +19,48 @@ const ORDER: usize = 500;
 pub(super) const ITERATIONS: u32 = 100;
 const SOLVES: u32 = 5;
 
-pub(super) fn cg(bench: &Bench) -> Result<Contest> {
+/// What enq's batches are compared with.
+#[derive(Clone, Copy)]
+pub(super) enum Against {
+    /// Eight calls an iteration, where enq's program has a product and one kernel.
+    Cublas,
+    /// The same program, which shows what the batch alone gains.
+    PlainCalls,
+}
+
+pub(super) fn cg(bench: &Bench, against: Against) -> Result<Contest> {
     // The random part has its eigenvalues within ±25.9, so the last iteration still has work to do.
     let noise = random::f64s("a", ORDER * ORDER);
     let entry = |(i, j): (usize, usize)| {
         noise[i.min(j) * ORDER + i.max(j)] + if i == j { 27.0 } else { 0.0 }
     };
     let a: Vec<_> = (0..ORDER * ORDER).map(|at| entry((at % ORDER, at / ORDER))).collect();
-    let (q, b, unsolved) = (bench.queue()?, random::f64s("b", ORDER), vec![f64::NAN; ORDER].into());
+    let (b, unsolved) = (random::f64s("b", ORDER), vec![f64::NAN; ORDER].into());
 
-    let (on_a, on_b, mut cg) = (q.upload(&a)?, q.upload(&b)?, ConjugateGradients::new(&q, ORDER)?);
-    let enq = on_array(&q, &unsolved, move |q, x| {
-        Ok(q.batch(|q| {
-            cg.start(q, &on_b)?;
-            cg.iterate(q, &on_a.matrix(ORDER, ORDER)?, ITERATIONS.into())?;
-            Ok(cg.solution(q, x)?)
-        })?)
-    })?;
-    let raw = raw(&bench.stream()?, &a, &b, &unsolved)?;
-    Ok(Contest::new(SOLVES, enq, raw, move |got| {
+    let enq = |batched: bool| {
+        let q = bench.queue()?;
+        let (on_a, on_b, mut cg) =
+            (q.upload(&a)?, q.upload(&b)?, ConjugateGradients::new(&q, ORDER)?);
+        on_array(&q, &unsolved, move |q, x| {
+            let mut solve = |q: &Queue| {
+                cg.start(q, &on_b)?;
+                cg.iterate(q, &on_a.matrix(ORDER, ORDER)?, ITERATIONS.into())?;
+                cg.solution(q, x)
+            };
+            Ok(if batched { q.batch(|q| Ok(solve(q)?)) } else { solve(q) }?)
+        })
+    };
+    let system = (a.clone(), b.clone());
+    let check = move |got: &Output<f64>| {
         let dot = |row: &[f64]| row.iter().zip(&got.array).map(|(a, x)| a * x).sum();
-        check::close(&a.chunks(ORDER).map(dot).collect::<Vec<f64>>(), &b, 1e-8)
-    }))
+        check::close(&system.0.chunks(ORDER).map(dot).collect::<Vec<f64>>(), &system.1, 1e-8)
+    };
+    Ok(match against {
+        Against::Cublas => {
+            Contest::new(SOLVES, enq(true)?, raw(&bench.stream()?, &a, &b, &unsolved)?, check)
+        }
+        Against::PlainCalls => Contest::new(SOLVES, enq(true)?, enq(false)?, check),
+    })
 }
 
 fn raw(
@@ -48,7 +68,7 @@ fn raw(
     a: &[f64],
     b: &[f64],
     unsolved: &Rc<[f64]>,
-) -> Result<impl Contender<Output = crate::contender::Output<f64>> + use<>> {
+) -> Result<impl Contender<Output = Output<f64>> + use<>> {
     let (a, b, handle) = (stream.upload(a)?, stream.upload(b)?, cublas(stream)?);
     let (mut r, mut p, product) =
         (stream.allocate(ORDER)?, stream.allocate(ORDER)?, stream.allocate::<f64>(ORDER)?);

@@ -14,6 +14,7 @@ const COMMANDS: u32 = 200;
 const SHORT: u32 = 8;
 
 const LAUNCHES: &str = "a cuLaunchKernel loop";
+const PLAIN: &str = "enq without the batch";
 const SAME: &str = "the same raw calls";
 
 const fn micros_each(name: &'static str, count: u32) -> Unit {
@@ -23,6 +24,7 @@ const fn micros_each(name: &'static str, count: u32) -> Unit {
 #[rustfmt::skip]
 pub(super) fn rows() -> Vec<Row> {
     let (long, short) = (micros_each("us/command", COMMANDS), micros_each("us/command", SHORT));
+    let iteration = micros_each("us/iteration", cg::ITERATIONS);
     vec![
         Row::cuda("batch/kernels", long, LAUNCHES, |bench| kernels::same(bench, COMMANDS)),
         Row::cuda("batch/changing", long, LAUNCHES, kernels::changing),
@@ -31,7 +33,8 @@ pub(super) fn rows() -> Vec<Row> {
         Row::cuda("batch/gemm64", long, "a cublasSgemm loop", gemm::gemm64),
         Row::cuda("batch/temporaries", long, SAME, gemm::temporaries),
         Row::cuda("batch/decode", micros_each("us/step", 1), SAME, decode::decode),
-        Row::cuda("batch/never-repeats", long, "enq without the batch", kernels::never_repeats),
-        Row::cuda("batch/cg", micros_each("us/iteration", cg::ITERATIONS), "cuBLAS with device scalars", cg::cg),
+        Row::cuda("batch/never-repeats", long, PLAIN, kernels::never_repeats),
+        Row::cuda("batch/cg", iteration, "cuBLAS with device scalars", |bench| cg::cg(bench, cg::Against::Cublas)),
+        Row::cuda("batch/cg-over-plain-calls", iteration, PLAIN, |bench| cg::cg(bench, cg::Against::PlainCalls)),
     ]
 }

@@ -20,6 +20,7 @@ cases![
     a_call_that_fails_in_a_batch_fails_the_queue_under_its_name,
     a_graph_keeps_its_states_and_tells_them_apart_by_equality,
     a_graph_keeps_its_scratch_when_a_later_one_needs_more,
+    a_capture_with_no_room_for_its_scratch_gives_way_to_the_plain_calls,
     a_graph_keeps_no_buffer_or_kernel_and_is_not_mistaken_for_their_successors,
 ];
 
@@ -198,6 +199,24 @@ fn a_graph_keeps_its_scratch_when_a_later_one_needs_more(target: &Target) -> Che
         holds(&q, &y, &x.model).and_then(|()| holds(&q, &bystander, &[7; 512]))?;
     }
     reports(&q, |r| r.hits > 0 && notes(r, "relay", |cause| cause.to_string().contains("scratch")))
+}
+
+fn a_capture_with_no_room_for_its_scratch_gives_way_to_the_plain_calls(target: &Target) -> Checked {
+    let (q, device) = (target.batch_queue(true)?, target.device());
+    let (x, mut y, mut dropped) = (Tracked::new(&q, 1)?, q.zeros(300)?, q.zeros::<u8>(5 << 20)?);
+    // The stream keeps this scratch for its plain calls.
+    copy_through_scratch(&q, x.buffer.view(), y.view_mut(), 2 << 20)?;
+    q.fill(&mut y, 0).and_then(|()| q.wait()).and_then(|()| device.trim())?;
+    device.set_memory_limit(Some(device.memory_stats().device.reserved));
+    let outcome = q.batch(|q| {
+        // This memory would do, but only once the batch has run.
+        q.fill(&mut dropped, 1)?;
+        drop(dropped);
+        Ok(copy_through_scratch(q, x.buffer.view(), y.view_mut(), 2 << 20)?)
+    });
+    device.set_memory_limit(None);
+    outcome?;
+    holds(&q, &y, &x.model)
 }
 
 fn a_graph_keeps_no_buffer_or_kernel_and_is_not_mistaken_for_their_successors(

@@ -22,7 +22,8 @@ pub(super) fn check(
 ) -> Checked<Vec<BatchReport>> {
     let new_queue = |index: usize| {
         let QueueKind { priority, out_of_order, eager_capture } = program.queues[index];
-        let options = target.options().priority(priority).out_of_order(out_of_order);
+        let options = if out_of_order { target.unbatched_options() } else { target.options() };
+        let options = options.priority(priority).out_of_order(out_of_order);
         Queue::with_options(
             target.device(),
             if eager_capture { options.eager_capture(true) } else { options },

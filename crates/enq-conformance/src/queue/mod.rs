@@ -17,7 +17,7 @@ mod views;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use enq_core::{BoxError, Path, Queue, QueueOptions};
+use enq_core::{BoxError, Queue};
 
 use crate::area::run;
 use crate::check::{Checked, need};
@@ -45,10 +45,6 @@ const AREA: &str = "queue/";
 impl Target {
     fn vias(&self) -> Vec<Via> {
         Via::all(self.device().info())
-    }
-
-    fn unbatched_options(&self) -> QueueOptions {
-        self.options().path(if self.path() == Path::Batch { Path::Native } else { self.path() })
     }
 
     fn need_native_commands(&self) -> Checked {

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use enq_core::Result;
 use enq_core::prelude::*;
+use enq_core::{Path, Result, UserEvent};
 
-use super::{Runs, fail, is_broken};
+use super::{Broken, Runs, fail, is_broken};
 use crate::check::{Checked, each, ensure, holds, need, not_yet, refused, same};
 use crate::fixture::{Hold, Mix, Via};
 use crate::{Gate, Target};
@@ -17,7 +17,9 @@ cases![
     out_of_order_a_barrier_orders_and_an_event_does_not,
     out_of_order_a_group_waits_for_its_dependencies_alone,
     out_of_order_a_failure_is_reported_and_taken_once,
+    out_of_order_taking_a_failure_spares_unrelated_work_and_other_failures,
     out_of_order_a_host_task_that_waits_for_its_queue_is_refused,
+    out_of_order_is_refused_on_the_batch_path,
 ];
 
 impl Target {
@@ -113,14 +115,14 @@ fn out_of_order_a_group_waits_for_its_dependencies_alone(target: &Target) -> Che
             (0..count).try_for_each(|_| Gate::hold_in_host_task(group).map(|gate| gates.push(gate)))
         })
     };
-    let (_unrelated, both) = (gated(1)?, gated(2)?);
+    let (_unrelated, both) = (gated(2)?, gated(2)?);
     let dependent =
         q.submit_with_event(|group| group.depends_on(&both).host_task((), runs.task()))?;
-    gates[1].open()?;
-    not_yet("the dependent task has run", || runs.count() > 0)?;
     gates[2].open()?;
+    not_yet("the dependent task has run", || runs.count() > 0)?;
+    gates[3].open()?;
     dependent.wait()?;
-    gates[0].open()?;
+    gates[..2].iter().try_for_each(Gate::open)?;
     same(runs.count(), 1)
 }
 
@@ -147,5 +149,39 @@ fn out_of_order_a_host_task_that_waits_for_its_queue_is_refused(target: &Target)
     let inner = q.clone();
     q.host_task((), move |()| Ok(inner.wait()?))?;
     refused!(q.wait(), Deadlock);
+    Ok(())
+}
+
+fn out_of_order_taking_a_failure_spares_unrelated_work_and_other_failures(
+    target: &Target,
+) -> Checked {
+    let (q, runs) = (target.out_of_order_queue()?, Runs::default());
+    let user = UserEvent::new();
+    // Held, so that each takes a lane of its own.
+    let behind = |task: &dyn Fn(&Queue) -> Result<()>, event: &Event| {
+        q.submit_with_event(|group| task(group.depends_on(event)))
+    };
+    let (later, release) = (UserEvent::new(), user.event());
+    let unrelated = behind(&|q| q.host_task((), runs.task()), &later.event())?;
+    let failed = [behind(&|q| fail(q, 1), &release)?, behind(&|q| fail(q, 2), &release)?];
+    user.complete();
+    is_broken(failed[0].wait(), 1).and_then(|()| is_broken(failed[1].wait(), 2))?;
+    let mut taken = Vec::from_iter(
+        std::iter::from_fn(|| q.take_error())
+            .take(3)
+            .map(|error| error.downcast_ref().map(|Broken(number)| *number)),
+    );
+    taken.sort_unstable();
+    later.complete();
+    unrelated.wait().and_then(|()| q.wait())?;
+    same((taken, runs.count()), (vec![Some(1), Some(2)], 1))
+}
+
+fn out_of_order_is_refused_on_the_batch_path(target: &Target) -> Checked {
+    target.need_native_commands()?;
+    refused!(
+        Queue::with_options(target.device(), target.options().path(Path::Batch).out_of_order(true)),
+        InvalidArgument
+    );
     Ok(())
 }

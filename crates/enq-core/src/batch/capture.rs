@@ -13,7 +13,7 @@ use crate::command::Replay;
 use crate::memory::{Block, Pool, Reuse};
 use crate::queue::{self, Held, Issue, Lane, Stream};
 use crate::scope::Scope;
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// A call that needs more scratch is not captured, as its graph would hold that for good.
 const MOST_SCRATCH: usize = 32 << 20;
@@ -33,8 +33,8 @@ pub(super) struct Scratch {
 
 /// Why there is no graph. Nothing has been enqueued.
 pub(super) struct Refusal {
-    /// The place of the command that failed, if one did.
-    pub(super) culprit: Option<usize>,
+    /// If a command is to blame, the digest of its key or of its function.
+    pub(super) culprit: Option<u64>,
     pub(super) error: Error,
 }
 
@@ -63,15 +63,20 @@ impl Graph {
             }),
         };
         let mut contents = Contents { keys: segment.keys().into(), ..Contents::default() };
-        let scratch = studio.prepare(lane, stream, commands, &mut contents)?;
+        let scratch = studio.prepare(lane, stream, commands, segment, &mut contents)?;
 
         let busy = || Error::unsupported("a capture", "a vendor's handle is being destroyed");
         let _permit = driver.permit_capture().ok_or_else(busy)?;
         // SAFETY: the stream is the studio's alone, and closures only enqueue on it.
         unsafe { graphs.begin_capture(studio.stream.raw()) }.map_err(note)?;
-        let recorded = each(commands, |place, held| {
-            studio.record(graphs, lane, (place, held), scratch[place], segment, &mut contents)
-        });
+        // A routine that cannot be captured is likely to fail with any arguments.
+        let recorded = each(
+            commands,
+            |place| segment.entries()[place].function,
+            |place, held| {
+                studio.record(graphs, lane, (place, held), scratch[place], segment, &mut contents)
+            },
+        );
         // SAFETY: the capture began above.
         let raw = unsafe { graphs.end_capture(studio.stream.raw()) }.map_err(note);
         let graph = raw.map(|raw| Self { driver: driver.clone(), raw, contents, last_launch: 0 });
@@ -86,6 +91,7 @@ impl Studio {
         lane: &Lane,
         stream: &mut Stream,
         commands: &[Held],
+        segment: Segment<'_>,
         contents: &mut Contents,
     ) -> Result<Vec<usize>, Refusal> {
         let (mut scratch, device) = (vec![0; commands.len()], lane.device());
@@ -94,42 +100,50 @@ impl Studio {
         let (on_lane, apart) =
             (first.issue_on(lane, stream.raw()), first.issue_on(lane, self.stream.raw()));
         apart.call(|backend| backend.bind())?;
-        let prepared = each(commands, |place, held| {
-            match held.work.replay() {
-                Replay::Kernel(launch)
-                    if is_generated(launch) && contents.first_generated.is_none() =>
-                {
-                    (contents.first_generated, contents.memory) =
-                        (Some(place), stream.kernel_memory(on_lane)?);
-                }
-                Replay::Call(call) => {
-                    scratch[place] = call.prepare(apart, &mut self.stream.states)?;
-                    contents.states.extend(self.stream.states.pin_most_recent());
-                    if scratch[place] > MOST_SCRATCH {
-                        let reason = format!("it needs over {} MiB of scratch", MOST_SCRATCH >> 20);
-                        return Err(Error::unsupported("capturing this call", reason));
+        let prepared = each(
+            commands,
+            |place| segment.entries()[place].key,
+            |place, held| {
+                match held.work.replay() {
+                    Replay::Kernel(launch)
+                        if is_generated(launch) && contents.first_generated.is_none() =>
+                    {
+                        (contents.first_generated, contents.memory) =
+                            (Some(place), stream.kernel_memory(on_lane)?);
                     }
+                    Replay::Call(call) => {
+                        scratch[place] = call.prepare(apart, &mut self.stream.states)?;
+                        contents.states.extend(self.stream.states.pin_most_recent());
+                        if scratch[place] > MOST_SCRATCH {
+                            let reason =
+                                format!("it needs over {} MiB of scratch", MOST_SCRATCH >> 20);
+                            return Err(Error::unsupported("capturing this call", reason));
+                        }
+                    }
+                    _ => {}
                 }
-                _ => {}
-            }
-            Ok(())
-        });
+                Ok(())
+            },
+        );
         // For whatever a state's `init` has enqueued.
         prepared.and(apart.synchronize().map_err(Refusal::from))?;
 
         if let Some(most) = scratch.iter().copied().max().filter(|&most| most > 0) {
-            if self.scratch.as_ref().is_none_or(|own| own.block.size() < most) {
-                let block = device.acquire(
-                    MemoryKind::Device,
-                    most.next_power_of_two(),
-                    Reuse::Finished,
-                )?;
-                let pool = device.pool(MemoryKind::Device).clone();
-                self.scratch = Some(Arc::new(Scratch { block: ManuallyDrop::new(block), pool }));
-            }
+            // In that scope it does not wait for dropped memory, which may be this very run's.
+            Scope::Native.run(|| self.grow_scratch(device, most))?;
             contents.scratch.clone_from(&self.scratch);
         }
         Ok(scratch)
+    }
+
+    fn grow_scratch(&mut self, device: &Device, bytes: usize) -> Result<()> {
+        if self.scratch.as_ref().is_none_or(|own| own.block.size() < bytes) {
+            let block =
+                device.acquire(MemoryKind::Device, bytes.next_power_of_two(), Reuse::Finished)?;
+            let pool = device.pool(MemoryKind::Device).clone();
+            self.scratch = Some(Arc::new(Scratch { block: ManuallyDrop::new(block), pool }));
+        }
+        Ok(())
     }
 
     fn record(
@@ -181,11 +195,14 @@ impl Studio {
 /// Runs `step`, which may run an operator's code, for each command until it fails.
 fn each(
     commands: &[Held],
+    culprit: impl Fn(usize) -> u64,
     mut step: impl FnMut(usize, &Held) -> Result<()>,
 ) -> Result<(), Refusal> {
     commands.iter().enumerate().try_for_each(|(place, held)| {
-        let refusal =
-            |error: Error| Refusal { culprit: Some(place), error: error.in_command(&held.label) };
+        let refusal = |error: Error| Refusal {
+            culprit: Some(culprit(place)),
+            error: error.in_command(&held.label),
+        };
         Scope::Native.run(|| step(place, held)).map_err(refusal)
     })
 }

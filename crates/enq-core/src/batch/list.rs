@@ -7,6 +7,11 @@ use crate::args::Words;
 use crate::command::{Grid, Origin, Replay};
 use crate::queue::Held;
 
+/// The first word of a key.
+const GENERATED: u64 = 1;
+const FOREIGN: u64 = 2;
+const CALL: u64 = 3;
+
 #[derive(Default)]
 pub(super) struct List {
     entries: Vec<Entry>,
@@ -35,7 +40,7 @@ pub(super) struct Segment<'a> {
 
 impl List {
     /// `frees` is in each call's key, because a driver may tie a copy to the allocation that an
-    /// address lay in when it was captured.
+    /// address lay in when it was captured. It is in no digest: it is no change of the program's.
     pub(super) fn describe(&mut self, run: &[Held], frees: u64) {
         let Self { entries, keys, params } = self;
         entries.clear();
@@ -50,8 +55,8 @@ impl List {
                     let (function, [x, y, z], [a, b, c]) =
                         (function.0.addr() as u64, dims.groups, dims.group_size);
                     let (tag, number) = match origin {
-                        Origin::Generated(number) => (1, number.into()),
-                        Origin::Foreign(module) => (2, module),
+                        Origin::Generated(number) => (GENERATED, number.into()),
+                        Origin::Foreign(module) => (FOREIGN, module),
                     };
                     keys.0.extend([tag, function, number]);
                     if resident {
@@ -65,15 +70,19 @@ impl List {
                 }
                 Replay::Call(call) => {
                     let function = call.function() as u64;
-                    keys.0.extend([3, function, frees]);
+                    keys.0.extend([CALL, function]);
                     call.describe(keys);
                     Words::digest([function]) | 1
                 }
             };
+            let key = Words::digest(keys.0[first_key..].iter().copied());
+            if keys.0.get(first_key) == Some(&CALL) {
+                keys.push(frees);
+            }
             keys.push((keys.0.len() - first_key) as u64);
             entries.push(Entry {
                 function,
-                key: Words::digest(keys.0[first_key..].iter().copied()),
+                key,
                 keys: first_key..keys.0.len(),
                 params: first_param..params.0.len(),
             });

@@ -19,6 +19,7 @@ use self::policy::Policy;
 use self::recent::Recent;
 use crate::command::Mode;
 use crate::queue::{Held, Lane, Stream};
+use crate::scope::Scope;
 use crate::worker;
 
 /// The most graphs that a lane keeps. The one that was launched longest ago makes room.
@@ -48,9 +49,15 @@ impl Replayer {
     /// Issues the run. Its commands are consecutive, and the stream can wait for all their inputs.
     pub(crate) fn issue(&mut self, lane: &Lane, stream: &mut Stream) {
         let Self { run, list, cache } = self;
-        list.describe(run, lane.device().driver().frees());
         cache.policy.begin_run();
-        if let Err(cause) = cache.replay(lane, stream, list.segment(0..run.len()), run) {
+        // Hashing and comparing the key of a state is its author's code.
+        let described = Scope::Native.run(|| {
+            list.describe(run, lane.device().driver().frees());
+            Ok(())
+        });
+        if let Err(error) = described {
+            cache.issue_directly(lane, stream, run, BatchCause::CaptureFailed(error));
+        } else if let Err(cause) = cache.replay(lane, stream, list.segment(0..run.len()), run) {
             let cuts = cache.policy.cuts(list.entries());
             if cuts.is_empty() {
                 cache.issue_directly(lane, stream, run, cause);
@@ -108,13 +115,17 @@ impl Cache {
         commands: &[Held],
     ) -> Result<(), BatchCause> {
         let digest = segment.digest();
-        let hit = self.graphs.get(digest).is_some_and(|graph| graph.is_of(segment, commands));
+        let mut hit = false;
+        let compared = Scope::Native.run(|| {
+            hit = self.graphs.get(digest).is_some_and(|graph| graph.is_of(segment, commands));
+            Ok(())
+        });
+        compared.map_err(BatchCause::CaptureFailed)?;
         if !hit {
             self.policy.allow_capture(digest, segment.entries(), lane.captures_eagerly())?;
             let graph = Graph::capture(lane, stream, &mut self.studio, segment, commands);
             let graph = graph.map_err(|Refusal { culprit, error }| {
-                let entry = culprit.map(|index| &segment.entries()[index]);
-                self.policy.refuse(entry.map_or(digest, |entry| entry.function), error)
+                self.policy.refuse(culprit.unwrap_or(digest), error)
             })?;
             lane.batches.lock().captures += 1;
             self.graphs.insert(digest, graph).into_iter().for_each(|oldest| oldest.retire(lane));

@@ -30,7 +30,7 @@ pub(super) struct Policy {
     sightings: Recent<u32>,
     /// By the functions of a run: each command's last key, and how long it stays out.
     structures: Recent<Vec<(u64, u8)>>,
-    /// By function, or by segment if no command was to blame.
+    /// By function or by key, or by segment if no command was to blame.
     refusals: Recent<Refusal>,
     credit: u64,
     runs: u64,
@@ -71,7 +71,8 @@ impl Policy {
         if nodes < if eager { 1 } else { 2 } {
             return Err(BatchCause::TooShort);
         }
-        let mut parts = entries.iter().map(|entry| entry.function).chain([digest]);
+        let mut parts =
+            entries.iter().flat_map(|entry| [entry.function, entry.key]).chain([digest]);
         if let Some(cause) = parts.find_map(|part| self.refusal(part)) {
             return Err(cause);
         }
@@ -101,6 +102,7 @@ impl Policy {
             *unsettled = if changed { UNSETTLED_RUNS } else { unsettled.saturating_sub(1) };
             let cause = self
                 .refusal(entry.function)
+                .or_else(|| self.refusal(entry.key))
                 .or((*unsettled > 0).then_some(BatchCause::ArgumentsChanged));
             cuts.extend(cause.map(|cause| (index, cause)));
         }
@@ -108,7 +110,7 @@ impl Policy {
         cuts
     }
 
-    /// Keeps a function or a segment out of graphs for a while.
+    /// Keeps a function, a key or a segment out of graphs for a while.
     pub(super) fn refuse(&mut self, digest: u64, error: Error) -> BatchCause {
         let pause =
             self.refusals.remove(digest).map_or(FIRST_PAUSE, |last| last.pause.saturating_mul(2));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Command, Mode, Nothing, Once, Work};
 use crate::driver::Marker;
+use crate::queue::Lane;
 use crate::scope::refuse_in_native;
 use crate::timeline::Point;
 use crate::{Event, Queue, Result};
@@ -19,10 +20,11 @@ impl Queue {
         if timeline.settled() >= last && !self.is_grouped() && !self.is_out_of_order() {
             return Ok(Event::new(Point::in_era(timeline, last, era)));
         }
-        self.join("event", &self.tails(), &mut Nothing)
+        self.join("event", self.lane(), &self.tails(), &mut Nothing)
     }
 
     /// An [event](Self::event) that also takes the device's time, for [`Event::duration_since`].
+    /// On an out-of-order queue later commands may start before it, unless a barrier waits for it.
     pub fn timed_event(&self) -> Result<Event> {
         let driver = self.device().driver();
         let timer = Arc::new(Marker::new(driver, true).map_err(|error| driver.note(error))?);
@@ -33,19 +35,19 @@ impl Queue {
         });
         Ok(Event {
             timer: Some(timer),
-            ..self.join("timed event", &self.tails(), &mut Some(record))?
+            ..self.join("timed event", self.lane(), &self.tails(), &mut Some(record))?
         })
     }
 
-    /// The event of `work`, which runs behind `after` and holds back no other lane's commands.
+    /// The event of `work`, which runs on `lane` behind `after`.
     pub(super) fn join(
         &self,
         what: &'static str,
+        lane: &Arc<Lane>,
         after: &[Event],
         work: &mut dyn Work,
     ) -> Result<Event> {
-        let command =
-            Command { after, lane: Some(self.lane()), ..Command::new(what, Mode::Transfer) };
+        let command = Command { after, lane: Some(lane), ..Command::new(what, Mode::Transfer) };
         self.run_marked(command, &(), work)
     }
 

@@ -64,11 +64,15 @@ impl Queue {
         &self,
         commands: impl FnOnce(&mut CommandGroup) -> Result<()>,
     ) -> Result<Event> {
-        match &self.in_group(commands)?.1[..] {
-            [] => self.event(),
-            [only] => Ok(only.clone()),
-            members => self.join("event", members, &mut Nothing),
+        let (_, members) = self.in_group(commands)?;
+        let Some(last) = members.last() else { return self.event() };
+        let is_with_last = |timeline: &Arc<_>| Arc::ptr_eq(timeline, &last.point.timeline);
+        if members.iter().all(|member| is_with_last(&member.point.timeline)) {
+            return Ok(last.clone());
         }
+        // On the lane that joins all, it would wait for every earlier event too.
+        let lane = self.lanes().iter().find(|lane| is_with_last(lane.timeline()));
+        self.join("event", lane.unwrap_or(self.lane()), &members, &mut Nothing)
     }
 
     fn in_group<R>(

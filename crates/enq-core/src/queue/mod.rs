@@ -144,18 +144,11 @@ impl Queue {
             timeline.settle_reached().and_then(|()| timeline.poll(timeline.issued()))
         };
         let polled = timelines().map(poll).fold(Ok(true), Result::and);
-        let Some((taken, error)) = timelines()
-            .enumerate()
-            .find_map(|(index, timeline)| Some((index, timeline.take_error()?)))
-        else {
-            return polled.and(self.device().driver().check()).err();
+        let taken = match &self.handle.spread {
+            Some(spread) => spread.take_error(),
+            None => self.timeline().take_error(),
         };
-        // What the other lanes still have to run may depend on the failure, and must not bring it back.
-        for (_, timeline) in timelines().enumerate().filter(|(index, _)| *index != taken) {
-            timeline.fail_unsettled(&error);
-            timeline.take_error();
-        }
-        Some(error)
+        taken.or(polled.and(self.device().driver().check()).err())
     }
 
     /// The memory that a new buffer may take over while earlier commands still use it.
@@ -219,12 +212,12 @@ impl Queue {
             (lane.unwrap_or_else(|| self.lane_for(touches, &after)), self.handle.synchronous);
         // A marker that is recorded only when another lane waits would also cover the commands that
         // came in between, and the arms of a fork would run one after the other.
-        let eager = self.is_out_of_order() && (group.is_some() || !lane.timeline().is_gathering());
+        let eager = self.is_out_of_order() && !lane.timeline().is_gathering();
         let request =
             Request { label: &label, mode, marked: marked || synchronous || eager, after };
         let point = lane.submit(request, touches, work)?;
-        if let Some((group, point)) = group.zip(point.as_ref()).filter(|_| eager) {
-            group.members.lock().push(Event::new(point.clone()));
+        if let Some(group) = group.filter(|_| self.is_out_of_order()) {
+            group.members.lock().push(point.clone().map_or_else(|| lane.tail(), Event::new));
         }
         if let Some(point) = point.as_ref().filter(|_| synchronous) {
             wait_at_once(point).map_err(|error| error.in_command(&label))?;

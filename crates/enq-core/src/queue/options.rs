@@ -1,6 +1,6 @@
 //! How a queue is set up.
 
-use crate::{DeviceInfo, Path, Priority, Result};
+use crate::{DeviceInfo, Error, Path, Priority, Result};
 
 /// The options of a [`Queue`](crate::Queue).
 ///
@@ -49,7 +49,8 @@ impl QueueOptions {
     /// records a marker, which costs about as much as a small launch.
     ///
     /// A failure reaches the commands that are ordered behind it and every later
-    /// [event](crate::Queue::event), and may reach any other later command. A batch runs in order.
+    /// [event](crate::Queue::event), and may reach other commands that were unfinished.
+    /// A batch runs in order, so this is refused with [`Path::Batch`].
     pub fn out_of_order(self, out_of_order: bool) -> Self {
         Self { out_of_order, ..self }
     }
@@ -74,6 +75,11 @@ impl QueueOptions {
             None if info.native_commands => info.default_path,
             None => Path::HostTask,
         };
+        if self.out_of_order && path == Path::Batch {
+            let problem =
+                "a queue on the batch path runs in order. Choose another path, and call `batch`";
+            return Err(Error::invalid_argument("Queue::with_options", "out_of_order", problem));
+        }
         let from_env =
             || std::env::var_os("ENQ_SYNC").is_some_and(|on| !on.is_empty() && on != "0");
         Ok((path, self.priority, self.synchronous.unwrap_or_else(from_env)))

@@ -8,7 +8,7 @@ use super::{Lane, Queue};
 use crate::args::Touch;
 use crate::sync::Mutex;
 use crate::timeline::Point;
-use crate::{Event, Result};
+use crate::{Error, Event, Result};
 
 /// The most commands of one queue that run side by side.
 const WIDTH: usize = 4;
@@ -54,6 +54,27 @@ impl Spread {
         Ok(spread)
     }
 
+    /// Takes one cause from every lane that has it or is yet to get it, so that it does not come
+    /// back. Another cause stays for the next call, and lanes that depend on neither go on.
+    pub(super) fn take_error(&self) -> Option<Error> {
+        let timelines = || self.lanes.iter().map(|lane| lane.timeline());
+        let cause = timelines().find_map(|timeline| timeline.known_failure())?;
+        let is_cause = |error: Option<Error>| {
+            error.is_some_and(|error| error.to_string() == cause.to_string())
+        };
+        // Each round carries it at least one lane further.
+        for timeline in (0..WIDTH).flat_map(|_| timelines()) {
+            let waits = timeline.dependencies_between(timeline.settled(), u64::MAX);
+            if waits.iter().any(|wait| is_cause(wait.failure())) {
+                timeline.fail_unsettled(&cause);
+            }
+        }
+        timelines()
+            .filter(|timeline| is_cause(timeline.known_failure()))
+            .for_each(|timeline| drop(timeline.take_error()));
+        Some(cause)
+    }
+
     fn lane_for(&self, touches: &[Touch<'_>], after: &[&[Event]]) -> &Arc<Lane> {
         let lanes = &self.lanes[1..];
         if lanes[0].timeline().is_gathering() {
@@ -83,6 +104,15 @@ impl Spread {
         let turn = turns.iter().position(|&own| own == lane).unwrap_or(0);
         turns[turn..].rotate_left(1);
         &lanes[lane]
+    }
+}
+
+impl Lane {
+    /// The event of its last command so far.
+    pub(super) fn tail(&self) -> Event {
+        let timeline = self.timeline();
+        let (era, last) = (timeline.era(), timeline.submitted());
+        Event::new(Point::in_era(timeline, last, era))
     }
 }
 
@@ -125,12 +155,7 @@ impl Queue {
     /// that lane's own order.
     pub(crate) fn tails(&self) -> Vec<Event> {
         let lanes = if self.is_out_of_order() { self.working_lanes() } else { &[] };
-        let tail = |lane: &Arc<Lane>| {
-            let timeline = lane.timeline();
-            let (era, last) = (timeline.era(), timeline.submitted());
-            Event::new(Point::in_era(timeline, last, era))
-        };
-        lanes.iter().map(tail).collect()
+        lanes.iter().map(|lane| lane.tail()).collect()
     }
 }
 

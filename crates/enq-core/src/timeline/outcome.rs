@@ -127,11 +127,16 @@ impl Timeline {
     }
 
     /// What the commands in `after < seq <= through` wait for on other timelines.
-    pub(super) fn dependencies_between(&self, after: u64, through: u64) -> Vec<Point> {
+    pub(crate) fn dependencies_between(&self, after: u64, through: u64) -> Vec<Point> {
         let progress = self.progress.lock();
         let all = &progress.outcomes.dependencies;
         let range = all.range(all.partition_point(|(at, _)| *at <= after)..);
         range.take_while(|(at, _)| *at <= through).map(|(_, point)| point.clone()).collect()
+    }
+
+    /// The failure that [`Timeline::take_error`] would take.
+    pub(crate) fn known_failure(&self) -> Option<Error> {
+        self.era().failure_through(u64::MAX)
     }
 
     /// Fails the commands that are not settled, unless there is a failure already.
