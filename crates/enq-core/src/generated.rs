@@ -32,8 +32,8 @@ pub struct Loaded {
     function: RawFunction,
     info: KernelInfo,
     name: &'static str,
-    /// What stands for the name in a fault record.
-    number: u32,
+    /// What stands for the name in a fault record, if it reports.
+    number: Option<u32>,
 }
 
 impl Loaded {
@@ -64,7 +64,7 @@ pub fn cached<V: Copy + Send + Sync + 'static>(
 /// Compiles and loads the kernel `entry` of `source`. Its faults are reported under `name`.
 ///
 /// # Safety
-/// - Its first parameter is the header that [`launch`] passes, and it reports as that describes.
+/// - Its first parameter is the header that [`launch`] passes, and it heeds that as `enq-kernel`'s prelude does.
 /// - It waits for the kernel ahead of it before it touches memory.
 pub unsafe fn load(
     device: &Device,
@@ -79,7 +79,21 @@ pub unsafe fn load(
     device.kernels().modules.lock().push(module);
     // SAFETY: the module is this device's.
     let (function, info) = unsafe { driver.backend().function(module, entry) }.map_err(named)?;
-    Ok(Loaded { function, info, name, number: Fault::number_of(name) })
+    Ok(Loaded { function, info, name, number: Some(Fault::number_of(name)) })
+}
+
+/// [`load`], for a kernel that ignores its header.
+///
+/// # Safety
+/// - As for [`load`], but that it reports nothing.
+pub unsafe fn load_quiet(
+    device: &Device,
+    source: &str,
+    entry: &str,
+    name: &'static str,
+) -> Result<Loaded> {
+    // SAFETY: the caller's promise.
+    unsafe { load(device, source, entry, name) }.map(|loaded| Loaded { number: None, ..loaded })
 }
 
 /// The most work-groups that can be on the device at once. `kernel` is `None` for host code.

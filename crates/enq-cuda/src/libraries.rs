@@ -11,6 +11,8 @@ enq_gpu::libraries!(unsafe {
         "Install the CUDA toolkit 12 or 13, or the nvidia-cublas wheel, and put it on the loader's path";
     CUSOLVER: "cuSOLVER", file_names(&["cusolver"]),
         "Install the CUDA toolkit 12 or 13, or the nvidia-cusolver wheel, and put it on the loader's path";
+    CUDNN: "cuDNN", vec![if cfg!(windows) { "cudnn64_9.dll" } else { "libcudnn.so.9" }.into()],
+        "Install cuDNN 9, or the nvidia-cudnn wheel, and put it on the loader's path. Only `Provider::Cudnn` needs it";
 });
 
 /// cudarc tries every system's spellings everywhere, which would only clutter the message.

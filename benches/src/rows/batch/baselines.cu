@@ -24,7 +24,7 @@ extern "C" __global__ void cg_turn(double* s) {
 }
 
 typedef unsigned short f16;
-enum { WIDTH = 256, HEAD = 64 };
+enum { WIDTH = 256, HEAD = 32, POSITIONS = 16 };
 
 __device__ inline float wide(f16 x) {
     float y;
@@ -38,16 +38,8 @@ __device__ inline f16 narrow(float x) {
     return y;
 }
 
-template <int N, bool MAX> __device__ inline float reduce(float x) {
-    __shared__ float parts[N / 32];
-    for (int d = 16; d; d /= 2) {
-        float y = __shfl_xor_sync(~0u, x, d);
-        x = MAX ? fmaxf(x, y) : x + y;
-    }
-    if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = x;
-    __syncthreads();
-    x = parts[0];
-    for (int i = 1; i < N / 32; i++) x = MAX ? fmaxf(x, parts[i]) : x + parts[i];
+__device__ inline float warp_sum(float x) {
+    for (int d = 16; d; d /= 2) x += __shfl_xor_sync(~0u, x, d);
     return x;
 }
 
@@ -57,23 +49,32 @@ extern "C" __global__ void assign(const f16* from, f16* to) {
 }
 
 extern "C" __global__ void normalize(const f16* x, f16* y) {
-    float own = wide(x[threadIdx.x]);
-    y[threadIdx.x] = narrow(own / sqrtf(reduce<WIDTH, false>(own * own) / WIDTH + 1e-5f));
+    __shared__ float parts[WIDTH / 32];
+    float own = wide(x[threadIdx.x]), part = warp_sum(own * own), squares = 0;
+    if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = part;
+    __syncthreads();
+    for (int i = 0; i < WIDTH / 32; i++) squares += parts[i];
+    y[threadIdx.x] = narrow(own / sqrtf(squares / WIDTH + 1e-5f));
 }
 
-extern "C" __global__ void attend(const f16* query, const f16* cache, unsigned len, f16* y) {
-    __shared__ float weights[HEAD];
-    unsigned t = threadIdx.x, head = blockIdx.x * HEAD;
-    float score = -1e30f;
-    if (t < len) {
-        score = 0;
-        for (int d = 0; d < HEAD; d++) score += wide(query[head + d]) * wide(cache[2 * WIDTH * t + head + d]);
+extern "C" __global__ void attend(const f16* queries, const f16* cache, unsigned len, f16* y) {
+    unsigned own = blockIdx.x * HEAD + threadIdx.x;
+    float query = wide(queries[own]), scores[POSITIONS], values[POSITIONS], most = -1e30f, sum = 0, total = 0;
+    for (unsigned at = 0; at < POSITIONS; at++) {
+        unsigned key = 2 * WIDTH * min(at, len - 1) + own;
+        scores[at] = wide(cache[key]);
+        values[at] = wide(cache[key + WIDTH]);
     }
-    float weight = expf((score - reduce<HEAD, true>(score)) / 8);
-    weights[t] = weight;
-    float total = reduce<HEAD, false>(weight), sum = 0;
-    for (unsigned at = 0; at < len; at++) sum += weights[at] * wide(cache[2 * WIDTH * at + WIDTH + head + t]);
-    y[head + t] = narrow(sum / total);
+    for (unsigned at = 0; at < POSITIONS; at++) {
+        scores[at] = warp_sum(query * scores[at]) * 0.17677669f;
+        most = fmaxf(most, scores[at]);
+    }
+    for (unsigned at = 0; at < POSITIONS; at++) {
+        float weight = at < len ? expf(scores[at] - most) : 0;
+        sum += weight * values[at];
+        total += weight;
+    }
+    y[own] = narrow(sum / total);
 }
 
 extern "C" __global__ void rectify(f16* x) {

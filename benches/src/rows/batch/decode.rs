@@ -18,9 +18,11 @@ use crate::{check, random};
 
 const LAYERS: usize = 12;
 const WIDTH: usize = 256;
-const HEAD: usize = 64;
+/// A head is one sub-group of an NVIDIA GPU.
+const HEAD: usize = 32;
+/// 1/√`HEAD`
+const SCALE: f32 = 0.176_776_69;
 const SEQUENCES: usize = 8;
-/// No more than a head has work-items.
 const POSITIONS: usize = 16;
 const STEPS: usize = SEQUENCES * POSITIONS;
 /// A key and a value for each position.
@@ -45,6 +47,8 @@ struct Memory<A> {
     wide: A,
 }
 
+type Placed<A> = (Model<A>, Memory<A>);
+
 impl Model<Vec<f16>> {
     fn random() -> Self {
         let draw = |name: &str, len, scale: f32| {
@@ -60,7 +64,7 @@ impl Model<Vec<f16>> {
         }
     }
 
-    fn on<S: Site>(&self, site: &S) -> Result<(Model<S::Array<f16>>, Memory<S::Array<f16>>)> {
+    fn on<S: Site>(&self, site: &S) -> Result<Placed<S::Array<f16>>> {
         let zeros = |len| site.upload(&vec![f16::ZERO; len]);
         let matrices =
             self.matrices.iter().map(|matrix| site.upload(matrix)).collect::<Result<_>>()?;
@@ -142,26 +146,30 @@ fn normalize(g: Group, x: &f16, y: &mut f16) {
     *y = (own / (g.reduce(own * own, Sum) / WIDTH as f32 + 1e-5).sqrt()) as f16;
 }
 
-/// A work-group is a head. Each work-item first scores one position, and then sums one element.
+/// A work-group is a head, and a work-item one of its elements. All its loads are in flight at once.
 #[kernel(group_size = HEAD)]
 fn attend(g: Group, query: &[f16], cache: &[f16], y: &mut f16) {
-    let (own, head, len) = (g.local_id(0), g.group_id(0) * HEAD, cache.len() / (2 * WIDTH));
-    let weights = g.local::<f32, HEAD>();
-    let mut score = -1e30_f32;
-    if own < len {
-        score = 0.0;
-        #[unroll]
-        for d in 0..HEAD {
-            score += query[head + d] as f32 * cache[2 * WIDTH * own + head + d] as f32;
-        }
+    let (own, len) = (g.global_id(0), cache.len() / (2 * WIDTH));
+    let (query, mut scores, mut values) =
+        (query[own] as f32, [0.0_f32; POSITIONS], [0.0_f32; POSITIONS]);
+    #[unroll]
+    for at in 0..POSITIONS {
+        let key = 2 * WIDTH * at.min(len - 1) + own;
+        scores[at] = cache[key] as f32;
+        values[at] = cache[key + WIDTH] as f32;
     }
-    let weight = ((score - g.reduce(score, Max)) / 8.0).exp();
-    weights[own] = weight;
-    let total = g.reduce(weight, Sum);
-    g.barrier();
-    let mut sum = 0.0;
-    for at in 0..len {
-        sum += weights[at] * cache[2 * WIDTH * at + WIDTH + head + own] as f32;
+    let mut most = -1e30_f32;
+    #[unroll]
+    for at in 0..POSITIONS {
+        scores[at] = g.sub_group_reduce(query * scores[at], Sum) * SCALE;
+        most = most.max(scores[at]);
+    }
+    let (mut sum, mut total) = (0.0_f32, 0.0_f32);
+    #[unroll]
+    for at in 0..POSITIONS {
+        let weight = if at < len { (scores[at] - most).exp() } else { 0.0 };
+        sum += weight * values[at];
+        total += weight;
     }
     *y = (sum / total) as f16;
 }

@@ -1,4 +1,4 @@
-//! Small products that add up in one matrix, so one that is lost or repeated shows.
+//! Small products, each of which counts in the result, so one that is lost or repeated shows.
 
 use anyhow::{Result, ensure};
 use cudarc::cublas::sys::cublasHandle_t;
@@ -9,7 +9,7 @@ use enq::prelude::*;
 use super::{COMMANDS, SOURCE};
 use crate::contender::{Output, Site, on_array};
 use crate::harness::Contest;
-use crate::raw::{Kernel, call, cublas, params};
+use crate::raw::{Kernel, call, cublas, params, sgemm};
 use crate::rows::Bench;
 use crate::{check, random};
 
@@ -22,22 +22,46 @@ fn twice(a: &f32, t: &mut f32) {
     *t = 2.0 * *a;
 }
 
+/// A chain of `c ← a·b`, for a rotation `a`, between two matrices.
 pub(super) fn gemm64(bench: &Bench) -> Result<Contest> {
-    let (q, stream, zeros) = (bench.queue()?, bench.stream()?, vec![0.0; LEN].into());
-    let [a, b] = inputs(&q)?;
-    let enq = on_array(&q, &zeros, move |q, c| {
-        Ok(q.batch(|q| Ok((0..COMMANDS).try_for_each(|_| add_product(q, &a, &b, c))?))?)
+    let (q, stream, start, rotation) =
+        (bench.queue()?, bench.stream()?, random::f32s("b", LEN), rotation());
+    let (a, mut other) = (q.upload(&rotation)?, q.zeros(LEN)?);
+    let enq = on_array(&q, &start, move |q, b| {
+        let mut pair = |q: &Queue| {
+            product(q, &a, b, 0.0, &mut other).and_then(|()| product(q, &a, &other, 0.0, b))
+        };
+        Ok(q.batch(|q| Ok((0..COMMANDS / 2).try_for_each(|_| pair(q))?))?)
     })?;
-    let ([a, b], handle) = (inputs(&stream)?, cublas(&stream)?);
-    let raw = on_array(&stream, &zeros, move |_, c| {
+    let (a, other, handle) = (stream.upload(&rotation)?, stream.allocate(LEN)?, cublas(&stream)?);
+    let raw = on_array(&stream, &start, move |_, b| {
         // SAFETY: the arrays and the handle are the stream's.
-        (0..COMMANDS)
-            .try_for_each(|_| unsafe { raw_add_product(handle, a.ptr(), b.ptr(), c.ptr()) })
+        (0..COMMANDS / 2).try_for_each(|_| unsafe {
+            sgemm(handle, ORDER, [&a, b, &other])
+                .and_then(|()| sgemm(handle, ORDER, [&a, &other, b]))
+        })
     })?;
-    Ok(Contest::new(BATCHES, enq, raw, judge))
+    let rotate = |b: Vec<f64>, _| {
+        let entry = |at: usize| {
+            (0..ORDER)
+                .map(|k| f64::from(rotation[k * ORDER + at % ORDER]) * b[at / ORDER * ORDER + k])
+                .sum()
+        };
+        (0..LEN).map(entry).collect()
+    };
+    let want = (0..BATCHES * COMMANDS).fold(start.iter().map(|&b| b.into()).collect(), rotate);
+    Ok(Contest::new(BATCHES, enq, raw, move |got| check::close(&got.array, &want, 1e-3)))
 }
 
-/// Half as many products, each of a temporary that holds twice the first matrix.
+/// A random reflection, with its columns shifted by one so that it is not its own inverse.
+fn rotation() -> Vec<f32> {
+    let v = random::f64s("mirror", ORDER);
+    let square: f64 = v.iter().map(|v| v * v).sum();
+    let entry = |i: usize, j: usize| f64::from(i == j) - 2.0 * v[i] * v[j] / square;
+    (0..LEN).map(|at| entry(at % ORDER, (at / ORDER + 1) % ORDER) as f32).collect()
+}
+
+/// A sum of products, each of a temporary that holds twice the first matrix.
 pub(super) fn temporaries(bench: &Bench) -> Result<Contest> {
     let (q, stream, zeros) = (bench.queue()?, bench.stream()?, vec![0.0; LEN].into());
     let ([a, b], mut batches, mut warm) = (inputs(&q)?, 0, 0);
@@ -47,7 +71,7 @@ pub(super) fn temporaries(bench: &Bench) -> Result<Contest> {
                 // SAFETY: the kernel writes all of it first. The baseline does not clear it either.
                 let mut t = unsafe { q.uninit(LEN) }?;
                 q.launch(LEN, twice(&a, &mut t))?;
-                add_product(q, &t, &b, c)?;
+                product(q, &t, &b, 1.0, c)?;
             }
             Ok(())
         })?;
@@ -78,15 +102,16 @@ fn inputs<S: Site>(site: &S) -> Result<[S::Array<f32>; 2]> {
     Ok([site.upload(&random::f32s("a", LEN))?, site.upload(&random::f32s("b", LEN))?])
 }
 
-fn add_product(
+fn product(
     q: &Queue,
     a: &Buffer<f32>,
     b: &Buffer<f32>,
+    beta: f32,
     c: &mut Buffer<f32>,
 ) -> enq::Result<()> {
     let (a, b, mut c) =
         (a.matrix(ORDER, ORDER)?, b.matrix(ORDER, ORDER)?, c.matrix_mut(ORDER, ORDER)?);
-    blas::gemm(q, NoTrans, NoTrans, 1.0, &a, &b, 1.0, &mut c)
+    blas::gemm(q, NoTrans, NoTrans, 1.0, &a, &b, beta, &mut c)
 }
 
 /// # Safety

@@ -69,7 +69,7 @@ impl Gpu<'_, '_> {
     pub(super) fn load(&self, kernel: Kernel) -> Result<Loaded> {
         let (device, (number, name, _)) = (self.work.q.device(), kernel.identity());
         // SAFETY: each kernel takes the header, waits for the one ahead, and has no fault to report.
-        let load = || unsafe { generated::load(device, &kernel.source(), name, name) };
+        let load = || unsafe { generated::load_quiet(device, &kernel.source(), name, name) };
         let loaded = generated::cached(device, (TypeId::of::<Kernel>(), number), &load);
         loaded.map_err(|error| error.in_command(self.work.name))
     }

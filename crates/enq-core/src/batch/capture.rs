@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use enq_backend::{Graphs, MemoryKind};
 
-use super::graph::{Contents, Graph, Kernel, graphs_of, is_generated, number};
+use super::graph::{Contents, Graph, Kernel, cue, graphs_of};
 use super::list::Segment;
-use crate::command::Replay;
+use crate::command::{Origin, Replay};
 use crate::memory::{Block, Pool, Reuse};
 use crate::queue::{self, Held, Issue, Lane, Stream};
 use crate::scope::Scope;
@@ -73,8 +73,15 @@ impl Graph {
         let recorded = each(
             commands,
             |place| segment.entries()[place].function,
-            |place, held| {
-                studio.record(graphs, lane, (place, held), scratch[place], segment, &mut contents)
+            |place, _| {
+                studio.record(
+                    graphs,
+                    lane,
+                    (place, commands),
+                    scratch[place],
+                    segment,
+                    &mut contents,
+                )
             },
         );
         // SAFETY: the capture began above.
@@ -106,9 +113,10 @@ impl Studio {
             |place, held| {
                 match held.work.replay() {
                     Replay::Kernel(launch)
-                        if is_generated(launch) && contents.first_generated.is_none() =>
+                        if matches!(launch.grid().origin, Origin::Generated(Some(_)))
+                            && contents.first_reporting.is_none() =>
                     {
-                        (contents.first_generated, contents.memory) =
+                        (contents.first_reporting, contents.memory) =
                             (Some(place), stream.kernel_memory(on_lane)?);
                     }
                     Replay::Call(call) => {
@@ -150,11 +158,12 @@ impl Studio {
         &mut self,
         graphs: &dyn Graphs,
         lane: &Lane,
-        (place, held): (usize, &Held),
+        (place, commands): (usize, &[Held]),
         scratch_bytes: usize,
         segment: Segment<'_>,
         contents: &mut Contents,
     ) -> Result<()> {
+        let held = &commands[place];
         let issue = held.issue_on(lane, self.stream.raw());
         // SAFETY: this thread is capturing the stream.
         let last_node = || unsafe { graphs.last_node(issue.stream) };
@@ -165,7 +174,7 @@ impl Studio {
                 issue.launch(
                     launch,
                     contents.memory,
-                    number(contents.first_generated, place, held),
+                    cue(contents.first_reporting, place, commands),
                 )?;
                 let unknown =
                     || Error::unsupported("patching a kernel", "the driver names no node for it");

@@ -7,7 +7,7 @@ use enq_backend::{Graphs, RawGraph, RawNode};
 
 use super::capture::Scratch;
 use super::list::Segment;
-use crate::command::{Grid, Launch, Number, Origin, Replay};
+use crate::command::{Cue, Grid, Number, Origin, Replay};
 use crate::driver::Driver;
 use crate::queue::{Held, KernelMemory, Lane, StatePin, Stream};
 use crate::sync::Mutex;
@@ -28,8 +28,8 @@ pub(super) struct Contents {
     /// Of each call, with its place.
     pub(super) identities: Vec<(usize, Box<dyn Any + Send>)>,
     pub(super) kernels: Vec<Kernel>,
-    /// The place of the first generated kernel.
-    pub(super) first_generated: Option<usize>,
+    /// The place of the first kernel that reports faults.
+    pub(super) first_reporting: Option<usize>,
     pub(super) memory: KernelMemory,
     pub(super) native_commands: u64,
     pub(super) states: Vec<StatePin>,
@@ -62,18 +62,18 @@ impl Graph {
         commands: &[Held],
     ) -> Result<u64> {
         let (graphs, mut patches) = (graphs_of(&self.driver)?, 0);
-        let Contents { kernels, first_generated, memory, .. } = &mut self.contents;
+        let Contents { kernels, first_reporting, memory, .. } = &mut self.contents;
         for Kernel { place, node, params } in kernels {
             let (held, wanted) = (&commands[*place], segment.params(*place));
             let changed = params != wanted;
-            if (changed || Some(*place) == *first_generated)
+            if (changed || Some(*place) == *first_reporting)
                 && let Replay::Kernel(launch) = held.work.replay()
             {
-                let (Grid { function, dims, .. }, number) =
-                    (launch.grid(), number(*first_generated, *place, held));
+                let (Grid { function, dims, .. }, cue) =
+                    (launch.grid(), cue(*first_reporting, *place, commands));
                 // SAFETY: the node launches this function in this mode, as the keys are equal, and
                 // the launch is fit to be enqueued.
-                Grid::with_addresses(launch, *memory, number, |addresses| unsafe {
+                Grid::with_addresses(launch, *memory, cue, |addresses| unsafe {
                     graphs.patch(self.raw, *node, *function, dims, addresses)
                 })
                 .map_err(|error| self.driver.note(error))?;
@@ -117,14 +117,17 @@ pub(super) fn graphs_of(driver: &Driver) -> Result<&dyn Graphs> {
     driver.backend().graphs().ok_or_else(|| driver.backend().info().lacks("a graph"))
 }
 
-pub(super) fn is_generated(launch: &dyn Launch) -> bool {
-    matches!(launch.grid().origin, Origin::Generated(_))
-}
-
-/// What the kernel at `place` is told of its command. Foreign kernels are told nothing.
-pub(super) fn number(first_generated: Option<usize>, place: usize, held: &Held) -> Number {
-    match first_generated {
+/// What the kernel at `place` is told. All that it depends on is in the keys, but for the number of
+/// the first one that reports.
+pub(super) fn cue(first_reporting: Option<usize>, place: usize, commands: &[Held]) -> Cue {
+    let number = match first_reporting {
         Some(first) if first < place => Number::AfterFirst((place - first) as u64),
-        _ => Number::First(held.seq),
-    }
+        _ => Number::First(commands[place].seq),
+    };
+    let mut work = commands[place..]
+        .iter()
+        .map(|held| held.work.replay())
+        .filter(|work| !matches!(work, Replay::Nothing));
+    let mut is_plain_kernel = || matches!(work.next(), Some(Replay::Kernel(launch)) if matches!(launch.grid(), Grid { origin: Origin::Generated(_), resident: false, .. }));
+    Cue { number, is_awaited: is_plain_kernel() && is_plain_kernel() }
 }

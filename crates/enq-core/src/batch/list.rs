@@ -55,7 +55,9 @@ impl List {
                     let (function, [x, y, z], [a, b, c]) =
                         (function.0.addr() as u64, dims.groups, dims.group_size);
                     let (tag, number) = match origin {
-                        Origin::Generated(number) => (GENERATED, number.into()),
+                        Origin::Generated(number) => {
+                            (GENERATED, number.map_or(u64::MAX, u64::from))
+                        }
                         Origin::Foreign(module) => (FOREIGN, module),
                     };
                     keys.0.extend([tag, function, number]);

@@ -25,16 +25,25 @@ pub(crate) struct Grid {
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
     /// It takes a [`Header`], waits for the kernel ahead of it, and stays loaded with its device.
-    /// The number stands for its name in a fault record.
-    Generated(u32),
+    /// If it reports faults, this number stands for its name.
+    Generated(Option<u32>),
     /// The number of its module. That is never reused, as the function's handle may be.
     Foreign(u64),
 }
 
-/// How a generated kernel learns the number of its command, which it reports a fault under.
+/// What a generated kernel is told of its place.
+#[derive(Clone, Copy)]
+pub(crate) struct Cue {
+    pub(crate) number: Number,
+    /// Whether the next work of the stream is sure to be a kernel that waits for this one. Only then
+    /// may this one let it start early.
+    pub(crate) is_awaited: bool,
+}
+
+/// The number of its command, which it reports a fault under.
 ///
-/// In a graph that changes with each launch. So only the first one is told, and it leaves the
-/// number in device memory for the others.
+/// In a graph that changes with each launch. So only the first kernel that reports is told, and it
+/// leaves the number in device memory for the others.
 #[derive(Clone, Copy)]
 pub(crate) enum Number {
     Own(u64),
@@ -42,12 +51,34 @@ pub(crate) enum Number {
     AfterFirst(u64),
 }
 
+/// A kernel of more work-groups gains nothing if the next one starts early and takes up room.
+const SMALL_GRID: u64 = 128;
+
+impl Cue {
+    #[inline(always)]
+    pub(crate) fn direct(issue: Issue<'_>) -> Self {
+        Self { number: Number::Own(issue.seq), is_awaited: false }
+    }
+
+    /// The form of the number is in the two top bits, and the leave to signal in the next.
+    #[inline(always)]
+    fn word(self, dims: &LaunchDims) -> u64 {
+        let groups = || dims.groups.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        let signals = u64::from(self.is_awaited && groups() <= SMALL_GRID) << 61;
+        match self.number {
+            Number::Own(seq) => signals | seq,
+            Number::First(seq) => 1 << 62 | signals | seq,
+            Number::AfterFirst(distance) => 2 << 62 | signals | distance,
+        }
+    }
+}
+
 /// The first parameter of every generated kernel.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Header {
     memory: KernelMemory,
-    /// A [`Number`], whose form is in the two top bits.
+    /// A [`Cue`].
     command: u64,
     kernel: u32,
     local_bytes: u32,
@@ -99,7 +130,7 @@ impl<P: RawArgs> Task for KernelLaunch<P> {
             Origin::Generated(_) => stream.kernel_memory(issue)?,
             Origin::Foreign(_) => KernelMemory::default(),
         };
-        issue.launch(&self, memory, Number::Own(issue.seq))
+        issue.launch(&self, memory, Cue::direct(issue))
     }
 
     fn replay(&self) -> Replay<'_> {
@@ -113,18 +144,18 @@ impl Grid {
     pub(crate) fn with_addresses<R>(
         launch: &(impl Launch + ?Sized),
         memory: KernelMemory,
-        number: Number,
+        cue: Cue,
         with: impl FnOnce(&[*const c_void]) -> R,
     ) -> R {
         let (Self { origin, dims, .. }, mut addresses) = (launch.grid(), Addresses::new());
         let header;
         if let Origin::Generated(kernel) = *origin {
-            let command = match number {
-                Number::Own(seq) => seq,
-                Number::First(seq) => 1 << 62 | seq,
-                Number::AfterFirst(distance) => 2 << 62 | distance,
+            header = Header {
+                memory,
+                command: cue.word(dims),
+                kernel: kernel.unwrap_or(0),
+                local_bytes: dims.local_bytes,
             };
-            header = Header { memory, command, kernel, local_bytes: dims.local_bytes };
             addresses.push((&raw const header).cast());
         }
         launch.push_addresses(&mut addresses);
@@ -139,7 +170,7 @@ impl Issue<'_> {
         &self,
         launch: &(impl Launch + ?Sized),
         memory: KernelMemory,
-        number: Number,
+        cue: Cue,
     ) -> Result<()> {
         let Grid { function, origin, dims, resident } = launch.grid();
         let mode =
@@ -147,7 +178,7 @@ impl Issue<'_> {
         Grid::with_addresses(
             launch,
             memory,
-            number,
+            cue,
             #[inline(always)]
             // SAFETY: the promise of `KernelLaunch::new`; a generated kernel waits by itself.
             |params| unsafe {

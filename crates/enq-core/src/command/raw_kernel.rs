@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use enq_backend::{RawFunction, RawModule};
 use smallvec::SmallVec;
 
-use super::{Command, Grid, KernelLaunch, Mode, Nothing, Number, Once, Origin};
+use super::{Command, Cue, Grid, KernelLaunch, Mode, Nothing, Once, Origin};
 use crate::args::Touch;
 use crate::order::Uses;
 use crate::queue::{Issue, KernelMemory};
@@ -145,7 +145,7 @@ impl RawKernel {
                 _ if is_empty(&dims) => Ok(()),
                 Entry::Device(function) => {
                     let launch = KernelLaunch::new(self.grid(function, dims), params);
-                    issue.launch(&launch, KernelMemory::default(), Number::Own(issue.seq))
+                    issue.launch(&launch, KernelMemory::default(), Cue::direct(issue))
                 }
                 Entry::Host(function) => launch_on_host(issue, function, dims, params),
             }

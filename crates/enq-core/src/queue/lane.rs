@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use enq_backend::{Backend, RawStream};
-use smallvec::SmallVec;
 
 use super::Stream;
 use super::gather::{Batcher, LONGEST_RUN, obstacle};
@@ -39,7 +38,7 @@ pub(super) struct Gate {
     /// Consecutive commands, up to the last that was submitted.
     pub(super) held: VecDeque<Held>,
     /// One for each open batch.
-    pub(super) batchers: SmallVec<[Batcher; 2]>,
+    pub(super) batchers: Vec<Batcher>,
     /// Held commands up to here may be issued.
     pub(super) released: u64,
     /// No handle to the queue is left.
@@ -87,7 +86,7 @@ impl Lane {
             gate: Mutex::new(Gate {
                 stream: Some(stream),
                 held: VecDeque::new(),
-                batchers: SmallVec::new(),
+                batchers: Vec::new(),
                 released: 0,
                 closed: false,
             }),

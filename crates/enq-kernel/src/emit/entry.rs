@@ -108,7 +108,7 @@ impl Emitter<'_> {
             .map_or_else(String::new, |threads| format!("__launch_bounds__({threads}{groups}) "));
         let inputs: String = params.iter().map(Param::inputs).collect();
         self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
-        self.line("enq_wait_for_inputs();");
+        self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {0, launch.words};");
         for Param { index: i, form, ty, name, .. } in &params {
             let value = match form {

@@ -118,7 +118,8 @@ impl Kernel {
         let (device, key) =
             (site.q.device(), (TypeId::of::<Self>(), self.number * 4 + ty as usize));
         // SAFETY: each takes the header, never faults, and first waits for the kernel ahead of it.
-        let load = || unsafe { generated::load(device, &self.source(ty), self.name, "lapack") };
+        let load =
+            || unsafe { generated::load_quiet(device, &self.source(ty), self.name, "lapack") };
         generated::cached(device, key, &load)
     }
 

@@ -28,7 +28,11 @@ impl Normalize<'_> {
             widest(
                 #[inline(always)]
                 || {
+                    let mut ahead = task.lines().skip(2);
                     for line in task.lines() {
+                        if let Some((x, later)) = self.x.zip(ahead.next()) {
+                            x.prefetch(&later);
+                        }
                         let len = line.range.len();
                         // SAFETY: a line belongs to one task, which takes it once.
                         let mut y = unsafe { self.y.line(&line) };

@@ -27,7 +27,9 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
         widest(
             #[inline(always)]
             || {
+                let mut ahead = lines.iter().skip(4);
                 for group in lines.chunks(4) {
+                    ahead.by_ref().take(4).for_each(|later| x.prefetch(later));
                     let [room, distances, weights, fourth] = &mut rooms;
                     if let [a, b, c, d] = group
                         && is_plain

@@ -32,6 +32,21 @@ impl<'a> Input<'a> {
             .all(room)
     }
 
+    /// Starts to fetch a line that is read soon. The processor's own prefetcher stops at each page,
+    /// and the loops are too long for it to run far ahead by itself.
+    #[inline(always)]
+    pub(super) fn prefetch(self, line: &Line) {
+        let size = self.kind.size();
+        for _byte in self.bytes[line.range.start * size..line.range.end * size].iter().step_by(64) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: it is only a hint, and every x86-64 processor has SSE.
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_byte).cast());
+            }
+        }
+    }
+
     pub(super) fn element(self, index: usize) -> f32 {
         let size = self.kind.size();
         Self { bytes: &self.bytes[index * size..][..size], ..self }.all(&mut [0.0])[0]

@@ -28,6 +28,7 @@ struct enq_launch {
   volatile u64* record;  // For the host: the failed command, what failed, and the last stale command.
   u64* words;            // On the device: the last command that reported, the root barrier, and a graph's first command.
   u64 command;           // With 1 in the two top bits, it is a graph's first; with 2, it counts from that.
+                         // The next bit says that a kernel follows which waits for this one.
   u32 kernel, local_bytes;
 };
 
@@ -38,15 +39,16 @@ struct enq_context {
 };
 
 // The kernel may start before the one ahead of it has ended, and must not touch memory until then.
-ENQ_FN void enq_wait_for_inputs() {
+ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 #if !ENQ_HIP && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (launch.command >> 61 & 1) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
 ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
-  const u64 form = launch.command >> 62, number = launch.command << 2 >> 2;
+  const u64 form = launch.command >> 62, number = launch.command << 3 >> 3;
   if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
   if (!faults) return;
   const u64 command = form == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
