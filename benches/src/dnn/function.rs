@@ -97,7 +97,7 @@ impl Function {
             Elu => either(s, alpha * s.exp_m1()),
             Exp => s.exp(),
             GeluErf => times(normal_below(s), s),
-            GeluTanh => times(logistic(2.0 * gelu_argument(s)), s),
+            GeluTanh => times((1.0 + gelu_argument(s).tanh()) / 2.0, s),
             HardSigmoid => limited(alpha * s + beta, 0.0, 1.0),
             HardSwish => times(limited(alpha * s + beta, 0.0, 1.0), s),
             Linear => times(alpha, s) + beta,
@@ -134,7 +134,8 @@ impl Function {
             (GeluErf, _) => normal_below(s) + s * (-s * s / 2.0).exp() / (2.0 * PI).sqrt(),
             (GeluTanh, _) => {
                 let inner = (2.0 / PI).sqrt() * (1.0 + 3.0 * 0.044715 * s * s);
-                logistic(2.0 * gelu_argument(s)) + s * inner * sech_squared(gelu_argument(s)) / 2.0
+                (1.0 + gelu_argument(s).tanh()) / 2.0
+                    + s * inner * sech_squared(gelu_argument(s)) / 2.0
             }
             (HardSigmoid, _) => alpha * f64::from(0.0 < line && line < 1.0),
             (HardSwish, _) if 0.0 < line && line < 1.0 => line + alpha * s,

@@ -31,3 +31,25 @@ fn a_backend_works_exactly_if_its_feature_is_on() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[cfg(feature = "cpu")]
+fn a_group_runs_on_the_very_arguments_that_were_checked() -> Result<()> {
+    /// Other pivots at each look.
+    struct Fickle([lapack::Pivots; 2], std::cell::Cell<usize>);
+
+    impl AsRef<lapack::Pivots> for Fickle {
+        fn as_ref(&self) -> &lapack::Pivots {
+            &self.0[self.1.replace(1)]
+        }
+    }
+
+    let q = Queue::new(&enq_cpu::device()?)?;
+    let (a, mut b) = (q.upload(&[1.0, 0.0, 0.0, 1.0])?, q.upload(&[3.0_f64, 4.0])?);
+    let pivots =
+        [lapack::Pivots::new(&q, &[1, 2], 2)?, lapack::Pivots::new(&q, &[1 << 30; 2], 1 << 30)?];
+    let (a, pivots) = ([a.matrix(2, 2)?], [Fickle(pivots, 0.into())]);
+    lapack::getrs_group(&q, &[lapack::Op::NoTrans], &a, &pivots, &mut [b.matrix_mut(2, 1)?])?;
+    assert_eq!(q.download(&b)?.wait()?, [3.0, 4.0]);
+    Ok(())
+}

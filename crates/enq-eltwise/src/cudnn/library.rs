@@ -6,19 +6,10 @@ use std::ptr;
 use enq_core::op::{InitContext, State};
 use enq_core::{BoxError, Error, Result};
 use enq_cuda::Cuda;
-use enq_gpu::{Library, Symbol};
+pub use enq_cuda::libraries::CUDNN;
+use enq_gpu::Symbol;
 
 use crate::element::DataType;
-
-/// The library. Only version 9 has the signatures that are used.
-// SAFETY: the names are those of NVIDIA's own library.
-pub static CUDNN: Library = unsafe {
-    Library::new(
-        "cuDNN",
-        || vec![if cfg!(windows) { "cudnn64_9.dll" } else { "libcudnn.so.9" }.into()],
-        "Install cuDNN 9, or the nvidia-cudnn wheel, and put it on the loader's path, or use `Provider::Enq`",
-    )
-};
 
 /// What the functions return: 0 for success.
 pub type Status = c_int;

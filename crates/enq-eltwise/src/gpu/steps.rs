@@ -28,7 +28,11 @@ pub(super) fn compute<F: Float>(
     for (index, step) in outline.steps().iter().enumerate() {
         match code::<F>(step.formula) {
             Arity::Unary(apply) => {
-                let given = given::__gpu(constants(index), ir::constant(outline.ty.is_rough()));
+                // Any later step but a product could magnify the error of an approximation.
+                let is_last =
+                    outline.steps()[index + 1..].iter().all(|later| later.formula == Formula::Mul);
+                let given =
+                    given::__gpu(constants(index), ir::constant(outline.ty.is_rough() && is_last));
                 values.iter_mut().for_each(|value| *value = apply(*value, given));
             }
             Arity::Binary(apply) => {

@@ -101,17 +101,18 @@ macro_rules! routines {
             use crate::describe::{Argument, Form};
             let name = concat!("lapack::", stringify!($function));
             let lengths = [$((stringify!($parameter), $parameter.len())),*];
-            let groups = 0..crate::describe::groups(name, &lengths)?;
-            for group in groups.clone() {
-                $(let $parameter = parameter!($kind of $parameter[group]);)*
-                let form = (crate::step::Type::of::<T>(), Form::Group(group));
+            // Each argument is converted once: a program's own type may give another span each time.
+            let mut groups = Vec::with_capacity(crate::describe::groups(name, &lengths)?);
+            $(let mut $parameter = IntoIterator::into_iter($parameter);)*
+            while let ($(Some($parameter),)*) = ($($parameter.next(),)*) {
+                $(let $parameter = parameter!($kind of (*$parameter));)*
+                let form = (crate::step::Type::of::<T>(), Form::Group(groups.len()));
                 $name::ROUTINE.check(q, name, form, &[$($parameter.facts()),*])?;
+                groups.push(($($parameter,)*));
             }
             let site = crate::step::Site { q, name };
-            let enqueue = |group: usize| {
-                crate::compose::$name::<T>(site, $(parameter!($kind of $parameter[group])),*)
-            };
-            groups.map(enqueue).collect()
+            let enqueue = |($($parameter,)*)| crate::compose::$name::<T>(site, $($parameter),*);
+            groups.into_iter().map(enqueue).collect()
         }
     };
 }

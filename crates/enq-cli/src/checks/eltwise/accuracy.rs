@@ -97,7 +97,7 @@ fn sweep<T: Floating>(target: &Target, inputs: &[f64]) -> Checked {
                 if !is_half && s.is_normal() {
                     let moved = |side: f64| exact(function, s + side * INPUT_ULPS * format.ulp(s));
                     error -= [-1.0, 1.0]
-                        .map(|side| (moved(side) - want).abs())
+                        .map(|side| format.distance(moved(side), want))
                         .into_iter()
                         .fold(0.0, f64::max)
                         .min(f64::MAX);

@@ -2,7 +2,7 @@
 
 use enq::lapack::{Diag, Lu, Op, Side, Uplo};
 use enq::prelude::*;
-use enq::{Download, Path};
+use enq::{BatchCause, Download, Path};
 use enq_conformance::{Case, Gate};
 
 use super::linear::check_cholesky;
@@ -18,7 +18,7 @@ const N: Op = Op::NoTrans;
 const H: Op = Op::ConjTrans;
 const UPPER: Uplo = Uplo::Upper;
 const LOWER: Uplo = Uplo::Lower;
-/// The larger reaches a library's blocked code, and several threads on the CPU.
+/// The second reaches a library's blocked code, and several threads on the CPU.
 const ORDERS: [usize; 2] = [24, 128];
 /// The batched routines take the same memory as this many matrices, of a quarter of the order.
 const ITEMS: usize = 16;
@@ -140,6 +140,11 @@ fn links<T: Number>() -> Vec<Link<T>> {
     }
 }
 
+/// With `large` on a GPU, whose libraries change their methods again, and take over the batches.
+fn orders(q: &Queue, large: usize) -> Vec<usize> {
+    ORDERS.into_iter().chain((!q.device().has_host_memory()).then_some(large)).collect()
+}
+
 /// The values from which a chain of this order starts: see [`Work::starts`].
 fn starts<T: Number>(rig: &mut Rig<T>, n: usize) -> [Vec<T>; 2] {
     [(n, 1), (n / 4, ITEMS)].map(|(n, count)| {
@@ -209,7 +214,7 @@ fn no_routine_waits_for_a_host_task<T: Number>(rig: &mut Rig<T>) -> Checked {
 /// Each link has its own gate: behind a host task, a call that blocks would go unnoticed.
 fn only_the_host_tasks_wait_for_the_device<T: Number>(rig: &mut Rig<T>) -> Checked {
     let tells_them_apart = rig.q.path() == Path::Native && !rig.q.device().has_host_memory();
-    rig.sweep("n", ORDERS, |rig, order| {
+    rig.sweep("n", orders(&rig.q, 600), |rig, order| {
         let (starts, q) = (starts(rig, order), &rig.q);
         // Loading code at its first use may wait for the device.
         drop(Work::run(q, &starts)?);
@@ -227,13 +232,20 @@ fn only_the_host_tasks_wait_for_the_device<T: Number>(rig: &mut Rig<T>) -> Check
 }
 
 fn every_path_gives_the_same_bits<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("n", ORDERS, |rig, order| {
+    rig.sweep("n", orders(&rig.q, 160), |rig, order| {
         let starts = starts(rig, order);
         let want = reference(rig, &starts)?;
         let ways = rig.target.queue_on_each_path()?;
         all(ways.iter().flat_map(|way| [way; 2]).map(|(way, q)| {
             let outcome = same_bits::<T>(Work::run(q, &starts)?, &want);
-            outcome.map_err(|error| format!("on the {way} path, {error}").into())
+            outcome.map_err(|error| format!("on the {way} path, {error}"))?;
+            // On the batch path each routine must have run from a graph, or that path shows nothing.
+            let report = q.batch_report();
+            let failed =
+                report.notes.iter().any(|note| matches!(note.cause, BatchCause::CaptureFailed(_)));
+            let captures = q.path() == Path::Batch && q.device().info().graphs;
+            ensure!(!failed && (!captures || report.captures > 0), "on the {way} path: {report}");
+            Ok(())
         }))
     })
 }

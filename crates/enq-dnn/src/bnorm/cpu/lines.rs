@@ -40,6 +40,8 @@ pub(super) fn each_task<R: Send>(geometry: Geometry, work: &(dyn Fn(&Task) -> R 
         let len = if slab > LINE { (LINE / period).max(1) * period } else { blocks.len() * slab };
         let lines = outer * slab.div_ceil(len);
         let each = (total / MOST_TASKS).max(FEWEST_ELEMENTS).div_ceil(len);
+        // A task has tables and sums for each element of a line, which must be worth their making.
+        let each = if period > LINE { each.max(32) } else { each };
         let each = lines.div_ceil(lines.div_ceil(each));
         tasks.extend((0..lines).step_by(each).map(|first| Task {
             geometry,

@@ -24,7 +24,8 @@ pub(super) fn bnorm_moments<U: Int, W: Width, const N: usize, const K: u8>(
 ) {
     let at = place(t, g.group_id(0) as u32, g.local_id(0) as u32);
     let mut count = 0_u32;
-    let pivot = widened::<U, W, N, K>(x[index(t, at, real_row_near(t, at.row))]);
+    let mut rounds = 0_u32;
+    let mut pivot = widened::<U, W, N, K>(x[index(t, at, real_row_near(t, at.row))]);
     let mut sum = [0.0_f32; N];
     let mut squares = [0.0_f32; N];
     for first in (at.row..at.end).step_by(LOADS * t.height as usize) {
@@ -41,6 +42,22 @@ pub(super) fn bnorm_moments<U: Int, W: Width, const N: usize, const K: u8>(
                     squares[lane] = distance.mul_add(distance, squares[lane]);
                 }
                 count += 1;
+            }
+        }
+        // A pivot that turns out to be far from the rest moves to their mean, before the squares
+        // of the distances drown the spread.
+        rounds += 1;
+        if rounds == 4 || rounds == 32 || rounds == 256 {
+            #[unroll]
+            for lane in 0..N {
+                let offset = sum[lane] / count.max(1) as f32;
+                if offset * sum[lane] > 0.9 * squares[lane] {
+                    let moved = (pivot[lane] + offset) - pivot[lane];
+                    let rest = (-moved).mul_add(count as f32, sum[lane]);
+                    squares[lane] = (-moved).mul_add(sum[lane] + rest, squares[lane]);
+                    sum[lane] = rest;
+                    pivot[lane] += moved;
+                }
             }
         }
     }
