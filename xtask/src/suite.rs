@@ -28,8 +28,10 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
         &mut kernels,
         &["--ignored", "kernel_compiles"],
     )?;
+    let mut lists = cargo("test --workspace --test dnn");
+    report.test("benchdnn's whole lists", &mut lists, &["--ignored"])?;
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
-    report.test("ten million commands", &mut long, &["--ignored"])?;
+    report.test("ten million commands, a million batches", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
 }
 
