@@ -33,8 +33,9 @@ pub(super) fn rows() -> Vec<Row> {
         Row::cuda("lapack/syevd-1024", MILLIS, "cusolverDnDsyevd", |bench| alone(bench, Syevd, 1024)),
         Row::cuda("lapack/small-solves", MILLIS, READING_INFO, |bench| small_solves(bench, false)),
         Row::cuda("lapack/small-solves-in-a-batch", MILLIS, READING_INFO, |bench| small_solves(bench, true)),
-        Row::cuda("lapack/getrf-batch", MICROS, "cublasDgetrfBatched", |bench| batch(bench, Getrf)),
-        Row::cuda("lapack/potrf-batch", MICROS, "cusolverDnDpotrfBatched", |bench| batch(bench, Potrf)),
+        Row::cuda("lapack/getrf-batch", MICROS, "cublasDgetrfBatched", |bench| batch(bench, Getrf, 10_000)),
+        Row::cuda("lapack/getrf-batch-40k", MICROS, "cublasDgetrfBatched", |bench| batch(bench, Getrf, 40_000)),
+        Row::cuda("lapack/potrf-batch", MICROS, "cusolverDnDpotrfBatched", |bench| batch(bench, Potrf, 10_000)),
         beside_openblas(Row::new("cpu/getrf-over-openblas", MILLIS, "OpenBLAS's dgetrf", |bench| on_cpu(bench, Getrf, 2048))),
         beside_openblas(Row::new("cpu/potrf-over-openblas", MILLIS, "OpenBLAS's dpotrf", |bench| on_cpu(bench, Potrf, 2048))),
     ]
@@ -113,10 +114,9 @@ fn check_solves(problem: &Problem, got: &Output<f64>) -> Result<()> {
 }
 
 /// enq also learns the outcome of each matrix, which the baseline leaves on the device.
-fn batch(bench: &Bench, routine: Routine) -> Result<Contest> {
-    const COUNT: usize = 10_000;
-    let (problem, stream) = (Problem::new(routine, SMALL, SMALL * SMALL, COUNT), bench.stream()?);
-    let shape = MatrixShape::col_major(SMALL, SMALL).with_batch(COUNT, problem.stride);
+fn batch(bench: &Bench, routine: Routine, count: usize) -> Result<Contest> {
+    let (problem, stream) = (Problem::new(routine, SMALL, SMALL * SMALL, count), bench.stream()?);
+    let shape = MatrixShape::col_major(SMALL, SMALL).with_batch(count, problem.stride);
     let enq = on_array(&bench.queue()?, &problem.values, move |q, array| {
         let a = &mut array.matrix_with_mut(shape)?;
         Ok(match routine {
@@ -124,7 +124,7 @@ fn batch(bench: &Bench, routine: Routine) -> Result<Contest> {
             _ => lapack::potrf_batch(q, Uplo::Lower, a)?,
         })
     })?;
-    let raw = on_array(&stream, &problem.values, solver::batched(&stream, routine, SMALL, COUNT)?)?;
+    let raw = on_array(&stream, &problem.values, solver::batched(&stream, routine, SMALL, count)?)?;
     let same = problem.clone();
     let check_enq = move |got: &Output<f64, Status>| {
         got.returned.iter().try_for_each(Status::wait)?;

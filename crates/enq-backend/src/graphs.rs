@@ -36,6 +36,7 @@ pub unsafe trait Graphs {
     /// Gives a kernel another grid and other parameters, in the launches of `graph` from now on.
     ///
     /// # Safety
+    /// - This thread has just called [`Backend::bind`](crate::Backend::bind), or this method.
     /// - `node` is a launch of `function` in `graph`, which no other thread is using.
     /// - The rest is as for [`Backend::launch`](crate::Backend::launch), in the node's own mode.
     unsafe fn patch(

@@ -32,6 +32,11 @@ impl<A: Api> GpuBackend<A> {
         self.api.bind().and_then(|()| call(&self.api)).map_err(|failure| error(&self.api, failure))
     }
 
+    /// The same, where the caller has just bound the device.
+    pub(crate) fn call_bound<T>(&self, call: impl FnOnce(&A) -> Status<T>) -> Result<T> {
+        call(&self.api).map_err(|failure| error(&self.api, failure))
+    }
+
     /// `None` if the driver answers with the status `expected`.
     fn call_or<T>(&self, expected: i32, call: impl FnOnce(&A) -> Status<T>) -> Result<Option<T>> {
         self.call(|api| match call(api) {

@@ -71,7 +71,7 @@ unsafe impl<A: Api> Graphs for GpuBackend<A> {
         params: &[*const c_void],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.call(|api| unsafe {
+        self.call_bound(|api| unsafe {
             api.graph_set_kernel(graph.executable, node, function, dims, params)
         })
     }

@@ -15,7 +15,7 @@ use crate::{check, random};
 
 /// Of a round.
 const LAUNCHES: u32 = 4000;
-/// That of [`step`].
+/// That of [`step()`].
 const TERM: u32 = 1_013_904_223;
 
 #[kernel]

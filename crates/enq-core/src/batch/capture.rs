@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use enq_backend::{Graphs, MemoryKind};
 
-use super::graph::{Contents, Graph, Kernel, cue, graphs_of};
+use super::graph::{Contents, Graph, Kernel, graphs_of, number};
 use super::list::Segment;
-use crate::command::{Origin, Replay};
+use crate::command::{Cue, Grid, Origin, Replay};
 use crate::memory::{Block, Pool, Reuse};
 use crate::queue::{self, Held, Issue, Lane, Stream};
 use crate::scope::Scope;
@@ -171,16 +171,14 @@ impl Studio {
             Replay::Never => Err(Error::panicked("a batch gathered what cannot be replayed")),
             Replay::Nothing => Ok(()),
             Replay::Kernel(launch) => {
-                issue.launch(
-                    launch,
-                    contents.memory,
-                    cue(contents.first_reporting, place, commands),
-                )?;
+                let (number, is_awaited) =
+                    (number(contents.first_reporting, place, held), is_awaited(&commands[place..]));
+                issue.launch(launch, contents.memory, Cue { number, is_awaited })?;
                 let unknown =
                     || Error::unsupported("patching a kernel", "the driver names no node for it");
                 let (node, params) =
                     (last_node()?.ok_or_else(unknown)?, segment.params(place).into());
-                contents.kernels.push(Kernel { place, node, params });
+                contents.kernels.push(Kernel { place, node, is_awaited, params });
                 Ok(())
             }
             Replay::Call(call) => {
@@ -199,6 +197,16 @@ impl Studio {
             }
         }
     }
+}
+
+/// Whether the first two that do anything are generated kernels, neither of which needs the whole device.
+fn is_awaited(commands: &[Held]) -> bool {
+    let work = commands
+        .iter()
+        .map(|held| held.work.replay())
+        .filter(|work| !matches!(work, Replay::Nothing));
+    let is_plain = |work: &Replay<'_>| matches!(work, Replay::Kernel(launch) if matches!(launch.grid(), Grid { origin: Origin::Generated(_), resident: false, .. }));
+    work.take(2).filter(is_plain).count() == 2
 }
 
 /// Runs `step`, which may run an operator's code, for each command until it fails.

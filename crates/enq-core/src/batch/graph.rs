@@ -7,7 +7,7 @@ use enq_backend::{Graphs, RawGraph, RawNode};
 
 use super::capture::Scratch;
 use super::list::Segment;
-use crate::command::{Cue, Grid, Number, Origin, Replay};
+use crate::command::{Cue, Grid, Number, Replay};
 use crate::driver::Driver;
 use crate::queue::{Held, KernelMemory, Lane, StatePin, Stream};
 use crate::sync::Mutex;
@@ -41,6 +41,7 @@ pub(super) struct Contents {
 pub(super) struct Kernel {
     pub(super) place: usize,
     pub(super) node: RawNode,
+    pub(super) is_awaited: bool,
     /// The grid and the parameters that the node has now.
     pub(super) params: Vec<u64>,
 }
@@ -63,14 +64,19 @@ impl Graph {
     ) -> Result<u64> {
         let (graphs, mut patches) = (graphs_of(&self.driver)?, 0);
         let Contents { kernels, first_reporting, memory, .. } = &mut self.contents;
-        for Kernel { place, node, params } in kernels {
+        if !kernels.is_empty() {
+            self.driver.backend().bind().map_err(|error| self.driver.note(error))?;
+        }
+        for Kernel { place, node, is_awaited, params } in kernels {
             let (held, wanted) = (&commands[*place], segment.params(*place));
             let changed = params != wanted;
             if (changed || Some(*place) == *first_reporting)
                 && let Replay::Kernel(launch) = held.work.replay()
             {
-                let (Grid { function, dims, .. }, cue) =
-                    (launch.grid(), cue(*first_reporting, *place, commands));
+                let (Grid { function, dims, .. }, cue) = (
+                    launch.grid(),
+                    Cue { number: number(*first_reporting, *place, held), is_awaited: *is_awaited },
+                );
                 // SAFETY: the node launches this function in this mode, as the keys are equal, and
                 // the launch is fit to be enqueued.
                 Grid::with_addresses(launch, *memory, cue, |addresses| unsafe {
@@ -117,17 +123,10 @@ pub(super) fn graphs_of(driver: &Driver) -> Result<&dyn Graphs> {
     driver.backend().graphs().ok_or_else(|| driver.backend().info().lacks("a graph"))
 }
 
-/// What the kernel at `place` is told. All that it depends on is in the keys, but for the number of
-/// the first one that reports.
-pub(super) fn cue(first_reporting: Option<usize>, place: usize, commands: &[Held]) -> Cue {
-    let number = match first_reporting {
+/// What the kernel at `place` is told of its command.
+pub(super) fn number(first_reporting: Option<usize>, place: usize, held: &Held) -> Number {
+    match first_reporting {
         Some(first) if first < place => Number::AfterFirst((place - first) as u64),
-        _ => Number::First(commands[place].seq),
-    };
-    let mut work = commands[place..]
-        .iter()
-        .map(|held| held.work.replay())
-        .filter(|work| !matches!(work, Replay::Nothing));
-    let mut is_plain_kernel = || matches!(work.next(), Some(Replay::Kernel(launch)) if matches!(launch.grid(), Grid { origin: Origin::Generated(_), resident: false, .. }));
-    Cue { number, is_awaited: is_plain_kernel() && is_plain_kernel() }
+        _ => Number::First(held.seq),
+    }
 }

@@ -1,6 +1,7 @@
 //! A lane: one stream, the direct path to it, and one list of whatever is held back.
 
 use std::collections::VecDeque;
+use std::panic::Location;
 use std::sync::Arc;
 
 use enq_backend::{Backend, RawStream};
@@ -12,7 +13,7 @@ use super::pressure::Staged;
 use crate::args::Touch;
 use crate::args::sealed::Args;
 use crate::batch::Ledger;
-use crate::command::{Command, Label, Mode, Task, Work};
+use crate::command::{Command, Label, Mode, Replay, Task, Work};
 use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicU64, Mutex, MutexGuard};
@@ -120,7 +121,7 @@ impl Lane {
     }
 
     /// [`Lane::submit`] for the usual case, in which it has nothing to decide: a plain command,
-    /// nothing held, and arguments that no other lane uses. Otherwise it hands the work back.
+    /// nothing held or room in a batch, and arguments that no other lane uses. Otherwise it hands the work back.
     ///
     /// The driver evicts our code from the caches at each call, so an instruction here costs about
     /// half a nanosecond. This is why it is inlined into each kind of command.
@@ -133,11 +134,22 @@ impl Lane {
     ) -> Result<Result<()>, W> {
         let timeline = &self.timeline;
         let mut gate = self.gate.lock();
-        let mut alone = gate.batchers.is_empty()
-            && !self.device.driver().is_lost()
-            && args.check(command.what).is_ok();
+        let mut alone = !self.device.driver().is_lost() && args.check(command.what).is_ok();
         // What this lane has used is on its device.
         args.touches(&mut |touch| alone &= touch.uses.are_only_on(timeline));
+        if !gate.batchers.is_empty() {
+            let has_room = gate.held.len() as u64 + 1 < LONGEST_RUN;
+            if !alone || !has_room || matches!(work.replay(), Replay::Never) {
+                return Err(work);
+            }
+            let seq = self.gather(
+                &mut gate,
+                (command.what, command.at, command.mode),
+                Box::new(Some(work)),
+            );
+            args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+            return Ok(Ok(()));
+        }
         let Some(stream) = gate.stream.as_mut().filter(|_| alone) else { return Err(work) };
 
         let (seq, label) =
@@ -151,6 +163,30 @@ impl Lane {
         timeline.set_issued(seq);
         args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
         Ok(outcome.map_err(|error| error.in_command(&label)))
+    }
+
+    /// Adds a command that waits for nothing to the open batch, and returns its number.
+    #[inline(never)]
+    fn gather(
+        &self,
+        gate: &mut Gate,
+        (what, at, mode): (&'static str, Option<&'static Location<'static>>, Mode),
+        work: Box<dyn Work>,
+    ) -> u64 {
+        let (seq, label) = (self.timeline.submitted() + 1, Label { what, at, name: None });
+        self.timeline.set_submitted(seq);
+        let (place, waits) = (Place::InRun, Waits::new());
+        gate.held.push_back(Held {
+            seq,
+            label,
+            mode,
+            marked: false,
+            place,
+            point: None,
+            waits,
+            work,
+        });
+        seq
     }
 
     /// Numbers and orders a command, and issues it if nothing is in its way.
