@@ -7,6 +7,7 @@
 mod error;
 mod graphs;
 mod info;
+mod profiler;
 mod progress;
 mod raw;
 
@@ -16,6 +17,7 @@ use std::time::Duration;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use graphs::Graphs;
 pub use info::{BackendId, DeviceId, DeviceInfo, LaunchLimits, Path, Priority};
+pub use profiler::Profiler;
 pub use progress::{ExecutionScope, Guarantee, Progress};
 pub use raw::{
     Code, HostJob, KernelInfo, LaunchDims, LaunchMode, MemoryKind, RawFunction, RawGraph,
@@ -51,6 +53,12 @@ pub unsafe trait Backend: Send + Sync + 'static {
 
     /// Its graphs, if [`DeviceInfo::graphs`] says that it has them.
     fn graphs(&self) -> Option<&dyn Graphs> {
+        None
+    }
+
+    /// The vendor's profiler, if the program runs under one. Queues that are made then tell it of
+    /// each command.
+    fn profiler(&self) -> Option<&dyn Profiler> {
         None
     }
 

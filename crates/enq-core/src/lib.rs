@@ -20,6 +20,7 @@ mod queue;
 mod scope;
 mod sync;
 mod timeline;
+mod trace;
 pub mod view;
 mod worker;
 

@@ -176,6 +176,15 @@ impl Uses {
         needs
     }
 
+    /// Visits the lane and the number of each last use that a new one must follow, finished or not.
+    pub(crate) fn conflicts(&self, writes: bool, mut visit: impl FnMut(u64, u64)) {
+        self.for_each(|entry| {
+            let [read, write] = [false, true].map(|kind| entry.last(kind).load(Ordering::Acquire));
+            let lasts = [write, if writes && read > write { read } else { 0 }];
+            lasts.into_iter().filter(|&seq| seq > 0).for_each(|seq| visit(entry.timeline.id(), seq));
+        });
+    }
+
     /// What the host must wait for before it reads, or writes.
     pub(crate) fn pending(&self, writes: bool) -> Waits {
         let mut waits = Waits::new();

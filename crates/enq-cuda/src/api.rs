@@ -5,13 +5,14 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Device, CUfunction_attribute as Function};
 use enq_backend::{
-    BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction,
+    BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction,
     RawMarker, RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Driver, Failure, FunctionAttribute, Image, Status, Word};
 
 use crate::compiler;
 use crate::context::Context;
+use crate::nvtx::Nvtx;
 
 /// Every function that is called through [`call!`]. All are in CUDA 12.0.
 pub(crate) const SYMBOLS: &[&str] = &[
@@ -89,6 +90,10 @@ fn address(ptr: *const u8) -> sys::CUdeviceptr {
 unsafe impl Api for Context {
     fn id(&self) -> DeviceId {
         DeviceId::numbered(BackendId::CUDA, self.ordinal)
+    }
+
+    fn profiler(&self) -> Option<&dyn Profiler> {
+        Nvtx::get().map(|nvtx| nvtx as _)
     }
 
     fn name(&self) -> Status<String> {

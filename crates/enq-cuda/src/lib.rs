@@ -28,6 +28,7 @@ mod context;
 mod graphs;
 #[doc(hidden)]
 pub mod libraries;
+mod nvtx;
 
 use std::ffi::c_void;
 

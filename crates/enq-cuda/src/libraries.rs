@@ -13,6 +13,8 @@ enq_gpu::libraries!(unsafe {
         "Install the CUDA toolkit 12 or 13, or the nvidia-cusolver wheel, and put it on the loader's path";
     CUDNN: "cuDNN", vec![if cfg!(windows) { "cudnn64_9.dll" } else { "libcudnn.so.9" }.into()],
         "Install cuDNN 9, or the nvidia-cudnn wheel, and put it on the loader's path. Only `Provider::Cudnn` needs it";
+    NVTX: "NVTX", if cfg!(windows) { vec!["nvToolsExt64_1.dll".into()] } else { vec!["libnvtx3interop.so.1".into(), "libnvToolsExt.so.1".into()] },
+        "Only NVIDIA's profilers need it. Install the CUDA toolkit, or the nvidia-nvtx wheel, and put it on the loader's path";
 });
 
 /// cudarc tries every system's spellings everywhere, which would only clutter the message.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 
 use enq_backend::{
-    DeviceId, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction, RawMarker, RawModule,
+    DeviceId, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction, RawMarker, RawModule,
     RawStream, Result, Transfer,
 };
 
@@ -125,6 +125,11 @@ pub unsafe trait Api: crate::GraphApi + Send + Sync + 'static {
     fn describe(&self, code: i32) -> String;
     /// Whether a status means that the device cannot be used again.
     fn is_fatal(&self, code: i32) -> bool;
+
+    /// The vendor's profiler, if the program runs under one.
+    fn profiler(&self) -> Option<&dyn Profiler> {
+        None
+    }
 
     /// Makes the device current on this thread.
     fn bind(&self) -> Status;

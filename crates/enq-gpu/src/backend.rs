@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use enq_backend::{
     Backend, Code, DeviceInfo, Error, Graphs, KernelInfo, LaunchDims, LaunchMode, MemoryKind, Path,
-    Priority, RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
+    Priority, Profiler, RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
 };
 
 use crate::cache::Cache;
@@ -112,6 +112,10 @@ unsafe impl<A: Api> Backend for GpuBackend<A> {
 
     fn graphs(&self) -> Option<&dyn Graphs> {
         self.info().graphs.then_some(self)
+    }
+
+    fn profiler(&self) -> Option<&dyn Profiler> {
+        self.api.profiler()
     }
 
     fn create_stream(&self, priority: Priority) -> Result<RawStream> {

@@ -11,7 +11,7 @@ use crate::command::{Cue, Grid, Number, Replay};
 use crate::driver::Driver;
 use crate::queue::{Held, KernelMemory, Lane, StatePin, Stream};
 use crate::sync::Mutex;
-use crate::{RawKernel, Result};
+use crate::{Path, RawKernel, Result};
 
 /// It holds addresses of the program's buffers, but none of those is used again unless a command
 /// that has it is issued. It is dropped only when its launches have finished.
@@ -94,7 +94,15 @@ impl Graph {
         }
         // SAFETY: each node now does what its command would, and only this stream has the states
         // and the scratch that the graph keeps.
-        unsafe { graphs.launch_graph(stream.raw(), self.raw) }.map_err(|e| self.driver.note(e))?;
+        let launch = || unsafe { graphs.launch_graph(stream.raw(), self.raw) };
+        let launched = match lane.probe.get() {
+            None => launch(),
+            Some(probe) => {
+                let (count, on) = (commands.len(), (stream.raw(), Path::Batch));
+                probe.watch(on, (self.last_launch, count), &format!("graph of {count}"), launch)
+            }
+        };
+        launched.map_err(|error| self.driver.note(error))?;
         Ok(patches)
     }
 

@@ -29,7 +29,7 @@ impl CommandGroup {
         self
     }
 
-    /// Gives the commands submitted through the group from here on a name, for errors.
+    /// Gives the commands submitted through the group from here on a name, for errors and traces.
     pub fn name(&mut self, name: &str) -> &mut Self {
         self.0.group_mut().name = Some(name.into());
         self

@@ -77,6 +77,13 @@ pub(crate) struct Label {
     pub(crate) name: Option<Arc<str>>,
 }
 
+impl Label {
+    /// What a timeline calls it.
+    pub(crate) fn title(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.what)
+    }
+}
+
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.name, self.at) {

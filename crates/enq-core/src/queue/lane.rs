@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use enq_backend::{Backend, RawStream};
 
@@ -18,7 +18,8 @@ use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicU64, Mutex, MutexGuard};
 use crate::timeline::{Point, Timeline};
-use crate::{BatchCause, Device, Event, Priority, RawKernel, Result, worker};
+use crate::trace::Probe;
+use crate::{BatchCause, Device, Event, Path, Priority, RawKernel, Result, worker};
 
 pub(crate) struct Lane {
     device: Device,
@@ -29,6 +30,7 @@ pub(crate) struct Lane {
     pub(crate) host_tasks: AtomicU64,
     pub(crate) batches: Mutex<Ledger>,
     captures_eagerly: bool,
+    pub(crate) probe: OnceLock<Probe>,
 }
 
 /// Whoever has the stream issues commands: a submitter while nothing is held, and otherwise the
@@ -61,6 +63,8 @@ pub(crate) struct Request<'a> {
     /// Whether something will wait for exactly this command.
     pub(crate) marked: bool,
     pub(crate) after: [&'a [Event]; 2],
+    /// Is told the command's number, before it has recorded its uses or can be issued.
+    pub(crate) watcher: Option<&'a dyn Fn(u64)>,
 }
 
 /// A command whose turn has come: the stream already waits for its inputs.
@@ -96,6 +100,7 @@ impl Lane {
             host_tasks: AtomicU64::new(0),
             batches: Mutex::default(),
             captures_eagerly,
+            probe: OnceLock::new(),
         }))
     }
 
@@ -198,7 +203,7 @@ impl Lane {
         work: &mut dyn Work,
     ) -> Result<Option<Point>> {
         self.wait_for_room_to_hold()?;
-        let Request { label, mode, marked, after } = request;
+        let Request { label, mode, marked, after, watcher } = request;
         let timeline = &self.timeline;
         let mut gate = self.gate.lock();
         let mut place = Place::Alone;
@@ -213,6 +218,7 @@ impl Lane {
             }
         }
         let seq = timeline.submitted() + 1;
+        watcher.inspect(|watcher| watcher(seq));
         if place == Place::Alone {
             gate.released = seq;
         }
@@ -362,7 +368,14 @@ impl Issue<'_> {
 
     #[inline]
     pub(super) fn run(&self, scope: Scope, stream: &mut Stream, work: &mut dyn Work) -> Result<()> {
-        let outcome = scope.run(|| work.run(*self, stream));
+        let mut run = || scope.run(|| work.run(*self, stream));
+        let outcome = match self.lane.probe.get() {
+            None => run(),
+            Some(probe) => {
+                let path = if scope == Scope::Native { Path::Native } else { Path::HostTask };
+                probe.watch((self.stream, path), (self.seq, 1), self.label.title(), run)
+            }
+        };
         outcome.map_err(|error| error.in_command(self.label))
     }
 

@@ -8,6 +8,7 @@ mod pressure;
 mod spread;
 mod states;
 mod stream;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub(crate) use stream::{KernelMemory, Scratch, Stream};
 use self::gather::Batcher;
 use self::held::Place;
 use self::spread::Spread;
+use self::watch::Watch;
 use crate::args::Touch;
 use crate::command::{Command, Group, Label, Mode, Work};
 use crate::memory::Reuse;
@@ -52,8 +54,7 @@ pub struct Queue {
 struct Handle {
     lane: Arc<Lane>,
     spread: Option<Spread>,
-    /// Whether it is in order and not synchronous.
-    plain: bool,
+    watch: Watch,
     path: Path,
     priority: Priority,
     synchronous: bool,
@@ -83,13 +84,14 @@ impl Queue {
     pub fn with_options(device: &Device, options: QueueOptions) -> Result<Self> {
         let (path, priority, synchronous) = options.resolve(device.info())?;
         let new_lane = || Lane::new(device, priority, options.eager_capture);
-        let plain = !synchronous && !options.out_of_order;
+        let watch = Watch::new(!synchronous && !options.out_of_order);
         let mut handle =
-            Handle { lane: new_lane()?, spread: None, plain, path, priority, synchronous };
+            Handle { lane: new_lane()?, spread: None, watch, path, priority, synchronous };
         if options.out_of_order {
             handle.spread = Some(Spread::new(&handle.lane, new_lane)?);
         }
         let queue = Self { handle: Arc::new(handle), group: None };
+        queue.attach_probes()?;
         if path == Path::Batch && device.info().graphs {
             queue.batch_lane().open_batch(Batcher::Queue);
         }
@@ -187,7 +189,7 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn is_plain(&self, command: &Command<'_>) -> bool {
         let simple = command.mode != Mode::HostTask && command.after.is_empty() && !command.marked;
-        simple && self.group.is_none() && self.handle.plain && Scope::current() != Scope::Native
+        simple && self.group.is_none() && self.handle.watch.allows_direct() && Scope::current() != Scope::Native
     }
 
     /// The way in for every command that [`Lane::submit_alone`] does not take. Returns its point if it asked for a marker.
@@ -213,9 +215,12 @@ impl Queue {
         // A marker that is recorded only when another lane waits would also cover the commands that
         // came in between, and the arms of a fork would run one after the other.
         let eager = self.is_out_of_order() && !lane.timeline().is_gathering();
-        let request =
-            Request { label: &label, mode, marked: marked || synchronous || eager, after };
-        let point = lane.submit(request, touches, work)?;
+        let marked = marked || synchronous || eager;
+        let request = Request { label: &label, mode, marked, after, watcher: None };
+        let point = match self.handle.watch.is_on() {
+            false => lane.submit(request, touches, work),
+            true => self.submit_watched(lane, request, touches, work),
+        }?;
         if let Some(group) = group.filter(|_| self.is_out_of_order()) {
             group.members.lock().push(point.clone().map_or_else(|| lane.tail(), Event::new));
         }

@@ -49,6 +49,7 @@ extern "C" fn hook() {
     while BUSY.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_micros(200));
     }
+    crate::scope::contain(crate::trace::finish);
 }
 
 /// Runs a job of a runtime thread.

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use enq_backend::{
-    DeviceId, Error, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction, RawMarker,
+    DeviceId, Error, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction, RawMarker,
     RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
@@ -139,6 +139,10 @@ unsafe impl Api for Context {
     }
 
     /// It is not counted, and never fails: it does not reach the device.
+    fn profiler(&self) -> Option<&dyn Profiler> {
+        self.0.ledger().ranges.is_some().then_some(self)
+    }
+
     fn bind(&self) -> Status {
         CURRENT.set(self.address());
         Ok(())
@@ -338,5 +342,15 @@ unsafe impl Api for Context {
     ) -> Status {
         // SAFETY: the caller's promise.
         self.call("launch", || self.submit(stream, unsafe { self.kernel(function, dims, params) }?))
+    }
+}
+
+impl Profiler for Context {
+    fn push(&self, name: &str) {
+        self.0.ledger().ranges.get_or_insert_default().extend([name, "("]);
+    }
+
+    fn pop(&self) {
+        self.0.ledger().ranges.get_or_insert_default().push(')');
     }
 }

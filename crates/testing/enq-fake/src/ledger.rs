@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 pub(crate) struct Ledger {
     pub(crate) calls: BTreeMap<&'static str, u64>,
     pub(crate) misuse: Vec<String>,
+    /// Under a profiler, each range as `name(`, and its end as `)`.
+    pub(crate) ranges: Option<String>,
     plans: Vec<Plan>,
 }
 

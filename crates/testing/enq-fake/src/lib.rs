@@ -123,6 +123,16 @@ impl Fake {
         self.ledger().calls.clear();
     }
 
+    /// Attaches a profiler, which new queues tell of their commands.
+    pub fn profile(&self) {
+        self.ledger().ranges = Some(String::new());
+    }
+
+    /// What the profiler has seen: each range as `name()`, with those inside it in the brackets.
+    pub fn ranges(&self) -> String {
+        self.ledger().ranges.clone().unwrap_or_default()
+    }
+
     /// What has been created and not destroyed.
     pub fn live(&self) -> Live {
         self.objects().live()

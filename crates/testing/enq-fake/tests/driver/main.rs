@@ -7,6 +7,7 @@ mod direct_path;
 mod failures;
 mod memory;
 mod misuse;
+mod watching;
 
 #[global_allocator]
 static HEAP: enq_fake::heap::Counting = enq_fake::heap::Counting::new();

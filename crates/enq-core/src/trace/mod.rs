@@ -1,0 +1,124 @@
+//! Showing what a queue does: in the file that `ENQ_TRACE` names, in a vendor's profiler, and as DOT.
+//!
+//! A queue that is being watched never takes the direct path, which therefore knows nothing of this.
+
+mod clock;
+mod dot;
+mod events;
+mod recorder;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use enq_backend::RawStream;
+
+use self::clock::Stamp;
+pub(crate) use self::dot::Drawing;
+pub(crate) use self::events::Id;
+use self::events::Track;
+pub(crate) use self::recorder::finish;
+use self::recorder::{Recorder, Span};
+use crate::args::Touch;
+use crate::command::Label;
+use crate::driver::Driver;
+use crate::queue::Lane;
+use crate::sync::Mutex;
+use crate::{Event, Path, Result};
+
+/// The commands that a new one must follow: for each argument, the last that wrote it and, if the
+/// new one writes it, the last of each lane that read it; and those of the events.
+pub(crate) fn sources(touches: &[Touch<'_>], after: &[&[Event]]) -> Vec<Id> {
+    let events = after.iter().copied().flatten();
+    let mut sources: Vec<_> =
+        events.map(|Event { point, .. }| Id(point.timeline.id(), point.seq)).collect();
+    for touch in touches {
+        touch.uses.conflicts(touch.writes, |lane, seq| sources.push(Id(lane, seq)));
+    }
+    sources.sort_unstable();
+    sources.dedup();
+    sources
+}
+
+/// What watches one lane.
+pub(crate) struct Probe {
+    driver: Arc<Driver>,
+    lane: u64,
+    /// `None` if only a profiler watches.
+    recording: Option<(&'static Recorder, Track)>,
+    /// The commands that have not been issued, in order.
+    waiting: Mutex<VecDeque<Submission>>,
+}
+
+struct Submission {
+    id: Id,
+    label: Label,
+    time: Duration,
+    sources: Vec<Id>,
+}
+
+impl Probe {
+    /// One for `lane`, whose stream is `stream`, of the queue `queue`; `None` if nothing watches.
+    pub(crate) fn new(lane: &Lane, stream: RawStream, queue: u64) -> Result<Option<Self>> {
+        let (driver, id) = (lane.device().driver(), lane.timeline().id());
+        let recording = Recorder::get()?
+            .map(|recorder| (recorder, recorder.file().add_lane(lane.device(), queue, id, stream)));
+        let is_watched = recording.is_some() || driver.backend().profiler().is_some();
+        Ok(is_watched.then(|| Self {
+            driver: driver.clone(),
+            lane: id,
+            recording,
+            waiting: Mutex::default(),
+        }))
+    }
+
+    /// Notes the lane's newest command, before it can be issued.
+    pub(crate) fn submitted(&self, seq: u64, label: &Label, sources: Vec<Id>) {
+        let Some((recorder, track)) = &self.recording else { return };
+        let id = Id(self.lane, seq);
+        let submission = Submission { id, label: label.clone(), time: recorder.now(), sources };
+        recorder.file().submission(track, &submission);
+        self.waiting.lock().push_back(submission);
+        recorder.wake();
+    }
+
+    /// Runs `issue`, which puts the `count` commands that end with `last` on `stream`.
+    #[cold]
+    pub(crate) fn watch(
+        &self,
+        (stream, path): (RawStream, Path),
+        (last, count): (u64, usize),
+        name: &str,
+        issue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let profiler = self.driver.backend().profiler();
+        let profiled = || {
+            profiler.inspect(|profiler| profiler.push(name));
+            let outcome = issue();
+            profiler.inspect(|profiler| profiler.pop());
+            outcome
+        };
+        let Some((recorder, track)) = &self.recording else { return profiled() };
+
+        let stamp = || Stamp::record(&self.driver, stream, recorder.now());
+        let host = recorder.file().begin_issue(track, name, Id(self.lane, last), recorder.now());
+        recorder.wake();
+        let start = stamp();
+        let outcome = profiled();
+        let stamps = start.zip(stamp());
+        recorder.file().end_issue(outcome.as_ref().err(), recorder.now());
+
+        // A graph that fails has launched nothing, and its commands come again one by one.
+        if outcome.is_ok() || path != Path::Batch {
+            let mut waiting = self.waiting.lock();
+            let due = waiting.partition_point(|submission| submission.id.1 <= last);
+            let commands = waiting.drain(..due).skip(due.saturating_sub(count)).collect();
+            drop(waiting);
+            if let Some(stamps) = stamps {
+                let (track, name) = (*track, name.into());
+                recorder.add(Span { track, name, path, commands, host }, stamps);
+            }
+        }
+        outcome
+    }
+}
