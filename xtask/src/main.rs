@@ -4,7 +4,9 @@ mod cargo;
 mod matrix;
 mod netlib;
 mod pack;
+mod package;
 mod report;
+mod semver;
 mod suite;
 
 use anyhow::Result;
@@ -36,6 +38,13 @@ enum Task {
     },
     /// Builds stripped programs and GPU tests into target/pack/, for a machine without Rust.
     Pack,
+    /// Makes the packages, then uses enq outside the checkout, from them and from the last commit.
+    Package,
+    /// Checks that a program written for the API of a commit still builds. It needs cargo-semver-checks.
+    Semver {
+        /// Any name that git has for it.
+        commit: String,
+    },
     /// Runs netlib's BLAS and LAPACK test programs against enq.
     Netlib(netlib::Netlib),
 }
@@ -53,6 +62,12 @@ fn main() -> Result<()> {
             report.finish(false)
         }
         Task::Pack => pack::run(),
+        Task::Package => {
+            package::make(&mut report)?;
+            package::try_out(&mut report)?;
+            report.finish(false)
+        }
+        Task::Semver { commit } => semver::run(&commit),
         Task::Netlib(netlib) => netlib.run(),
     }
 }

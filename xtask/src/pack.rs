@@ -17,7 +17,8 @@ const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
 const LIBRARIES: &[&str] = &["enq-forwarder", "enq-netlib"];
 
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
-const GPU_TESTS: &[(&str, &str)] = &[("enq-fake", "processes"), ("enq-fake", "trace"), ("enq", "paths")];
+const GPU_TESTS: &[(&str, &str)] =
+    &[("enq-fake", "processes"), ("enq-fake", "trace"), ("enq", "paths")];
 
 /// The example of the facade that checks a kernel of each well-known kind.
 const EXAMPLE: [&str; 4] = ["--package", "enq", "--example", "kernels"];

@@ -48,7 +48,9 @@ impl Report {
     fn run(&mut self, name: &str, command: &mut Command, mut tests: Option<u64>) -> Result<()> {
         println!("== {name}");
         let start = Instant::now();
-        let mut child = command.stdout(Stdio::piped()).spawn().context("cannot start cargo")?;
+        let child = command.stdout(Stdio::piped()).spawn();
+        let mut child =
+            child.with_context(|| format!("cannot start {:?}", command.get_program()))?;
         for line in BufReader::new(child.stdout.take().context("no pipe")?).split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use crate::cargo::{cargo, target_dir};
-use crate::matrix;
 use crate::report::Report;
+use crate::{matrix, package};
 
 pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     report.test("workspace", &mut cargo("test --workspace"), &[])?;
@@ -17,11 +17,13 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     report.test("loom", &mut loom, &[])?;
 
     hip_abi(report)?;
+    package::make(report)?;
 
     if !full {
         return matrix::check(report);
     }
     matrix::test(report, &[])?;
+    package::try_out(report)?;
     let mut kernels = cargo("test --workspace --tests");
     report.test(
         "every kernel on every compiler",

@@ -13,6 +13,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// What failed, why, and in which command. Cheap to clone; match on [`Error::kind`].
+///
+/// Its constructors are for the authors of operators and backends.
 #[derive(Clone)]
 pub struct Error(Arc<Inner>);
 
@@ -83,8 +85,9 @@ pub enum ErrorKind {
 
 /// Defines a constructor for each kind that has named fields.
 macro_rules! constructors {
-    ($($name:ident => $kind:ident { $($field:ident: $ty:ty),* })*) => {$(
+    ($($(#[$hidden:meta])? $name:ident => $kind:ident { $($field:ident: $ty:ty),* })*) => {$(
         #[doc = concat!("An error of kind [`ErrorKind::", stringify!($kind), "`].")]
+        $(#[$hidden])?
         #[cold]
         pub fn $name($($field: $ty),*) -> Self {
             Self::new(ErrorKind::$kind { $($field: $field.into()),* }, None)
@@ -155,13 +158,15 @@ impl Error {
         no_device => NoDevice { device: impl Into<String>, reason: impl Into<String> }
         vendor => Vendor { call: impl Into<String>, code: i32, message: impl Into<String> }
         compile => Compile { log: impl Into<String> }
-        kernel_fault => KernelFault { fault: impl Into<String> }
         device_lost => DeviceLost { cause: impl Into<String> }
-        reentered => Reentered { action: impl Into<String>, inside: impl Into<String> }
-        deadlock => Deadlock {}
-        queue_full => QueueFull { limit: impl Into<String> }
-        abandoned => Abandoned {}
-        panicked => Panicked { message: impl Into<String> }
+
+        // Only the runtime makes these.
+        #[doc(hidden)] kernel_fault => KernelFault { fault: impl Into<String> }
+        #[doc(hidden)] reentered => Reentered { action: impl Into<String>, inside: impl Into<String> }
+        #[doc(hidden)] deadlock => Deadlock {}
+        #[doc(hidden)] queue_full => QueueFull { limit: impl Into<String> }
+        #[doc(hidden)] abandoned => Abandoned {}
+        #[doc(hidden)] panicked => Panicked { message: impl Into<String> }
     }
 }
 

@@ -181,7 +181,10 @@ impl Uses {
         self.for_each(|entry| {
             let [read, write] = [false, true].map(|kind| entry.last(kind).load(Ordering::Acquire));
             let lasts = [write, if writes && read > write { read } else { 0 }];
-            lasts.into_iter().filter(|&seq| seq > 0).for_each(|seq| visit(entry.timeline.id(), seq));
+            lasts
+                .into_iter()
+                .filter(|&seq| seq > 0)
+                .for_each(|seq| visit(entry.timeline.id(), seq));
         });
     }
 

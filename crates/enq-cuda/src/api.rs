@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Device, CUfunction_attribute as Function};
 use enq_backend::{
-    BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction,
-    RawMarker, RawModule, RawStream, Result, Transfer,
+    BackendId, DeviceId, Guarantee, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress,
+    RawFunction, RawMarker, RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Driver, Failure, FunctionAttribute, Image, Status, Word};
 

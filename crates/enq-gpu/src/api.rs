@@ -3,8 +3,8 @@
 use std::ffi::{CStr, c_void};
 
 use enq_backend::{
-    DeviceId, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction, RawMarker, RawModule,
-    RawStream, Result, Transfer,
+    DeviceId, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction, RawMarker,
+    RawModule, RawStream, Result, Transfer,
 };
 
 /// A call of the driver that did not succeed.

@@ -189,7 +189,10 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn is_plain(&self, command: &Command<'_>) -> bool {
         let simple = command.mode != Mode::HostTask && command.after.is_empty() && !command.marked;
-        simple && self.group.is_none() && self.handle.watch.allows_direct() && Scope::current() != Scope::Native
+        simple
+            && self.group.is_none()
+            && self.handle.watch.allows_direct()
+            && Scope::current() != Scope::Native
     }
 
     /// The way in for every command that [`Lane::submit_alone`] does not take. Returns its point if it asked for a marker.

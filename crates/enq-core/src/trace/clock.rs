@@ -42,7 +42,8 @@ impl Stamp {
     /// - Both are of one device, and have been reached.
     unsafe fn since(&self, start: &Self) -> Option<Duration> {
         // SAFETY: the caller's promise, and stamps are timed.
-        unsafe { self.marker.driver().backend().elapsed(start.marker.raw(), self.marker.raw()) }.ok()
+        unsafe { self.marker.driver().backend().elapsed(start.marker.raw(), self.marker.raw()) }
+            .ok()
     }
 }
 

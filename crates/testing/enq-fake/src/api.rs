@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 
 use enq_backend::{
-    DeviceId, Error, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction, RawMarker,
-    RawModule, RawStream, Result, Transfer,
+    DeviceId, Error, LaunchDims, LaunchMode, MemoryKind, Profiler, Progress, RawFunction,
+    RawMarker, RawModule, RawStream, Result, Transfer,
 };
 use enq_gpu::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
 
@@ -138,11 +138,11 @@ unsafe impl Api for Context {
         code == ILLEGAL_ADDRESS
     }
 
-    /// It is not counted, and never fails: it does not reach the device.
     fn profiler(&self) -> Option<&dyn Profiler> {
         self.0.ledger().ranges.is_some().then_some(self)
     }
 
+    /// It is not counted, and never fails: it does not reach the device.
     fn bind(&self) -> Status {
         CURRENT.set(self.address());
         Ok(())

@@ -22,7 +22,8 @@ fn main() -> Result<(), BoxError> {
         ["--hang", device] => hang(&open(device)?),
         _ => {
             let whole = ["fake", "cpu", "cuda"].map(|device| {
-                let name = format!("{device}::a_trace_has_every_command_in_the_order_of_its_arrows");
+                let name =
+                    format!("{device}::a_trace_has_every_command_in_the_order_of_its_arrows");
                 Trial::test(name.clone(), move || match enq_cuda::device_count() {
                     Err(missing) if device == "cuda" => {
                         println!("skipped: {name}: no GPU: {missing}");
@@ -105,7 +106,10 @@ fn test_work(device: &str) -> Result<(), Failed> {
     for slice in of("device") {
         let (args, issued) = (&slice["args"], time(&slice["args"]["issued"]));
         for command in args["commands"].as_array().map_or(std::slice::from_ref(args), |all| all) {
-            assert!(time(&command["submitted"]) <= issued && issued <= time(&slice["ts"]), "{slice}");
+            assert!(
+                time(&command["submitted"]) <= issued && issued <= time(&slice["ts"]),
+                "{slice}"
+            );
             on_device.push(&command["id"]);
         }
     }
@@ -120,7 +124,8 @@ fn test_work(device: &str) -> Result<(), Failed> {
 
     let around = |point: &Value| {
         let has = |slice: &&Value| {
-            slice["tid"] == point["tid"] && (time(&slice["ts"])..end(slice)).contains(&time(&point["ts"]))
+            slice["tid"] == point["tid"]
+                && (time(&slice["ts"])..end(slice)).contains(&time(&point["ts"]))
         };
         let slices: Vec<_> = of("device").filter(has).collect();
         assert_eq!(slices.len(), 1, "{point} lies in {slices:?}");
@@ -163,6 +168,9 @@ fn test_bad() -> Result<(), Failed> {
     let output = start("--work", "fake", &folder.path().join("no/t.json"))?.wait_with_output()?;
     let message = String::from_utf8(output.stderr)?;
     assert_eq!(output.status.code(), Some(1));
-    assert!(message.contains("t.json cannot be written") && message.contains("ENQ_TRACE"), "{message}");
+    assert!(
+        message.contains("t.json cannot be written") && message.contains("ENQ_TRACE"),
+        "{message}"
+    );
     Ok(())
 }

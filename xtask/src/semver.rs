@@ -1,0 +1,24 @@
+//! `cargo xtask semver`.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::cargo;
+use crate::package::published;
+
+/// They are published because others need them, but are no part of the API.
+const INTERNAL: &[&str] = &["enq-cli", "enq-faer", "enq-faer-spectral", "enq-macros", "enq-math"];
+
+pub(crate) fn run(commit: &str) -> Result<()> {
+    let is_installed = cargo("semver-checks --version").output()?.status.success();
+    ensure!(is_installed, "cargo-semver-checks is missing: `cargo install cargo-semver-checks`");
+
+    // Whatever the versions say, no release may break a program.
+    let mut check = cargo("semver-checks --release-type minor --all-features --baseline-rev");
+    check.arg(commit);
+    for name in published()?.iter().filter(|name| !INTERNAL.contains(&name.as_str())) {
+        check.args(["--package", name]);
+    }
+    let status = check.status().context("cannot start cargo")?;
+    ensure!(status.success(), "the API is not that of {commit}, or could not be compared with it");
+    Ok(())
+}
