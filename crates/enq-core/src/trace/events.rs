@@ -17,6 +17,8 @@ use crate::{BoxError, Device, DeviceId, Error, Path, Result};
 
 /// The process whose threads are the host's. Each device is another.
 const HOST: usize = 1;
+/// Above every process, or Perfetto would call the row of the same number its main thread.
+const FIRST_NUMBER: u64 = 1000;
 /// The least that a slice lasts, so that an arrow can end inside it.
 const INSTANT: Duration = Duration::from_nanos(4);
 
@@ -75,7 +77,7 @@ impl File {
                 "the trace {path} cannot be written: {error}. Set ENQ_TRACE to another file, or unset it"
             ))
         })?;
-        let (out, numbers) = (Mutex::new(Some(out)), AtomicU64::new(1));
+        let (out, numbers) = (Mutex::new(Some(out)), AtomicU64::new(FIRST_NUMBER));
         Ok(Self { path, out, devices: Mutex::default(), numbers })
     }
 
