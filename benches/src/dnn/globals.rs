@@ -1,7 +1,8 @@
 //! benchdnn's options that `--reset` leaves alone.
 
-use anyhow::{Context, Result, bail, ensure};
-use regex_lite::Regex;
+use std::rc::Rc;
+
+use anyhow::{Result, bail, ensure};
 
 use super::problem::{named, number};
 
@@ -20,7 +21,6 @@ const HEEDED: &[&str] = &[
     "--engine",
     "--fix-times-per-prb",
     "--global-skip-impl",
-    "--match",
     "--max-ms-per-prb",
     "--mode",
     "--mode-modifier",
@@ -32,9 +32,7 @@ const HEEDED: &[&str] = &[
 pub(crate) struct Globals {
     pub(super) mode: Mode,
     pub(super) engine: Option<Engine>,
-    /// Parts of the names of implementations that must not run.
-    pub(super) skip_impl: Vec<String>,
-    pub(super) pattern: Option<Regex>,
+    skip_impl: Rc<str>,
     /// The number of the first problem to run.
     pub(super) start: usize,
     max_ms: Option<f64>,
@@ -94,7 +92,7 @@ impl Globals {
     pub(super) fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let given = Some(value).filter(|value| !value.is_empty());
         match name {
-            "--mode" => self.mode = named(Mode::NAMES, &given.unwrap_or("C").to_uppercase())?,
+            "--mode" => self.mode = named(Mode::NAMES, given.unwrap_or("C"))?,
             "--engine" => {
                 let engines = [("cpu", Engine::Cpu), ("gpu", Engine::Gpu)];
                 self.engine = given.map(|value| named(&engines, value)).transpose()?;
@@ -104,12 +102,7 @@ impl Globals {
                 ensure!(known, "the modifiers are P and M");
             }
             "--skip-impl" | "--global-skip-impl" => {
-                let names = value.trim_matches(['"', '\'']).split(',');
-                self.skip_impl = names.filter(|name| !name.is_empty()).map(Into::into).collect();
-            }
-            "--match" => {
-                let pattern = given.map(Regex::new).transpose();
-                self.pattern = pattern.context("it is not a regular expression")?;
+                self.skip_impl = value.trim_matches(['"', '\'']).to_ascii_lowercase().into();
             }
             "--start" => self.start = number(given.unwrap_or("0"))?,
             "--fix-times-per-prb" => self.times = number(given.unwrap_or("0"))?,
@@ -120,6 +113,11 @@ impl Globals {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Parts of the names of implementations that must not run.
+    pub(super) fn skip_impl(&self) -> impl Iterator<Item = &str> {
+        self.skip_impl.split(',').filter(|part| !part.is_empty())
     }
 
     /// For how long a problem is timed.

@@ -5,6 +5,8 @@ mod descriptor;
 mod dt;
 mod eltwise;
 mod function;
+#[cfg(test)]
+mod fuzz;
 mod globals;
 mod job;
 mod post_op;
@@ -13,6 +15,7 @@ mod report;
 mod runner;
 mod script;
 mod settings;
+mod state;
 mod tag;
 mod tensor;
 mod words;
@@ -99,10 +102,8 @@ impl Dnn {
         let mut report = Report::new(&q, provider, own.options.json);
         let runner = Runner { q, provider, max_elements: own.max_elements };
 
-        let wanted = script.problems.iter().filter(|(problem, globals)| {
-            globals.pattern.as_ref().is_none_or(|pattern| pattern.is_match(&problem.to_string()))
-        });
-        let numbered = wanted.enumerate().filter(|(number, (_, globals))| *number >= globals.start);
+        let numbered = script.problems.iter().enumerate();
+        let numbered = numbered.filter(|(number, (_, globals))| *number >= globals.start);
         let chosen = own.choose(numbered.collect());
         let bar = enq_cli::progress("", Some(chosen.len() as u64));
         for (number, (problem, globals)) in bar.wrap_iter(chosen.into_iter()) {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::dt::Dt;
 use super::function::{Alg, Function};
-use super::problem::{name_of, named, number};
+use super::problem::{find, name_of, named, number};
 use super::tag::Tag;
 
 /// The longest chain that oneDNN takes.
@@ -89,10 +89,10 @@ impl PostOp {
         let name = name.strip_prefix("binary_").unwrap_or(&name);
         let parsed = if ["sum", "prelu", "dw", "select"].contains(&name) {
             return Ok(Self::Other(step.into()));
-        } else if let Ok(op) = named(Binary::NAMES, name) {
+        } else if let Some(op) = find(Binary::NAMES, name) {
             let dt = named(Dt::NAMES, parts.next().context("it needs a type, as in add:f32")?)?;
-            let mask = parts.next().unwrap_or("common").to_lowercase();
-            let mask = mask.parse().or_else(|_| named(MASKS, &mask))?;
+            let mask = parts.next().unwrap_or("common");
+            let mask = mask.parse().or_else(|_| named(MASKS, mask))?;
             Self::Binary { op, dt, mask, tag: parts.next().map(Tag::parse).transpose()? }
         } else {
             let alg = Alg::parse(name)?;

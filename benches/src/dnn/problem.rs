@@ -87,6 +87,7 @@ pub(crate) struct Flags {
 
 impl Flags {
     pub(super) fn parse(text: &str) -> Result<Self> {
+        let text = text.to_ascii_uppercase();
         if !text.chars().all(|letter| "GCHRA".contains(letter)) {
             bail!("the flags are the letters G, C, H, R and A");
         }
@@ -118,7 +119,7 @@ impl Problem {
 
     /// What follows the `n` of its descriptor.
     pub(super) fn name(&self) -> &str {
-        self.descriptor.split_once('n').map_or("", |(_, name)| name)
+        self.descriptor.split_once(['n', 'N']).map_or("", |(_, name)| name)
     }
 }
 
@@ -150,9 +151,14 @@ impl Display for Problem {
     }
 }
 
-/// The value that `names` gives `text`.
+/// The value that `names` gives `text`, in any letter case.
+pub(super) fn find<T: Copy>(names: &[(&str, T)], text: &str) -> Option<T> {
+    names.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, value)| value)
+}
+
+/// As [`find`], with an error that lists the names.
 pub(super) fn named<T: Copy>(names: &[(&str, T)], text: &str) -> Result<T> {
-    names.iter().find(|(name, _)| *name == text).map(|&(_, value)| value).ok_or_else(|| {
+    find(names, text).ok_or_else(|| {
         let names: Vec<_> = names.iter().map(|(name, _)| *name).collect();
         anyhow!("{text:?} is not one of {}", names.join(", "))
     })

@@ -79,10 +79,10 @@ impl Runner {
     fn admit(&self, problem: &Problem, globals: &Globals) -> Result<Storage, Skip> {
         problem.obstacle().map_or(Ok(()), Err)?;
         let is_generic = problem.driver() == Driver::Eltwise && !problem.goes_to_cudnn();
-        let hits = |part: &String| {
+        let hits = |part: &str| {
             implementation(self.provider).contains(part) || (part == GENERIC_KERNEL && is_generic)
         };
-        if globals.skip_impl.iter().any(hits) {
+        if globals.skip_impl().any(hits) {
             return Err(Skip::Implementation);
         }
         let mut storage = problem.storage_on(self.q.device()).ok_or(Skip::Memory)?;

@@ -4,30 +4,34 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use enq_cli::Usage;
 
 use super::globals::Globals;
-use super::problem::{Driver, Problem};
-use super::settings::Settings;
+use super::problem::Problem;
+use super::state::State;
 use super::words::{self, Files};
 
 /// The deepest that batch files may include each other.
 const DEEPEST: usize = 32;
-/// The most problems of one run.
-const MOST_PROBLEMS: u128 = 1_000_000;
 /// The characters of a word that an error shows.
 const SHOWN: usize = 80;
 
 /// What a command line asks for. All of it is read before anything runs.
-#[derive(Default)]
 pub(crate) struct Script {
     /// Each with the global options that held where it stood.
     pub(crate) problems: Vec<(Problem, Rc<Globals>)>,
     /// As they are at the end.
     pub(super) globals: Rc<Globals>,
-    driver: Option<Driver>,
-    settings: Settings,
+}
+
+/// The first pass. It checks every word and makes no problem, so that a refusal takes little memory.
+#[derive(Default)]
+struct Reader {
+    state: State,
+    /// The words that it took, with the files' in place of the inclusions, and where each ends.
+    taken: String,
+    ends: Vec<usize>,
     files: Files,
     /// The files that are being read, the outermost first.
     open: Vec<PathBuf>,
@@ -47,74 +51,44 @@ impl std::error::Error for InFile {}
 
 impl Script {
     pub(crate) fn parse<'w>(words: impl IntoIterator<Item = &'w str>) -> Result<Self> {
-        let mut script = Self::default();
+        let mut reader = Reader::default();
         for word in words {
-            match script.word(word) {
+            match reader.word(word) {
                 Ok(()) => {}
                 Err(error) if error.is::<InFile>() => return Err(error),
-                Err(error) if word.starts_with("--batch=") && script.driver.is_some() => {
+                Err(error) if included(word).is_some() && reader.state.driver().is_ok() => {
                     return Err(error.context(shown(word)));
                 }
                 Err(error) => bail!(Usage(format!("{}: {error:#}", shown(word)))),
             }
         }
-        script.driver().map_err(|error| Usage(error.to_string()))?;
-        Ok(script)
-    }
+        reader.state.driver().map_err(|error| Usage(error.to_string()))?;
 
+        let (mut state, mut problems, mut start) = (State::default(), Vec::new(), 0);
+        for end in reader.ends {
+            let word = &reader.taken[std::mem::replace(&mut start, end)..end];
+            if let Some(descriptor) = state.take(word)? {
+                state.expand(&descriptor, word, &mut problems)?;
+            }
+        }
+        Ok(Self { problems, globals: state.globals })
+    }
+}
+
+impl Reader {
     fn word(&mut self, word: &str) -> Result<()> {
-        words::check_length(word)?;
-        if !word.starts_with('-') {
-            return self.descriptor(word);
+        words::check(word)?;
+        if let Some(name) = included(word) {
+            return self.include(name);
         }
-        match word.split_once('=') {
-            Some(("--batch", name)) => self.include(name),
-            Some((name, value)) => {
-                if Globals::is_option(name) {
-                    let before = self.globals.engine;
-                    Rc::make_mut(&mut self.globals).set(name, value)?;
-                    let same = self.problems.is_empty() || self.globals.engine == before;
-                    ensure!(same, "a run has one engine. Name it before the first problem");
-                    return Ok(());
-                }
-                self.settings.set(self.driver()?, name, value)
-            }
-            None => {
-                match word {
-                    "--eltwise" => self.driver = Some(Driver::Eltwise),
-                    "--bnorm" => self.driver = Some(Driver::Bnorm),
-                    "--reset" => {}
-                    _ if word.strip_prefix("-v").is_some_and(|n| n.parse::<u8>().is_ok()) => {
-                        return Ok(());
-                    }
-                    _ => bail!(
-                        "unknown option. The drivers are --eltwise and --bnorm, and an option's \
-                         value follows `=`, with no space"
-                    ),
-                }
-                self.settings = Settings::default();
-                Ok(())
-            }
-        }
-    }
-
-    fn driver(&self) -> Result<Driver> {
-        self.driver.context("no driver is chosen. Put --eltwise or --bnorm first")
-    }
-
-    fn descriptor(&mut self, word: &str) -> Result<()> {
-        let driver = self.driver()?;
-        ensure!(
-            self.settings.count().saturating_add(self.problems.len() as u128) <= MOST_PROBLEMS,
-            "a run may have at most {MOST_PROBLEMS} problems. Split the list"
-        );
-        let problems = self.settings.expand(driver, word)?;
-        self.problems.extend(problems.into_iter().map(|problem| (problem, self.globals.clone())));
+        self.state.take(word)?;
+        self.taken.push_str(word);
+        self.ends.push(self.taken.len());
         Ok(())
     }
 
     fn include(&mut self, name: &str) -> Result<()> {
-        let path = self.files.find(name, self.driver()?.name())?;
+        let path = self.files.find(name, self.state.driver()?.name())?;
         // A pipe has no canonical name.
         let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
         if let Some(first) = self.open.iter().position(|open| *open == identity) {
@@ -124,7 +98,7 @@ impl Script {
         }
         ensure!(self.open.len() < DEEPEST, "batch files may nest at most {DEEPEST} deep");
         self.open.push(identity);
-        for word in self.files.read(&path)? {
+        for word in words::split(&self.files.read(&path)?) {
             match self.word(&word.text) {
                 Ok(()) => {}
                 Err(error) if error.is::<InFile>() => return Err(error),
@@ -137,6 +111,12 @@ impl Script {
         self.open.pop();
         Ok(())
     }
+}
+
+/// The file that `word` includes, if it is an inclusion.
+fn included(word: &str) -> Option<&str> {
+    let (option, name) = word.split_once('=')?;
+    option.eq_ignore_ascii_case("--batch").then_some(name)
 }
 
 /// `word`, short and with no control character.

@@ -59,7 +59,7 @@ impl Settings {
             };
         }
         match (driver, name) {
-            (_, "--dir") => replace!(dir, |dir| named(Dir::NAMES, &dir.to_uppercase())),
+            (_, "--dir") => replace!(dir, |dir| named(Dir::NAMES, dir)),
             (_, "--dt") => replace!(dt, |dt| named(Dt::NAMES, dt)),
             (_, "--tag") => replace!(tag, |tag| Tag::parse(tag).map(Arc::new)),
             (_, "--mb") => replace!(mb, number),
@@ -99,14 +99,21 @@ impl Settings {
         self.lengths().iter().fold(1, |count, &len| count.saturating_mul(len as u128))
     }
 
-    pub(super) fn expand(&self, driver: Driver, word: &str) -> Result<Vec<Problem>> {
-        let descriptor = Descriptor::parse(driver, word)?;
+    /// Fails unless every tag has that many dimensions.
+    pub(super) fn check_rank(&self, rank: usize) -> Result<()> {
         let post_op_tags = self.post_ops.iter().flat_map(|ops| ops.iter().filter_map(PostOp::tag));
-        for tag in self.tag.iter().map(Arc::as_ref).chain(post_op_tags) {
-            tag.check_rank(descriptor.sizes.len())?;
-        }
+        self.tag.iter().map(Arc::as_ref).chain(post_op_tags).try_for_each(|tag| tag.check_rank(rank))
+    }
+
+    /// The [`count`](Self::count) problems of a descriptor that was written as `word`.
+    pub(super) fn expand(
+        &self,
+        driver: Driver,
+        descriptor: &Descriptor,
+        word: &str,
+    ) -> impl Iterator<Item = Problem> {
         let (lengths, text) = (self.lengths(), Rc::<str>::from(word));
-        let problem = |mut number: usize| {
+        let problem = move |mut number: usize| {
             let mut picks = lengths;
             for pick in picks.iter_mut().rev() {
                 (*pick, number) = (number % *pick, number / *pick);
@@ -135,12 +142,12 @@ impl Settings {
                 descriptor: text.clone(),
             }
         };
-        Ok((0..lengths.iter().product()).map(problem).collect())
+        (0..lengths.iter().product()).map(problem)
     }
 }
 
 fn truth(text: &str) -> Result<bool> {
-    named(&[("true", true), ("false", false), ("1", true), ("0", false)], &text.to_lowercase())
+    named(&[("true", true), ("false", false), ("1", true), ("0", false)], text)
 }
 
 /// `None` if it drops nothing.

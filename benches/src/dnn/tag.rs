@@ -19,16 +19,23 @@ pub(super) struct Tag {
     order: Vec<Option<usize>>,
     /// The dimension and the size of each inner block, the fastest last.
     blocks: Vec<(usize, usize)>,
+    /// The most dimensions that it can order.
+    rank: usize,
 }
 
 impl Default for Tag {
     fn default() -> Self {
-        Self { text: "abx".into(), order: vec![Some(0), Some(1), None], blocks: Vec::new() }
+        let order = vec![Some(0), Some(1), None];
+        Self { text: "abx".into(), order, blocks: Vec::new(), rank: MOST_DIMENSIONS }
     }
 }
 
 impl Tag {
     pub(super) fn parse(text: &str) -> Result<Self> {
+        // A capital marks a dimension that has a block, but `NHWC` can only be `nhwc`.
+        if text.contains(char::is_uppercase) && text.bytes().all(|byte| byte.is_ascii_uppercase()) {
+            return Self::parse(&text.to_ascii_lowercase());
+        }
         if text == "any" {
             return Ok(Self::default());
         }
@@ -57,7 +64,9 @@ impl Tag {
             blocked == letter.is_uppercase() && !order[..at].contains(dimension)
         });
         let named = blocks.iter().all(|(blocked, _)| order.contains(&Some(*blocked)));
-        (sound && named && !order.is_empty()).then(|| Self { text: text.into(), order, blocks })
+        let has = |dimension: &usize| order.contains(&None) || order.contains(&Some(*dimension));
+        let rank = (0..MOST_DIMENSIONS).take_while(has).count();
+        (sound && named && !order.is_empty()).then(|| Self { text: text.into(), order, blocks, rank })
     }
 
     /// Its dimensions below `rank`, from the outermost.
@@ -76,7 +85,7 @@ impl Tag {
     }
 
     pub(super) fn check_rank(&self, rank: usize) -> Result<()> {
-        ensure!(self.order(rank).len() == rank, "the tag {self} does not have {rank} dimensions");
+        ensure!(rank <= self.rank, "the tag {self} does not have {rank} dimensions");
         Ok(())
     }
 }
@@ -181,6 +190,7 @@ mod tests {
         assert_eq!(layout("nhwc", &[1, 2, 2]), layout("acb", &[1, 2, 2]));
         assert_eq!(layout("aBx2b", &[1, 3, 2]), "010 001 011 020 . 021 .");
         assert_eq!(layout("NChw2n2c", &[3, 1]), ". 10 . 20 . . .");
+        assert_eq!(layout("NHWC", &[2, 2, 2]), layout("axb", &[2, 2, 2]));
         assert_eq!(layout("aBx16b", &[3]), "1 2");
         for bad in ["", "aab", "aB", "ab16b", "aB0b", "aB16", "az", "a2b", "aB²b"] {
             assert!(Tag::parse(bad).is_err(), "{bad}");

@@ -8,9 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The most text that one run reads, counting a file each time that it is included.
-const MOST_TEXT: u64 = 16 << 20;
+const MOST_TEXT: u64 = 4 << 20;
 /// The most inclusions of one run.
 const MOST_INCLUSIONS: usize = 10_000;
+/// The most folders that are searched for a file.
+const MOST_FOLDERS: usize = 16;
 /// The longest word, with those that are glued to it.
 const LONGEST_WORD: usize = 4096;
 
@@ -55,7 +57,8 @@ impl Files {
         )
     }
 
-    pub(super) fn read(&mut self, path: &Path) -> Result<Vec<Word>> {
+    /// The text of the file, with LF for every line end.
+    pub(super) fn read(&mut self, path: &Path) -> Result<String> {
         self.inclusions += 1;
         ensure!(
             self.inclusions <= MOST_INCLUSIONS,
@@ -76,30 +79,39 @@ impl Files {
         let folder = path.parent().unwrap_or(path);
         self.folders.retain(|known| known != folder);
         self.folders.push(folder.into());
-        Ok(split(&String::from_utf8_lossy(&text)))
+        ensure!(
+            self.folders.len() <= MOST_FOLDERS,
+            "a run may read from at most {MOST_FOLDERS} folders. Split the list"
+        );
+        Ok(String::from_utf8_lossy(&text).replace("\r\n", "\n").replace('\r', "\n"))
     }
 }
 
-/// Fails if `word` is too long to be an option or a descriptor.
-pub(super) fn check_length(word: &str) -> Result<()> {
+/// Fails if `word` cannot be an option or a descriptor. Reports repeat words, on a terminal.
+pub(super) fn check(word: &str) -> Result<()> {
     ensure!(word.len() <= LONGEST_WORD, "a word may have at most {LONGEST_WORD} bytes");
+    ensure!(!word.contains(char::is_control), "it has a control character. Is this a text file?");
     Ok(())
 }
 
-fn split(text: &str) -> Vec<Word> {
-    let (mut words, mut glued) = (Vec::<Word>::new(), false);
-    for (line, text) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r'])) {
-        for word in text.split_whitespace().take_while(|word| !word.starts_with('#')) {
-            let text = word.strip_suffix('\\').unwrap_or(word);
-            match words.last_mut() {
-                Some(last) if glued || text.is_empty() => last.text.push_str(text),
-                _ if text.is_empty() => {}
-                _ => words.push(Word { text: text.into(), line }),
+/// The words of `text`, one at a time.
+pub(super) fn split(text: &str) -> impl Iterator<Item = Word> {
+    let parts = (1..).zip(text.split('\n')).flat_map(|(line, text)| {
+        let parts = text.split_whitespace().take_while(|part| !part.starts_with('#'));
+        parts.map(move |part| (line, part))
+    });
+    let mut parts = parts.peekable();
+    std::iter::from_fn(move || {
+        let (line, mut part) = parts.find(|&(_, part)| part != "\\")?;
+        let mut text = String::new();
+        loop {
+            text.push_str(part.strip_suffix('\\').unwrap_or(part));
+            match parts.next_if(|&(_, next)| part.ends_with('\\') || next == "\\") {
+                Some((_, next)) => part = next,
+                None => return Some(Word { text, line }),
             }
-            glued = word.ends_with('\\');
         }
-    }
-    words
+    })
 }
 
 #[cfg(test)]
@@ -110,7 +122,10 @@ mod tests {
     fn comments_start_a_word_and_backslashes_glue_with_any_line_end() {
         for end in ["\n", "\r\n", "\r"] {
             let text = ["a#b # c", "d, \\", "  e f\\", "#", "g \"h i\""].join(end);
-            let got: Vec<_> = split(&text).into_iter().map(|w| (w.text, w.line)).collect();
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, text).unwrap();
+            let text = Files::default().read(file.path()).unwrap();
+            let got: Vec<_> = split(&text).map(|w| (w.text, w.line)).collect();
             let want = [("a#b", 1), ("d,e", 2), ("fg", 3), ("\"h", 5), ("i\"", 5)];
             assert_eq!(got, want.map(|(text, line)| (text.to_string(), line)), "{end:?}");
         }

@@ -4,6 +4,8 @@
 //! refuse a matrix that is too large; [`Reader::read`] allocates.
 
 mod entries;
+#[cfg(test)]
+mod fuzz;
 mod header;
 mod lines;
 mod number;

@@ -5,16 +5,16 @@ use num_complex::Complex64;
 
 use super::*;
 
-fn parse<T: Value>(file: impl Into<Vec<u8>>) -> Result<Dense<T>> {
+pub(super) fn parse<T: Value>(file: impl Into<Vec<u8>>) -> Result<Dense<T>> {
     Reader::new("a.mtx".into(), Cursor::new(file.into()))?.read()
 }
 
 /// A file whose banner ends with the first of `lines`, which are separated by `|`.
-fn file(lines: &str) -> String {
+pub(super) fn file(lines: &str) -> String {
     format!("%%MatrixMarket matrix {}\n", lines.replace('|', "\n"))
 }
 
-fn gzip(text: &[u8]) -> Vec<u8> {
+pub(super) fn gzip(text: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(text).unwrap();
     encoder.finish().unwrap()
