@@ -117,6 +117,7 @@ fn settings_flow_through_includes_however_the_files_were_saved() {
     let utf16 = "\u{feff}".encode_utf16().chain(outer.encode_utf16()).flat_map(u16::to_le_bytes);
     for saved in [
         outer.into(),
+        outer.to_uppercase().replace("INNER", "inner").replace("5X6", "5x6").into(),
         outer.replace('\n', "\r").into(),
         format!("\u{feff}{}", outer.replace('\n', "\r\n")).into(),
         utf16.collect::<Vec<u8>>(),
@@ -148,7 +149,12 @@ fn a_mistake_in_a_file_names_its_line_and_nothing_runs() {
         ("--tag=ab\n2x3x4", "inner:2: `2x3x4`: the tag ab does not have 3 dimensions"),
         ("2x99999999999999999999", "inner:1: `2x99999999999999999999`: it is not like"),
         (&many, "inner:2: `1`: a run may have at most 1000000 problems"),
-        (&"#".repeat(17 << 20), "outer:1: `--batch=inner`: a run may read at most 16.00 MiB"),
+        (&"#".repeat(5 << 20), "outer:1: `--batch=inner`: a run may read at most 4.00 MiB"),
+        (&"--match=a ".repeat(1001), "a run may have at most 1000 patterns"),
+        ("--match=(a{999}){999}", "is too complex"),
+        ("--dt=f32, f16", "inner:1: `--dt=f32,`: an item is missing. A list has no spaces"),
+        ("2\0x\03\0", "UTF-16 with a byte-order mark"),
+        ("2_n\u{1b}[2J", "inner:1: `2_n\u{fffd}[2J`: it has a control character"),
         (&"--batch=empty ".repeat(10_000), "a run may include at most 10000 files"),
     ] {
         let files =
@@ -167,6 +173,12 @@ fn includes_nest_32_deep_and_no_deeper() {
     let files: Vec<_> = texts.iter().map(|(name, text)| (&**name, text.as_bytes())).collect();
     assert_eq!(with_files(&files, "--eltwise --batch=lists/1").code, Some(0));
     assert!(with_files(&files, "--eltwise --batch=lists/0").errors.contains("at most 32 deep"));
+}
+
+#[test]
+fn a_pattern_picks_problems_before_they_are_numbered_and_outlasts_a_reset() {
+    let ran = dnn("--eltwise --mode=L --match=f16 --dt=f32,f16 2 --reset 3 --match= 4");
+    assert_eq!(statuses(&ran), ["0:LISTED --dt=f16 --alg=relu 2", "1:LISTED --alg=relu 4"]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Settings {
             ($list:ident, $item:expr) => {
                 self.$list = match value {
                     "" => Self::default().$list,
-                    _ => value.split(',').map($item).collect::<Result<_>>()?,
+                    _ => list(value, $item)?,
                 }
             };
         }
@@ -146,6 +146,14 @@ impl Settings {
     }
 }
 
+fn list<T>(text: &str, item: impl Fn(&str) -> Result<T>) -> Result<Vec<T>> {
+    let item = |text| match item(text) {
+        Err(_) if str::is_empty(text) => bail!("an item is missing. A list has no spaces"),
+        other => other,
+    };
+    text.split(',').map(item).collect()
+}
+
 fn truth(text: &str) -> Result<bool> {
     named(&[("true", true), ("false", false), ("1", true), ("0", false)], text)
 }
@@ -158,7 +166,7 @@ fn dropout(text: &str) -> Result<Option<Rc<str>>> {
 }
 
 fn strides(text: &str) -> Result<Option<Rc<str>>> {
-    let mut strides = text.split([':', 'x']).filter(|stride| !stride.is_empty()).peekable();
+    let mut strides = text.split([':', 'x', 'X']).filter(|stride| !stride.is_empty()).peekable();
     let given = strides.peek().map(|_| text.into());
     strides.try_for_each(|stride| number::<usize>(stride).map(drop))?;
     Ok(given)

@@ -1,8 +1,11 @@
 //! A dense matrix on the host.
 
+use std::alloc::{Layout, alloc_zeroed};
 use std::ops::{Add, Index, IndexMut, Neg};
+use std::ptr::NonNull;
 
 use anyhow::{Context, Result};
+use enq::bytemuck::Zeroable;
 use num_complex::Complex64;
 
 /// A matrix stored column by column, with no gaps.
@@ -14,12 +17,10 @@ pub(crate) struct Dense<T> {
 }
 
 impl<T: Value> Dense<T> {
+    /// It takes memory only as it is written, so a short file that claims a large size costs little.
     pub(crate) fn zeros(rows: usize, cols: usize) -> Result<Self> {
-        let mut values = Vec::new();
-        let len = rows.saturating_mul(cols);
-        (values.try_reserve_exact(len))
+        let values = (rows.checked_mul(cols).and_then(zeroed))
             .with_context(|| format!("a {rows} x {cols} matrix is too large for the host"))?;
-        values.resize(len, T::real(0.0));
         Ok(Self { rows, cols, values })
     }
 
@@ -71,6 +72,18 @@ impl<T: Value> Dense<T> {
     }
 }
 
+/// `len` zeros on untouched pages, or `None` if there is no room.
+fn zeroed<T: Zeroable>(len: usize) -> Option<Vec<T>> {
+    let layout = Layout::array::<T>(len).ok()?;
+    if layout.size() == 0 {
+        return Some(std::iter::repeat_with(T::zeroed).take(len).collect());
+    }
+    // SAFETY: the size is not 0.
+    let start = NonNull::new(unsafe { alloc_zeroed(layout) })?;
+    // SAFETY: the global allocator made it for exactly `len` of `T`, and zero bytes are a `T`.
+    Some(unsafe { Vec::from_raw_parts(start.as_ptr().cast(), len, len) })
+}
+
 impl<T> Index<(usize, usize)> for Dense<T> {
     type Output = T;
 
@@ -86,7 +99,7 @@ impl<T> IndexMut<(usize, usize)> for Dense<T> {
 }
 
 /// An element in double precision, real or complex.
-pub(crate) trait Value: Copy + PartialEq + Add<Output = Self> + Neg<Output = Self> {
+pub(crate) trait Value: Copy + Zeroable + PartialEq + Add<Output = Self> + Neg<Output = Self> {
     const COMPLEX: bool;
 
     /// A real type drops `im`.

@@ -102,6 +102,11 @@ fn banner(lines: &mut Lines) -> Result<(Format, Field, Symmetry)> {
             "this is a tar archive; unpack it, and name the .mtx file within"
         );
         ensure!(
+            !line.contains('\0'),
+            "it has a zero byte, so it is not text in UTF-8, nor in UTF-16 with a byte-order mark; \
+             save it as UTF-8, or unpack it if it is compressed with anything but gzip"
+        );
+        ensure!(
             line.is_empty() || line.starts_with('%'),
             "expected a Matrix Market banner, such as \"{BANNER}\", but found {}",
             quoted(line)

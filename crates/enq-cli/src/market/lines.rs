@@ -8,10 +8,13 @@ use flate2::read::MultiGzDecoder;
 
 /// The longest line, in bytes.
 const MAX_LINE: usize = 1 << 20;
-/// The bytes of text that a file may hold whatever its entries: room for comments.
+/// The bytes of text that any part of a file may hold whatever its entries: room for comments.
 const FREE_TEXT: u64 = 4 << 20;
-/// The bytes of text that each line of data adds to [`FREE_TEXT`].
+/// The bytes of text that each line of data gives back to [`FREE_TEXT`]. They cannot be saved up,
+/// so padding is refused as quickly after a long file as after a short one.
 const TEXT_PER_ENTRY: u64 = 256;
+/// The bytes that a shorter line counts as, since it takes about as long to read.
+const SHORTEST_LINE: u64 = 32;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -61,7 +64,7 @@ impl Lines {
     pub(super) fn next_data(&mut self) -> Result<Option<&str>> {
         while let Some(line) = self.next_line()? {
             if !line.is_empty() && !line.starts_with('%') {
-                self.text_left = self.text_left.saturating_add(TEXT_PER_ENTRY);
+                self.text_left = FREE_TEXT.min(self.text_left + TEXT_PER_ENTRY);
                 return Ok(Some(self.line.trim()));
             }
         }
@@ -109,10 +112,11 @@ impl Lines {
                 break;
             }
         }
-        let Some(left) = self.text_left.checked_sub(self.bytes.len() as u64 + 1) else {
+        let cost = SHORTEST_LINE.max(self.bytes.len() as u64 + 1);
+        let Some(left) = self.text_left.checked_sub(cost) else {
             bail!(
                 "the text passes the limit of {} MiB and {TEXT_PER_ENTRY} bytes for each entry; \
-                 remove comments and padding",
+                 remove comments, blank lines and padding",
                 FREE_TEXT >> 20
             );
         };

@@ -207,6 +207,10 @@ fn a_bad_file_names_its_line_and_cause() {
     }
     check_refused("", 1, "no Matrix Market banner");
     check_refused("\n1 1\n1\n", 2, "expected a Matrix Market banner");
+    let unmarked = file("array real general|1 1|1").encode_utf16().collect::<Vec<_>>();
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        check_refused(unmarked.iter().copied().flat_map(to_bytes).collect::<Vec<_>>(), 1, "UTF-16");
+    }
     check_refused("a/a.mtx\0\0ustar\0%%MatrixMarket", 1, "tar archive");
 }
 
@@ -232,6 +236,13 @@ fn endless_text_is_refused() {
     };
     assert!(endless(b'%').contains("line 4: the line is longer than the limit of 1 MiB"));
     assert!(endless(b'\n').contains("passes the limit of 4 MiB"));
+}
+
+#[test]
+fn entries_do_not_save_up_room_for_padding() {
+    // Blank lines count as 32 bytes, so 131,072 of them fill the 4 MiB that the last entry restored.
+    let entries = file(&format!("array real general|1000 1{}", "|1".repeat(1000)));
+    check_refused(entries + &"\n".repeat(131_073), 1002 + 131_073, "passes the limit of 4 MiB");
 }
 
 #[test]

@@ -167,3 +167,8 @@ fn require(rule: bool, otherwise: &str) -> Answer {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// The manual's use of the fake is a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/testing.md")]
+mod manual {}
