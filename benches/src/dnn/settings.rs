@@ -102,7 +102,11 @@ impl Settings {
     /// Fails unless every tag has that many dimensions.
     pub(super) fn check_rank(&self, rank: usize) -> Result<()> {
         let post_op_tags = self.post_ops.iter().flat_map(|ops| ops.iter().filter_map(PostOp::tag));
-        self.tag.iter().map(Arc::as_ref).chain(post_op_tags).try_for_each(|tag| tag.check_rank(rank))
+        self.tag
+            .iter()
+            .map(Arc::as_ref)
+            .chain(post_op_tags)
+            .try_for_each(|tag| tag.check_rank(rank))
     }
 
     /// The [`count`](Self::count) problems of a descriptor that was written as `word`.

@@ -66,7 +66,12 @@ impl Tag {
         let named = blocks.iter().all(|(blocked, _)| order.contains(&Some(*blocked)));
         let has = |dimension: &usize| order.contains(&None) || order.contains(&Some(*dimension));
         let rank = (0..MOST_DIMENSIONS).take_while(has).count();
-        (sound && named && !order.is_empty()).then(|| Self { text: text.into(), order, blocks, rank })
+        (sound && named && !order.is_empty()).then(|| Self {
+            text: text.into(),
+            order,
+            blocks,
+            rank,
+        })
     }
 
     /// Its dimensions below `rank`, from the outermost.

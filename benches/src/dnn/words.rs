@@ -90,7 +90,10 @@ impl Files {
 /// Fails if `word` cannot be an option or a descriptor. Reports repeat words, on a terminal.
 pub(super) fn check(word: &str) -> Result<()> {
     ensure!(word.len() <= LONGEST_WORD, "a word may have at most {LONGEST_WORD} bytes");
-    ensure!(!word.contains(char::is_control), "it has a control character. A list is text in UTF-8, or in UTF-16 with a byte-order mark");
+    ensure!(
+        !word.contains(char::is_control),
+        "it has a control character. A list is text in UTF-8, or in UTF-16 with a byte-order mark"
+    );
     Ok(())
 }
 

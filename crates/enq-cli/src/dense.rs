@@ -99,7 +99,9 @@ impl<T> IndexMut<(usize, usize)> for Dense<T> {
 }
 
 /// An element in double precision, real or complex.
-pub(crate) trait Value: Copy + Zeroable + PartialEq + Add<Output = Self> + Neg<Output = Self> {
+pub(crate) trait Value:
+    Copy + Zeroable + PartialEq + Add<Output = Self> + Neg<Output = Self>
+{
     const COMPLEX: bool;
 
     /// A real type drops `im`.

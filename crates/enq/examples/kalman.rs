@@ -104,7 +104,8 @@ fn main() -> Result<()> {
         transition: q.upload(&tabulate(4, 4, |i, j| one_if(j == i || j == i + 2)))?,
         observation: q.upload(&tabulate(2, 4, |i, j| one_if(j == i)))?,
         process_noise: q.upload(&tabulate(4, 4, |i, j| DRIFT * one_if(j == i)))?,
-        sensor_noise: q.upload(&tabulate(2, 2 * FILTERS, |i, j| noise[j / 2] * one_if(j % 2 == i)))?,
+        sensor_noise: q
+            .upload(&tabulate(2, 2 * FILTERS, |i, j| noise[j / 2] * one_if(j % 2 == i)))?,
         state: q.zeros(4 * FILTERS)?,
         covariance: q.upload(&tabulate(4, 4 * FILTERS, |i, j| one_if(j % 4 == i)))?,
     };

@@ -68,7 +68,7 @@ impl Trainer {
 fn loss(weights: &[f64], inputs: &[f32], targets: &[f32]) -> f64 {
     let output = |x: &[f32]| -> f64 {
         let weighted = |h| (0..INPUTS).map(move |i| weights[h + i * HIDDEN] * f64::from(x[i]));
-        let unit = |h| (weighted(h).sum::<f64>() + weights[W1 + h]).tanh();
+        let unit = |h: usize| (weighted(h).sum::<f64>() + weights[W1 + h]).tanh();
         (0..HIDDEN).map(|h| weights[B + h] * unit(h)).sum()
     };
     let errors = inputs.chunks(INPUTS).zip(targets).map(|(x, &y)| output(x) - f64::from(y));

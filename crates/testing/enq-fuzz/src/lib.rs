@@ -32,11 +32,17 @@ pub fn samples(folder: &str, most_bytes: usize) -> Vec<Vec<u8>> {
 ///
 /// `check` panics at a fault, and otherwise says whether the parser took the mutant. A run in which
 /// it hardly ever does, or hardly ever refuses, has tested little and fails.
-pub fn run(samples: &[Vec<u8>], words: &[&str], mutants: u64, mut check: impl FnMut(&[u8]) -> bool) {
+pub fn run(
+    samples: &[Vec<u8>],
+    words: &[&str],
+    mutants: u64,
+    mut check: impl FnMut(&[u8]) -> bool,
+) {
     if samples.is_empty() {
         return;
     }
-    let setting = |name| std::env::var(name).map_or(1, |text| text.parse().expect("it is a number"));
+    let setting =
+        |name| std::env::var(name).map_or(1, |text| text.parse().expect("it is a number"));
     let (seed, mutants) = (setting("ENQ_FUZZ_SEED"), mutants * setting("ENQ_FUZZ_SCALE"));
     let words: Vec<_> = HOSTILE.split('|').chain(words.iter().copied()).collect();
     let (mut rng, mut taken) = (Rng::with_seed(seed), 0);
