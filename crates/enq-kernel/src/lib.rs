@@ -43,7 +43,7 @@ pub use enq_macros::KernelType;
 /// If it takes only values, references and slices, the host can call it too. A bad index or a zero
 /// divisor then panics.
 ///
-/// Calling a function that lacks this attribute gives rustc's "failed to resolve" at its name.
+/// If kernel code calls a function that lacks this attribute, rustc finds no module of that name.
 pub use enq_macros::device_fn;
 /// Turns a free function into a kernel. Calling it then gives a [`KernelCall`] to [launch](Launch),
 /// and `name::kernel()` gives the [`Kernel`].

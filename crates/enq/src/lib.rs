@@ -35,6 +35,8 @@
 
 mod backends;
 mod select;
+#[cfg(all(test, feature = "cpu", feature = "kernel"))]
+mod troubleshooting;
 
 pub use backends::{BackendInfo, VendorLibrary, backends};
 pub use enq_blas as blas;

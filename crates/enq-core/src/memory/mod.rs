@@ -22,6 +22,10 @@ use crate::{Device, Error, Result};
 /// What a buffer can hold: plain data, of which every bit pattern is a value.
 ///
 /// Implement [`bytemuck::Pod`] for a type of your own to make it one.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    note = "use numbers, `u8` in place of `bool`, or a struct that derives `bytemuck::Pod`"
+)]
 pub trait Element: bytemuck::Pod + Send + Sync {}
 
 impl<T: bytemuck::Pod + Send + Sync> Element for T {}

@@ -16,6 +16,10 @@ pub type View<'a, T> = Span<'a, T, Contiguous, Read>;
 pub type ViewMut<'a, T> = Span<'a, T, Contiguous, Write>;
 
 /// A buffer or a view, as something to read. Each method fails if the part does not fit.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer or a view of `{T}`",
+    note = "`upload` the host's data first. Copy a matrix to a buffer with `copy_matrix`, and a vector with `blas::copy`"
+)]
 pub trait AsView<T: Element> {
     /// All its elements.
     fn view(&self) -> View<'_, T>;
@@ -57,6 +61,10 @@ pub trait AsView<T: Element> {
 }
 
 /// A buffer or a view, as something to write. Each method is the writing form of one of [`AsView`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer or a writable view of `{T}`",
+    note = "a view for writing comes from a method that ends in `_mut`"
+)]
 pub trait AsViewMut<T: Element>: AsView<T> {
     /// All its elements.
     fn view_mut(&mut self) -> ViewMut<'_, T>;

@@ -11,6 +11,10 @@ pub type Matrix<'a, T> = Span<'a, T, MatrixShape, Read>;
 pub type MatrixMut<'a, T> = Span<'a, T, MatrixShape, Write>;
 
 /// A matrix to read. Each method fails if the part does not fit. Blocks of a batch are batches.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a matrix of `{T}`",
+    note = "give a buffer its shape with `&buffer.matrix(rows, cols)?`"
+)]
 pub trait AsMatrix<T: Element> {
     /// All of it.
     fn as_matrix(&self) -> Matrix<'_, T>;
@@ -56,6 +60,10 @@ pub trait AsMatrix<T: Element> {
 }
 
 /// A matrix to write. Each method is the writing form of one of [`AsMatrix`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable matrix of `{T}`",
+    note = "give a buffer its shape with `&mut buffer.matrix_mut(rows, cols)?`"
+)]
 pub trait AsMatrixMut<T: Element>: AsMatrix<T> {
     /// All of it.
     fn as_matrix_mut(&mut self) -> MatrixMut<'_, T>;

@@ -9,12 +9,20 @@ pub type Vector<'a, T> = Span<'a, T, Strided, Read>;
 pub type VectorMut<'a, T> = Span<'a, T, Strided, Write>;
 
 /// A buffer, a view or a vector, as a vector to read.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a vector of `{T}`",
+    note = "pass a buffer, a view, or a `row`, `column` or `diagonal` of a matrix"
+)]
 pub trait AsVector<T: Element> {
     /// All its elements.
     fn vector(&self) -> Vector<'_, T>;
 }
 
 /// A buffer, a view or a vector, as a vector to write.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable vector of `{T}`",
+    note = "pass a buffer, or a view from a method that ends in `_mut`, such as `slice_mut` or `column_mut`"
+)]
 pub trait AsVectorMut<T: Element>: AsVector<T> {
     /// All its elements.
     fn vector_mut(&mut self) -> VectorMut<'_, T>;
