@@ -51,10 +51,10 @@ fn main() -> Result<()> {
     }
     let found = q.download(&now)?.wait()?;
 
-    // The peak has fallen to 0.146 by now, and the scheme's own error is a thousandth of that.
+    // The peak has fallen to 0.146 by now, and the scheme's own error is 6e-4.
     let time = STEPS as f64 * RATE / (CELLS * CELLS) as f64;
     for (i, (found, exact)) in found.iter().zip(exact(time)).enumerate() {
-        ensure!((found - exact).abs() < 1e-3, "point {i} has {found}, not {exact}");
+        ensure!((found - exact).abs() < 7e-4, "point {i} has {found}, not {exact}");
     }
     println!("{STEPS} steps on {} agree with the exact solution", q.device());
     println!("{}", q.batch_report());
