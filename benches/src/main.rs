@@ -4,7 +4,6 @@ mod check;
 mod contender;
 mod dnn;
 mod examples;
-mod harness;
 mod random;
 mod raw;
 mod rows;
@@ -13,6 +12,7 @@ mod run;
 use std::process::ExitCode;
 
 use clap::Parser;
+use enq_cli::bench::harness;
 
 /// The benchmarks of enq, each beside its baseline
 #[derive(Parser)]

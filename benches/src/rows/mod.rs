@@ -13,11 +13,11 @@ mod lapack;
 pub(crate) mod launch;
 mod progress;
 
-use anyhow::{Context, Result};
-use enq::{BackendId, Device, Path, Queue, QueueOptions};
+use anyhow::Result;
+use enq::{Device, Path, Queue, QueueOptions};
+use enq_cli::bench::{MICROS, MILLIS, Unit};
 
 use self::kernel::{arithmetic, memory};
-use crate::harness::Contest;
 use crate::raw::Stream;
 
 /// The calls in a round of small operations: enough to hide the wait at the end, and too few for
@@ -67,73 +67,7 @@ fn basic() -> Vec<Row> {
     ]
 }
 
-/// One comparison of enq with a baseline.
-pub(crate) struct Row {
-    pub(crate) name: String,
-    pub(crate) unit: Unit,
-    pub(crate) against: &'static str,
-    needs_cuda: bool,
-    lacks: fn() -> Option<String>,
-    set_up: Box<SetUp>,
-}
-
-type SetUp = dyn Fn(&Bench) -> Result<Contest>;
-
-impl Row {
-    /// A row for any device.
-    pub(crate) fn new(
-        name: &str,
-        unit: Unit,
-        against: &'static str,
-        set_up: impl Fn(&Bench) -> Result<Contest> + 'static,
-    ) -> Self {
-        Self {
-            name: name.into(),
-            unit,
-            against,
-            needs_cuda: false,
-            lacks: || None,
-            set_up: Box::new(set_up),
-        }
-    }
-
-    /// A row whose baseline is raw CUDA.
-    fn cuda(
-        name: &str,
-        unit: Unit,
-        against: &'static str,
-        set_up: impl Fn(&Bench) -> Result<Contest> + 'static,
-    ) -> Self {
-        Self { needs_cuda: true, ..Self::new(name, unit, against, set_up) }
-    }
-
-    /// The row, skipped if `lacks` says that the package of its baseline is missing.
-    fn unless(self, lacks: fn() -> Option<String>) -> Self {
-        Self { lacks, ..self }
-    }
-
-    /// Why it is not for this machine. A missing CUDA library is no such reason: that fails the row.
-    pub(crate) fn obstacle(&self, bench: &Bench) -> Option<String> {
-        let no_gpu = (self.needs_cuda && bench.device.backend() != BackendId::CUDA).then(|| {
-            format!("no GPU: its baseline is CUDA, and the device is {}", bench.device.id())
-        });
-        no_gpu.or_else(self.lacks)
-    }
-
-    pub(crate) fn set_up(&self, bench: &Bench) -> Result<Contest> {
-        (self.set_up)(bench).context("setting up")
-    }
-}
-
-/// How the time of one call is shown.
-#[derive(Clone, Copy)]
-pub(crate) struct Unit {
-    pub(crate) name: &'static str,
-    pub(crate) per_second: f64,
-}
-
-pub(crate) const MICROS: Unit = Unit { name: "us", per_second: 1e6 };
-const MILLIS: Unit = Unit { name: "ms", per_second: 1e3 };
+pub(crate) type Row = enq_cli::bench::Row<Bench>;
 
 /// The device of a run, and the path of the rows whose names do not say.
 pub(crate) struct Bench {

@@ -1,8 +1,9 @@
-//! The options, the output and the solver that enq's own programs share.
+//! The options, the output, the benchmark harness and the solver that enq's own programs share.
 //!
 //! This is no stable API: anything here may change in any release.
 #![doc(hidden)]
 
+pub mod bench;
 pub mod cg;
 mod options;
 mod output;

@@ -1,5 +1,6 @@
 //! Times two contenders against each other, and checks what both computed.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,8 @@ const MOST_ROUNDS: usize = 200;
 const BRIEF_ROUNDS: usize = 4;
 
 /// One way to do a row's work. A round is a reset, some calls and a wait.
-pub(crate) trait Contender {
+pub trait Contender {
+    /// What its check is given.
     type Output;
 
     /// Restores the inputs, spoils the outputs and leaves the device idle. It is not timed.
@@ -35,20 +37,25 @@ pub(crate) trait Contender {
     fn output(&mut self) -> Result<Self::Output>;
 }
 
+/// By name, a figure of enq and one of the baseline.
+pub(super) type Facts = BTreeMap<&'static str, [f64; 2]>;
+
 /// enq and its baseline, ready to run.
-pub(crate) struct Contest {
+pub struct Contest {
     budget: Duration,
     calls: u32,
     warm_up_rounds: usize,
     fewest_rounds: usize,
     /// See [`Contest::over_problems`].
     problems: Option<usize>,
+    /// See [`Contest::noting`].
+    pub(super) facts: Facts,
     sides: [(&'static str, Box<dyn Checked>); 2],
 }
 
 impl Contest {
     /// Each round makes `calls` calls. `check` judges the output of a round, of either side.
-    pub(crate) fn new<O: 'static>(
+    pub fn new<O: 'static>(
         calls: u32,
         enq: impl Contender<Output = O> + 'static,
         baseline: impl Contender<Output = O> + 'static,
@@ -60,12 +67,12 @@ impl Contest {
     }
 
     /// Only the fewest rounds: for steady rows of which there are many.
-    pub(crate) fn quick(self) -> Self {
+    pub fn quick(self) -> Self {
         Self { budget: Duration::ZERO, ..self }
     }
 
     /// For sides that do different work, and so have a check each.
-    pub(crate) fn unlike<E: Contender + 'static, B: Contender + 'static>(
+    pub fn unlike<E: Contender + 'static, B: Contender + 'static>(
         calls: u32,
         enq: (E, impl Fn(&E::Output) -> Result<()> + 'static),
         baseline: (B, impl Fn(&B::Output) -> Result<()> + 'static),
@@ -76,24 +83,31 @@ impl Contest {
             warm_up_rounds: WARM_UP_ROUNDS,
             fewest_rounds: FEWEST_ROUNDS,
             problems: None,
+            facts: Facts::new(),
             sides: [("enq", Box::new(enq)), ("the baseline", Box::new(baseline))],
         }
     }
 
     /// For rounds that are slow, and cold on purpose.
-    pub(crate) fn brief(self) -> Self {
+    pub fn brief(self) -> Self {
         Self { warm_up_rounds: 0, fewest_rounds: BRIEF_ROUNDS, ..self }
     }
 
     /// For sides that go on to the next of `count` problems at each reset, and warm it up there.
     /// Each problem gets one round and a check, and the times are geometric means.
-    pub(crate) fn over_problems(self, count: usize) -> Self {
+    pub fn over_problems(self, count: usize) -> Self {
         Self { problems: Some(count), ..self }
+    }
+
+    /// Reports a further figure of enq and of the baseline, which explains their times.
+    pub fn noting(mut self, name: &'static str, figures: [f64; 2]) -> Self {
+        self.facts.insert(name, figures);
+        self
     }
 
     /// Warms both sides up and times them in turn. It checks the first round and the last: a check
     /// between timed rounds would cool the caches and the device.
-    pub(crate) fn measure(mut self) -> Result<Timings> {
+    pub fn measure(mut self) -> Result<Timings> {
         if let Some(count) = self.problems {
             let checked = |problem| self.round(problem % 2).and_then(|t| self.check().map(|()| t));
             let rounds = (0..count).map(checked).collect::<Result<Vec<_>>>()?;
@@ -168,7 +182,7 @@ impl<C: Contender, F: Fn(&C::Output) -> Result<()>> Checked for (C, F) {
 
 /// What a contest measured. Times are medians over the rounds, in seconds a call.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Timings {
+pub struct Timings {
     pub(crate) enq: f64,
     pub(crate) baseline: f64,
     /// The quartiles of the speedups of single rounds: half of the rounds lie between them.
