@@ -39,6 +39,11 @@ impl From<PathName> for Path {
 }
 
 impl Options {
+    /// The path that was asked for, if one was.
+    pub fn path(&self) -> Option<Path> {
+        self.path.map(Path::from)
+    }
+
     /// A queue on the device and the path that were asked for.
     pub fn queue(&self) -> Result<Queue> {
         let device = self.device.as_deref().map_or_else(enq::default_device, enq::device);
@@ -47,7 +52,7 @@ impl Options {
             _ => error.into(),
         })?;
         let options = QueueOptions::new();
-        let options = self.path.map_or(options, |path| options.path(path.into()));
+        let options = self.path().map_or(options, |path| options.path(path));
         Ok(Queue::with_options(&device, options)?)
     }
 }

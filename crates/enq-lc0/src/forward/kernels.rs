@@ -1,0 +1,318 @@
+//! All of a pass that is not a matrix product. Planes are `[position][square][channel]`.
+
+use bytemuck::{Pod, Zeroable};
+use enq::kernel::Kernel;
+use enq::prelude::*;
+
+use super::winograd::{load_tile, store_tile, tile_of};
+use crate::network::{Activation, MOST_FILTERS, MOST_SQUEEZED};
+use crate::planes::{CLOCK, PLANES};
+
+/// No position of any game has over 218 legal moves.
+pub(super) const MOST_MOVES: usize = 224;
+
+/// The results of a position: up to three values, the moves left, and a logit for each legal move.
+pub(super) const RESULTS: usize = 256;
+pub(super) const MOVES_LEFT: usize = 3;
+pub(super) const FIRST_LOGIT: usize = 4;
+
+/// The channels that a work-group of [`finish`] takes at a time, and its work-items.
+pub(super) const LANES: usize = 64;
+const GROUP: usize = 4 * LANES;
+const _: () = assert!(MOST_SQUEEZED <= GROUP);
+
+/// The work-items that share one output of [`conclude`].
+pub(super) const SUMMERS: usize = 128;
+
+/// A position, as the host gives it.
+#[derive(Clone, Copy, KernelType, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Input {
+    pub(super) planes: [u64; PLANES],
+    /// For each legal move, one more than the place of its logit; then zeros.
+    pub(super) moves: [u16; MOST_MOVES],
+}
+
+/// Every kernel, in both precisions.
+pub fn all() -> Vec<Kernel> {
+    fn of<T: Float>() -> [Kernel; 6] {
+        [
+            expand::kernel::<T>(),
+            finish::kernel::<T>(),
+            bias::kernel::<T>(),
+            conclude::kernel::<T>(),
+            pick::kernel::<T>(),
+            attend::kernel::<T>(),
+        ]
+    }
+    [of::<f32>(), of::<f16>()].concat()
+}
+
+/// From masks straight to the transformed tiles of the first convolution.
+#[kernel(group_size = [PLANES, 4])]
+pub(super) fn expand<T: Float>(g: Group, inputs: &[Input], tiles: Cells<T>) {
+    let (plane, tile) = (g.local_id(0), g.local_id(1) as u32);
+    // Each mask crosses the bus once.
+    let masks = g.local::<u64, PLANES>();
+    if tile == 0 {
+        masks[plane] = inputs[g.group_id(1)].planes[plane];
+    }
+    g.barrier();
+    let word = masks[plane];
+    let (mask, value) = if plane == CLOCK { (u64::MAX, word as f32) } else { (word, 1.0) };
+
+    let mut squares = [[0.0_f32; 6]; 6];
+    #[unroll]
+    for i in 0..6_u32 {
+        // Below the board it wraps around.
+        let rank = tile / 2 * 4 + i - 1;
+        let files = if rank < 8 { (mask >> (8 * rank)) as u32 & 0xff } else { 0 };
+        let files = files << 1 >> (tile % 2 * 4);
+        #[unroll]
+        for j in 0..6_u32 {
+            squares[i][j] = if files >> j & 1 == 1 { value } else { 0.0 };
+        }
+    }
+    store_tile(squares, tiles, tile_of(g, plane as u32, PLANES as u32));
+}
+
+/// All that lies between the products of two convolutions: the transform back, the bias, squeeze and
+/// excitation, the skip, the activation and the next transform.
+///
+/// A work-item takes one tile of one channel, and the work-groups on axis 0 share a position's channels.
+/// `squeeze` is `[channel][unit]` and `excite` is `[unit][channel]`, each with its biases as a last
+/// row. The result goes to `planes`, where a skip comes from, and transformed to `tiles`. Each of the
+/// four may be empty.
+#[kernel(group_size = [LANES, 4])]
+pub(super) fn finish<T: Float>(
+    g: Group,
+    products: &[T],
+    biases: &[f32],
+    squeeze: &[f32],
+    excite: &[Vec2<f32>],
+    skips: bool,
+    activation: Activation,
+    planes: Cells<T>,
+    tiles: Cells<T>,
+) {
+    let (lane, tile, channels) = (g.local_id(0) as u32, g.local_id(1) as u32, biases.len() as u32);
+    let hidden = g.local::<f32, MOST_SQUEEZED>();
+    let mut units = 0;
+    if !squeeze.is_empty() {
+        units = squeeze.len() as u32 / (channels + 1);
+        pool(g, products, biases, squeeze, units, activation, hidden);
+    }
+
+    // Tiles get their neighbours' edges from a board of 10 × 10, whose rim stays zero.
+    let board = g.local::<f32, { 100 * LANES }>();
+    let corner = (tile / 2 * 40 + tile % 2 * 4) * LANES as u32 + lane;
+    let first_square = g.group_id(1) as u32 * 64 + tile / 2 * 32 + tile % 2 * 4;
+    let step = (g.group_count(0) * LANES) as u32;
+    for first in ((g.group_id(0) * LANES) as u32..channels).step_by(step) {
+        let channel = first + lane;
+        if channel < channels {
+            let own = first_square * channels + channel;
+            let mut skipped = [T::ZERO; 16];
+            if skips {
+                #[unroll]
+                for at in 0..16_u32 {
+                    skipped[at] = planes[own + (at / 4 * 8 + at % 4) * channels];
+                }
+            }
+            let bias = biases[channel];
+            let mut y = load_tile(products, tile_of(g, channel, channels));
+            let (mut gate, mut shift) = (1.0, 0.0);
+            if units > 0 {
+                let mut z = excite[units * channels + channel];
+                #[unroll(8)]
+                for unit in 0..units {
+                    z = excite[unit * channels + channel].mul_add(Vec2::splat(hidden[unit]), z);
+                }
+                (gate, shift) = (1.0 / (1.0 + (-z[0]).exp()), z[1]);
+            }
+            #[unroll]
+            for at in 0..16 {
+                y[at] = (y[at] + bias).mul_add(gate, shift) + skipped[at] as f32;
+            }
+            y = activate(activation, y);
+            #[unroll]
+            for at in 0..16_u32 {
+                board[corner + (at / 4 * 10 + at % 4 + 11) * LANES as u32] = y[at];
+            }
+            if !planes.is_empty() {
+                #[unroll]
+                for at in 0..16_u32 {
+                    planes[own + (at / 4 * 8 + at % 4) * channels] = y[at] as T;
+                }
+            }
+        }
+        g.barrier();
+        if channel < channels && !tiles.is_empty() {
+            let mut squares = [[0.0_f32; 6]; 6];
+            #[unroll]
+            for at in 0..36_u32 {
+                squares[at / 6][at % 6] = board[corner + (at / 6 * 10 + at % 6) * LANES as u32];
+            }
+            store_tile(squares, tiles, tile_of(g, channel, channels));
+        }
+        g.barrier();
+    }
+}
+
+/// The hidden units of a squeeze-excitation, from the mean of every channel of the position.
+#[device_fn]
+fn pool<T: Float>(
+    g: Group,
+    products: &[T],
+    biases: &[f32],
+    weights: &[f32],
+    units: u32,
+    activation: Activation,
+    hidden: Local<f32>,
+) {
+    let (own, channels) = (g.local_index() as u32, biases.len() as u32);
+    let (sums, parts) = (g.local::<Vec4<f32>, MOST_FILTERS>(), g.local::<f32, GROUP>());
+    // Loaded early, so that nothing waits for it.
+    let unit_bias = weights[channels * units + own % units];
+    for channel in (g.local_id(0) as u32..channels).step_by(LANES as u32) {
+        let mut sum = 16.0 * biases[channel];
+        let y = load_tile(products, tile_of(g, channel, channels));
+        #[unroll]
+        for at in 0..16 {
+            sum += y[at];
+        }
+        sums[channel][g.local_id(1)] = sum;
+    }
+    g.barrier();
+
+    // All work-items take part: each unit's sum is shared among `count` of them.
+    let count = GROUP as u32 / units;
+    let (each, mut sum) = (channels.div_ceil(count), 0.0_f32);
+    #[unroll(8)]
+    for channel in own / units * each..channels.min((own / units + 1) * each) {
+        sum = weights[channel * units + own % units].mul_add(sums[channel].sum(), sum);
+    }
+    parts[own] = sum;
+    g.barrier();
+    if own < units {
+        sum = 0.0;
+        #[unroll(8)]
+        for part in 0..count {
+            sum += parts[part * units + own];
+        }
+        hidden[own] = activate(activation, [sum.mul_add(1.0 / 64.0, unit_bias)])[0];
+    }
+    g.barrier();
+}
+
+/// What follows the product of a dense layer. Its outputs are on axis 0.
+#[kernel]
+pub(super) fn bias<T: Float>(item: Item, biases: &[f32], activation: Activation, x: &mut T) {
+    *x = activate(activation, [*x as f32 + biases[item.global_id(0)]])[0] as T;
+}
+
+/// What follows the product of a head's hidden layer, and the whole last layer. A work-group gives
+/// one output of one position, as its result `first + output`.
+#[kernel(group_size = SUMMERS)]
+pub(super) fn conclude<T: Float>(
+    g: Group,
+    products: &[T],
+    biases: &[f32],
+    activation: Activation,
+    last_weights: &[f32],
+    last_biases: &[f32],
+    first: usize,
+    results: Cells<f32>,
+) {
+    let (output, position, units) = (g.group_id(0), g.group_id(1), biases.len());
+    let (last_bias, mut sum) = (last_biases[output], 0.0_f32);
+    for unit in (g.local_id(0)..units).step_by(SUMMERS) {
+        let weight = last_weights[output * units + unit];
+        let x = activate(activation, [products[position * units + unit] as f32 + biases[unit]]);
+        sum = x[0].mul_add(weight, sum);
+    }
+    sum = g.reduce(sum, Sum);
+    if g.local_id(0) == 0 {
+        results[position * RESULTS + first + output] = sum + last_bias;
+    }
+}
+
+/// The logit of each legal move, from the `count` that each position has.
+#[kernel]
+pub(super) fn pick<T: Float>(
+    item: Item,
+    inputs: &[Input],
+    logits: &[T],
+    count: usize,
+    results: Cells<f32>,
+) {
+    let (index, position) = (item.global_id(0), item.global_id(1));
+    let place = inputs[position].moves[index] as usize;
+    if place > 0 {
+        results[position * RESULTS + FIRST_LOGIT + index] =
+            logits[position * count + place - 1] as f32;
+    }
+}
+
+/// The logit of each legal move: the query of its origin, with what its promotion adds, times the key
+/// of its target. Each square has its query and then its key.
+#[kernel]
+pub(super) fn attend<T: Float>(
+    item: Item,
+    inputs: &[Input],
+    squares: &[Vec4<T>],
+    promotions: &[Vec4<f32>],
+    results: Cells<f32>,
+) {
+    let (index, position) = (item.global_id(0), item.global_id(1));
+    let (place, depth) = (inputs[position].moves[index] as u32, promotions.len() as u32 / 4);
+    if place > 0 {
+        let (promotion, from, to) = ((place - 1) >> 12, (place - 1) / 64 % 64, (place - 1) % 64);
+        let [query, key] = [2 * from, 2 * to + 1];
+        let (first, mut sums) = (position as u32 * 128, Vec4::splat(0.0_f32));
+        #[unroll(8)]
+        for at in 0..depth {
+            let (query, key) =
+                (squares[(first + query) * depth + at], squares[(first + key) * depth + at]);
+            sums = (widen(query) + promotions[promotion * depth + at]).mul_add(widen(key), sums);
+        }
+        results[position * RESULTS + FIRST_LOGIT + index] = sums.sum();
+    }
+}
+
+#[device_fn]
+fn widen<T: Float>(x: Vec4<T>) -> Vec4<f32> {
+    Vec4::new(x[0] as f32, x[1] as f32, x[2] as f32, x[3] as f32)
+}
+
+/// A NaN stays one, so that an overflow shows in the results.
+#[device_fn]
+fn activate<const N: usize>(activation: Activation, mut x: [f32; N]) -> [f32; N] {
+    match activation {
+        Activation::None => {}
+        Activation::Relu =>
+        {
+            #[unroll]
+            for i in 0..N {
+                x[i] = if x[i] < 0.0 { 0.0 } else { x[i] };
+            }
+        }
+        Activation::Mish => {
+            #[unroll]
+            for i in 0..N {
+                // tanh(ln(1 + e)) is n / (n + 2), and from 20 on it is 1.
+                let e = x[i].min(20.0).exp();
+                let n = e * (e + 2.0);
+                x[i] *= n * (n + 2.0).recip_native();
+            }
+        }
+        Activation::Selu =>
+        {
+            #[unroll]
+            for i in 0..N {
+                x[i] = 1.050_701 * if x[i] > 0.0 { x[i] } else { 1.673_263_2 * (x[i].exp() - 1.0) };
+            }
+        }
+    }
+    x
+}

@@ -1,0 +1,201 @@
+//! Evaluates positions on a queue, without waiting for it.
+//!
+//! A [`Batch`] is pinned memory. The first kernel of a pass reads the positions from it, as masks, and
+//! the last ones write to it only the values and the logits of the legal moves. So a pass has no copy.
+
+mod kernels;
+mod layers;
+mod model;
+mod winograd;
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use cozy_chess::Move;
+use enq::prelude::*;
+
+pub use self::kernels::all as all_kernels;
+use self::kernels::{FIRST_LOGIT, Input, MOST_MOVES, MOVES_LEFT, RESULTS};
+use self::model::{Model, Pass};
+use crate::game::{Game, START};
+use crate::network::Network;
+use crate::{planes, policy};
+
+/// The most positions of a batch. The kernels' indices then fit 32 bits.
+pub const MOST_POSITIONS: usize = 1024;
+
+/// The type of the weights and of what lies between the layers. Sums are in `f32` either way.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    F32,
+    F16,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::F32 { "f32" } else { "f16" })
+    }
+}
+
+/// A network on a device.
+pub struct Evaluator {
+    q: Queue,
+    model: Box<dyn Pass>,
+    places: Arc<[u16]>,
+    has_draws: bool,
+    capacity: usize,
+}
+
+/// Positions, and once they are [submitted](Evaluator::submit), their outputs.
+pub struct Batch {
+    inputs: PinnedBuffer<Input>,
+    results: PinnedBuffer<f32>,
+    /// The legal moves of all positions, and where those of each end.
+    moves: Vec<Move>,
+    ends: Vec<usize>,
+    done: Option<Event>,
+    places: Arc<[u16]>,
+    has_draws: bool,
+}
+
+/// What the network says of a position, for the side to move.
+pub struct Output<'a> {
+    /// The chance of a win, less that of a loss.
+    pub q: f32,
+    /// The chance of a draw, or 0 if the network does not give one.
+    pub d: f32,
+    /// The plies until the game ends, or 0 if the network does not give them.
+    pub m: f32,
+    pub moves: &'a [Move],
+    pub logits: &'a [f32],
+}
+
+impl Evaluator {
+    /// For batches of up to `capacity` positions. It makes a first pass, which compiles the kernels.
+    pub fn new(
+        q: &Queue,
+        network: &Network,
+        precision: Precision,
+        capacity: usize,
+    ) -> Result<Self> {
+        ensure!(
+            (1..=MOST_POSITIONS).contains(&capacity),
+            "a batch has 1 to {MOST_POSITIONS} positions"
+        );
+        let model: Box<dyn Pass> = match precision {
+            Precision::F32 => Box::new(Model::<f32>::new(q, network, padded(q, capacity))?),
+            Precision::F16 => Box::new(Model::<f16>::new(q, network, padded(q, capacity))?),
+        };
+        let (places, has_draws) =
+            (policy::places(&network.policy).into(), network.value.last.outputs() == 3);
+        let mut evaluator = Self { q: q.clone(), model, places, has_draws, capacity };
+        let mut batch = evaluator.batch()?;
+        batch.push(&Game::new(START, [""; 0])?)?;
+        evaluator.submit(&mut batch)?;
+        q.wait()?;
+        Ok(evaluator)
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.q
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// An empty batch. Several can be in flight at once.
+    pub fn batch(&self) -> Result<Batch> {
+        let (device, room) = (self.q.device(), padded(&self.q, self.capacity));
+        Ok(Batch {
+            inputs: PinnedBuffer::zeros(device, room)?,
+            results: PinnedBuffer::zeros(device, room * RESULTS)?,
+            moves: Vec::new(),
+            ends: Vec::new(),
+            done: None,
+            places: self.places.clone(),
+            has_draws: self.has_draws,
+        })
+    }
+
+    /// Starts a pass over `batch`, and returns at once.
+    pub fn submit(&mut self, batch: &mut Batch) -> Result<()> {
+        if !batch.ends.is_empty() {
+            let inputs = batch.inputs.slice(..padded(&self.q, batch.ends.len()))?;
+            self.model.enqueue(&self.q, inputs, &mut batch.results)?;
+            // Without an event here, the wait for this pass could cover the next one too.
+            batch.done = Some(self.q.event()?);
+            // On `Path::Batch` the pass has only been gathered, and now becomes one launch.
+            self.q.flush()?;
+        }
+        Ok(())
+    }
+}
+
+/// A graph is for products of one size, so a device with graphs gets few sizes. It gets them on
+/// every path, because the size may change the bits.
+fn padded(q: &Queue, positions: usize) -> usize {
+    match q.device().info().graphs {
+        true => positions.next_power_of_two().clamp(4, positions.next_multiple_of(32)),
+        false => positions,
+    }
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        self.moves.clear();
+        self.ends.clear();
+        self.done = None;
+    }
+
+    /// Adds the latest position of `game`.
+    pub fn push(&mut self, game: &Game) -> Result<()> {
+        let (inputs, board) = (self.inputs.write()?, &game.now().board);
+        ensure!(self.ends.len() < inputs.len(), "the batch is full");
+        let input = &mut inputs[self.ends.len()];
+        let first = self.ends.last().copied().unwrap_or(0);
+        self.moves.truncate(first);
+        game.list_moves(&mut self.moves);
+        let moves = &self.moves[first..];
+        ensure!(moves.len() <= MOST_MOVES, "{board} has more legal moves than any game allows");
+
+        planes::encode(game, &mut input.planes);
+        input.moves.fill(0);
+        for (place, &legal) in input.moves.iter_mut().zip(moves) {
+            *place = 1 + self.places[policy::key(legal, board.side_to_move())];
+        }
+        self.ends.push(self.moves.len());
+        self.done = None;
+        Ok(())
+    }
+
+    /// Waits for the batch's pass.
+    pub fn outputs(&self) -> Result<Vec<Output<'_>>> {
+        ensure!(self.done.is_some() || self.ends.is_empty(), "the batch has not been submitted");
+        self.done.iter().try_for_each(Event::wait)?;
+        let mut first = 0;
+        let outputs =
+            self.ends.iter().zip(self.results.read()?.chunks(RESULTS)).map(|(&end, results)| {
+                let moves = &self.moves[std::mem::replace(&mut first, end)..end];
+                let results = &results[..FIRST_LOGIT + moves.len()];
+                let is_finite = results.iter().fold(true, |so_far, x| so_far & x.is_finite());
+                ensure!(is_finite, "the network's numbers overflow. In f16, try --precision f32");
+                let (q, d) = if self.has_draws {
+                    let chances = policy::priors(&results[..3], 1.0);
+                    (chances[0] - chances[2], chances[1])
+                } else {
+                    (results[0].tanh(), 0.0)
+                };
+                Ok(Output {
+                    q,
+                    d,
+                    m: results[MOVES_LEFT].max(0.0),
+                    moves,
+                    logits: &results[FIRST_LOGIT..],
+                })
+            });
+        outputs.collect()
+    }
+}
