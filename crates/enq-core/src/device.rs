@@ -163,14 +163,19 @@ impl Device {
     pub(crate) fn return_stream(&self, mut stream: Stream) {
         stream.leave_lane();
         let mut idle = self.0.idle_streams.lock();
-        idle.push(stream);
-        if idle.len() > IDLE_STREAMS {
-            let oldest = idle.remove(0);
-            drop(idle);
+        let spare = match stream.is_adopted() {
+            true => Some(stream),
+            false => {
+                idle.push(stream);
+                (idle.len() > IDLE_STREAMS).then(|| idle.remove(0))
+            }
+        };
+        drop(idle);
+        if let Some(spare) = spare {
             // The job keeps the pools, in case the device is lost and the stream still runs.
             let device = self.clone();
             worker::destroy(move || {
-                drop(oldest);
+                drop(spare);
                 drop(device);
             });
         }

@@ -11,6 +11,7 @@ mod command;
 mod device;
 mod driver;
 mod event;
+mod foreign;
 #[doc(hidden)]
 pub mod generated;
 mod memory;

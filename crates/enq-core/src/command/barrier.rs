@@ -17,7 +17,8 @@ impl Queue {
         self.device().driver().check()?;
         let timeline = self.timeline();
         let (era, last) = (timeline.era(), timeline.submitted());
-        if timeline.settled() >= last && !self.is_grouped() && !self.is_out_of_order() {
+        let is_dry = timeline.settled() >= last && !self.lane().is_adopted;
+        if is_dry && !self.is_grouped() && !self.is_out_of_order() {
             return Ok(Event::new(Point::in_era(timeline, last, era)));
         }
         self.join("event", self.lane(), &self.tails(), &mut Nothing)

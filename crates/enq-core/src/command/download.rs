@@ -148,6 +148,21 @@ impl<T: Element> Download<T> {
         &self.event
     }
 
+    /// # Safety
+    /// - The event has completed with success, and `dst` is host memory with room for the elements.
+    pub(super) unsafe fn copy_to(&self, dst: *mut T) {
+        let (src, len) = match &self.landing {
+            Some(Landing::Staged(staging, len)) => (staging.ptr().cast_const(), *len),
+            Some(Landing::Streamed(slot)) => {
+                let values = slot.lock();
+                (values.as_ptr().cast(), values.len())
+            }
+            None => return,
+        };
+        // SAFETY: the caller's promise, and nothing changes the elements while `self` is borrowed.
+        unsafe { worker::copy_bytes(src, dst.cast(), len * size_of::<T>()) };
+    }
+
     /// Only after the event has completed with success.
     fn take(&mut self) -> Result<Vec<T>> {
         match self.landing.take() {

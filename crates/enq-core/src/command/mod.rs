@@ -2,6 +2,7 @@
 
 mod barrier;
 mod copy;
+mod copy_from;
 mod download;
 mod fill;
 mod group;
@@ -63,7 +64,7 @@ impl Command<'_> {
     /// A command that is told from others of its kind by where the program submitted it.
     #[track_caller]
     #[inline]
-    fn located(what: &'static str, mode: Mode) -> Self {
+    pub(crate) fn located(what: &'static str, mode: Mode) -> Self {
         Self { at: Some(Location::caller()), ..Self::new(what, mode) }
     }
 }
@@ -124,7 +125,7 @@ impl Queue {
     }
 
     /// [`Queue::run`], with an event for exactly this command.
-    fn run_marked(
+    pub(crate) fn run_marked(
         &self,
         command: Command<'_>,
         args: &impl Args,

@@ -33,7 +33,12 @@ impl<T: Element> Buffer<T> {
         crate::scope::refuse_in_native("allocating")?;
         let bytes = bytes_of::<T>(operation, len)?;
         let memory = Memory::new(queue.device(), MemoryKind::Device, bytes, reuse)?;
-        Ok(Self { memory, len, element: PhantomData })
+        Ok(Self::over(memory, len))
+    }
+
+    /// `memory` holds `len` elements.
+    pub(crate) fn over(memory: Memory, len: usize) -> Self {
+        Self { memory, len, element: PhantomData }
     }
 
     /// The number of elements.

@@ -23,7 +23,8 @@ pub(super) struct Heap {
 /// Dropping the last piece frees the allocation, which may block. So a block is dropped only once
 /// its uses have finished, and otherwise goes back to its pool.
 pub(crate) struct Block {
-    slab: Arc<Slab>,
+    /// `None` if the memory is adopted.
+    slab: Option<Arc<Slab>>,
     /// Its provenance is exposed.
     address: usize,
     size: usize,
@@ -60,7 +61,7 @@ impl Heap {
         let slab = Arc::new(Slab { heap: self.clone(), ptr, bytes });
         let start = ptr.expose_provenance();
         let block = |i| Block {
-            slab: slab.clone(),
+            slab: Some(slab.clone()),
             address: start + i * size,
             size,
             uses: Uses::default(),
@@ -70,6 +71,11 @@ impl Heap {
 }
 
 impl Block {
+    /// Memory that the program allocated. It never goes to a pool.
+    pub(super) fn adopt(ptr: *mut u8, size: usize) -> Self {
+        Self { slab: None, address: ptr.expose_provenance(), size, uses: Uses::default() }
+    }
+
     #[inline]
     pub(crate) fn ptr(&self) -> *mut u8 {
         std::ptr::with_exposed_provenance_mut(self.address)
@@ -85,9 +91,10 @@ impl Block {
 pub(super) fn whole_allocations(blocks: Vec<Block>) -> (Vec<Block>, Vec<Block>) {
     let mut found = BTreeMap::<_, usize>::new();
     for block in &blocks {
-        *found.entry(block.slab.ptr).or_default() += block.size;
+        block.slab.iter().for_each(|slab| *found.entry(slab.ptr).or_default() += block.size);
     }
-    blocks.into_iter().partition(|block| found.get(&block.slab.ptr) == Some(&block.slab.bytes))
+    let is_whole = |slab: &Arc<Slab>| found.get(&slab.ptr) == Some(&slab.bytes);
+    blocks.into_iter().partition(|block| block.slab.iter().all(is_whole))
 }
 
 impl Drop for Slab {

@@ -16,6 +16,7 @@ pub use pool::PoolStats;
 pub(crate) use pool::{Pool, Reuse};
 
 use crate::args::Touch;
+use crate::foreign::Owner;
 use crate::order::Uses;
 use crate::{Device, Error, Result};
 
@@ -47,6 +48,8 @@ pub(crate) struct Memory {
     device: Device,
     kind: MemoryKind,
     block: ManuallyDrop<Block>,
+    /// There if the block is the program's, and not the pool's.
+    owner: Option<Owner>,
 }
 
 impl Memory {
@@ -57,7 +60,13 @@ impl Memory {
         reuse: Reuse<'_>,
     ) -> Result<Self> {
         let block = ManuallyDrop::new(device.acquire(kind, bytes, reuse)?);
-        Ok(Self { device: device.clone(), kind, block })
+        Ok(Self { device: device.clone(), kind, block, owner: None })
+    }
+
+    /// Memory of `device` that is valid until `owner` is dropped.
+    pub(crate) fn adopt(device: &Device, ptr: *mut u8, bytes: usize, owner: Owner) -> Self {
+        let block = ManuallyDrop::new(Block::adopt(ptr, bytes));
+        Self { device: device.clone(), kind: MemoryKind::Device, block, owner: Some(owner) }
     }
 
     /// Pinned memory that the host may write at once.
@@ -100,6 +109,12 @@ impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
-        self.device.pool(self.kind).release(block);
+        match self.owner.take() {
+            None => self.device.pool(self.kind).release(block),
+            Some(owner) => self.device.destroy_after(block.uses.pending(true), |driver| {
+                driver.count_free();
+                owner.release(driver);
+            }),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! For authors of operators: what enq's own are made of.
 //!
 //! An operator validates its arguments, and then describes its vendor call to [`submit`], the one
-//! function that picks between a native command and a host task.
+//! function that picks between a native command and a host task. [`check_same_bits`] tests it on each.
 //!
 //! ```
 //! use enq_core::op::{self, Call, Host};
@@ -22,12 +22,14 @@
 
 mod context;
 mod interop;
+mod same_bits;
 mod state;
 mod task;
 
 pub use context::Context;
 pub use enq_backend::RawStream;
 pub use interop::{AnyBackend, Host, Interop};
+pub use same_bits::check_same_bits;
 pub use state::{InitContext, State};
 
 use self::task::Submitted;

@@ -174,7 +174,7 @@ impl Issue<'_> {
         work: &mut dyn Work,
     ) -> Result<()> {
         let timeline = self.lane.timeline();
-        if !waits.is_empty() || timeline.settled() < self.seq - 1 {
+        if !waits.is_empty() || timeline.settled() < self.seq - 1 || self.lane.is_adopted {
             self.synchronize()?;
             timeline.settle(self.seq - 1);
             waits.iter().for_each(|wait| wait.timeline.settle(wait.seq));

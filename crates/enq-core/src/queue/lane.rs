@@ -24,6 +24,9 @@ use crate::{BatchCause, Device, Event, Path, Priority, RawKernel, Result, worker
 pub(crate) struct Lane {
     device: Device,
     timeline: Arc<Timeline>,
+    pub(crate) raw_stream: RawStream,
+    /// Whether the stream is the program's, and so may have work that is no command.
+    pub(crate) is_adopted: bool,
     pub(super) gate: Mutex<Gate>,
     pub(super) staged: Mutex<Staged>,
     pub(crate) native_commands: AtomicU64,
@@ -81,13 +84,16 @@ pub(crate) struct Issue<'a> {
 impl Lane {
     pub(super) fn new(
         device: &Device,
+        adopted: Option<Stream>,
         priority: Priority,
         captures_eagerly: bool,
     ) -> Result<Arc<Self>> {
-        let stream = device.take_stream(priority)?;
+        let stream = adopted.map_or_else(|| device.take_stream(priority), Ok)?;
         Ok(Arc::new_cyclic(|lane| Self {
             device: device.clone(),
             timeline: Timeline::of_lane(lane.clone(), device.driver().clone(), stream.raw()),
+            raw_stream: stream.raw(),
+            is_adopted: stream.is_adopted(),
             gate: Mutex::new(Gate {
                 stream: Some(stream),
                 held: VecDeque::new(),

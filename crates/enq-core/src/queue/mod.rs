@@ -82,8 +82,18 @@ impl Queue {
 
     /// A queue with `options`. Fails if the device cannot honour one of them.
     pub fn with_options(device: &Device, options: QueueOptions) -> Result<Self> {
+        Self::open(device, options, None)
+    }
+
+    /// The first lane takes the `adopted` stream, if there is one.
+    pub(crate) fn open(
+        device: &Device,
+        options: QueueOptions,
+        adopted: Option<Stream>,
+    ) -> Result<Self> {
         let (path, priority, synchronous) = options.resolve(device.info())?;
-        let new_lane = || Lane::new(device, priority, options.eager_capture);
+        let adopted = std::cell::Cell::new(adopted);
+        let new_lane = || Lane::new(device, adopted.take(), priority, options.eager_capture);
         let watch = Watch::new(!synchronous && !options.out_of_order);
         let mut handle =
             Handle { lane: new_lane()?, spread: None, watch, path, priority, synchronous };

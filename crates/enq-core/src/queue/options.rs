@@ -11,10 +11,10 @@ use crate::{DeviceInfo, Error, Path, Priority, Result};
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct QueueOptions {
-    priority: Priority,
+    pub(crate) priority: Priority,
     path: Option<Path>,
     synchronous: Option<bool>,
-    pub(super) out_of_order: bool,
+    pub(crate) out_of_order: bool,
     pub(super) eager_capture: bool,
 }
 

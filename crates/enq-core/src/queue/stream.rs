@@ -7,6 +7,7 @@ use enq_backend::{MemoryKind, RawStream};
 use super::{Issue, States};
 use crate::batch::Replayer;
 use crate::driver::Driver;
+use crate::foreign::Owner;
 use crate::memory::{Block, Memory, Reuse};
 use crate::{Priority, Result};
 
@@ -26,6 +27,8 @@ pub(crate) struct Stream {
     kernel_memory: Option<[Memory; 2]>,
     /// There once a batch has run on it.
     pub(crate) replayer: Option<Box<Replayer>>,
+    /// There if the stream is the program's.
+    owner: Option<Owner>,
 }
 
 /// What the generated kernels of one lane report through. Its numbers are that lane's.
@@ -44,7 +47,22 @@ impl Stream {
     /// One for a lane or, if it is `apart`, one on which a lane's graphs are captured.
     pub(crate) fn new(driver: &Arc<Driver>, priority: Priority, apart: bool) -> Result<Self> {
         let raw = driver.backend().create_stream(priority).map_err(|error| driver.note(error))?;
-        Ok(Self {
+        Ok(Self::over(driver, raw, priority, apart, None))
+    }
+
+    /// The program's own, which is a stream of `driver` until `owner` is dropped.
+    pub(crate) fn adopt(driver: &Arc<Driver>, raw: RawStream, owner: Owner) -> Self {
+        Self::over(driver, raw, Priority::Normal, false, Some(owner))
+    }
+
+    fn over(
+        driver: &Arc<Driver>,
+        raw: RawStream,
+        priority: Priority,
+        apart: bool,
+        owner: Option<Owner>,
+    ) -> Self {
+        Self {
             driver: driver.clone(),
             raw,
             priority,
@@ -52,7 +70,12 @@ impl Stream {
             scratch: Scratch(None),
             kernel_memory: None,
             replayer: None,
-        })
+            owner,
+        }
+    }
+
+    pub(crate) fn is_adopted(&self) -> bool {
+        self.owner.is_some()
     }
 
     #[inline]
@@ -136,6 +159,9 @@ impl Scratch {
 impl Drop for Stream {
     fn drop(&mut self) {
         self.states.destroy(&self.driver);
+        if let Some(owner) = self.owner.take() {
+            return owner.release(&self.driver);
+        }
         // SAFETY: the stream is this driver's, and `self` was its only owner.
         unsafe { self.driver.backend().destroy_stream(self.raw) };
     }

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use super::Region;
+use crate::{Error, Result};
 
 /// The arrangement of a [`Span`](super::Span): [`Contiguous`], [`Strided`] or [`MatrixShape`].
 pub trait Shape: sealed::Shape {}
@@ -139,6 +140,30 @@ impl MatrixShape {
         Self::new(rows, cols, Layout::RowMajor)
     }
 
+    /// The matrix with these distances to the next row and to the next column, as ndarray and faer
+    /// give them. The stride of an axis with one element is ignored, and both are if it is empty.
+    ///
+    /// # Errors
+    /// Unless its columns or its rows are contiguous, ascending and apart from each other.
+    pub fn from_strides(rows: usize, cols: usize, strides: (isize, isize)) -> Result<Self> {
+        let fit = |packed: Self, (along, between): (isize, isize)| {
+            if sealed::Shape::is_empty(&packed) {
+                return Some(packed);
+            }
+            let ld = if packed.lines() == 1 { packed.ld } else { between.try_into().ok()? };
+            let fits = (along == 1 || packed.line_len() == 1) && ld >= packed.ld;
+            fits.then(|| packed.with_leading_dimension(ld))
+        };
+        let by_rows = || fit(Self::row_major(rows, cols), (strides.1, strides.0));
+        fit(Self::col_major(rows, cols), strides).or_else(by_rows).ok_or_else(|| {
+            let problem = format!(
+                "with {strides:?}, neither the columns nor the rows of {rows} × {cols} are \
+                 contiguous, ascending and apart. Copy the matrix into a standard layout first"
+            );
+            Error::invalid_argument("MatrixShape::from_strides", "strides", problem)
+        })
+    }
+
     /// Sets the distance between columns, or between rows if it is row-major.
     #[must_use]
     #[inline]
@@ -273,6 +298,31 @@ mod tests {
     use std::collections::HashSet;
 
     use super::MatrixShape;
+
+    #[test]
+    fn strides_are_taken_exactly_if_the_elements_ascend_along_contiguous_lines() {
+        let sizes = (0..16).map(|i| (i % 4, i / 4));
+        let strides = (0..81).map(|i| (i % 9 - 2, i / 9 - 2));
+        for ((rows, cols), (down, across)) in
+            sizes.flat_map(|s| strides.clone().map(move |t| (s, t)))
+        {
+            let place = |(row, col): (usize, usize)| row as isize * down + col as isize * across;
+            let by_cols: Vec<_> = (0..rows * cols).map(|i| (i % rows, i / rows)).collect();
+            let by_rows: Vec<_> = (0..rows * cols).map(|i| (i / cols, i % cols)).collect();
+            let walks = |order: &[(usize, usize)], line: usize| {
+                let steps = order.windows(2).map(|pair| place(pair[1]) - place(pair[0]));
+                steps.zip(1..).all(|(step, i)| step == 1 || (step > 1 && i % line == 0))
+            };
+            let shape = MatrixShape::from_strides(rows, cols, (down, across));
+            let case = format!("{rows} × {cols}, {down} and {across}");
+            assert_eq!(shape.is_ok(), walks(&by_cols, rows) || walks(&by_rows, cols), "{case}");
+            let Ok(shape) = shape else { continue };
+            assert!(shape.leading_dimension() >= shape.line_len().max(1), "{case}");
+            for (row, col) in by_cols {
+                assert_eq!(shape.offset(row, col) as isize, place((row, col)), "{case}");
+            }
+        }
+    }
 
     #[test]
     fn overlap_is_judged_by_elements() {

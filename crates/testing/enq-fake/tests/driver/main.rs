@@ -1,13 +1,16 @@
 //! The core and the shared GPU logic, on the fake driver.
 
+mod across;
 mod batches;
 mod conformance;
 mod devices;
 mod direct_path;
 mod failures;
+mod foreign;
 mod memory;
 mod misuse;
 mod watching;
+mod same_bits;
 
 #[global_allocator]
 static HEAP: enq_fake::heap::Counting = enq_fake::heap::Counting::new();

@@ -1,0 +1,84 @@
+//! Copies from one device to another, through the host.
+
+use super::upload::CHUNK;
+use super::{Command, Download, Mode, Once};
+use crate::memory::Memory;
+use crate::queue::Issue;
+use crate::scope::refuse_in_native;
+use crate::view::{RawViewMut, Region};
+use crate::{AsView, AsViewMut, Element, Queue, Result};
+
+const NAME: &str = "copy_from";
+
+impl Queue {
+    /// Copies `src`, on the device of `source`, to `dst`, on this queue's. They have the same
+    /// length, and the devices may be of different backends.
+    ///
+    /// `source` reads the elements in its turn and goes on, whatever this queue is doing. This queue
+    /// holds its later commands until they have arrived, and shares a failure of `source`. The caller
+    /// waits for neither, but the elements pass through pinned memory, and count against this
+    /// queue's [`STAGED_BYTES`](crate::STAGED_BYTES). On one device it is [`copy`](Self::copy).
+    ///
+    /// More than 8 MiB take several commands. If memory runs out between them, `dst` is left partly
+    /// written.
+    ///
+    /// ```
+    /// # fn example(cpu: &enq_core::Queue, gpu: &enq_core::Queue) -> enq_core::Result<()> {
+    /// let (x, mut y) = (cpu.upload(&[1, 2, 3])?, gpu.zeros(3)?);
+    /// gpu.copy_from(cpu, &x, &mut y)
+    /// # }
+    /// ```
+    pub fn copy_from<T: Element>(
+        &self,
+        source: &Self,
+        src: &impl AsView<T>,
+        dst: &mut impl AsViewMut<T>,
+    ) -> Result<()> {
+        refuse_in_native("submitting")?;
+        let (src, mut dst) = (src.view(), dst.view_mut());
+        for (queue, device) in [(source, src.device()), (self, dst.device())] {
+            queue.device().check_same(device).map_err(|error| error.in_command(NAME))?;
+            device.driver().check()?;
+        }
+        src.raw().check_same_shape(NAME, &dst.raw())?;
+        if source.device() == self.device() {
+            return self.copy(&src, &mut dst);
+        }
+
+        let (src, mut dst) = (src.into_cast::<u8>()?, dst.into_cast::<u8>()?);
+        let lane = self.lane_for(&[dst.touch()], &[]);
+        // Even an empty copy orders the queues, and brings a failure.
+        for start in (0..src.len().max(1)).step_by(CHUNK) {
+            let range = start..src.len().min(start + CHUNK);
+            lane.wait_for_room_to_stage(range.len())?;
+            let chunk = source.download(&src.slice(range.clone())?)?;
+            let (arrived, part) = ([chunk.event().clone()], dst.slice_mut(range.clone())?);
+            let (command, to) = (Command::new(NAME, Mode::HostTask), part.raw());
+            // SAFETY: a host task runs only if its events have succeeded, and `to` is its argument.
+            let land = Once::new(move |issue, _| unsafe { land(issue, &chunk, to) });
+            let command = Command { after: &arrived, lane: Some(lane), ..command };
+            self.run_work(command, &part, &mut Some(land))?;
+            lane.note_staged(lane.timeline().submitted(), range.len());
+        }
+        Ok(())
+    }
+}
+
+/// # Safety
+/// - `chunk` has arrived, and `issue` is a host task that may write `dst`, of the same length.
+unsafe fn land(issue: Issue<'_>, chunk: &Download<u8>, dst: RawViewMut<u8>) -> Result<()> {
+    if dst.on_host {
+        // SAFETY: the caller's promise, and the host can address `dst`.
+        unsafe { chunk.copy_to(dst.as_mut_ptr()) };
+        return Ok(());
+    }
+    // One driver's pinned memory is pageable to another.
+    let (staging, region) =
+        (Memory::pinned(issue.device(), dst.len())?, Region::contiguous(dst.len()));
+    // SAFETY: the caller's promise. The block is large enough, and kept until the stream has run dry.
+    let copied = unsafe {
+        chunk.copy_to(staging.ptr());
+        issue.copy(staging.ptr(), region, dst.as_mut_ptr(), region)
+    };
+    copied.and(issue.synchronize())
+}
