@@ -50,6 +50,8 @@ impl Device {
     /// Opens a device of its own on `backend`. This is for backend crates, which usually go
     /// through [`SharedDevices`].
     pub fn from_backend(backend: Box<dyn Backend>) -> Result<Self> {
+        worker::refuse_if_forked()?;
+        worker::watch_for_forks();
         worker::start()?;
         worker::run_before_library_teardown::<Self>();
         let info = backend.info().clone();
@@ -148,6 +150,7 @@ impl Device {
     }
 
     pub(crate) fn take_stream(&self, priority: Priority) -> Result<Stream> {
+        worker::refuse_if_forked()?;
         self.driver().check()?;
         let mut idle = self.0.idle_streams.lock();
         match idle.iter().rposition(|stream| stream.priority() == priority) {
@@ -262,6 +265,7 @@ impl SharedDevices {
         ordinal: u32,
         open: impl FnOnce() -> Result<Box<dyn Backend>>,
     ) -> Result<Device> {
+        worker::refuse_if_forked()?;
         let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let entry = table.iter().find(|(number, _)| *number == ordinal);
         if let Some(inner) = entry.and_then(|(_, inner)| inner.upgrade()) {

@@ -43,12 +43,12 @@ impl Scope {
     }
 }
 
-/// Refuses `action` inside a native closure, where it could hang.
+/// Refuses `action` inside a native closure, where it could hang, as it could in a forked child.
 #[inline]
 pub(crate) fn refuse_in_native(action: &str) -> Result<()> {
     match Scope::current() {
         Scope::Native => Err(Error::reentered(action, "a native closure")),
-        _ => Ok(()),
+        _ => crate::worker::refuse_if_forked(),
     }
 }
 

@@ -107,6 +107,9 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if crate::worker::is_forked() {
+            return;
+        }
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
         match self.owner.take() {

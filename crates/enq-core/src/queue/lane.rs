@@ -313,6 +313,9 @@ impl Lane {
 
     /// The last handle is gone.
     pub(super) fn close(self: &Arc<Self>) {
+        if worker::is_forked() {
+            return std::mem::forget(self.clone());
+        }
         self.close_batch(Batcher::Queue);
         let mut gate = self.gate.lock();
         gate.closed = true;

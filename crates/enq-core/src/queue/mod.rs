@@ -199,10 +199,8 @@ impl Queue {
     #[inline(always)]
     pub(crate) fn is_plain(&self, command: &Command<'_>) -> bool {
         let simple = command.mode != Mode::HostTask && command.after.is_empty() && !command.marked;
-        simple
-            && self.group.is_none()
-            && self.handle.watch.allows_direct()
-            && Scope::current() != Scope::Native
+        let is_allowed = Scope::current() != Scope::Native && !crate::worker::is_forked();
+        simple && self.group.is_none() && self.handle.watch.allows_direct() && is_allowed
     }
 
     /// The way in for every command that [`Lane::submit_alone`] does not take. Returns its point if it asked for a marker.

@@ -228,6 +228,7 @@ impl Timeline {
         if self.settled() >= seq {
             return Ok(true);
         }
+        worker::refuse_if_forked()?;
         self.demand(seq);
         if self.issued() < seq {
             return self.check().map(|()| false);

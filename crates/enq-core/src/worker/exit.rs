@@ -42,7 +42,7 @@ fn may_register(cause: TypeId) -> bool {
 }
 
 extern "C" fn hook() {
-    if EXITING.swap(true, SeqCst) {
+    if EXITING.swap(true, SeqCst) || super::is_forked() {
         return;
     }
     let start = Instant::now();

@@ -2,6 +2,7 @@
 
 mod copy;
 mod exit;
+mod fork;
 mod task;
 #[cfg(not(loom))]
 mod threads;
@@ -11,6 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 pub(crate) use copy::copy_bytes;
 pub(crate) use exit::{outside_driver, run_before_library_teardown};
+pub(crate) use fork::{is_forked, refuse_if_forked, watch_for_forks};
 pub(crate) use task::{block_on, spawn_future};
 #[cfg(not(loom))]
 pub(crate) use threads::{spawn, start};
@@ -37,6 +39,8 @@ pub(crate) fn destroy(job: impl FnOnce() + Send + 'static) {
     let waiting = || WAITING.lock().unwrap_or_else(PoisonError::into_inner);
     if cfg!(loom) {
         return job();
+    } else if is_forked() {
+        return std::mem::forget(job);
     }
 
     let mut jobs = waiting();

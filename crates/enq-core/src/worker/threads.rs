@@ -37,6 +37,9 @@ pub(crate) fn start() -> Result<()> {
 }
 
 pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) {
+    if super::is_forked() {
+        return std::mem::forget(job);
+    }
     let job = Box::new(job);
     let mut pool = pool();
     pool.jobs.push_back(job);

@@ -1,6 +1,12 @@
 //! What needs a process of its own: leaving with work in flight, and losing the device. Each runs
 //! on the fake driver and on a CUDA GPU. The program starts itself again to be that process.
 
+#[path = "processes/cache.rs"]
+mod cache;
+#[cfg(unix)]
+#[path = "processes/fork.rs"]
+mod fork;
+
 use std::cell::OnceCell;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -21,6 +27,9 @@ fn main() -> Result<(), BoxError> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--leave", device, variant] => leave(device, variant.parse()?),
         ["--fault", device] => fault(device),
+        ["--cached"] => cache::scenario(),
+        #[cfg(unix)]
+        ["--fork", device] => fork::scenario(device),
         _ => {
             let trials = ["fake", "cuda"].into_iter().flat_map(|device| {
                 [
@@ -28,6 +37,9 @@ fn main() -> Result<(), BoxError> {
                     trial(device, "a_faulting_kernel_loses_the_device_and_is_named", test_fault),
                 ]
             });
+            let trials = trials.chain([cache::test()]);
+            #[cfg(unix)]
+            let trials = trials.chain(fork::tests());
             libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit()
         }
     }

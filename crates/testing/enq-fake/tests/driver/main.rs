@@ -11,6 +11,7 @@ mod memory;
 mod misuse;
 mod watching;
 mod same_bits;
+mod outliving;
 
 #[global_allocator]
 static HEAP: enq_fake::heap::Counting = enq_fake::heap::Counting::new();
