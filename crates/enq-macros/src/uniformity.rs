@@ -6,7 +6,7 @@
 
 use proc_macro2::Span;
 
-use crate::hir::{Body, Expr, Kind, Level, LoopId, Stmt};
+use crate::hir::{Body, Expr, Form, Kind, Level, LoopId, Op, Stmt};
 
 pub(crate) struct Needs {
     /// The level on which callers must be uniform, for the function's own barriers.
@@ -23,6 +23,8 @@ pub(crate) struct CallSite {
 #[derive(Clone, PartialEq)]
 struct Levels {
     locals: Vec<Level>,
+    /// Of each field of a local that starts as a tuple, so that `let (a, b) = (.., ..)` keeps them apart.
+    fields: Vec<Vec<Level>>,
     /// How much the number of a loop's rounds varies.
     loops: Vec<Level>,
 }
@@ -43,6 +45,7 @@ struct Walk {
 pub(crate) fn analyse(body: &Body) -> syn::Result<Needs> {
     let mut levels = Levels {
         locals: body.locals.iter().map(|local| local.level).collect(),
+        fields: vec![Vec::new(); body.locals.len()],
         loops: vec![Level::Root; body.loops],
     };
     loop {
@@ -89,7 +92,10 @@ impl Walk {
     /// Something that varies by `level` is stored in `place`.
     fn store(&mut self, place: &Expr, level: Level) {
         match &place.kind {
-            Kind::Local(id) => raise(&mut self.levels.locals[id.0], level),
+            Kind::Local(id) => {
+                raise(&mut self.levels.locals[id.0], level);
+                self.levels.fields[id.0].iter_mut().for_each(|field| raise(field, level));
+            }
             Kind::Field(base, _) | Kind::Index(base, _) | Kind::Deref(base) => {
                 self.store(base, level)
             }
@@ -101,6 +107,13 @@ impl Walk {
         match &expr.kind {
             Kind::Const(_) => Level::Root,
             Kind::Local(id) => self.levels.locals[id.0],
+            Kind::Field(base, syn::Member::Unnamed(field)) => match &base.kind {
+                Kind::Local(id) => {
+                    let own = self.levels.fields[id.0].get(field.index as usize);
+                    own.copied().unwrap_or(self.levels.locals[id.0])
+                }
+                _ => self.expr(base),
+            },
             Kind::Field(base, _)
             | Kind::Deref(base)
             | Kind::Borrow { mutable: false, place: base } => self.expr(base),
@@ -149,6 +162,20 @@ impl Walk {
             Kind::Block(stmts, tail) => {
                 for stmt in stmts {
                     match stmt {
+                        Stmt::Let(
+                            id,
+                            _,
+                            Some(Expr {
+                                kind: Kind::Op(Op { form: Form::Tuple, .. }, parts), ..
+                            }),
+                        ) => {
+                            self.levels.fields[id.0].resize(parts.len(), Level::Root);
+                            for (index, part) in parts.iter().enumerate() {
+                                let level = self.expr(part);
+                                raise(&mut self.levels.fields[id.0][index], level);
+                                raise(&mut self.levels.locals[id.0], level);
+                            }
+                        }
                         Stmt::Let(id, _, Some(value)) => {
                             let level = self.expr(value);
                             raise(&mut self.levels.locals[id.0], level);

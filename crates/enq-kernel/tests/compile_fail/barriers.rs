@@ -56,4 +56,21 @@ fn unmarked(g: Group, rounds: u32) {
     }
 }
 
+#[kernel]
+fn on_the_other_field(g: Group, n: usize) {
+    let (_rounds, own) = (n, g.lane());
+    for _ in 0..own {
+        g.barrier();
+    }
+}
+
+#[kernel]
+fn on_a_field_that_changes(g: Group, n: usize) {
+    let mut both = (n, n);
+    while both.0 > 0 {
+        g.barrier();
+        both.0 = g.lane();
+    }
+}
+
 fn main() {}

@@ -128,7 +128,8 @@ pub(super) fn finish<T: Float>(
                 for unit in 0..units {
                     z = excite[unit * channels + channel].mul_add(Vec2::splat(hidden[unit]), z);
                 }
-                (gate, shift) = (1.0 / (1.0 + (-z[0]).exp()), z[1]);
+                gate = 1.0 / (1.0 + (-z[0]).exp());
+                shift = z[1];
             }
             #[unroll]
             for at in 0..16 {

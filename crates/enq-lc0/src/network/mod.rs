@@ -61,7 +61,7 @@ pub enum Policy {
     Attention { embedding: Layer, query: Layer, key: Layer, promotions: Vec<f32> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, KernelType, bytemuck::NoUninit)]
+#[derive(Clone, Copy, Debug, PartialEq, KernelType)]
 #[repr(u32)]
 pub enum Activation {
     None,
