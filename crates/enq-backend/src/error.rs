@@ -235,8 +235,8 @@ impl fmt::Display for ErrorKind {
                 "{action} is not allowed inside {inside}. Do it before or after, or in a host task"
             ),
             Self::Deadlock => f.write_str(
-                "a host task waited for work that is ordered behind the task itself, which would \
-                 never finish. Wait outside the task, or submit the rest as another task",
+                "a host task waited for work that is ordered behind the task itself, or behind a task \
+                 that waits for it, which would never finish. Wait outside the task, or submit the rest as another task",
             ),
             Self::QueueFull { limit } => write!(
                 f,

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use enq_backend::{Backend, Code, RawMarker, RawModule};
 
+use crate::census::{Census, Object};
 use crate::sync::{AtomicU64, Mutex, Ordering, RwLock, RwLockReadGuard};
 use crate::{Error, ErrorKind, Result, worker};
 
@@ -19,6 +20,7 @@ pub(crate) struct Driver {
     frees: AtomicU64,
     /// Captures share it, and what would spoil them has it alone.
     captures: RwLock<()>,
+    pub(crate) census: Census,
 }
 
 impl Driver {
@@ -30,6 +32,7 @@ impl Driver {
             idle_markers: Mutex::default(),
             frees: AtomicU64::new(0),
             captures: RwLock::default(),
+            census: Census::default(),
         }
     }
 
@@ -127,7 +130,10 @@ impl Marker {
         let idle = driver.idle_markers.lock()[usize::from(timed)].pop();
         let raw = match idle {
             Some(raw) => raw,
-            None => driver.backend().create_marker(timed)?,
+            None => driver
+                .backend()
+                .create_marker(timed)
+                .inspect(|_| driver.census.add(Object::Event))?,
         };
         Ok(Self { driver: driver.clone(), raw, timed })
     }
@@ -149,6 +155,7 @@ impl Drop for Marker {
             return idle.push(self.raw);
         }
         drop(pools);
+        self.driver.census.remove(Object::Event);
         let (driver, raw) = (self.driver.clone(), self.raw);
         // SAFETY: the marker is this backend's, and its last holder is going.
         worker::destroy(move || unsafe { driver.backend().destroy_marker(raw) });

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use crate::driver::Marker;
-use crate::timeline::{Point, Reach, Timeline};
+use crate::timeline::{Blocked, Point, Reach, Timeline};
 use crate::{BoxError, Error, Result, worker};
 
 /// How long a future polls the device before it hands over to a thread, which would double a
@@ -34,15 +34,20 @@ impl Event {
     /// Blocks until it is complete, and returns its outcome.
     ///
     /// # Errors
-    /// Also, at once: inside a native closure, and inside a host task that it is ordered behind.
+    /// Also, at once: inside a native closure, and inside a host task that it is ordered behind, be
+    /// that only through the waits of other host tasks.
     pub fn wait(&self) -> Result<()> {
         self.point.wait()
     }
 
     /// As [`wait`](Self::wait), but gives up after `timeout` and returns `Ok(false)`.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
-        self.point.check_may_wait()?;
-        match worker::block_on(self.point.settled(), Instant::now().checked_add(timeout)) {
+        let deadline = Instant::now().checked_add(timeout);
+        let _blocked = match deadline {
+            Some(_) => self.point.check_may_wait().map(|()| None),
+            None => self.point.begin_wait(),
+        }?;
+        match worker::block_on(self.point.settled(), deadline) {
             Some(waited) => self.point.outcome(waited).map(|()| true),
             None => Ok(false),
         }
@@ -100,11 +105,13 @@ pub struct Completion {
     point: Point,
     first_poll: Option<Instant>,
     handed_over: Option<Reach>,
+    /// A host task that has left it asleep counts as waiting for it.
+    blocked: Option<Blocked>,
 }
 
 impl Completion {
     pub(crate) fn new(point: Point) -> Self {
-        Self { point, first_poll: None, handed_over: None }
+        Self { point, first_poll: None, handed_over: None, blocked: None }
     }
 }
 
@@ -112,10 +119,11 @@ impl Future for Completion {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        let Self { point, first_poll, handed_over } = self.get_mut();
-        point.check_may_wait()?;
+        let Self { point, first_poll, handed_over, blocked } = self.get_mut();
+        *blocked = None;
         if handed_over.is_none() && first_poll.get_or_insert_with(Instant::now).elapsed() < POLLING
         {
+            point.check_may_wait()?;
             return match point.timeline.poll(point.seq) {
                 Ok(false) => {
                     cx.waker().wake_by_ref();
@@ -124,6 +132,7 @@ impl Future for Completion {
                 done => Poll::Ready(point.outcome(done.map(drop))),
             };
         }
+        *blocked = point.begin_wait()?;
         let reach = handed_over.get_or_insert_with(|| point.settled());
         Pin::new(reach).poll(cx).map(|waited| point.outcome(waited))
     }

@@ -1,23 +1,42 @@
 //! What `enq-kernel` needs of the core to run the kernels that it generates. Not part of the API.
 
 use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use enq_backend::{RawFunction, RawModule};
 
 use crate::command::{Command, Grid, KernelLaunch, Mode, Nothing, Once, Origin};
 use crate::driver::Driver;
 use crate::scope::refuse_in_native;
-use crate::sync::{Mutex, RwLock};
+use crate::sync::Mutex;
 pub use crate::timeline::Fault;
 use crate::{Args, Code, Device, KernelInfo, LaunchDims, Queue, Result};
 
 /// What a device keeps of generated kernels until it closes, so that a launch borrows nothing.
 #[derive(Default)]
 pub(crate) struct Kernels {
-    cache: RwLock<BTreeMap<(TypeId, usize), Box<dyn Any + Send + Sync>>>,
+    cache: Tree,
     modules: Mutex<Vec<RawModule>>,
+}
+
+/// A search tree that only grows, so that looking writes nothing that threads would share. Its keys
+/// are hashes, which keeps it balanced.
+type Tree = OnceLock<Box<Node>>;
+
+struct Node {
+    key: (TypeId, usize),
+    value: Box<dyn Any + Send + Sync>,
+    /// The smaller keys, and the larger.
+    below: [Tree; 2],
+}
+
+/// Where `key` is, or would go.
+#[inline(always)]
+fn place(mut tree: &Tree, key: (TypeId, usize)) -> &Tree {
+    while let Some(node) = tree.get().filter(|node| node.key != key) {
+        tree = &node.below[usize::from(key > node.key)];
+    }
+    tree
 }
 
 impl Kernels {
@@ -51,13 +70,18 @@ pub fn cached<V: Copy + Send + Sync + 'static>(
     key: (TypeId, usize),
     build: &dyn Fn() -> Result<V>,
 ) -> Result<V> {
-    let cache = &device.kernels().cache;
-    if let Some(value) = cache.read().get(&key).and_then(|value| value.downcast_ref()) {
+    // The factor is odd, so keys stay distinct.
+    let (cache, key) =
+        (&device.kernels().cache, (key.0, key.1.wrapping_mul(0x9e37_79b9).reverse_bits()));
+    // Another thread may fill an empty place at any time.
+    let found = place(cache, key).get().filter(|node| node.key == key);
+    if let Some(value) = found.and_then(|node| node.value.downcast_ref()) {
         return Ok(*value);
     }
     refuse_in_native("compiling a kernel")?;
     let value = build()?;
-    cache.write().insert(key, Box::new(value));
+    let node = || Box::new(Node { key, value: Box::new(value), below: Default::default() });
+    while place(cache, key).get_or_init(node).key != key {}
     Ok(value)
 }
 

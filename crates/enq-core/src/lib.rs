@@ -7,6 +7,8 @@
 
 mod args;
 mod batch;
+#[doc(hidden)]
+pub mod census;
 mod command;
 mod device;
 mod driver;
@@ -19,6 +21,7 @@ pub mod op;
 mod order;
 mod queue;
 mod scope;
+mod seats;
 mod sync;
 mod timeline;
 mod trace;

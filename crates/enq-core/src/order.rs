@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use crate::seats::Seats;
 use crate::sync::{AtomicBool, AtomicU64, Ordering, RwLock};
 use crate::timeline::{Point, Timeline};
 
@@ -16,7 +17,8 @@ pub(crate) type Waits = SmallVec<[Point; 2]>;
 /// The last read and the last write of a resource on each lane that may still be at it.
 ///
 /// Most resources only ever see one lane, which then takes no lock. Any other lane that has its
-/// entry takes the lock shared to read the resource, so readers never block each other.
+/// entry takes the lock shared to read the resource, so readers never block each other; and lanes
+/// that keep reading it get [`Seats`].
 #[derive(Default)]
 pub(crate) struct Uses {
     /// The first lane's.
@@ -24,6 +26,8 @@ pub(crate) struct Uses {
     /// Whether `others` has any.
     visited: AtomicBool,
     others: RwLock<SmallVec<[Use; 1]>>,
+    /// Only a lane with an entry has one. Whoever locks `others` for writing vacates them all.
+    seats: OnceLock<Box<Seats>>,
 }
 
 /// 0 stands for none.
@@ -87,29 +91,63 @@ impl Uses {
         self.home.get().filter(|home| home.is_on(lane) && !self.visited.load(Ordering::Acquire))
     }
 
+    /// Whether `lane` has used the resource, and is known to need no other lane for a new use.
     #[inline]
-    pub(crate) fn are_only_on(&self, lane: &Arc<Timeline>) -> bool {
-        self.sole(lane).is_some()
+    pub(crate) fn are_open_to(&self, lane: &Arc<Timeline>, writes: bool) -> bool {
+        self.sole(lane).is_some() || (!writes && self.read_in_seat(lane, 0))
+    }
+
+    #[inline(never)]
+    fn read_in_seat(&self, lane: &Timeline, seq: u64) -> bool {
+        let (Some(seats), Some(home)) = (self.seats.get(), self.home.get()) else { return false };
+        seats.read(lane, home.write.load(Ordering::Acquire), seq)
+    }
+
+    /// Seats `lane` if another reads too, and no other lane's write is pending or has failed.
+    fn offer_seat(&self, lane: &Arc<Timeline>, home: &Use, others: &[Use]) {
+        let home_write = home.write.load(Ordering::Acquire);
+        let rest = || std::iter::once(home).chain(others).filter(|entry| !entry.is_on(lane));
+        if rest().any(|entry| entry.read.load(Ordering::Acquire) > 0)
+            && rest().all(|entry| entry.need(false).is_none())
+        {
+            self.seats.get_or_init(Box::default).offer(lane, home_write);
+        }
+    }
+
+    /// Brings the reads that were noted in seats into the entries.
+    fn collect_reads(&self, others: &[Use], vacate: bool) {
+        let Some(seats) = self.seats.get() else { return };
+        for entry in self.home.get().into_iter().chain(others) {
+            entry.read.fetch_max(seats.last_read(&entry.timeline, vacate), Ordering::AcqRel);
+        }
     }
 
     /// Under the lock, because a write takes the place of entries on both sides of it, and the two
     /// halves of a split view may be submitted at once: one must see either the old or the new.
     fn for_each(&self, visit: impl FnMut(&Use)) {
+        self.for_each_against(true, visit);
+    }
+
+    /// The same for a new use. Unless that `writes`, the entries' reads may be out of date.
+    fn for_each_against(&self, writes: bool, visit: impl FnMut(&Use)) {
         let others = self.others.read();
+        if writes {
+            self.collect_reads(&others, false);
+        }
         self.home.get().into_iter().chain(others.iter()).for_each(visit);
     }
 
     /// Adds to `waits` what command `seq` of `lane` must wait for, and makes the lane depend on it.
     #[inline]
     pub(crate) fn order(&self, lane: &Arc<Timeline>, seq: u64, writes: bool, waits: &mut Waits) {
-        if self.sole(lane).is_none() {
+        if !self.are_open_to(lane, writes) {
             self.order_among_lanes(lane, seq, writes, waits);
         }
     }
 
     #[inline(never)]
     fn order_among_lanes(&self, lane: &Arc<Timeline>, seq: u64, writes: bool, waits: &mut Waits) {
-        self.for_each(|other| {
+        self.for_each_against(writes, |other| {
             if let Some(Need { order, data }) = other.need_on(lane, writes) {
                 let point = other.timeline.point(order, data);
                 lane.depend(seq, &point);
@@ -130,22 +168,29 @@ impl Uses {
     /// As [`Uses::record`], also for a held command, after later ones have recorded theirs.
     #[inline(never)]
     pub(crate) fn record_any(&self, lane: &Arc<Timeline>, seq: u64, writes: bool) {
+        if !writes && self.read_in_seat(lane, seq) {
+            return;
+        }
         let set = |own: &Use| _ = own.last(writes).fetch_max(seq, Ordering::AcqRel);
         let home = self.home.get_or_init(|| Use::new(lane));
         let at_home = home.is_on(lane);
         if at_home {
             set(home);
-            if !writes || !self.visited.load(Ordering::Acquire) {
+            if !self.visited.load(Ordering::Acquire) {
                 return;
             }
-        } else if !writes
-            && let Some(own) = self.others.read().iter().find(|entry| entry.is_on(lane))
-        {
-            return set(own);
+        }
+        if !writes {
+            let others = self.others.read();
+            if let Some(own) = others.iter().chain([home]).find(|entry| entry.is_on(lane)) {
+                set(own);
+                return self.offer_seat(lane, home, &others);
+            }
         }
 
         // A write stands in for all that it waited for. A read only clears what has finished.
         let mut others = self.others.write();
+        self.collect_reads(&others, true);
         let write = home.write.load(Ordering::Acquire);
         if writes && !at_home && home.need_on(lane, true).is_none() {
             home.demote(write);
@@ -168,7 +213,7 @@ impl Uses {
         writes: bool,
     ) -> [u64; N] {
         let mut needs = [0; N];
-        self.for_each(|entry| {
+        self.for_each_against(writes, |entry| {
             if let Some(index) = lanes.iter().position(|lane| entry.is_on(lane)) {
                 needs[index] = needs[index].max(entry.need(writes).map_or(0, |need| need.order));
             }
@@ -248,6 +293,44 @@ mod tests {
                 let other_half = loom::thread::spawn(move || drop(submit(&shared, &second, true)));
                 assert!(!submit(&uses, &reader, false).is_empty());
                 other_half.join().unwrap();
+            });
+        }
+    }
+
+    /// Two lanes that have read at command 1, and have seats. The first is at home.
+    fn seated() -> (Arc<Uses>, [Arc<Timeline>; 3]) {
+        let (uses, lanes) =
+            (Arc::new(Uses::default()), [(); 3].map(|()| Timeline::of_user_event()));
+        [0, 1, 0, 1].into_iter().for_each(|lane| uses.record(&lanes[lane], 1, false));
+        assert!(lanes[..2].iter().all(|lane| uses.are_open_to(lane, false)));
+        (uses, lanes)
+    }
+
+    /// A newcomer clears the entries that have finished, as the seated lane's has until it reads again.
+    #[test]
+    fn a_read_in_a_seat_is_not_lost_when_the_seat_is_vacated() {
+        loom::model(|| {
+            let (uses, [_, reader, newcomer]) = seated();
+            reader.settle(1);
+            let shared = uses.clone();
+            let other = loom::thread::spawn(move || shared.record(&newcomer, 1, false));
+            uses.record(&reader, 2, false);
+            other.join().unwrap();
+            assert!(uses.pending(true).iter().any(|point| point.seq == 2));
+        });
+    }
+
+    /// One half of a split view is read over and over, while the other half's write is being recorded.
+    #[test]
+    fn no_seat_outlasts_a_write() {
+        for writer in [0, 2] {
+            loom::model(move || {
+                let (uses, lanes) = seated();
+                let (shared, lane) = (uses.clone(), lanes[writer].clone());
+                let other_half = loom::thread::spawn(move || shared.record(&lane, 2, true));
+                (2..4).for_each(|seq| uses.record(&lanes[1], seq, false));
+                other_half.join().unwrap();
+                assert!(submit(&uses, &lanes[1], false).iter().any(|point| point.seq == 2));
             });
         }
     }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use enq_backend::Priority;
 
 pub(crate) struct Turns {
-    /// The jobs that are running, from the lowest priority up.
+    /// The jobs that are running, from the lowest priority up. They order no memory, which would
+    /// hide races between streams from a sanitizer.
     running: [AtomicUsize; 3],
     patience: Duration,
 }
@@ -23,16 +24,16 @@ impl Turns {
         let level =
             usize::from(priority >= Priority::Normal) + usize::from(priority >= Priority::High);
         let outranked =
-            || self.running[level + 1..].iter().any(|jobs| jobs.load(Ordering::Acquire) > 0);
+            || self.running[level + 1..].iter().any(|jobs| jobs.load(Ordering::Relaxed) > 0);
         if outranked() {
             let start = Instant::now();
             while outranked() && start.elapsed() < self.patience {
                 std::thread::sleep(Duration::from_micros(50));
             }
         }
-        self.running[level].fetch_add(1, Ordering::AcqRel);
+        self.running[level].fetch_add(1, Ordering::Relaxed);
         job();
-        self.running[level].fetch_sub(1, Ordering::AcqRel);
+        self.running[level].fetch_sub(1, Ordering::Relaxed);
     }
 }
 

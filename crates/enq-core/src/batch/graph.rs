@@ -122,6 +122,7 @@ impl Drop for Graph {
         if let Some(graphs) = self.driver.backend().graphs() {
             // SAFETY: it is this driver's, and its launches have finished.
             unsafe { graphs.destroy_graph(self.raw) };
+            self.driver.census.remove(crate::census::Object::Graph);
         }
     }
 }

@@ -14,7 +14,9 @@ impl Queue {
     ///
     /// The task gets `args` as slices and matrices on every device (see [`Args`]). A GPU's views
     /// are copied to pinned memory for it, and the written ones back. It may block, and may use
-    /// enq, but waiting for anything that is ordered behind it is an error.
+    /// enq, but waiting for anything that is ordered behind it is an error. So is the wait that closes
+    /// a circle of tasks, each waiting for what is behind the next. A wait with a timeout is no link
+    /// in a circle; a future that a task has left pending is one.
     ///
     /// An error or a panic fails the queue. Behind a failure, the task is dropped and does not run.
     ///

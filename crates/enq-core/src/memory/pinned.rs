@@ -68,7 +68,10 @@ impl<T: Element> PinnedBuffer<T> {
         let pending = self.memory.uses().pending(true);
         pending.iter().try_for_each(Point::check_may_wait)?;
         let waited = pending.iter().map(Point::wait).fold(Ok(()), Result::and);
-        self.memory.uses().forget_contents();
+        // A wait may have been refused, and a later `read` must then still wait for that write.
+        if pending.iter().all(Point::is_settled) {
+            self.memory.uses().forget_contents();
+        }
         waited?;
         self.memory.device().driver().check()?;
         // SAFETY: as in `read`, and no command is reading them either.

@@ -21,6 +21,8 @@ use crate::timeline::{Point, Timeline};
 use crate::trace::Probe;
 use crate::{BatchCause, Device, Event, Path, Priority, RawKernel, Result, worker};
 
+/// Each command writes to it, so it shares no cache line with another thread's.
+#[repr(align(128))]
 pub(crate) struct Lane {
     device: Device,
     timeline: Arc<Timeline>,
@@ -110,6 +112,14 @@ impl Lane {
         }))
     }
 
+    /// Before its first command, has it count on from `seq`.
+    pub(super) fn start_after(&self, seq: u64) {
+        self.gate.lock().released = seq;
+        self.timeline.set_submitted(seq);
+        self.timeline.set_issued(seq);
+        self.timeline.settle(seq);
+    }
+
     pub(crate) fn captures_eagerly(&self) -> bool {
         self.captures_eagerly
     }
@@ -132,7 +142,7 @@ impl Lane {
     }
 
     /// [`Lane::submit`] for the usual case, in which it has nothing to decide: a plain command,
-    /// nothing held or room in a batch, and arguments that no other lane uses. Otherwise it hands the work back.
+    /// nothing held or room in a batch, and arguments that need no other lane. Otherwise it hands the work back.
     ///
     /// The driver evicts our code from the caches at each call, so an instruction here costs about
     /// half a nanosecond. This is why it is inlined into each kind of command.
@@ -147,7 +157,7 @@ impl Lane {
         let mut gate = self.gate.lock();
         let mut alone = !self.device.driver().is_lost() && args.check(command.what).is_ok();
         // What this lane has used is on its device.
-        args.touches(&mut |touch| alone &= touch.uses.are_only_on(timeline));
+        args.touches(&mut |touch| alone &= touch.uses.are_open_to(timeline, touch.writes));
         if !gate.batchers.is_empty() {
             let has_room = gate.held.len() as u64 + 1 < LONGEST_RUN;
             if !alone || !has_room || matches!(work.replay(), Replay::Never) {

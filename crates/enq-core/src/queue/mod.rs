@@ -105,6 +105,7 @@ impl Queue {
         if path == Path::Batch && device.info().graphs {
             queue.batch_lane().open_batch(Batcher::Queue);
         }
+        queue.lanes().iter().for_each(|lane| lane.start_after(options.after_commands.into()));
         Ok(queue)
     }
 
@@ -245,9 +246,10 @@ impl Queue {
 /// `ENQ_SYNC`: waits for a command, unless that could never end, and returns its own failure.
 #[cold]
 fn wait_at_once(point: &Point) -> Result<()> {
-    if point.check_may_wait().is_err() || point.is_held_by(|by| by.timeline.is_user_event()) {
+    if point.is_held_by(|by| by.timeline.is_user_event()) {
         return Ok(());
     }
+    let Ok(_blocked) = point.begin_wait() else { return Ok(()) };
     point.timeline.wait(point.seq)?;
     let earlier = point.verdict.as_ref().and_then(|(seq, era)| era.failure_through(seq - 1));
     point.failure().filter(|_| earlier.is_none()).map_or(Ok(()), Err)

@@ -16,6 +16,7 @@ pub struct QueueOptions {
     synchronous: Option<bool>,
     pub(crate) out_of_order: bool,
     pub(super) eager_capture: bool,
+    pub(super) after_commands: u32,
 }
 
 impl QueueOptions {
@@ -60,6 +61,12 @@ impl QueueOptions {
     /// after its warm-up.
     pub fn eager_capture(self, eager_capture: bool) -> Self {
         Self { eager_capture, ..self }
+    }
+
+    /// For tests: each lane numbers its commands as if this many had already run.
+    #[doc(hidden)]
+    pub fn after_commands(self, after_commands: u32) -> Self {
+        Self { after_commands, ..self }
     }
 
     /// The path, the priority, and whether it is synchronous.

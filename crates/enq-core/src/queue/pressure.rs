@@ -37,11 +37,11 @@ impl Queue {
             for lane in lanes {
                 let timeline = lane.timeline();
                 while let Some(seq) = lane.held_in_the_way(READY_COMMANDS) {
-                    timeline.point(seq, 0).check_may_wait()?;
+                    let _blocked = timeline.point(seq, 0).begin_wait()?;
                     Reach::issued(timeline, seq).await?;
                 }
                 while let Some(seq) = lane.upload_in_the_way(READY_BYTES) {
-                    timeline.point(seq, 0).check_may_wait()?;
+                    let _blocked = timeline.point(seq, 0).begin_wait()?;
                     Reach::settled(timeline, seq).await?;
                 }
             }

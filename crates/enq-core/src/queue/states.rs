@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Issue;
+use crate::census::Object;
 use crate::driver::Driver;
 use crate::memory::Block;
 use crate::op::{InitContext, State};
@@ -75,6 +76,7 @@ impl States {
     }
 
     fn add(&mut self, issue: Issue<'_>, entry: Entry) {
+        issue.device().driver().census.add(Object::State);
         self.entries.push(entry);
         let is_spare = |entry: &Entry| Arc::strong_count(&entry.pin.0) == 1;
         let excess =
@@ -102,5 +104,6 @@ impl Entry {
         let _ = driver.backend().bind();
         driver.between_captures(|| contain(|| drop(self.keyed)));
         drop(self.workspaces);
+        driver.census.remove(Object::State);
     }
 }

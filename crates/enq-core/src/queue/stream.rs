@@ -6,6 +6,7 @@ use enq_backend::{MemoryKind, RawStream};
 
 use super::{Issue, States};
 use crate::batch::Replayer;
+use crate::census::Object;
 use crate::driver::Driver;
 use crate::foreign::Owner;
 use crate::memory::{Block, Memory, Reuse};
@@ -47,6 +48,7 @@ impl Stream {
     /// One for a lane or, if it is `apart`, one on which a lane's graphs are captured.
     pub(crate) fn new(driver: &Arc<Driver>, priority: Priority, apart: bool) -> Result<Self> {
         let raw = driver.backend().create_stream(priority).map_err(|error| driver.note(error))?;
+        driver.census.add(Object::Stream);
         Ok(Self::over(driver, raw, priority, apart, None))
     }
 
@@ -164,6 +166,7 @@ impl Drop for Stream {
         }
         // SAFETY: the stream is this driver's, and `self` was its only owner.
         unsafe { self.driver.backend().destroy_stream(self.raw) };
+        self.driver.census.remove(Object::Stream);
     }
 }
 

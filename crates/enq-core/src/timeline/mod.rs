@@ -7,6 +7,7 @@
 //! On a lost device a command may be settled while it still runs, because a wait for it could not
 //! be enqueued. So whoever destroys what a settled command used checks the device afterwards.
 
+mod blocked;
 mod fault;
 mod outcome;
 mod point;
@@ -17,11 +18,13 @@ use std::sync::{Arc, Weak};
 
 use enq_backend::RawStream;
 
+pub(crate) use blocked::Blocked;
 pub use fault::Fault;
 pub(crate) use outcome::Era;
 pub(crate) use point::Point;
 pub(crate) use reach::Reach;
 
+use crate::census::Object;
 use crate::driver::{Driver, Marker};
 use crate::queue::Lane;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, Ordering, fence};
@@ -32,6 +35,8 @@ use reach::Wakers;
 /// Beyond this many pending markers, recording one also retires those that were reached.
 const PENDING_MARKERS: usize = 8;
 
+/// Each command writes to it, so it shares no cache line with another thread's.
+#[repr(align(128))]
 pub(crate) struct Timeline {
     id: u64,
     /// `None` for a user event. The stream is only touched while a command is unsettled: after
@@ -67,6 +72,7 @@ pub(crate) struct Mark {
 
 impl Timeline {
     pub(crate) fn of_lane(lane: Weak<Lane>, driver: Arc<Driver>, stream: RawStream) -> Arc<Self> {
+        driver.census.add(Object::Timeline);
         Self::new(lane, Some((driver, stream)))
     }
 
@@ -90,6 +96,7 @@ impl Timeline {
         })
     }
 
+    #[inline]
     pub(crate) fn id(&self) -> u64 {
         self.id
     }
@@ -256,6 +263,12 @@ impl Timeline {
             self.settle(mark.seq);
         }
         Ok(())
+    }
+}
+
+impl Drop for Timeline {
+    fn drop(&mut self) {
+        self.stream.iter().for_each(|(driver, _)| driver.census.remove(Object::Timeline));
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::blocked::{Blocked, Wait};
 use super::{Era, Reach, Timeline};
 use crate::scope::{Scope, refuse_in_native};
 use crate::{Error, Result};
@@ -37,7 +38,7 @@ impl Point {
 
     /// Blocks on behalf of the program, and returns the outcome.
     pub(crate) fn wait(&self) -> Result<()> {
-        self.check_may_wait()?;
+        let _blocked = self.begin_wait()?;
         self.outcome(self.timeline.wait(self.seq))
     }
 
@@ -58,8 +59,25 @@ impl Point {
         }
     }
 
-    /// Whether this point, or anything that it waits for, is not issued yet and is a `culprit`.
+    /// The same for a wait with no time limit, which lasts until the result is dropped. A host task
+    /// announces it before it looks, so of the tasks that close a circle, at least one sees that.
+    pub(crate) fn begin_wait(&self) -> Result<Option<Blocked>> {
+        let blocked = match Scope::current() {
+            Scope::HostTask { timeline, seq } if self.timeline.issued() < self.seq => {
+                Some(Blocked::new(Wait { timeline, seq, awaited: self.clone() }))
+            }
+            _ => None,
+        };
+        self.check_may_wait().map(|()| blocked)
+    }
+
+    /// Whether this point, or anything that it waits for, is not issued yet and is a `culprit`. That
+    /// includes what the host tasks in its way are waiting for.
     pub(crate) fn is_held_by(&self, culprit: impl Fn(&Self) -> bool) -> bool {
+        if self.timeline.issued() >= self.seq {
+            return false;
+        }
+        let waits = Blocked::all();
         let mut explored = BTreeMap::new();
         let mut open = vec![self.clone()];
         while let Some(point) = open.pop() {
@@ -69,6 +87,11 @@ impl Point {
                     return true;
                 }
                 open.extend(point.timeline.dependencies_between(*through, point.seq));
+                let tasks = (point.timeline.id(), *through + 1..=point.seq);
+                let theirs = waits
+                    .iter()
+                    .filter(|wait| wait.timeline == tasks.0 && tasks.1.contains(&wait.seq));
+                open.extend(theirs.map(|wait| wait.awaited.clone()));
                 *through = point.seq;
             }
         }
