@@ -1,5 +1,8 @@
 //! `enq check`
 
+mod alone;
+mod soak;
+
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::mpsc;
@@ -18,6 +21,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// Instead of the cases, run random programs for this long, and fail if memory, threads, events
+    /// or handles grow
+    #[arg(long, value_name = "SECONDS", conflicts_with_all = ["filter", "timeout"])]
+    soak: Option<u32>,
+    /// What a case that needs a process of its own runs there
+    #[arg(long, hide = true)]
+    alone: Option<alone::Scenario>,
     #[command(flatten)]
     options: Options,
 }
@@ -27,6 +37,8 @@ struct Report {
     device: String,
     path: String,
     cases: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    soak: Option<soak::Report>,
 }
 
 #[derive(Debug, Serialize)]
@@ -38,18 +50,28 @@ struct Row {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let all = [enq_conformance::cases(), crate::checks::cases()].concat();
-    let cases = select(&all, args.filter.as_deref().unwrap_or_default())?;
+    if let Some(scenario) = args.alone {
+        return scenario.run(&args.options);
+    }
+    let cases = select(args.filter.as_deref().unwrap_or_default())?;
     let target = args.options.queue().map(|q| Target::new(q.device(), q.path()))?;
     let json = args.options.json;
     if !json {
         enq_cli::print(format_args!("{}, {} path", target.device(), target.path()))?;
     }
     let limit = Duration::from_secs(args.timeout.into());
-    let rows = run_cases(&cases, &target, limit, |row| match json {
-        true => Ok(()),
-        false => enq_cli::print(row.line()),
-    })?;
+    let show = |row: &Row| if json { Ok(()) } else { enq_cli::print(row.line()) };
+    let (rows, soak) = match args.soak {
+        None => (run_cases(&cases, &target, limit, show)?, None),
+        Some(seconds) => {
+            let (row, report) = soak::run(&target, seconds);
+            if !json {
+                enq_cli::print(&report)?;
+            }
+            show(&row)?;
+            (vec![row], Some(report))
+        }
+    };
 
     let count = |status| rows.iter().filter(|row| row.status == status).count();
     let [passed, failed, skipped] = ["passed", "failed", "skipped"].map(count);
@@ -58,15 +80,21 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     }
     if json {
         let (device, path) = (target.device().id().to_string(), target.path().to_string());
-        enq_cli::print_json(&Report { device, path, cases: rows })?;
+        enq_cli::print_json(&Report { device, path, cases: rows, soak })?;
     } else {
         enq_cli::print(format_args!("{passed} passed, {failed} failed, {skipped} skipped"))?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn select(all: &[Case], filter: &str) -> Result<Vec<Case>> {
-    let cases: Vec<_> = all.iter().filter(|case| case.name().contains(filter)).copied().collect();
+/// A planted fault runs only by its whole name.
+fn select(filter: &str) -> Result<Vec<Case>> {
+    let all = [enq_conformance::cases(), alone::CASES.into(), crate::checks::cases()].concat();
+    // Routines are written with underscores.
+    let part = filter.replace('_', "-");
+    let planted = enq_conformance::planted_faults().into_iter().filter(|case| case.name() == part);
+    let cases: Vec<_> =
+        all.iter().filter(|case| case.name().contains(&part)).copied().chain(planted).collect();
     if cases.is_empty() {
         let areas = all.iter().filter_map(|case| case.name().split_inclusive('/').next());
         let areas = Vec::from_iter(areas.collect::<BTreeSet<_>>()).join(" ");
@@ -98,7 +126,7 @@ fn run_cases(
                 Outcome::Failed(format!("it has not finished after {limit:?} (see --timeout)"))
             }),
         };
-        let row = Row::new(case, outcome, start.elapsed());
+        let row = Row::new(case.name(), outcome, start.elapsed());
         progress.suspend(|| show(&row))?;
         progress.inc(1);
         rows.push(row);
@@ -114,13 +142,13 @@ fn run_within(case: Case, target: Target, limit: Duration) -> Result<Option<Outc
 }
 
 impl Row {
-    fn new(case: Case, outcome: Outcome, time: Duration) -> Self {
+    fn new(name: &'static str, outcome: Outcome, time: Duration) -> Self {
         let (status, reason) = match outcome {
             Outcome::Passed => ("passed", None),
             Outcome::Failed(reason) => ("failed", Some(reason)),
             Outcome::Skipped(reason) => ("skipped", Some(reason)),
         };
-        Self { name: case.name(), status, reason, seconds: time.as_secs_f64() }
+        Self { name, status, reason, seconds: time.as_secs_f64() }
     }
 
     fn reason(&self) -> &str {
@@ -145,6 +173,19 @@ mod tests {
         let target = Target::new(&enq::device("cpu")?, enq::Path::Native);
         let rows = run_cases(cases, &target, limit, |_| Ok(()))?;
         Ok(rows.iter().map(|row| format!("{} {}", row.status, row.reason())).collect())
+    }
+
+    #[test]
+    fn names_are_unique_and_hyphenated_and_a_filter_may_have_underscores() -> Result<()> {
+        let mut names = BTreeSet::new();
+        for name in select("")?.iter().map(Case::name) {
+            let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+            let rest = name.split_once('/').map_or("_", |(_, rest)| rest);
+            assert!(rest.chars().all(is_plain) && names.insert(name), "{name}");
+        }
+        assert_eq!(select("bnorm/cudnn_refuses")?[0].name(), "bnorm/cudnn-refuses-what-it-lacks");
+        assert!(select("planted").is_err());
+        Ok(())
     }
 
     #[test]

@@ -8,21 +8,30 @@ use crate::Target;
 use crate::check::{Checked, Stop, bounded, need};
 use crate::fixture::Kernels;
 
+/// The name of the case that the function `$body` is, in `$area`, which ends with a slash.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! case_name {
+    ($area:expr, $body:ident) => {{
+        const BODY: &str = stringify!($body);
+        const BYTES: [u8; $area.len() + BODY.len()] = $crate::hyphenated($area, BODY);
+        let Ok(name) = str::from_utf8(&BYTES) else { unreachable!() };
+        name
+    }};
+}
+
 /// The cases that these functions are. Each is named after the parent module's `AREA` and its
 /// function, and goes through that module's `run`.
 macro_rules! cases {
     ($($body:ident),* $(,)?) => {
-        pub(super) const CASES: &[crate::Case] = &[$({
-            const BODY: &str = stringify!($body);
-            const BYTES: [u8; super::AREA.len() + BODY.len()] = crate::area::name(super::AREA, BODY);
-            let Ok(name) = str::from_utf8(&BYTES) else { unreachable!() };
-            crate::Case::new(name, |target| super::run(target, $body))
-        }),*];
+        pub(super) const CASES: &[crate::Case] = &[$(
+            crate::Case::new(case_name!(super::AREA, $body), |target| super::run(target, $body))
+        ),*];
     };
 }
 
 /// Both, with hyphens for underscores.
-pub(crate) const fn name<const N: usize>(area: &str, body: &str) -> [u8; N] {
+pub const fn hyphenated<const N: usize>(area: &str, body: &str) -> [u8; N] {
     let (area, body) = (area.as_bytes(), body.as_bytes());
     let (mut bytes, mut index) = ([b'-'; N], 0);
     while index < N {

@@ -48,8 +48,7 @@ impl Case {
 
     /// Runs it on this thread.
     pub fn run(&self, target: &Target) -> Outcome {
-        // Now, because loading may wait for the whole device, and so for a gate.
-        target.kernels.get_or_init(|| Kernels::of(&target.device).ok());
+        target.load_kernels();
         match catch_unwind(AssertUnwindSafe(|| (self.body)(target))) {
             Ok(Ok(())) => Outcome::Passed,
             Ok(Err(error)) => match error.downcast::<Skip>() {
@@ -72,6 +71,11 @@ impl Target {
     /// `device`, with operators and the suite's own vendor-like calls on `path`.
     pub fn new(device: &Device, path: Path) -> Self {
         Self { device: device.clone(), path, kernels: OnceLock::new() }
+    }
+
+    /// Do this before any work, because loading may wait for the whole device, and so for a gate.
+    pub(crate) fn load_kernels(&self) {
+        self.kernels.get_or_init(|| Kernels::of(&self.device).ok());
     }
 
     /// The device.

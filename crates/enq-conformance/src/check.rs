@@ -143,14 +143,22 @@ pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 }
 
 /// Runs `check` on a thread of its own, which is left behind if it hangs.
-pub(crate) fn bounded(check: impl FnOnce() -> Checked + Send + 'static) -> Checked {
-    const LIMIT: Duration = Duration::from_secs(60);
+pub(crate) fn bounded<T: Send + 'static>(
+    check: impl FnOnce() -> Checked<T> + Send + 'static,
+) -> Checked<T> {
+    let limit = Duration::from_secs(variable("ENQ_CHECK_SLOWDOWN")?.max(1).saturating_mul(60));
     let (done, outcome) = channel();
     let thread = thread::Builder::new().spawn(move || drop(done.send(check())))?;
-    let outcome = outcome.recv_timeout(LIMIT);
-    ensure!(!matches!(outcome, Err(RecvTimeoutError::Timeout)), "it hung for {LIMIT:?}");
+    let outcome = outcome.recv_timeout(limit);
+    ensure!(!matches!(outcome, Err(RecvTimeoutError::Timeout)), "it hung for {limit:?}");
     thread.join().unwrap_or_else(|payload| resume_unwind(payload));
     outcome?
+}
+
+/// A number from the environment; 0 if it is not set.
+pub(crate) fn variable(name: &str) -> Checked<u64> {
+    let Ok(text) = std::env::var(name) else { return Ok(0) };
+    Ok(text.parse().map_err(|error| format!("{name}={text} is not a whole number: {error}"))?)
 }
 
 /// Reproducible bytes or words with no pattern.

@@ -14,14 +14,16 @@
 //! # Ok::<(), enq_core::Error>(())
 //! ```
 //!
-//! Some cases run random programs against a sequential model, and read two variables:
+//! Some cases run random programs against a sequential model; [`soak()`] goes on with them for as long
+//! as is asked. These variables are read:
 //!
 //! | Variable | Meaning |
 //! |---|---|
 //! | `ENQ_CHECK_SEED` | the seed of the first program, as a failure prints it; by default 0 |
-//! | `ENQ_CHECK_SECONDS` | goes on with new programs for this long, as a soak test; give `enq check` a longer `--timeout` |
+//! | `ENQ_CHECK_SLOWDOWN` | multiplies the minute that a case or a program may take, for a run under a sanitizer |
+//! | `ENQ_CHECK_LARGE` | if 1, buffers past 2³¹ elements are tried in host memory even by an unoptimised build |
 //!
-//! Another runs random kernels against the same code in plain Rust. They are written when this
+//! Another case runs random kernels against the same code in plain Rust. They are written when this
 //! crate is built, so its variables are read then:
 //!
 //! | Variable | Meaning |
@@ -36,18 +38,28 @@ mod case;
 mod check;
 mod fixture;
 mod kernel;
+mod planted;
+mod process;
 mod program;
 mod progress;
 mod queue;
+mod soak;
+mod stress;
 
+#[doc(hidden)]
+pub use area::hyphenated;
 pub use case::{Case, Outcome, Target, skip};
 pub use fixture::Gate;
 #[doc(hidden)]
 pub use fixture::twins::{SOURCE, TWINS, Twin};
+#[doc(hidden)]
+pub use planted::planted_faults;
+pub use soak::{Level, Soak, soak};
 
 /// Every case of the suite.
 pub fn cases() -> Vec<Case> {
-    [&[&[program::CASE][..]], queue::CASES, kernel::CASES, progress::CASES, batch::CASES]
+    let programs: &[&[Case]] = &[&[program::CASE]];
+    [programs, queue::CASES, kernel::CASES, progress::CASES, batch::CASES, stress::CASES]
         .concat()
         .concat()
 }
@@ -55,7 +67,7 @@ pub fn cases() -> Vec<Case> {
 /// Every generated kernel that the cases launch.
 #[doc(hidden)]
 pub fn kernels() -> Vec<enq_kernel::Kernel> {
-    [kernel::kernels(), progress::kernels(), batch::kernels()].concat()
+    [kernel::kernels(), progress::kernels(), batch::kernels(), stress::kernels()].concat()
 }
 
 /// Each form of each of [`kernels`] as C++, with the kernel's name. The order is shuffled, always in

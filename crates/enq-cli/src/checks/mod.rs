@@ -14,7 +14,7 @@ use enq_conformance::Case;
 macro_rules! list {
     ($area:literal, for_each_type: $($generic:ident),*; once: $($plain:ident),*) => {
         &[
-            $(enq_conformance::Case::new(concat!($area, "/", stringify!($generic)), |target| {
+            $(enq_conformance::Case::new(enq_conformance::case_name!(concat!($area, "/"), $generic), |target| {
                 use enq::blas::{Complex32, Complex64};
                 use $crate::checks::rig::Rig;
                 $crate::checks::rig::all([
@@ -24,7 +24,7 @@ macro_rules! list {
                     Rig::<Complex64>::run(target, $generic),
                 ])
             }),)*
-            $(enq_conformance::Case::new(concat!($area, "/", stringify!($plain)), $plain),)*
+            $(enq_conformance::Case::new(enq_conformance::case_name!(concat!($area, "/"), $plain), $plain),)*
         ]
     };
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{Folder, PATHS, Run};
 
-const AREAS: &[&str] = &["queue/", "blas/", "lapack/"];
+const AREAS: &[&str] = &["queue/", "stress/", "blas/", "lapack/"];
 
 fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
     object[key].as_array().unwrap()
@@ -66,6 +66,18 @@ fn the_stub_says_what_it_is_and_passes_check_with_host_tasks() {
         assert!(list(&report, "cases").iter().any(passed), "{area}");
     }
     folder.run("solve --device level-zero --path native").fails(1, "native path is not supported");
+}
+
+#[test]
+fn a_short_soak_passes_and_reports_its_levels() {
+    let report = Folder::new().run("check --soak 1 --json").json();
+    assert_eq!(report["cases"][0]["status"], "passed", "{report}");
+    assert!(report["soak"]["programs"].as_u64().unwrap() >= 24, "{report}");
+    let levels = list(&report["soak"], "levels");
+    for name in ["host bytes", "queue records", "streams", "events"] {
+        let level = levels.iter().find(|level| level["name"] == name).unwrap();
+        assert!(level["late"].as_u64().unwrap() > 0, "{level}");
+    }
 }
 
 #[test]

@@ -187,7 +187,7 @@ fn ever_changing_batches_back_off_and_leave_memory_flat(target: &Target) -> Chec
         }
         holds(&q, &x, &[sum])?;
         let stats = q.device().memory_stats();
-        Ok((stats.device.reserved + stats.pinned.reserved, resident_bytes()?))
+        Ok((stats.device.reserved + stats.pinned.reserved, crate::process::usage()?.resident_bytes))
     };
     let (pooled, resident) = run(0..BATCHES / 5)?;
     let (pooled_after, resident_after) = run(BATCHES / 5..BATCHES)?;
@@ -196,10 +196,4 @@ fn ever_changing_batches_back_off_and_leave_memory_flat(target: &Target) -> Chec
     let flat = cfg!(debug_assertions) || resident_after < resident + (16 << 20);
     ensure!(flat, "the process went from {resident} to {resident_after} bytes");
     reports(&q, |r| (129..u64::from(BATCHES) / 20).contains(&r.captures))
-}
-
-fn resident_bytes() -> Checked<u64> {
-    let (mut system, pid) = (sysinfo::System::new(), sysinfo::get_current_pid()?);
-    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), false);
-    Ok(system.process(pid).ok_or("the system does not list this process")?.memory())
 }

@@ -23,6 +23,7 @@ use enq_core::{Queue, Result};
 use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 
+pub(crate) use self::ranges::add;
 use crate::Case;
 use crate::area::run_with_kernels as run;
 

@@ -215,7 +215,7 @@ fn optional_elements_are_none_outside_their_shape(target: &Target) -> Checked {
 }
 
 #[kernel]
-pub(super) fn add(amount: u8, y: &mut u8) {
+pub(crate) fn add(amount: u8, y: &mut u8) {
     *y += amount;
 }
 

@@ -39,6 +39,14 @@ const MAKERS: [(usize, Maker); 11] = [
 
 pub(super) fn program(seed: u64, device: &DeviceInfo, style: Style) -> Program {
     let mut rng = Rng::with_seed(seed);
+    let mixed = matches!(style, Style::Mixed { .. });
+    // Mostly few sizes, so that buffers, staging and scratch often take over each other's memory.
+    // The largest is moved in chunks and on several threads, and takes too long for loops.
+    let (lens, loops): (&[usize], _) = match seed % 512 {
+        511 if mixed => (&[64, 600_000, (2 << 20) + 4099], false),
+        rest if mixed && rest % 4 == 3 => (&[2, 61, 1024, 4097, 20_000], true),
+        _ => (&[61, 64, 250], true),
+    };
     let batches = style != Style::Plain;
     let kind = |_| QueueKind {
         priority: match rng.u8(..16) {
@@ -48,18 +56,18 @@ pub(super) fn program(seed: u64, device: &DeviceInfo, style: Style) -> Program {
         },
         out_of_order: batches && rng.u8(..3) == 0,
         eager_capture: batches && rng.bool(),
+        after_commands: if mixed { u32::MAX - rng.u32(..40) } else { 0 },
     };
     let mut queues: Vec<_> = (0..4).map(kind).collect();
     queues.truncate(rng.usize(2..=4));
-    // Few sizes, so that buffers, staging and scratch often take over each other's memory.
     let count = rng.usize(2..=5);
-    let slot = |_| Slot { len: [61, 64, 250][rng.usize(..3)], pinned: rng.u8(..5) == 0 };
+    let slot = |_| Slot { len: lens[rng.usize(..lens.len())], pinned: rng.u8(..5) == 0 };
     let slots: Vec<_> = (0..count).map(slot).collect();
 
     let mut vias = Via::all(device);
     rng.shuffle(&mut vias);
     vias.truncate(rng.usize(1..=vias.len()));
-    if style == Style::GeneratedKernels {
+    if matches!(style, Style::GeneratedKernels | Style::Mixed { generated_kernels: true }) {
         vias.extend(vec![Via::Generated; 2 * vias.len()]);
     }
     let mut makers: Vec<Maker> = vec![|t| t.mix(); 8];
@@ -67,7 +75,8 @@ pub(super) fn program(seed: u64, device: &DeviceInfo, style: Style) -> Program {
         makers.extend(std::iter::repeat_n(maker, if rng.bool() { weight } else { 0 }));
     }
 
-    let menu = Menu { queues: queues.len(), slots: &slots, vias, makers, batches };
+    let menu =
+        Menu { queues: queues.len(), slots: &slots, vias, makers, batches: batches && loops };
     let phases = (0..rng.usize(2..=4)).map(|_| phase(&mut rng, &menu)).collect();
     Program { queues, slots, phases }
 }

@@ -11,12 +11,12 @@ mod model;
 mod run;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use enq_core::Priority;
+use enq_core::{BatchReport, Priority, Queue};
 
-use crate::check::{Checked, Stop, bounded};
+use crate::check::{Checked, Stop, bounded, variable};
 use crate::fixture::{Mix, Via};
 use crate::{Case, Target};
 
@@ -33,13 +33,17 @@ pub(crate) enum Style {
     Batches,
     /// Also generated kernels.
     GeneratedKernels,
+    /// Batches, buffers of all sizes, and commands whose numbers pass 2³².
+    Mixed {
+        generated_kernels: bool,
+    },
 }
 
 /// The hits, patches and splits of batches.
 pub(crate) type Replays = [u64; 3];
 
-/// How many programs run unless a soak asks for more.
-const PROGRAMS: u64 = 150;
+/// How many programs a case runs.
+const PROGRAMS: usize = 150;
 
 struct Program {
     /// How each queue is made.
@@ -54,6 +58,7 @@ struct QueueKind {
     priority: Priority,
     out_of_order: bool,
     eager_capture: bool,
+    after_commands: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -177,30 +182,33 @@ enum CopyKind {
 }
 
 pub(crate) fn check_programs(target: &Target, style: Style) -> Checked<Replays> {
-    let first = variable("ENQ_CHECK_SEED")?;
-    let (start, soak) = (Instant::now(), Duration::from_secs(variable("ENQ_CHECK_SECONDS")?));
-    let replays = Arc::new(Mutex::new([0; 3]));
-    for count in (0..).take_while(|&count| count < PROGRAMS || start.elapsed() < soak) {
-        let seed = first.wrapping_add(count);
-        let program = Arc::new(generate::program(seed, target.device().info(), style));
-        let (target, shared, replays) = (target.clone(), program.clone(), replays.clone());
-        let check = move || {
-            for report in run::check(&shared, &target, &model::expect(&shared))? {
-                let mut sums = replays.lock().unwrap_or_else(PoisonError::into_inner);
-                *sums = [sums[0] + report.hits, sums[1] + report.patches, sums[2] + report.splits];
-            }
-            Ok(())
-        };
-        bounded(check).map_err(|stop| {
-            stop.during(format_args!("the program of ENQ_CHECK_SEED={seed}:\n{program}"))
-        })?;
-    }
-    Ok(*replays.lock().unwrap_or_else(PoisonError::into_inner))
+    seeds()?.take(PROGRAMS).try_fold([0; 3], |sums, seed| {
+        let replays = check_program(target, style, seed, None)?;
+        Ok([0, 1, 2].map(|index| sums[index] + replays[index]))
+    })
 }
 
-fn variable(name: &str) -> Checked<u64> {
-    let Ok(text) = std::env::var(name) else { return Ok(0) };
-    Ok(text.parse().map_err(|error| format!("{name}={text} is not a whole number: {error}"))?)
+/// From `ENQ_CHECK_SEED` on.
+pub(crate) fn seeds() -> Checked<impl Iterator<Item = u64>> {
+    let first = variable("ENQ_CHECK_SEED")?;
+    Ok((0..).map(move |count| first.wrapping_add(count)))
+}
+
+/// Runs the program of `seed`. A `veteran` stands in for its first queue.
+pub(crate) fn check_program(
+    target: &Target,
+    style: Style,
+    seed: u64,
+    veteran: Option<Queue>,
+) -> Checked<Replays> {
+    let program = Arc::new(generate::program(seed, target.device().info(), style));
+    let (target, shared) = (target.clone(), program.clone());
+    let reports = bounded(move || run::check(&shared, &target, &model::expect(&shared), veteran))
+        .map_err(|stop| {
+        stop.during(format_args!("the program of ENQ_CHECK_SEED={seed}:\n{program}"))
+    })?;
+    let sum = |count: fn(&BatchReport) -> u64| reports.iter().map(count).sum();
+    Ok([sum(|it| it.hits), sum(|it| it.patches), sum(|it| it.splits)])
 }
 
 impl Part {

@@ -19,17 +19,23 @@ pub(super) fn check(
     program: &Program,
     target: &Target,
     expected: &Expected,
+    veteran: Option<Queue>,
 ) -> Checked<Vec<BatchReport>> {
     let new_queue = |index: usize| {
-        let QueueKind { priority, out_of_order, eager_capture } = program.queues[index];
+        let QueueKind { priority, out_of_order, eager_capture, after_commands } =
+            program.queues[index];
         let options = if out_of_order { target.unbatched_options() } else { target.options() };
-        let options = options.priority(priority).out_of_order(out_of_order);
+        let options =
+            options.priority(priority).out_of_order(out_of_order).after_commands(after_commands);
         Queue::with_options(
             target.device(),
             if eager_capture { options.eager_capture(true) } else { options },
         )
     };
     let mut queues = (0..program.queues.len()).map(new_queue).collect::<Result<Vec<_>>>()?;
+    if let Some(veteran) = veteran {
+        queues[0] = veteran;
+    }
     let store = |(n, &slot): (u64, &Slot)| Store::new(&queues[0], slot, Some(n));
     let mut stores = (0..).zip(&program.slots).map(store).collect::<Result<Vec<_>>>()?;
 

@@ -37,7 +37,7 @@ impl Wake for Runs {
 }
 
 /// Polls `future` until it stops waking itself, and returns the count of later wake-ups.
-pub(super) fn parked(mut future: Pin<&mut impl Future>) -> Checked<Runs> {
+pub(crate) fn parked(mut future: Pin<&mut impl Future>) -> Checked<Runs> {
     let start = Instant::now();
     while start.elapsed() < PATIENCE {
         let wakes = Runs::default();

@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use enq_core::{BoxError, Queue};
 
+pub(crate) use self::events::parked;
 use crate::area::run;
 use crate::check::{Checked, need};
 use crate::fixture::Via;
@@ -54,7 +55,7 @@ impl Target {
 
 /// Counts how often closures have run.
 #[derive(Clone, Default)]
-struct Runs(Arc<AtomicU32>);
+pub(crate) struct Runs(Arc<AtomicU32>);
 
 impl Runs {
     fn count(&self) -> u32 {

@@ -73,15 +73,28 @@ fn the_cpu_makes_the_progress_that_it_claims() {
 #[test]
 fn the_level_zero_stub_conforms_and_skips_exactly_what_it_does_not_claim() {
     let lacking = ["C++ compiler", "PTX", "kernels", "native commands", "priorities"];
-    assert_skips(&run("", || enq_level_zero_stub::device().unwrap(), Path::HostTask), &lacking);
+    // `stress/` is slow, and `enq check`'s own tests run it on the stub.
+    let stub = |area| run(area, || enq_level_zero_stub::device().unwrap(), Path::HostTask);
+    assert_skips(&["queue/", "kernel/", "progress/", "batch/"].map(stub).concat(), &lacking);
 }
 
 #[test]
 fn every_case_has_a_name_of_its_own() {
     let mut names = std::collections::BTreeSet::new();
     for name in cases().iter().map(|case| case.name()) {
-        let has_area =
-            ["queue/", "kernel/", "progress/", "batch/"].iter().any(|area| name.starts_with(area));
+        let has_area = ["queue/", "kernel/", "progress/", "batch/", "stress/"]
+            .iter()
+            .any(|area| name.starts_with(area));
         assert!(has_area && !name.contains('_') && names.insert(name), "{name}");
     }
+}
+
+#[test]
+fn a_soak_reports_what_keeps_growing() {
+    let target = Target::new(&cpu(), Path::Native);
+    let q = target.queue().unwrap();
+    let leak = || std::mem::forget(q.zeros::<u8>(1 << 20).unwrap());
+    let soak = enq_conformance::soak(&target, std::time::Duration::ZERO, leak);
+    let grew = matches!(&soak.outcome, Outcome::Failed(why) if why.contains("device bytes grew"));
+    assert!(grew, "{soak:?}");
 }

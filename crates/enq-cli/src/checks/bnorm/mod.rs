@@ -18,7 +18,7 @@ const TAGS: [&str; 3] = ["abx", "axb", "aBx16b"];
 pub(super) fn cases() -> Vec<Case> {
     macro_rules! cases {
         ($($name:ident),* $(,)?) => {
-            vec![$(Case::new(concat!("bnorm/", stringify!($name)), $name)),*]
+            vec![$(Case::new(enq_conformance::case_name!("bnorm/", $name), $name)),*]
         };
     }
     cases![

@@ -22,6 +22,11 @@ fn batches_conform_and_leave_nothing_behind() {
     run_suite("batch/", Path::Native);
 }
 
+#[test]
+fn the_stress_cases_pass_and_leave_nothing_behind() {
+    run_suite("stress/", Path::Batch);
+}
+
 /// Each case has a device of its own, so that a leak or a misuse names its case.
 fn run_suite(area: &str, path: Path) {
     // The fake driver cannot run generated kernels.

@@ -1,0 +1,89 @@
+//! Faults that a sanitizer must report, or its silence on the other cases would mean nothing.
+//!
+//! Each breaks the contract of an `unsafe` function, on memory of its own, and passes without a tool.
+
+use enq_core::op::AnyBackend;
+use enq_core::prelude::*;
+use enq_core::{Code, LaunchDims, RawKernel};
+
+use crate::area::run;
+use crate::check::{Checked, need};
+use crate::{Case, Gate, Target};
+
+/// Not part of [`cases`](crate::cases).
+pub fn planted_faults() -> [Case; 4] {
+    [
+        Case::new("planted/read-of-freed-memory", |t| run(t, freed)),
+        Case::new("planted/read-of-unwritten-memory", |t| run(t, unwritten)),
+        Case::new("planted/race-between-queues", |t| run(t, between_queues)),
+        Case::new("planted/race-in-local-memory", |t| run(t, in_local_memory)),
+    ]
+}
+
+/// Has the suite's kernel add the word at `src`, if any, to that at `dst`, after `delay` microseconds.
+fn mix(t: &Target, q: &Queue, src: usize, dst: usize, delay: u32) -> Checked {
+    let (kernels, args) = (t.need_kernels()?, (src, dst, 1_u32, [1, 1, delay]));
+    // SAFETY: none. The buffers are not declared, so nothing keeps or orders them.
+    unsafe { q.launch_raw(&kernels.mix, LaunchDims::linear(1, 1), args) }?;
+    Ok(q.flush()?)
+}
+
+/// Where `buffer` is. It returns once the queue is idle.
+fn address(q: &Queue, buffer: &mut Buffer<u32>) -> Checked<usize> {
+    let (send, receive) = std::sync::mpsc::channel();
+    // SAFETY: the closure enqueues nothing.
+    unsafe {
+        q.native::<AnyBackend, _>(buffer, move |cx| {
+            Ok(send.send(cx.args().as_mut_ptr().expose_provenance())?)
+        })
+    }?;
+    q.wait()?;
+    Ok(receive.recv()?)
+}
+
+fn freed(t: &Target) -> Checked {
+    let q = t.queue()?;
+    let (mut src, mut dst) = (q.zeros(1)?, q.zeros(1)?);
+    let (from, to) = (address(&q, &mut src)?, address(&q, &mut dst)?);
+    drop(src);
+    t.device().trim()?;
+    mix(t, &q, from, to, 0)?;
+    Ok(q.wait()?)
+}
+
+fn unwritten(t: &Target) -> Checked {
+    let q = t.queue()?;
+    t.device().trim()?;
+    // SAFETY: none. It is read before anything has written it.
+    let (mut src, mut dst) = (unsafe { q.uninit(1) }?, q.zeros(1)?);
+    mix(t, &q, address(&q, &mut src)?, address(&q, &mut dst)?, 0)?;
+    Ok(q.wait()?)
+}
+
+fn between_queues(t: &Target) -> Checked {
+    let queues = t.separate_queues()?;
+    let mut dst = queues[0].zeros(1)?;
+    let to = address(&queues[0], &mut dst)?;
+    // Both are submitted before either runs, so that no lock happens to order them.
+    let gates = [Gate::hold(&queues[0])?, Gate::hold(&queues[1])?];
+    queues.iter().try_for_each(|q| mix(t, q, 0, to, 100_000))?;
+    gates.iter().try_for_each(Gate::open)?;
+    Ok(queues.iter().try_for_each(Queue::wait)?)
+}
+
+fn in_local_memory(t: &Target) -> Checked {
+    const SOURCE: &str = r#"extern "C" __global__ void race(unsigned* out) {
+        volatile __shared__ unsigned word;
+        word = threadIdx.x;
+        out[threadIdx.x] = word;
+    }"#;
+    need(!t.device().has_host_memory(), "C++ compiler")?;
+    let q = t.queue()?;
+    let mut out = q.zeros::<u32>(128)?;
+    // SAFETY: it is source, and the kernel writes one element for each work-item. Four warps race.
+    unsafe {
+        let race = RawKernel::load(t.device(), Code::source(SOURCE), "race")?;
+        q.launch_raw(&race, LaunchDims::linear(1, 128), &mut out)?;
+    }
+    Ok(q.wait()?)
+}
