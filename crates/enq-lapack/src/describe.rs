@@ -9,6 +9,9 @@ use crate::{Factor, Op, Pivots, Problem, Side, Uplo, Vectors};
 
 /// The most rows, columns or matrices: pivots and statuses are 32-bit integers.
 pub(crate) const MAX_ORDER: usize = i32::MAX as usize;
+/// The most eigenvalues or singular values on a GPU: LAPACK's `2n² + 6n + 1` of scratch for them
+/// then still has a 32-bit size.
+const MAX_VALUES: usize = 32_766;
 
 /// What `routines!` makes of a routine's declaration.
 pub(crate) struct Routine {
@@ -142,6 +145,9 @@ impl Routine {
         let memory = match facts {
             Facts::Matrix(shape, memory) => {
                 self.admit_storage(site, form, shape)?;
+                if known.matrices.is_none() && !site.q.device().has_host_memory() {
+                    admit_values(self.steps, shape)?;
+                }
                 known.count(name, shape.batch_count())?;
                 known.size(name, rules[0], shape.rows(), "rows", 1)?;
                 known.size(name, rules[1], shape.cols(), "columns", 1)?;
@@ -196,6 +202,19 @@ impl Routine {
             _ => Ok(()),
         }
     }
+}
+
+/// For the first matrix of a routine on a GPU.
+fn admit_values(steps: &[Step], a: MatrixShape) -> Result<(), String> {
+    let (rows, cols) = (a.rows(), a.cols());
+    let decomposes = |step: &Step| matches!(step, Step::Syevd | Step::Sygvd | Step::Gesvd);
+    if rows.min(cols) <= MAX_VALUES || !steps.iter().any(decomposes) {
+        return Ok(());
+    }
+    Err(format!(
+        "it is {rows} × {cols}, and on a GPU its shorter side may be {MAX_VALUES}, as the size of \
+         the vendor's scratch has 32 bits. Use the CPU"
+    ))
 }
 
 fn single(form: Form, count: usize) -> Result<(), String> {
@@ -329,3 +348,21 @@ impl Argument for Uplo {}
 impl Argument for Problem {}
 impl Argument for Vectors {}
 impl Argument for crate::Diag {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_is_refused_the_orders_whose_scratch_passes_32_bits() {
+        for order in 32_760..32_770_usize {
+            let fits = i32::try_from(2 * order * order + 6 * order + 1).is_ok();
+            let square = MatrixShape::col_major(order, order);
+            for step in [Step::Syevd, Step::Sygvd, Step::Gesvd] {
+                assert_eq!(admit_values(&[Step::Rearrange, step], square).is_ok(), fits, "{order}");
+            }
+            assert!(admit_values(&[Step::Getrf], square).is_ok());
+            assert!(admit_values(&[Step::Gesvd], MatrixShape::col_major(order, 9)).is_ok());
+        }
+    }
+}

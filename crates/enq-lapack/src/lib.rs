@@ -31,7 +31,8 @@
 //! # Errors
 //! A routine fails, with nothing enqueued, for the reasons that those of [`enq_blas`] do, and also
 //! if one of LAPACK's is given a row-major matrix, or a matrix is too large: it may have 2³¹ − 1
-//! rows and columns, and on a GPU it may span that many elements.
+//! rows and columns, and on a GPU it may span that many elements, and have 32,766 eigenvalues or
+//! singular values. A call whose scratch needs a size of over 32 bits there fails when it is issued.
 
 #![cfg_attr(not(any(feature = "cpu", feature = "cuda", feature = "hip")), allow(unused))]
 

@@ -191,7 +191,7 @@ impl Step {
 }
 
 impl Job {
-    fn args<'a>(
+    pub(crate) fn args<'a>(
         step: Step,
         ty: Type,
         modes: Modes,

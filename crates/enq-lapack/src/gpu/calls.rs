@@ -16,9 +16,8 @@ use crate::step::{Call, OPERANDS, Step, Type};
 
 /// Never 0 for a function that takes scratch, as that has no address.
 pub(super) fn scratch_bytes(session: &Session, call: &Call) -> Result<usize> {
-    let Some(len) = visit(session, call, None)? else { return Ok(0) };
-    let too_large = |_| Error::unsupported("a matrix of this size", "its scratch passes 32 bits");
-    Ok(usize::try_from(len).map_err(too_large)?.max(1) * call.job.dims[0].element_bytes as usize)
+    let len = super::scratch::len(call, |call| visit(session, call, None))?;
+    Ok(len.map_or(0, |len| len.max(1) * call.job.dims[0].element_bytes as usize))
 }
 
 /// A batch is a loop, unless it comes with the addresses of its matrices.

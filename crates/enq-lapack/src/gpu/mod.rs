@@ -3,6 +3,7 @@
 mod batched;
 mod calls;
 pub(crate) mod kernels;
+mod scratch;
 mod table;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;

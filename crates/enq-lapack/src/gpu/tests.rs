@@ -20,6 +20,39 @@ fn a_missing_library_is_an_error_before_any_call() {
     assert!(matches!(error.kind(), ErrorKind::LibraryNotFound { .. }), "{error}");
 }
 
+/// The C library stands in for an older release of a vendor's.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn a_missing_function_is_named_and_fails_only_its_own_calls() {
+    type Abs = unsafe extern "C" fn(i32) -> i32;
+    // SAFETY: it is loaded already.
+    static OLD: enq_gpu::Library = unsafe {
+        let names = || vec!["libenq-absent.so".into(), "libc.so.6".into()];
+        enq_gpu::Library::new("it", names, "Install a newer one")
+    };
+    let mut binder = Binder::new(&OLD, "", |_| "");
+    // SAFETY: that is the signature of the one that exists.
+    let [absent, present] = ["newer_abs", "abs"].map(|name| unsafe { binder.function::<Abs>(name) });
+    let text = absent.call(|_| unreachable!()).unwrap_err().to_string();
+    assert!(["newer_abs", "libc.so.6", "a newer one"].iter().all(|w| text.contains(w)), "{text}");
+    // SAFETY: it takes any such number.
+    present.call(|abs| unsafe { abs(-3) } - 3).unwrap();
+}
+
+#[test]
+fn cudnn_is_named_if_it_is_missing_and_cusolver_opens_without_it() {
+    const TEST: &str = "cudnn_is_named_if_it_is_missing_and_cusolver_opens_without_it";
+    let Err(error) = enq_cuda::libraries::CUDNN.open() else {
+        return println!("skipped: {TEST}: does not apply: cuDNN is installed");
+    };
+    let text = error.to_string();
+    assert!(text.contains("cudnn") && text.contains("Provider::Cudnn"), "{text}");
+    if let Err(error) = crate::cuda::library() {
+        assert!(error.to_string().contains("cuSOLVER"), "{error}");
+        println!("skipped: {TEST}: no package: {error}");
+    }
+}
+
 /// Compiles each kernel for a real type and a complex one, which between them have both widths.
 fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u8>>) {
     for (kernel, ty) in kernels::ALL.into_iter().flat_map(|k| [(k, Type::S), (k, Type::Z)]) {
