@@ -2,6 +2,8 @@
 //!
 //! `gpu/kernels.h` declares the same structs.
 
+use std::ops::Range;
+
 use enq_core::{Layout, MatrixShape};
 
 use crate::internal::tightened;
@@ -208,6 +210,12 @@ impl Operand {
         let step = if self.rows == 1 { 0 } else { down };
         let ld = if self.cols == 1 { 0 } else { across };
         Self { step, ld, row_major: false, ..self.sized(other.rows, other.cols) }
+    }
+
+    /// Some of the matrices of a batch.
+    pub(crate) fn items(self, items: Range<usize>) -> Self {
+        let each = if self.listed { size_of::<usize>() } else { self.stride * self.ty.size() };
+        Self { address: self.address + items.start * each, count: items.len(), ..self }
     }
 
     /// A part of a dense matrix that is not `listed`.

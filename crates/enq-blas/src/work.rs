@@ -15,6 +15,9 @@ pub(crate) struct Work<'a> {
     temporaries: Vec<Buffer<Word>>,
 }
 
+/// The most solves of one command. Past a grid's limit, rocBLAS has given wrong results.
+const MOST_SOLVES: usize = 65_535;
+
 /// The unit of temporary memory, which holds a number of any type.
 type Word = [u8; 16];
 
@@ -44,6 +47,8 @@ impl<'a> Work<'a> {
             self.dispatch(&problem.without_terms())
         } else if *kind == Kind::Rearrange {
             self.rearrange(problem)
+        } else if *kind == Kind::Trsm && c.count > MOST_SOLVES {
+            self.in_halves(problem)
         } else {
             self.dispatch(problem)
         }
@@ -60,6 +65,14 @@ impl<'a> Work<'a> {
             enq_core::BackendId::HIP => crate::gpu::run(self, crate::hip::table(), problem),
             other => Err(Error::not_built_for(self.name, other)),
         }
+    }
+
+    #[cold]
+    fn in_halves(&mut self, problem: &Problem) -> Result<()> {
+        let Problem { a, c, .. } = *problem;
+        [0..c.count / 2, c.count / 2..c.count].into_iter().try_for_each(|half| {
+            self.run(&Problem { a: a.items(half.clone()), c: c.items(half), ..*problem })
+        })
     }
 
     #[cold]

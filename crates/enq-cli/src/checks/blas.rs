@@ -8,7 +8,10 @@ mod level1;
 mod level2;
 mod level3;
 mod mixed;
+mod ordering;
 mod refusals;
+mod replay;
+mod sizes;
 mod structure;
 
 use enq::Layout::{self, ColMajor, RowMajor};
@@ -17,7 +20,9 @@ use enq_conformance::Case;
 
 pub(super) fn cases() -> Vec<Case> {
     let routines = [level1::CASES, level2::CASES, level3::CASES, extensions::CASES, mixed::CASES];
-    [routines.concat(), [edges::CASES, refusals::CASES, chain::CASES].concat()].concat()
+    let limits = [edges::CASES, sizes::CASES, refusals::CASES];
+    let manners = [ordering::CASES, replay::CASES, chain::CASES];
+    [routines.concat(), limits.concat(), manners.concat()].concat()
 }
 
 pub(super) const OPS: [Op; 3] = [Op::NoTrans, Op::Trans, Op::ConjTrans];

@@ -6,6 +6,7 @@ mod bnorm;
 mod dense;
 mod eltwise;
 mod lapack;
+mod large;
 mod rig;
 
 use enq_conformance::Case;

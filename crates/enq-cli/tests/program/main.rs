@@ -3,6 +3,7 @@
 
 mod collection;
 mod commands;
+mod exit;
 mod host;
 mod out;
 mod solve;

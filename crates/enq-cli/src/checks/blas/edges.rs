@@ -1,10 +1,8 @@
 //! What has gone wrong around the BLAS in other runtimes.
 
-use std::thread;
-
 use enq::blas::{Complex64, Diag, Op, Side, Uplo};
 use enq::prelude::*;
-use enq_conformance::{Case, Target, skip};
+use enq_conformance::{Case, Target};
 
 use super::LAYOUTS;
 use crate::checks::dense::{Dense, NAN, Number, ONE, ZERO};
@@ -15,9 +13,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     a_zero_beta_leaves_the_output_unread, an_empty_product_scales_whatever_alpha_is,
     products_keep_every_bit_of_precision; once:
     a_reversed_vector_is_read_from_its_end, a_host_scalar_works_after_a_reduction,
-    results_feed_later_calls_in_device_and_pinned_memory, threads_get_the_bits_of_one_thread,
-    a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item, a_group_may_mix_sizes_and_buffers,
-    lengths_beyond_32_bits_are_not_wrapped);
+    results_feed_later_calls_in_device_and_pinned_memory, a_group_may_mix_sizes_and_buffers);
 
 const N: Op = Op::NoTrans;
 
@@ -71,7 +67,19 @@ fn products_keep_every_bit_of_precision<T: Number>(rig: &mut Rig<T>) -> Checked 
     blas::gemm(q, N, N, T::ONE, &a.matrix()?, &one, T::ZERO, &mut c.matrix_mut()?)?;
     within("gemm", &c.read(q)?, &want, 0.0)?;
     blas::trsm(q, Side::Left, Uplo::Lower, N, Diag::NonUnit, T::ONE, &one, &mut c.matrix_mut()?)?;
-    within("trsm", &c.read(q)?, &want, 0.0)
+    within("trsm", &c.read(q)?, &want, 0.0)?;
+    blas::trmm(q, Side::Left, Uplo::Lower, N, Diag::NonUnit, T::ONE, &one, &mut c.matrix_mut()?)?;
+    within("trmm", &c.read(q)?, &want, 0.0)?;
+
+    // A batch goes to another function of the library. These are the two blocks on the diagonal.
+    let blocks = MatrixShape::col_major(128, 128).with_leading_dimension(256);
+    let blocks = blocks.with_batch(2, 128 * 257);
+    let upload = |a: &Dense| q.upload(&a.values.iter().copied().map(T::narrow).collect::<Vec<_>>());
+    let (a, one, mut c) = (upload(&want)?, upload(&identity)?, q.zeros(256 * 256)?);
+    let (a, one) = (a.matrix_with(blocks)?, one.matrix_with(blocks)?);
+    blas::gemm_batch(q, N, N, T::ONE, &a, &one, T::ZERO, &mut c.matrix_with_mut(blocks)?)?;
+    let values = q.download(&c)?.wait()?.into_iter().map(T::widen).collect();
+    within("gemm_batch", &Dense { values, ..identity }, &want, 0.0)
 }
 
 fn holds(q: &Queue, what: &str, view: &impl AsView<f32>, want: &[f32]) -> Checked {
@@ -116,65 +124,6 @@ fn results_feed_later_calls_in_device_and_pinned_memory(target: &Target) -> Chec
     Ok(())
 }
 
-fn threads_get_the_bits_of_one_thread(target: &Target) -> Checked {
-    const THREADS: usize = 8;
-    const ORDER: usize = 256;
-    const LEN: usize = 1_000_000;
-    let rounds = if target.device().has_host_memory() { 5 } else { 200 };
-    let mut rng = fastrand::Rng::with_seed(2);
-    let noise: Vec<f32> = (0..LEN + THREADS).map(|_| rng.f32() - 0.5).collect();
-
-    let work = |q: &Queue, thread: usize| -> enq::Result<Vec<f32>> {
-        let (x, mut results) =
-            (q.upload(&noise[thread..][..LEN])?, q.zeros(ORDER * ORDER + rounds)?);
-        let a = x.matrix_with(MatrixShape::col_major(ORDER, ORDER))?;
-        let (mut c, mut dots) = results.split_at_mut(ORDER * ORDER)?;
-        for round in 0..rounds {
-            blas::gemm(q, N, N, 1.0, &a, &a, 1.0, &mut c.matrix_mut(ORDER, ORDER)?)?;
-            blas::dot(q, &x, &x, &mut dots.slice_mut(round..=round)?)?;
-        }
-        q.download(&results)?.wait()
-    };
-    let shared = target.queue()?;
-    let alone =
-        (0..THREADS).map(|thread| work(&shared, thread)).collect::<enq::Result<Vec<_>>>()?;
-    for sharing in [false, true] {
-        let queue = || if sharing { Ok(shared.clone()) } else { target.queue() };
-        let together = thread::scope(|scope| {
-            let start = |thread| scope.spawn(move || work(&queue()?, thread));
-            let threads: Vec<_> = (0..THREADS).map(start).collect();
-            threads.into_iter().map(|thread| thread.join()).collect::<Result<Vec<_>, _>>()
-        });
-        for (thread, got) in together.map_err(|_| "a thread panicked")?.into_iter().enumerate() {
-            let first = got?.iter().zip(&alone[thread]).position(|(got, want)| got != want);
-            ensure!(
-                first.is_none(),
-                "thread {thread} differs from {first:?} on (one queue: {sharing})"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn a_batch_beyond_the_limits_of_a_grid_reaches_its_last_item(target: &Target) -> Checked {
-    const COUNT: usize = 70_000;
-    let (q, shape) = (target.queue()?, MatrixShape::col_major(2, 2).with_batch(COUNT, 4));
-    // Each is `[[1, 0], [t, 1]]`, and its square has `2t` there.
-    let with = |times: usize| {
-        (0..COUNT).flat_map(|t| [1.0, (times * t) as f32, 0.0, 1.0]).collect::<Vec<_>>()
-    };
-    let (a, mut b, mut c) = (q.upload(&with(1))?, q.zeros(4 * COUNT)?, q.zeros(4 * COUNT)?);
-    let (a, mut square) = (a.matrix_with(shape)?, b.matrix_with_mut(shape)?);
-    blas::gemm_batch(&q, N, N, 1.0, &a, &a, 0.0, &mut square)?;
-    blas::omatcopy_batch(&q, N, 1.0, &square, &mut c.matrix_with_mut(shape)?)?;
-    blas::trsm_batch(&q, Side::Left, Uplo::Lower, N, Diag::Unit, 1.0, &a, &mut square)?;
-    for (what, got, want) in [("the squares", &c, with(2)), ("the solutions", &b, with(1))] {
-        let wrong = q.download(got)?.wait()?.iter().zip(want).position(|(&got, want)| got != want);
-        ensure!(wrong.is_none(), "{what} are wrong from element {wrong:?} on");
-    }
-    Ok(())
-}
-
 fn a_group_may_mix_sizes_and_buffers(target: &Target) -> Checked {
     const ORDERS: [usize; 8] = [2, 2, 2, 0, 3, 1, 1, 2];
     let q = target.queue()?;
@@ -192,20 +141,4 @@ fn a_group_may_mix_sizes_and_buffers(target: &Target) -> Checked {
         let n = ORDERS[t];
         holds(&other, &format!("item {t}"), &outputs[t], &vec![(n * t * t + 2 * t) as f32; n * n])
     })
-}
-
-fn lengths_beyond_32_bits_are_not_wrapped(target: &Target) -> Checked {
-    const LEN: usize = (1 << 31) + 10;
-    if target.device().has_host_memory() || target.device().info().memory_bytes < 32 * LEN {
-        return Err(skip("it needs a GPU with 64 GiB"));
-    }
-    let q = target.queue()?;
-    let (mut x, mut y, mut index) = (q.zeros::<f32>(LEN)?, q.filled(LEN, 1.0)?, q.zeros(1)?);
-    q.fill(&mut x.slice_mut(LEN - 1..)?, 2.0)?;
-    blas::axpy(&q, 1.0, &x, &mut y)?;
-    blas::axpby(&q, 1.0, &y, 2.0, &mut x)?;
-    blas::iamax(&q, &x, &mut index)?;
-    let index = q.download(&index)?.wait()?[0];
-    ensure!(index == LEN as u64 - 1, "iamax gave {index}");
-    holds(&q, "the end of x", &x.slice(LEN - 2..)?, &[1.0, 7.0])
 }

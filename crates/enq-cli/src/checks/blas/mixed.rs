@@ -216,6 +216,11 @@ fn gemm_of_bytes_is_exact(target: &Target) -> Checked {
     blas::gemm_mixed(&q, Op::Trans, Op::NoTrans, 1, &a, &a, 0, &mut c.matrix_mut(order, order)?)?;
     let got = q.download(&c)?.wait()?;
     ensure!(got.iter().all(|&sum| sum == 32 << 14), "32 squares of -128 gave {got:?}");
+    let mut c = q.filled(order * order, f32::NAN)?;
+    let mut into = c.matrix_mut(order, order)?;
+    blas::gemm_mixed(&q, Op::Trans, Op::NoTrans, 1.0_f32, &a, &a, 0.0, &mut into)?;
+    let got = q.download(&c)?.wait()?;
+    ensure!(got.iter().all(|&sum| sum == 524_288.0), "over NaN, they gave {got:?}");
     Ok(())
 }
 

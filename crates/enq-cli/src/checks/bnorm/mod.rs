@@ -11,9 +11,13 @@ use enq_conformance::{Case, Target, skip};
 
 use self::trial::Type::{Bf16, F16, F32, I8};
 use self::trial::{Outputs, Trial};
+use super::large::sized;
 use super::{Checked, ensure};
 
 const TAGS: [&str; 3] = ["abx", "axb", "aBx16b"];
+/// Each has more of something than a grid has on its second axis, or just as much.
+const LONG: [&[usize]; 6] =
+    [&[65_537, 1], &[2, 66_000], &[65_535, 1], &[65_536, 1], &[140_000, 1], &[70_000, 2, 3]];
 
 pub(super) fn cases() -> Vec<Case> {
     macro_rules! cases {
@@ -26,6 +30,7 @@ pub(super) fn cases() -> Vec<Case> {
         every_set_of_options_gives_the_formulas_results,
         views_may_start_at_any_element,
         the_variance_is_accurate_beside_a_large_mean,
+        one_huge_value_anywhere_in_a_long_channel_spoils_no_statistic,
         a_nan_spoils_its_own_channel_only,
         batches_past_the_limits_of_a_grid_are_whole,
         an_empty_batch_gives_zeros_and_leaves_the_averages,
@@ -34,6 +39,7 @@ pub(super) fn cases() -> Vec<Case> {
         cudnn_gives_the_formulas_results,
         cudnn_gives_the_same_bits_on_every_path,
         cudnn_refuses_what_it_lacks,
+        cudnn_takes_a_long_batch_whole_or_refuses_it,
     ]
 }
 
@@ -125,16 +131,62 @@ fn the_variance_is_accurate_beside_a_large_mean(target: &Target) -> Checked {
     })
 }
 
+/// A GPU's partial sums are `f32`, so the manual promises less of it.
+fn one_huge_value_anywhere_in_a_long_channel_spoils_no_statistic(target: &Target) -> Checked {
+    const CHANNELS: usize = 7;
+    let (q, (len, of_spread)) = (target.queue()?, sized(target, (1 << 13, 0.0), (1 << 22, 2e-4)));
+    let mut rng = fastrand::Rng::with_seed(5);
+    // What the others lie around, the outlier, and its place.
+    let channels: [_; CHANNELS] = [
+        (3.0, 1e8, 0),
+        (3.0, 1e8, len / 2),
+        (3.0, -1e8, len - 1),
+        (3.0, 1e14, 0),
+        (1e4, 0.0, 0),
+        (1e6, 1e6, 0),
+        (-0.25, 1e4, 1),
+    ]
+    .map(|(usual, outlier, place): (f32, f32, usize)| -> Vec<f32> {
+        (0..len).map(|i| if i == place { outlier } else { usual + rng.f32() }).collect()
+    });
+    let want = channels.each_ref().map(|values| {
+        let mean = values.iter().map(|&x| f64::from(x)).sum::<f64>() / len as f64;
+        (mean, values.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / len as f64)
+    });
+    for tag in ["abx", "axb", "aBx8b"] {
+        let layout = TensorLayout::from_tag(&[1, CHANNELS, len], tag)?;
+        let mut stored = vec![f32::NAN; layout.storage_len()];
+        for (c, values) in channels.iter().enumerate() {
+            let places = stored[layout.offset(&[0, c, 0]).unwrap_or(0)..].iter_mut();
+            places.step_by(layout.strides()[2]).zip(values).for_each(|(to, &x)| *to = x);
+        }
+        let (mut mean, mut variance) = (q.zeros(CHANNELS)?, q.zeros(CHANNELS)?);
+        Forward::training(&layout, 1e-5, &mut mean, &mut variance)
+            .run_in_place(&q, &mut q.upload(&stored)?)?;
+        let got = q.download(&mean)?.wait()?.into_iter().zip(q.download(&variance)?.wait()?);
+        for (c, (got, (mean, variance))) in got.zip(want).enumerate() {
+            let is_near = |got: f32, want: f64, spread: f64| {
+                (f64::from(got) - want).abs() <= 1e-6 * want.abs() + of_spread * spread
+            };
+            ensure!(
+                is_near(got.0, mean, variance.sqrt()) && is_near(got.1, variance, variance),
+                "in {tag}, channel {c} has the mean and the variance {got:?}, not {:?}",
+                (mean, variance)
+            );
+        }
+    }
+    Ok(())
+}
+
 fn a_nan_spoils_its_own_channel_only(target: &Target) -> Checked {
     let trials = TAGS.map(|tag| with_options(Trial::plain(F32, &[3, 4, 8], tag), 0b100110));
     sweep(target, &trials, |_, position, random| if position == 41 { f64::NAN } else { random })
 }
 
 fn batches_past_the_limits_of_a_grid_are_whole(target: &Target) -> Checked {
-    let shapes: [&[usize]; 2] = [&[65_537, 1], &[2, 66_000]];
-    sweep(target, &shapes.map(|dims| Trial::plain(F32, dims, "abx")), |_, i, random| {
-        random + (i / 66_000 * 4) as f64
-    })
+    let shapes = LONG[..sized(target, 2, LONG.len())].iter();
+    let trials: Vec<_> = shapes.map(|dims| Trial::plain(F32, dims, "abx")).collect();
+    sweep(target, &trials, |_, i, random| random + (i / 66_000 % 2 * 4) as f64)
 }
 
 fn an_empty_batch_gives_zeros_and_leaves_the_averages(target: &Target) -> Checked {
@@ -305,4 +357,18 @@ fn cudnn_refuses_what_it_lacks(target: &Target) -> Checked {
         );
     }
     Ok(())
+}
+
+fn cudnn_takes_a_long_batch_whole_or_refuses_it(target: &Target) -> Checked {
+    require_cudnn(target)?;
+    let q = target.queue()?;
+    super::rig::all(LONG.map(|dims| {
+        let trial = with_cudnn(Trial::plain(F32, dims, "abx"), 0);
+        let inputs = trial.inputs(0, |i, random| spread_out(&trial, i, random));
+        match trial.run(&q, &inputs) {
+            Err(error) if error.to_string().contains("a batch of up to 65,535") => Ok(()),
+            got => got.and_then(|got| trial.verify(&inputs, &got)),
+        }
+        .map_err(|error| format!("{dims:?}: {error}").into())
+    }))
 }

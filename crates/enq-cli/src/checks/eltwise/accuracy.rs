@@ -121,6 +121,28 @@ fn sweep<T: Floating>(target: &Target, inputs: &[f64]) -> Checked {
     Ok(())
 }
 
+/// Each is about `max(x, 0)` there, while `eˣ` or its square is past the type's range.
+pub(super) fn smooth_ramps(target: &Target) -> Checked {
+    fn of<T: Floating>(q: &Queue, inputs: &[f64]) -> Checked {
+        let (x, ones) = (upload::<T>(q, inputs)?, q.filled(inputs.len(), T::of(1.0))?);
+        for alg in [Alg::SoftRelu, Alg::Mish, Alg::GeluErf, Alg::GeluTanh, Alg::Swish, Alg::Elu] {
+            let (y, dx) = (pass(q, alg.into(), &x, None)?, pass(q, alg.into(), &x, Some(&ones))?);
+            for (&s, got) in inputs.iter().zip(y.into_iter().zip(dx)) {
+                let floor = if alg == Alg::Elu { -1.0 } else { 0.0 };
+                let want = if s > 0.0 { (s, 1.0) } else { (floor, 0.0) };
+                let is_near = (got.0 - want.0).abs() + (got.1 - want.1).abs() < 2e-3;
+                ensure!(is_near, "in {}, {alg} and its slope at {s} are {got:?}", T::FORMAT.name);
+            }
+        }
+        Ok(())
+    }
+    let q = target.queue()?;
+    of::<f64>(&q, &[20.0, 400.0, 800.0, -800.0])?;
+    of::<f32>(&q, &[20.0, 50.0, 100.0, -100.0])?;
+    of::<bf16>(&q, &[20.0, 50.0, 100.0, -100.0])?;
+    of::<f16>(&q, &[12.0, 50.0, 100.0, -12.0])
+}
+
 pub(super) fn limits(target: &Target) -> Checked {
     let q = target.queue()?;
     limits_of::<f64>(&q, f64::MAX)?;

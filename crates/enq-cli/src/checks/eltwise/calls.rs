@@ -74,6 +74,28 @@ pub(super) fn bad_arguments(target: &Target) -> Checked {
     same("after the refusals", &download(&q, &y)?, &[5.0; 6])
 }
 
+pub(super) fn empty_calls(target: &Target) -> Checked {
+    let q = Queue::with_options(target.device(), target.options().eager_capture(true))?;
+    let (mut count, add_one) = (q.zeros::<f32>(1)?, Alg::Linear.with(1.0, 1.0));
+    let layout = TensorLayout::from_tag(&[2, 0, 3], "aBx16b")?;
+    let mut round = |q: &Queue| -> Checked<enq::Download<f32>> {
+        let (mut x, other) = (q.zeros::<f32>(0)?, q.zeros::<f32>(0)?);
+        eltwise::forward_in_place(q, add_one, &mut x)?;
+        eltwise::backward_in_place(q, Alg::Tanh, &other, &mut x)?;
+        let then = [PostOp::binary(Binary::Add, &count)];
+        let fused = Eltwise::new(Alg::Exp).post_ops(&then);
+        eltwise::forward_in_place(q, fused, &mut TensorMut::new(&mut x, &layout)?)?;
+        blas::axpy(q, 2.0, &other, &mut x)?;
+        eltwise::forward_in_place(q, add_one, &mut count)?;
+        Ok(q.download(&x)?)
+    };
+    for in_a_batch in [false, true, true, true, true, true] {
+        let got = if in_a_batch { q.batch(&mut round)? } else { round(&q)? }.wait()?;
+        ensure!(got.is_empty(), "an empty buffer came back as {got:?}");
+    }
+    same("the calls between the empty ones", &download(&q, &count)?, &[6.0])
+}
+
 /// Whether the device has cuDNN.
 fn has_cudnn(target: &Target) -> Checked<bool> {
     if target.device().backend() != BackendId::CUDA {

@@ -16,6 +16,7 @@ pub(super) fn cases() -> Vec<Case> {
         Case::new("eltwise/f32-is-within-its-ulps", accuracy::sampled_f32),
         Case::new("eltwise/f64-is-within-its-ulps", accuracy::sampled_f64),
         Case::new("eltwise/large-arguments-give-the-limit", accuracy::limits),
+        Case::new("eltwise/smooth-ramps-do-not-overflow-with-exp", accuracy::smooth_ramps),
         Case::new("eltwise/integers-round-to-even-and-saturate", types::integers),
         Case::new("eltwise/8-bit-floats-round-to-even", types::small_floats),
         Case::new("eltwise/binary-operations-keep-infinities-and-nan", types::binary_operations),
@@ -26,6 +27,7 @@ pub(super) fn cases() -> Vec<Case> {
         Case::new("eltwise/vectors-and-matrices-are-tensors", layouts::vectors_and_matrices),
         Case::new("eltwise/no-index-wraps-at-32-bits", layouts::past_32_bits),
         Case::new("eltwise/bad-arguments-enqueue-nothing", calls::bad_arguments),
+        Case::new("eltwise/empty-calls-succeed-in-a-batch-too", calls::empty_calls),
         Case::new("eltwise/cudnn-agrees-or-refuses", calls::cudnn),
         Case::new("eltwise/every-path-gives-the-same-bits", calls::same_bits_on_every_path),
     ]

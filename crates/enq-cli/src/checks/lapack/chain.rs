@@ -12,7 +12,8 @@ use crate::checks::{Checked, ensure, list};
 
 pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     a_blocked_cholesky_in_one_buffer_never_waits, no_routine_waits_for_a_host_task,
-    only_the_host_tasks_wait_for_the_device, every_path_gives_the_same_bits; once:);
+    only_the_host_tasks_wait_for_the_device, every_path_gives_the_same_bits,
+    nan_and_infinity_fail_no_queue; once:);
 
 const N: Op = Op::NoTrans;
 const H: Op = Op::ConjTrans;
@@ -209,6 +210,24 @@ fn no_routine_waits_for_a_host_task<T: Number>(rig: &mut Rig<T>) -> Checked {
     ensure!(!outputs.iter().any(Download::is_complete), "a routine overtook the gate");
     gate.open()?;
     same_bits::<T>(outputs, &want)
+}
+
+/// They are for a status to report. Each link gets them in all that it reads.
+fn nan_and_infinity_fail_no_queue<T: Number>(rig: &mut Rig<T>) -> Checked {
+    let most = if size_of::<T::Real>() == 4 { f32::MAX.into() } else { f64::MAX };
+    rig.sweep("value", [f64::NAN, f64::INFINITY, most], |rig, value| {
+        let (mut starts, q) = (starts(rig, ORDERS[0]), &rig.q);
+        for start in &mut starts {
+            start.iter_mut().step_by(7).for_each(|element| *element = T::narrow(value.into()));
+        }
+        let mut work = Work::new(q, &starts)?;
+        links().into_iter().try_for_each(|Link { name, enqueue, .. }| {
+            let Work { starts: [start, _], a, b, c, .. } = &mut work;
+            [a, b, c].into_iter().try_for_each(|matrix| q.copy(start, matrix))?;
+            let outcome = enqueue(q, &mut work).and_then(|()| q.wait());
+            Ok(outcome.map_err(|error| format!("`{name}` gave: {error}"))?)
+        })
+    })
 }
 
 /// Each link has its own gate: behind a host task, a call that blocks would go unnoticed.

@@ -12,6 +12,8 @@ mod indefinite;
 mod linear;
 mod orthogonal;
 mod outcomes;
+mod range;
+mod sizes;
 mod spectral;
 
 use enq::blas::{Op, Side, Uplo};
@@ -26,7 +28,7 @@ use super::{Checked, ensure};
 pub(super) fn cases() -> Vec<Case> {
     let routines = [linear::CASES, indefinite::CASES, orthogonal::CASES, spectral::CASES];
     let on_top = [batches::CASES, drivers::CASES, collection::CASES];
-    let manners = [outcomes::CASES, arguments::CASES, chain::CASES];
+    let manners = [outcomes::CASES, range::CASES, sizes::CASES, arguments::CASES, chain::CASES];
     [routines.concat(), on_top.concat(), manners.concat()].concat()
 }
 
