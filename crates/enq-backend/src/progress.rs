@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// How surely an actor goes on running, weakest first. The meanings are those of C++.
+/// How surely an actor goes on running, weakest first. These are C++'s three, so the list is final.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Guarantee {
     /// No promise of its own: it may wait for others only at a barrier.
@@ -15,7 +15,8 @@ pub enum Guarantee {
     Concurrent,
 }
 
-/// The levels of a launch, narrowest first.
+/// The levels of a launch, narrowest first. The list is final: a guarantee is the weakest link
+/// between two levels, so a backend must know them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum ExecutionScope {
     /// One run of the kernel's body.

@@ -44,8 +44,9 @@ unsafe impl Send for RawGraph {}
 /// Host code for a stream to run.
 pub type HostJob = Box<dyn FnOnce() + Send>;
 
-/// Where an allocation lives.
+/// Where an allocation lives. A backend fails to allocate a kind that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum MemoryKind {
     /// The device's own memory.
     Device,
@@ -54,7 +55,10 @@ pub enum MemoryKind {
 }
 
 /// A copy of `rows` rows of `width` bytes. A pitch is the distance between rows, in bytes.
+///
+/// A field that is added will matter only to a backend whose [`DeviceInfo`](crate::DeviceInfo) claims it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Transfer {
     /// The first byte read.
     pub src: *const u8,
@@ -79,6 +83,16 @@ impl Transfer {
         Self { src, src_pitch: bytes, dst, dst_pitch: bytes, width: bytes, rows: 1 }
     }
 
+    /// A copy between two sides that are each an address and a pitch.
+    pub fn pitched(
+        (src, src_pitch): (*const u8, usize),
+        (dst, dst_pitch): (*mut u8, usize),
+        width: usize,
+        rows: usize,
+    ) -> Self {
+        Self { src, src_pitch, dst, dst_pitch, width, rows }
+    }
+
     /// The copy of one of the rows.
     pub fn row(&self, row: usize) -> Self {
         let src = self.src.wrapping_add(row.wrapping_mul(self.src_pitch));
@@ -92,6 +106,7 @@ impl Transfer {
 #[non_exhaustive]
 pub enum Code<'a> {
     /// CUDA or HIP C++. Kernels are found by name, so declare them `extern "C"`.
+    #[non_exhaustive]
     Source {
         /// The program.
         text: &'a str,
@@ -108,7 +123,12 @@ pub enum Code<'a> {
 impl<'a> Code<'a> {
     /// CUDA or HIP C++, compiled with the default options.
     pub fn source(text: &'a str) -> Self {
-        Self::Source { text, options: &[] }
+        Self::source_with(text, &[])
+    }
+
+    /// The same, with further `options` for the compiler.
+    pub fn source_with(text: &'a str, options: &'a [&'a str]) -> Self {
+        Self::Source { text, options }
     }
 }
 
@@ -124,8 +144,12 @@ pub struct KernelInfo {
     pub registers: u32,
 }
 
-/// How a kernel is started.
+/// How a kernel is started. The default is a plain launch.
+///
+/// A field that is added will be a hint, or be set only for a backend whose
+/// [`DeviceInfo`](crate::DeviceInfo) claims it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct LaunchMode {
     /// All its work-groups are on the device at once. There are no more than fit.
     pub resident: bool,

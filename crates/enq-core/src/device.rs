@@ -127,8 +127,8 @@ impl Device {
 
     pub(crate) fn pool(&self, kind: MemoryKind) -> &Arc<Pool> {
         match kind {
-            MemoryKind::Device => &self.0.memory,
             MemoryKind::Pinned => &self.0.pinned,
+            _ => &self.0.memory,
         }
     }
 

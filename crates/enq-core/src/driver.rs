@@ -3,9 +3,10 @@
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, OnceLock};
 
-use enq_backend::{Backend, Code, RawMarker, RawModule};
+use enq_backend::{Backend, Code, KernelInfo, RawFunction, RawMarker, RawModule};
 
 use crate::census::{Census, Object};
+use crate::scope::refuse_in_native;
 use crate::sync::{AtomicU64, Mutex, Ordering, RwLock, RwLockReadGuard};
 use crate::{Error, ErrorKind, Result, worker};
 
@@ -55,11 +56,27 @@ impl Driver {
     /// # Safety
     /// - As for [`Backend::load`].
     pub(crate) unsafe fn load(&self, code: Code<'_>) -> Result<RawModule> {
-        self.check()?;
+        self.may_load()?;
         // SAFETY: the caller's promise.
         let module = unsafe { self.backend().load(code) };
         worker::run_before_library_teardown::<RawModule>();
         module.map_err(|error| self.note(error))
+    }
+
+    /// # Safety
+    /// - As for [`Backend::function`].
+    pub(crate) unsafe fn function(
+        &self,
+        module: RawModule,
+        name: &str,
+    ) -> Result<(RawFunction, KernelInfo)> {
+        self.may_load()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.backend().function(module, name) }.map_err(|error| self.note(error))
+    }
+
+    fn may_load(&self) -> Result<()> {
+        refuse_in_native("loading a kernel").and_then(|()| self.check())
     }
 
     /// How many allocations have been freed. While that stays, an address means the same memory.

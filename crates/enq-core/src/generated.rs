@@ -97,12 +97,12 @@ pub unsafe fn load(
     name: &'static str,
 ) -> Result<Loaded> {
     let driver = device.driver();
-    let named = |error| driver.note(error).in_command(name);
+    let named = |error: crate::Error| error.in_command(name);
     // SAFETY: it is source, which the compiler checks.
     let module = unsafe { driver.load(Code::source(source)) }.map_err(named)?;
     device.kernels().modules.lock().push(module);
     // SAFETY: the module is this device's.
-    let (function, info) = unsafe { driver.backend().function(module, entry) }.map_err(named)?;
+    let (function, info) = unsafe { driver.function(module, entry) }.map_err(named)?;
     Ok(Loaded { function, info, name, number: Some(Fault::number_of(name)) })
 }
 
@@ -121,14 +121,17 @@ pub unsafe fn load_quiet(
 }
 
 /// The most work-groups that can be on the device at once. `kernel` is `None` for host code.
-pub fn resident_groups(
+///
+/// # Safety
+/// - `kernel` was loaded on `device`, and the sizes are within its limits.
+pub unsafe fn resident_groups(
     device: &Device,
     kernel: Option<Loaded>,
     group_size: u32,
     local_bytes: u32,
 ) -> Result<u32> {
     let driver = device.driver();
-    // SAFETY: a `Loaded` is only ever cached with, and so used on, its own device.
+    // SAFETY: the caller's promise.
     unsafe {
         driver.backend().resident_groups(
             kernel.map(|kernel| kernel.function),

@@ -243,6 +243,7 @@ unsafe impl Api for Context {
                 MemoryKind::Pinned => {
                     call!(cuMemHostAlloc(&raw mut host, bytes, flags)).map(|()| host.cast())
                 }
+                _ => Err(Failure::UNKNOWN_MEMORY),
             }
         }
     }
@@ -253,6 +254,7 @@ unsafe impl Api for Context {
             match kind {
                 MemoryKind::Device => call!(cuMemFree_v2(address(ptr))),
                 MemoryKind::Pinned => call!(cuMemFreeHost(ptr.cast())),
+                _ => Err(Failure::UNKNOWN_MEMORY),
             }
         }
     }

@@ -87,7 +87,7 @@ impl<T: Element> Copy for Tensor<'_, T> {}
 ///
 /// A buffer, a view or a vector has one dimension. A matrix has its rows and its columns, after its
 /// batch if that is not 1. A [`Tensor`] or a [`TensorMut`] has those of its layout.
-pub trait AsTensor<T: Scalar> {
+pub trait AsTensor<T: Scalar>: enq_core::view::Sealed {
     #[doc(hidden)]
     fn operand(&self) -> Operand<'_, Read>;
 }
@@ -183,6 +183,9 @@ impl<'a, A: Access> Operand<'a, A> {
         enq_core::Args::raw(&&self.anchor).as_ptr().addr()
     }
 }
+
+// SAFETY: its span and its layout never change.
+unsafe impl<T, A: Access> enq_core::view::Sealed for TensorSpan<'_, T, A> {}
 
 impl<T: Scalar, A: Access> AsTensor<T> for TensorSpan<'_, T, A> {
     #[inline]

@@ -25,8 +25,15 @@ impl Failure {
     pub const NOT_FOUND: i32 = 500;
     /// The event has not been reached.
     pub const NOT_READY: i32 = 600;
+    /// The driver has nothing of the kind.
+    pub const NOT_SUPPORTED: i32 = 801;
+    /// The call cannot be captured.
+    pub const CAPTURE_UNSUPPORTED: i32 = 900;
     /// An earlier error has spoilt the capture.
     pub const CAPTURE_INVALIDATED: i32 = 901;
+
+    /// The answer to a [`MemoryKind`] that the driver does not know.
+    pub const UNKNOWN_MEMORY: Self = Self { call: "an allocation", code: Self::NOT_SUPPORTED };
 
     /// Success for a `code` of 0.
     #[inline]
@@ -38,7 +45,8 @@ impl Failure {
 /// What a call of the driver returns.
 pub type Status<T = ()> = std::result::Result<T, Failure>;
 
-/// A number that describes a device.
+/// A number that describes a device. Launches are checked against these, so the list is exhaustive:
+/// a driver must answer each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {
     /// The most blocks on an axis, from 0 to 2.
@@ -53,7 +61,7 @@ pub enum Attribute {
     Multiprocessors,
 }
 
-/// A number that describes a kernel.
+/// A number that describes a kernel. Exhaustive, as [`Attribute`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FunctionAttribute {
     /// The most threads in one of its blocks.
@@ -64,7 +72,8 @@ pub enum FunctionAttribute {
     Registers,
 }
 
-/// What a driver can fill memory with. The address is a multiple of the size.
+/// What a driver can fill memory with. The address is a multiple of the size. The list is
+/// exhaustive: a fill that a driver left out would leave a buffer uninitialised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Word {
     /// One byte.

@@ -72,7 +72,7 @@ impl<A: Api> GpuBackend<A> {
 
     fn image(&self, code: Code<'_>) -> Result<Image> {
         match code {
-            Code::Source { text, options } => {
+            Code::Source { text, options, .. } => {
                 let options = options.iter().map(|option| c_string("options", option));
                 let options = options.collect::<Result<Vec<_>>>()?;
                 let options: Vec<_> = options.iter().map(CString::as_c_str).collect();

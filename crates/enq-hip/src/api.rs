@@ -7,7 +7,7 @@ use enq_backend::{
     BackendId, DeviceId, LaunchDims, LaunchMode, MemoryKind, Progress, RawFunction, RawMarker,
     RawModule, RawStream, Result, Transfer,
 };
-use enq_gpu::{Api, Attribute, Driver, FunctionAttribute, Image, Status, Word};
+use enq_gpu::{Api, Attribute, Driver, Failure, FunctionAttribute, Image, Status, Word};
 
 use crate::context::Context;
 use crate::{compiler, sys};
@@ -177,6 +177,7 @@ unsafe impl Api for Context {
             match kind {
                 MemoryKind::Device => get!(self.hip, hipMalloc(null_mut(), bytes)),
                 MemoryKind::Pinned => get!(self.hip, hipHostMalloc(null_mut(), bytes, flags)),
+                _ => Err(Failure::UNKNOWN_MEMORY),
             }
         };
         allocated.map(<*mut c_void>::cast)
@@ -188,6 +189,7 @@ unsafe impl Api for Context {
             match kind {
                 MemoryKind::Device => call!(self.hip, hipFree(ptr.cast())),
                 MemoryKind::Pinned => call!(self.hip, hipHostFree(ptr.cast())),
+                _ => Err(Failure::UNKNOWN_MEMORY),
             }
         }
     }
@@ -205,7 +207,7 @@ unsafe impl Api for Context {
     }
 
     unsafe fn memcpy_2d(&self, stream: RawStream, transfer: &Transfer) -> Status {
-        let Transfer { src, src_pitch, dst, dst_pitch, width, rows } = *transfer;
+        let Transfer { src, src_pitch, dst, dst_pitch, width, rows, .. } = *transfer;
         let (dst, src, kind) = (dst.cast(), src.cast(), sys::hipMemcpyDefault);
         // SAFETY: the caller's promise.
         unsafe {

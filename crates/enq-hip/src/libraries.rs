@@ -13,6 +13,8 @@ enq_gpu::libraries!(unsafe {
         "Install ROCm 6 or 7 and name its folder in ROCM_PATH";
     HIPBLAS: "hipBLAS", companions("hipblas", &[3, 2], &["hipblas", "libhipblas"]),
         "Install the hipblas package of ROCm 6.3 or later and name ROCm's folder in ROCM_PATH";
+    ROCBLAS: "rocBLAS", companions("rocblas", &[5, 4], &["rocblas"]),
+        "Install the rocblas package of ROCm 6.3 or later and name ROCm's folder in ROCM_PATH";
     HIPSOLVER: "hipSOLVER", companions("hipsolver", &[1, 0], &["hipsolver"]),
         "Install the hipsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH";
     ROCSOLVER: "rocSOLVER", companions("rocsolver", &[0], &["rocsolver"]),
@@ -23,22 +25,23 @@ enq_gpu::libraries!(unsafe {
 /// be handed the first one's streams.
 fn companions(stem: &str, versions: &[u32], on_windows: &[impl AsRef<str>]) -> Vec<String> {
     match RUNTIME.open() {
-        Ok(runtime) if !cfg!(windows) => {
-            beside(runtime, files(stem, of_release(runtime, versions), on_windows))
-        }
+        Ok(runtime) if !cfg!(windows) => beside(runtime, stem, versions),
         _ => files(stem, versions, on_windows),
     }
 }
 
-/// Of a library's versions in ROCm 7 and 6, the one that goes with the file `runtime`.
-fn of_release<'a>(runtime: &str, versions: &'a [u32]) -> &'a [u32] {
+/// In the folder of the file `runtime`. Of `versions`, for ROCm 7 and 6, only its release's counts.
+fn beside(runtime: &str, stem: &str, versions: &[u32]) -> Vec<String> {
     let release = [".so.7", ".so.6"].iter().position(|suffix| runtime.ends_with(suffix));
-    release.and_then(|index| versions.get(index..=index)).unwrap_or(versions)
+    let versions = release.and_then(|index| versions.get(index..=index)).unwrap_or(versions);
+    let paths = names(stem, versions).map(|name| Path::new(runtime).with_file_name(name));
+    paths.map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
-fn beside(runtime: &str, mut files: Vec<String>) -> Vec<String> {
-    files.retain(|file| Path::new(file).parent() == Path::new(runtime).parent());
-    files
+/// A library's names on Linux.
+fn names(stem: &str, versions: &[u32]) -> impl Iterator<Item = String> {
+    let numbered = versions.iter().map(move |version| format!("lib{stem}.so.{version}"));
+    numbered.chain([format!("lib{stem}.so")])
 }
 
 /// Each name in `ROCM_PATH`, then on the loader's path, and then where ROCm installs itself.
@@ -48,8 +51,7 @@ fn files(stem: &str, versions: &[u32], on_windows: &[impl AsRef<str>]) -> Vec<St
         let names = on_windows.iter().map(|stem| format!("{}.dll", stem.as_ref()));
         (names.collect(), "bin", root("HIP_PATH"))
     } else {
-        let names = versions.iter().map(|version| format!("lib{stem}.so.{version}"));
-        (names.chain([format!("lib{stem}.so")]).collect(), "lib", Some("/opt/rocm".into()))
+        (names(stem, versions).collect(), "lib", Some("/opt/rocm".into()))
     };
     let [chosen, usual] = [root("ROCM_PATH"), usual].map(|root| Some(root?.join(folder)));
     let folders = [chosen, Some(PathBuf::new()), usual].into_iter().flatten();
@@ -70,11 +72,7 @@ mod tests {
 
     #[test]
     fn libraries_come_from_the_folder_and_the_release_of_the_runtime() {
-        let hipblas = |runtime| {
-            let mut names = beside(runtime, files("hipblas", of_release(runtime, &[3, 2]), &[""]));
-            names.truncate(2);
-            names
-        };
+        let hipblas = |runtime| beside(runtime, "hipblas", &[3, 2]);
         assert_eq!(hipblas("libamdhip64.so.6"), ["libhipblas.so.2", "libhipblas.so"]);
         assert_eq!(
             hipblas("/opt/rocm/lib/libamdhip64.so.7"),

@@ -1,16 +1,18 @@
 //! What generated code uses. None of it is part of the API.
 
+use std::ops::Deref;
+
 pub use bytemuck::NoUninit;
 use enq_core::generated::Fault;
 pub use enq_core::{AsView, AsViewMut};
 
 pub use crate::cpu::{Faults, HostLaunch, HostResult, gpu_only, run_groups, run_range, widest};
-pub use crate::lang::{fence, indexing};
+pub use crate::lang::{Shared, fence, indexing};
 pub use crate::launch::{call, kernel, param};
 pub use crate::types::ops;
 pub use crate::{
-    AsElements, AsElementsMut, Atomic, Extent, Grouped, IntoScalar, Kernel, KernelCall, KernelType,
-    Plain,
+    AsElements, AsElementsMut, Atomic, Extent, Group, Grouped, IntoScalar, Item, Kernel, KernelCall, KernelType,
+    Plain, VecN,
 };
 
 pub mod assembled {
@@ -44,6 +46,7 @@ pub fn awaited<F: Future>(_: F) -> F::Output {
 pub trait Optional {
     type Inner;
     fn option(&self) -> &Option<Self::Inner>;
+    fn into_option(self) -> Option<Self::Inner>;
 }
 
 impl<T> Optional for Option<T> {
@@ -51,6 +54,11 @@ impl<T> Optional for Option<T> {
 
     #[inline(always)]
     fn option(&self) -> &Self {
+        self
+    }
+
+    #[inline(always)]
+    fn into_option(self) -> Self {
         self
     }
 }
@@ -65,12 +73,56 @@ pub fn is_none(option: &impl Optional) -> bool {
     option.option().is_none()
 }
 
-/// # Safety
-/// - It is `Some`, and its reference is not used while the result is.
+const TESTED: &str = "a pattern is bound only after it has matched";
+
 #[inline(always)]
-pub unsafe fn unwrap<O: Optional>(option: &O) -> O::Inner {
-    // SAFETY: the caller's promise.
-    unsafe { std::ptr::read(option.option()).unwrap_unchecked() }
+pub fn unwrap<O: Optional>(option: O) -> O::Inner {
+    option.into_option().expect(TESTED)
+}
+
+#[inline(always)]
+pub fn peek<O: Optional<Inner: Deref>>(option: &O) -> &<O::Inner as Deref>::Target {
+    option.option().as_deref().expect(TESTED)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no length in kernel code",
+    note = "arrays, slices, `Cells`, `Local` and `Atomics` have one"
+)]
+pub trait Length {
+    fn length(&self) -> usize;
+}
+
+macro_rules! lengths {
+    ($([$($generic:tt)*] $ty:ty, |$this:ident| $len:expr;)*) => {$(
+        impl<$($generic)*> Length for $ty {
+            #[inline(always)]
+            fn length(&self) -> usize {
+                let $this = self;
+                $len
+            }
+        }
+    )*};
+}
+
+lengths! {
+    [T] [T], |slice| slice.len();
+    [T, const N: usize] [T; N], |_array| N;
+    [T] crate::Cells<T>, |cells| cells.len;
+    [T] crate::Local<T>, |local| local.len;
+    [T] crate::Atomics<T>, |atomics| atomics.len;
+    [L: Length + ?Sized] &L, |reference| L::length(reference);
+    [L: Length + ?Sized] &mut L, |reference| L::length(reference);
+}
+
+#[inline(always)]
+pub fn len<L: Length + ?Sized>(sequence: &L) -> usize {
+    sequence.length()
+}
+
+#[inline(always)]
+pub fn is_empty<L: Length + ?Sized>(sequence: &L) -> bool {
+    sequence.length() == 0
 }
 
 /// Rust, unlike C++, may not assume that a loop ends.

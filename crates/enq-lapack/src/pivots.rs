@@ -113,6 +113,9 @@ impl Pivots {
     }
 }
 
+// SAFETY: it always gives all of its buffer.
+unsafe impl enq_core::view::Sealed for Pivots {}
+
 impl AsView<i32> for Pivots {
     fn view(&self) -> View<'_, i32> {
         self.exchanges.view()

@@ -66,6 +66,10 @@ pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
                 );
             };
             let extra = quote! {
+                ::core::assert!(
+                    ::core::mem::size_of::<#name>() == ::core::mem::size_of::<#integer>(),
+                    "an enum in kernel code is only its integer: remove `align`",
+                );
                 unsafe impl #rt::NoUninit for #name {}
                 impl #rt::ops::Comparable for #name {
                     #[inline(always)]

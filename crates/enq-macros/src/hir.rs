@@ -119,6 +119,9 @@ pub(crate) struct Op {
 }
 
 /// How the CPU does it. The same Rust, never run, gives the GPU's expansion its types.
+///
+/// None is a method call: a trait of the program's could answer that, and keep the `Cells` or the
+/// `Group` that it is given beyond the launch.
 #[derive(Clone)]
 pub(crate) enum Form {
     /// A function of the runtime module, which takes the fault flags last if `faults`.
@@ -126,11 +129,8 @@ pub(crate) enum Form {
         path: TokenStream,
         faults: bool,
     },
-    /// The same, but `unsafe`.
-    Unchecked(Ident),
     /// A function under the path that the program wrote.
     Path(TokenStream),
-    Method(Ident, Option<syn::AngleBracketedGenericArguments>),
     /// `group.local::<T, N>()`, whose memory is told from others by its place in the source.
     LocalMemory(Option<syn::AngleBracketedGenericArguments>),
     Tuple,

@@ -8,11 +8,11 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, ItemFn, ReturnType};
 
-use crate::hir::{Level, private};
+use crate::hir::{Body, Kind, Level, private};
 use crate::options::Options;
 use crate::print::{Printer, faults, isa};
 use crate::signature::{self, Flavour, Param, ParamKind};
-use crate::uniformity::{self, CallSite, Needs};
+use crate::uniformity::{self, CallSite, Doubt, Needs};
 use crate::{lower, refuse};
 
 struct Function<'a> {
@@ -34,7 +34,7 @@ pub(crate) fn expand(
     let function = Function::new(&item, flavour, &options)?;
     let (name, vis) = (&item.sig.ident, &item.vis);
     let body = lower::lower(name, &function.params, &item.block)?;
-    let constants = function.constants(&uniformity::analyse(&body)?);
+    let constants = function.constants(&body, &uniformity::analyse(&body)?);
     let printer = Printer { rt: &function.rt, body: &body };
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer));
     let (members, outer) = match (flavour, &options.group_size) {
@@ -110,36 +110,35 @@ impl<'a> Function<'a> {
 
     /// What callers need to know. The first is the level on which they must be uniform; it depends
     /// on each callee's, so that recursion is a cycle, which rustc reports under this name.
-    fn constants(&self, needs: &Needs) -> TokenStream {
+    fn constants(&self, body: &Body, needs: &Needs) -> TokenStream {
         let sync = needs.sync as u8;
         let uniform = self
             .params
             .iter()
             .enumerate()
             .fold(0_u64, |mask, (index, param)| mask | u64::from(param.uniform) << index);
-        let calls = needs.calls.iter().map(|CallSite { callee, control, args }| {
-            let (level, control) = (private("level", callee.span()), *control as u8);
-            let args = args.iter().enumerate().filter(|(index, (level, _))| *index < 64 && *level > Level::Root).map(|(index, (own, span))| {
-                let own = *own as u8;
-                quote_spanned!(*span=> ::core::assert!(
-                    #callee::__UNIFORM >> #index & 1 == 0 || #own <= #level,
-                    "this argument may differ between work-items, but the function's barriers depend on it: make it uniform with `broadcast`",
-                );)
-            });
-            quote_spanned!(callee.span()=> {
-                let #level = #callee::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
-                ::core::assert!(
-                    #control <= #level,
-                    "this function has a barrier or a collective, but not every work-item may call it: move the call out of the branch",
-                );
-                #(#args)*
-                #level
-            })
+        let calls = needs.calls.iter().map(checked_level);
+        let doubts = uniformity::doubts(body, needs).into_iter().map(|Doubt { callee, calls }| {
+            let checks = match calls {
+                Some(calls) => calls.iter().map(checked_level).map(|level| quote!(let _ = #level;)).collect(),
+                None => quote_spanned!(callee.span()=> ::core::panic!(
+                    "a barrier depends on this function's result, which may differ between work-items because a fault ends its loop: make it uniform with `broadcast`",
+                );),
+            };
+            quote!(if #callee::__SEARCHES { #checks })
         });
+        let searches =
+            body.expr.any(&|expr| matches!(&expr.kind, Kind::Op(op, _) if op.name == "is_sound"));
+        let callees = needs.calls.iter().map(|call| &call.callee);
         let rt = &self.rt;
         quote! {
             #[doc(hidden)]
-            pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: u8 = #rt::least(&[#sync, #(#calls),*]);
+            pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: u8 = {
+                #(#doubts)*
+                #rt::least(&[#sync, #(#calls),*])
+            };
+            #[doc(hidden)]
+            pub const __SEARCHES: bool = #searches #(|| #callees::__SEARCHES)*;
             #[doc(hidden)]
             pub const __UNIFORM: u64 = #uniform;
         }
@@ -219,6 +218,7 @@ impl<'a> Function<'a> {
             true => quote!({ let _ = (launch, args); #rt::gpu_only() }),
             false => quote!(unsafe { #rt::#run(launch, args, #(#bodies),*) }),
         };
+        let size = private("group_size", Span::call_site());
         let group_size = group_size.map_or_else(
             || quote!(::core::option::Option::None),
             |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))),
@@ -226,7 +226,8 @@ impl<'a> Function<'a> {
         quote! {
             /// The kernel, for queries, for its source, and to compile it before its first launch.
             pub fn kernel #generics() -> #rt::Kernel #clause {
-                #rt::kernel::<#binders, _>(#text, &[#(#labels),*], Self::__trace #turbofish, #group_size)
+                let #size = #group_size;
+                unsafe { #rt::kernel::<#binders, _>(#text, &[#(#labels),*], Self::__trace #turbofish, #size) }
             }
 
             #[doc(hidden)]
@@ -286,6 +287,27 @@ impl<'a> Function<'a> {
             }
         }
     }
+}
+
+/// The level on which a callee must be called, as a constant that fails unless it is.
+fn checked_level(CallSite { callee, control, args, .. }: &CallSite) -> TokenStream {
+    let (level, control) = (private("level", callee.span()), *control as u8);
+    let args = args.iter().enumerate().filter(|(index, (level, _))| *index < 64 && *level > Level::Root).map(|(index, (own, span))| {
+        let own = *own as u8;
+        quote_spanned!(*span=> ::core::assert!(
+            #callee::__UNIFORM >> #index & 1 == 0 || #own <= #level,
+            "this argument may differ between work-items, but the function's barriers depend on it: make it uniform with `broadcast`",
+        );)
+    });
+    quote_spanned!(callee.span()=> {
+        let #level = #callee::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
+        ::core::assert!(
+            #control <= #level,
+            "this function has a barrier or a collective, but not every work-item may call it: move the call out of the branch",
+        );
+        #(#args)*
+        #level
+    })
 }
 
 /// `(a, (b, (c, ())))`: a list of any length, for which the runtime needs only two `impl`s.

@@ -7,6 +7,8 @@ use syn::{FnArg, GenericArgument, GenericParam, Pat, PathArguments, ReturnType, 
 use crate::hir::{Level, Local, Role};
 use crate::refuse;
 
+const NAMED_LIFETIME: &str = "kernel code has no named lifetimes: leave it out";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Flavour {
     Kernel,
@@ -44,7 +46,7 @@ pub(crate) fn parse(signature: &syn::Signature, flavour: Flavour) -> syn::Result
     if let Some(lifetime) =
         signature.generics.params.iter().find(|param| matches!(param, GenericParam::Lifetime(_)))
     {
-        return refuse(lifetime, "kernel code has no named lifetimes: leave it out");
+        return refuse(lifetime, NAMED_LIFETIME);
     }
     match (&signature.output, flavour) {
         (ReturnType::Type(_, ty), Flavour::Kernel) => {
@@ -114,6 +116,11 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
     Ok(match ty {
         Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {
             classify(elem)?
+        }
+        Type::Reference(syn::TypeReference { lifetime: Some(lifetime), .. })
+            if lifetime.ident != "_" =>
+        {
+            return refuse(lifetime, NAMED_LIFETIME);
         }
         Type::Reference(reference) => match (&*reference.elem, reference.mutability) {
             (Type::Slice(slice), None) => ParamKind::Slice((*slice.elem).clone()),

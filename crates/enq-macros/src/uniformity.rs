@@ -2,9 +2,12 @@
 //!
 //! Each variable, and each place in the code, gets the widest [`Level`] on which it is the same for
 //! all. Levels only rise, so the walk is repeated until they stop. What depends on a callee is left
-//! for rustc to evaluate, as [`CallSite`]s.
+//! for rustc to evaluate, as [`CallSite`]s and [`Doubt`]s.
+
+use std::collections::BTreeMap;
 
 use proc_macro2::Span;
+use quote::ToTokens;
 
 use crate::hir::{Body, Expr, Form, Kind, Level, LoopId, Op, Stmt};
 
@@ -14,8 +17,17 @@ pub(crate) struct Needs {
     pub(crate) calls: Vec<CallSite>,
 }
 
+/// What changes if the result of `callee` varies whatever its arguments are. It does if a fault can
+/// end one of its loops, as only some work-items may have had one.
+pub(crate) struct Doubt {
+    pub(crate) callee: syn::Path,
+    /// The calls that then need more; `None` if one of the function's own barriers depends on it.
+    pub(crate) calls: Option<Vec<CallSite>>,
+}
+
 pub(crate) struct CallSite {
     pub(crate) callee: syn::Path,
+    pub(crate) cooperative: bool,
     pub(crate) control: Level,
     pub(crate) args: Vec<(Level, Span)>,
 }
@@ -29,7 +41,9 @@ struct Levels {
     loops: Vec<Level>,
 }
 
-struct Walk {
+struct Walk<'a> {
+    /// The callee whose result is taken to vary.
+    doubted: Option<&'a str>,
     levels: Levels,
     /// Of the enclosing conditions.
     condition: Level,
@@ -43,6 +57,38 @@ struct Walk {
 }
 
 pub(crate) fn analyse(body: &Body) -> syn::Result<Needs> {
+    analyse_doubting(body, None)
+}
+
+/// One for each callee whose result matters to a barrier. `needs` are those of `body`.
+pub(crate) fn doubts(body: &Body, needs: &Needs) -> Vec<Doubt> {
+    if !body.expr.any(&Expr::synchronises) {
+        return Vec::new();
+    }
+    let plain = needs.calls.iter().filter(|call| !call.cooperative);
+    let callees: BTreeMap<_, _> = plain.map(|call| (text(&call.callee), &call.callee)).collect();
+    let doubt = |(name, callee): (String, &syn::Path)| {
+        let calls = analyse_doubting(body, Some(&name)).ok().map(|doubting| {
+            let pairs = doubting.calls.into_iter().zip(&needs.calls);
+            pairs.filter(|(new, old)| new.levels().ne(old.levels())).map(|(new, _)| new).collect()
+        });
+        Doubt { callee: callee.clone(), calls }
+    };
+    let matters = |doubt: &Doubt| !doubt.calls.as_ref().is_some_and(Vec::is_empty);
+    callees.into_iter().map(doubt).filter(matters).collect()
+}
+
+fn text(path: &syn::Path) -> String {
+    path.to_token_stream().to_string()
+}
+
+impl CallSite {
+    fn levels(&self) -> impl Iterator<Item = Level> {
+        self.args.iter().map(|(level, _)| *level).chain([self.control])
+    }
+}
+
+fn analyse_doubting(body: &Body, doubted: Option<&str>) -> syn::Result<Needs> {
     let mut levels = Levels {
         locals: body.locals.iter().map(|local| local.level).collect(),
         fields: vec![Vec::new(); body.locals.len()],
@@ -50,6 +96,7 @@ pub(crate) fn analyse(body: &Body) -> syn::Result<Needs> {
     };
     loop {
         let mut walk = Walk {
+            doubted,
             levels: levels.clone(),
             condition: Level::Root,
             returned: Level::Root,
@@ -70,7 +117,7 @@ fn raise(level: &mut Level, to: Level) {
     *level = to.max(*level);
 }
 
-impl Walk {
+impl Walk<'_> {
     /// How much it varies whether the code here runs.
     fn control(&self) -> Level {
         let loops =
@@ -138,13 +185,15 @@ impl Walk {
             }
             Kind::Call(callee, args) => {
                 let mut args: Vec<_> = args.iter().map(|arg| (self.expr(arg), arg.span)).collect();
-                let least = if callee.cooperative { Level::WorkItem } else { Level::Root };
+                let varies = callee.cooperative || self.doubted.is_some_and(|name| name == text(&callee.path));
+                let least = if varies { Level::WorkItem } else { Level::Root };
                 let result = args.iter().fold(least, |all, (level, _)| all.max(*level));
                 let mut control = self.control();
                 if self.trusted || !callee.cooperative {
                     (control, args) = (Level::Root, Vec::new());
                 }
-                self.needs.calls.push(CallSite { callee: callee.path.clone(), control, args });
+                let (callee, cooperative) = (callee.path.clone(), callee.cooperative);
+                self.needs.calls.push(CallSite { callee, cooperative, control, args });
                 result
             }
             Kind::Assign { place, value, .. } => {

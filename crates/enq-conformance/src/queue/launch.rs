@@ -113,7 +113,7 @@ fn source_that_does_not_compile_gives_the_log_of_the_compiler(t: &Target) -> Che
     let source = r#"extern "C" __global__ void set(unsigned* x) { *x = NUMBER; }"#;
     mentions(refused!(load(t, Code::source(source), "set"), Compile), "NUMBER")?;
     refused!(load(t, Code::source("\0"), "set"), InvalidArgument);
-    let set = load(t, Code::Source { text: source, options: &["-DNUMBER=42"] }, "set")?;
+    let set = load(t, Code::source_with(source, &["-DNUMBER=42"]), "set")?;
     mentions(refused!(set.sibling("absent"), InvalidArgument), "absent")?;
     sets_42(t, &set)
 }

@@ -173,8 +173,8 @@ impl Issue<'_> {
         cue: Cue,
     ) -> Result<()> {
         let Grid { function, origin, dims, resident } = launch.grid();
-        let mode =
-            LaunchMode { resident: *resident, early: matches!(origin, Origin::Generated(_)) };
+        let mut mode = LaunchMode::default();
+        (mode.resident, mode.early) = (*resident, matches!(origin, Origin::Generated(_)));
         Grid::with_addresses(
             launch,
             memory,

@@ -12,7 +12,6 @@ use super::{Command, Cue, Grid, KernelLaunch, Mode, Nothing, Once, Origin};
 use crate::args::Touch;
 use crate::order::Uses;
 use crate::queue::{Issue, KernelMemory};
-use crate::scope::refuse_in_native;
 use crate::{Args, Code, Device, Error, KernelInfo, LaunchDims, Queue, RawArgs, Result};
 
 /// A kernel for a device with host memory. It does the work of the whole grid, and gets the address
@@ -51,7 +50,6 @@ impl RawKernel {
     /// # Safety
     /// - A code object is well formed: drivers trust the sizes inside it.
     pub unsafe fn load(device: &Device, code: Code<'_>, name: &str) -> Result<Self> {
-        refuse_in_native("loading a kernel")?;
         // SAFETY: the caller's promise.
         let raw = unsafe { device.driver().load(code) }?;
         Module::new(device, Some(raw)).kernel(name)
@@ -59,7 +57,6 @@ impl RawKernel {
 
     /// Another kernel of the code that this one came from.
     pub fn sibling(&self, name: &str) -> Result<Self> {
-        refuse_in_native("loading a kernel")?;
         self.module.kernel(name)
     }
 
@@ -225,13 +222,12 @@ impl Module {
     }
 
     fn kernel(self: &Arc<Self>, name: &str) -> Result<RawKernel> {
-        let driver = self.device.driver();
         let raw = self.raw.ok_or_else(|| {
             Error::invalid_argument("sibling", "self", "a host function has none")
         })?;
         // SAFETY: the module is this device's, and loaded while `self` lives.
         let (function, info) =
-            unsafe { driver.backend().function(raw, name) }.map_err(|e| driver.note(e))?;
+            unsafe { self.device.driver().function(raw, name) }?;
         Ok(RawKernel::new(self.clone(), Entry::Device(function), name, info))
     }
 }

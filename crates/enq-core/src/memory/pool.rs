@@ -223,7 +223,7 @@ impl Pool {
     fn grow(self: &Arc<Self>, size: usize) -> Result<Option<Block>> {
         let (count, cache) = match self.heap.kind {
             MemoryKind::Pinned => ((PINNED_SLAB / size).max(1), PINNED_CACHE),
-            MemoryKind::Device => (1, self.limit() / 4),
+            _ => (1, self.limit() / 4),
         };
         let mut blocks = self.heap.allocate(size, count)?;
         let block = blocks.pop();
@@ -283,8 +283,8 @@ impl Pool {
     fn exhausted(&self, requested: usize) -> Error {
         let id = self.heap.driver.backend().info().id;
         let place = match self.heap.kind {
-            MemoryKind::Device => id.to_string(),
             MemoryKind::Pinned => format!("the pinned host memory of {id}"),
+            _ => id.to_string(),
         };
         Error::out_of_memory(place, requested, self.stats().in_use, self.limit())
     }

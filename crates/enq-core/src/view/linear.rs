@@ -20,7 +20,7 @@ pub type ViewMut<'a, T> = Span<'a, T, Contiguous, Write>;
     message = "`{Self}` is not a buffer or a view of `{T}`",
     note = "`upload` the host's data first. Copy a matrix to a buffer with `copy_matrix`, and a vector with `blas::copy`"
 )]
-pub trait AsView<T: Element> {
+pub trait AsView<T: Element>: super::Sealed {
     /// All its elements.
     fn view(&self) -> View<'_, T>;
 

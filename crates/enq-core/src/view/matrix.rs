@@ -15,7 +15,7 @@ pub type MatrixMut<'a, T> = Span<'a, T, MatrixShape, Write>;
     message = "`{Self}` is not a matrix of `{T}`",
     note = "give a buffer its shape with `&buffer.matrix(rows, cols)?`"
 )]
-pub trait AsMatrix<T: Element> {
+pub trait AsMatrix<T: Element>: super::Sealed {
     /// All of it.
     fn as_matrix(&self) -> Matrix<'_, T>;
 

@@ -38,6 +38,24 @@ pub struct Span<'a, T, S, A> {
     raw: RawSpan<T, S, A>,
 }
 
+/// Seals [`AsView`] and its kin, for all but enq's own crates. It is no part of the API.
+///
+/// # Safety
+/// - Until it is changed, a value gives the same span each time: callers check one, and use the next.
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one of enq's buffers or views",
+    note = "give it a method that returns a view, and pass that"
+)]
+pub unsafe trait Sealed {}
+
+// SAFETY: a span gives itself, and a buffer all of its elements.
+unsafe impl<T, S, A> Sealed for Span<'_, T, S, A> {}
+// SAFETY: as above.
+unsafe impl<T> Sealed for crate::Buffer<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sealed for crate::PinnedBuffer<T> {}
+
 /// Whether a span reads or writes.
 pub trait Access: sealed::Access {}
 

@@ -196,7 +196,7 @@ impl Region {
             if rows == 1 || (src_pitch == width && dst_pitch == width) {
                 return Transfer::contiguous(src, dst, width * rows);
             }
-            Transfer { src, src_pitch, dst, dst_pitch, width, rows }
+            Transfer::pitched((src, src_pitch), (dst, dst_pitch), width, rows)
         })
     }
 }

@@ -13,7 +13,7 @@ pub type VectorMut<'a, T> = Span<'a, T, Strided, Write>;
     message = "`{Self}` is not a vector of `{T}`",
     note = "pass a buffer, a view, or a `row`, `column` or `diagonal` of a matrix"
 )]
-pub trait AsVector<T: Element> {
+pub trait AsVector<T: Element>: super::Sealed {
     /// All its elements.
     fn vector(&self) -> Vector<'_, T>;
 }

@@ -87,6 +87,7 @@ impl Emitter<'_> {
                 let name = self.types.name(&ty);
                 return Param { index, form: *form, element: name.clone(), name, ty };
             };
+            self.types.require_in_memory(element);
             Param {
                 index,
                 form: *form,

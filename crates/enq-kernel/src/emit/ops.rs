@@ -47,7 +47,8 @@ impl Emitter<'_> {
             ("in_bounds", _, Some(index)) => in_bounds(index, a, b),
             ("is_some", _, Some(Ty::Pointer(_))) => format!("*{a} != 0"),
             ("is_none", _, Some(Ty::Pointer(_))) => format!("*{a} == 0"),
-            ("unwrap", ..) => format!("*{a}"),
+            ("peek", ..) => format!("*{a}"),
+            ("unwrap", ..) => a.into(),
             ("len", _, Some(ty)) => len(ty, a)?,
             ("is_empty", _, Some(ty)) => format!("{} == 0", len(ty, a)?),
             ("atomic", _, Some(Ty::Slice(_, memory))) => {

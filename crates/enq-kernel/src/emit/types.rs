@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::identifier;
-use crate::ir::{Constant, FloatKind, Structure, Ty};
+use crate::ir::{Constant, FloatKind, Memory, Structure, Ty};
 
 #[derive(Default)]
 pub(super) struct Types {
@@ -42,9 +42,22 @@ impl Types {
             }
             Ty::Struct(structure) => self.structure(structure),
             Ty::Pointer(target) => format!("{}*", self.name(target)),
-            Ty::Slice(element, _) => format!("enq_slice<{}>", self.name(element)),
+            Ty::Slice(element, memory) => {
+                if *memory == Memory::Local {
+                    self.require_in_memory(element);
+                }
+                format!("enq_slice<{}>", self.name(element))
+            }
             Ty::Atomic(number) => format!("enq_atomic<{}>", self.name(number)),
             Ty::Item => "enq_item".into(),
+        }
+    }
+
+    /// C++ gives a byte to what has no size in Rust, so a GPU would step outside the elements.
+    pub(super) fn require_in_memory(&mut self, element: &Ty) {
+        if !lies_in_memory(element) {
+            self.problem =
+                Some("the elements of a buffer or of local memory need a size: use numbers".into());
         }
     }
 

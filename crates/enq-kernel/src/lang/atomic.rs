@@ -10,6 +10,7 @@ use crate::types::{handle_type, kernel_type};
 /// is `SeqCst`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
+#[non_exhaustive]
 pub enum MemoryOrder {
     /// Nothing but the element itself.
     Relaxed,

@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 use enq_core::Element;
 
 use super::memory::{load_cell, store_cell};
-use super::{Atomic, AtomicType, Atomics, Cells, Local};
+use super::{Atomic, AtomicType, Atomics, Cells, Local, Shared};
 use crate::cpu::Faults;
 use crate::types::ops::Real;
 use crate::{Int, VecN, Width};

@@ -11,6 +11,16 @@ use crate::cpu::Faults;
 use crate::ir::{Memory, Ty};
 use crate::types::handle_type;
 
+/// What `atomic(i)` works on.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no atomic elements",
+    note = "`Cells`, `Local` and `Atomics` of integers and floats of 32 and 64 bits have"
+)]
+pub trait Shared {
+    type Element;
+    fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<Self::Element>;
+}
+
 macro_rules! slices {
     ($($(#[$doc:meta])* $name:ident = $memory:ident;)*) => {$(
         $(#[$doc])*
@@ -44,18 +54,18 @@ macro_rules! slices {
                 self.checked_atomic(index, &Faults::default())
             }
 
-            #[doc(hidden)]
-            #[inline(always)]
-            pub fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<T>
-            where
-                T: AtomicType,
-            {
-                Atomic(self.place(index, faults))
-            }
-
             #[inline(always)]
             pub(crate) fn place(self, index: impl crate::Int, faults: &Faults) -> Option<*mut T> {
                 faults.check(index, self.len).map(|index| self.ptr.wrapping_add(index))
+            }
+        }
+
+        impl<T: AtomicType> Shared for $name<T> {
+            type Element = T;
+
+            #[inline(always)]
+            fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<T> {
+                Atomic(self.place(index, faults))
             }
         }
     )*};

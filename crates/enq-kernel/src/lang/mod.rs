@@ -11,4 +11,4 @@ mod memory;
 pub use atomic::{Atomic, AtomicType, MemoryOrder, MemoryScope, fence};
 pub use collective::{BitAnd, BitOr, BitXor, Combine, Max, Min, Product, Sum};
 pub use group::{Group, Item};
-pub use memory::{Atomics, Cells, Local};
+pub use memory::{Atomics, Cells, Local, Shared};

@@ -1,7 +1,7 @@
 //! What a kernel's launcher accepts for scalars and for work-items' own elements.
 
 use bytemuck::NoUninit;
-use enq_core::view::{Access, Contiguous, Read, Span, Strided, Write};
+use enq_core::view::{Access, Contiguous, Read, Sealed, Span, Strided, Write};
 use enq_core::{
     AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, Buffer, Element, MatrixShape,
     PinnedBuffer, View,
@@ -15,9 +15,20 @@ use crate::KernelType;
     message = "`{Self}` cannot be a kernel's argument of type `{T}`",
     note = "pass a `{T}`, or a reference to a buffer or a view of one. A struct must derive `KernelType` and `bytemuck::NoUninit` or `Pod`"
 )]
-pub trait IntoScalar<'a, T> {
+pub trait IntoScalar<'a, T>: sealed::Scalar {
     #[doc(hidden)]
     fn into_scalar(self) -> GivenScalar<'a, T>;
+}
+
+mod sealed {
+    use super::{Buffer, KernelType, Span};
+
+    pub trait Scalar {}
+
+    impl<T: KernelType> Scalar for T {}
+    impl<T, S, A> Scalar for Span<'_, T, S, A> {}
+    impl<T, S, A> Scalar for &Span<'_, T, S, A> {}
+    impl<T> Scalar for &Buffer<T> {}
 }
 
 #[derive(Debug)]
@@ -57,7 +68,7 @@ impl<'a, T: KernelType + Element, A: Access> IntoScalar<'a, T> for &'a Span<'_, 
 /// Its shape must be that of the range. A matrix has its rows on axis 0, its columns on axis 1 and
 /// its batch on axis 2, whatever its layout. Anything else has one axis, or is spread over all of
 /// the range's with the first varying fastest.
-pub trait AsElements<T: Element> {
+pub trait AsElements<T: Element>: Sealed {
     #[doc(hidden)]
     fn elements(&self) -> Elements<'_, T, Read>;
 }

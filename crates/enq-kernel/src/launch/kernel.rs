@@ -35,9 +35,11 @@ pub(super) struct Prepared {
     pub(super) has_root_barrier: bool,
 }
 
-/// `body` is a function item, so its type is the kernel's alone.
+/// # Safety
+/// - `body` is the function item that traces a kernel whose parameters are `P`, and the group size
+///   is that kernel's. A device keeps the code under the type of `body` alone.
 #[inline(always)]
-pub fn kernel<P: Param, F: Fn() + Sync + 'static>(
+pub unsafe fn kernel<P: Param, F: Fn() + Sync + 'static>(
     name: &'static str,
     param_names: &'static [&'static str],
     body: F,

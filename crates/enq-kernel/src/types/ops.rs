@@ -233,6 +233,12 @@ pub fn number<T: Number>(value: T) -> T {
     value
 }
 
+/// Keeps whatever points into a launch's memory from such a function, which may be the program's own.
+#[inline(always)]
+pub fn value<T: KernelType>(value: T) -> T {
+    value
+}
+
 #[inline(always)]
 pub fn cast<T: Castable, U: Real>(value: T) -> U {
     T::cast(value)

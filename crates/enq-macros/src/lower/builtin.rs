@@ -35,7 +35,7 @@ const COMPARISONS: &str = "eq ne lt le gt ge";
 /// Methods that only look at their receiver.
 const INSPECTING: &str = "len is_empty is_some is_none";
 const VECTOR: &str = "sum to_array";
-const ATOMIC: &str = "atomic scoped load store swap compare_exchange fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
+const ATOMIC: &str = "scoped load store swap compare_exchange fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
 
 /// Past the last argument.
 const NONE: usize = usize::MAX;
@@ -73,6 +73,11 @@ fn listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|entry| entry == name)
 }
 
+/// A function of the runtime that cannot fault.
+fn runtime(name: &str, path: impl ToTokens) -> Op {
+    Op::pure(name, Form::Runtime { path: path.to_token_stream(), faults: false })
+}
+
 fn numeric(name: &str, span: Span) -> Option<Op> {
     let (owner, _) = NUMERIC.iter().find(|(_, list)| listed(list, name))?;
     let (owner, function) = (Ident::new(owner, span), Ident::new(name, span));
@@ -84,19 +89,12 @@ fn numeric(name: &str, span: Span) -> Option<Op> {
 pub(super) fn operator(name: &str, span: Span) -> Op {
     let function = Ident::new(name, span);
     numeric(name, span).unwrap_or_else(|| match name {
-        _ if listed(COMPARISONS, name) => Op::pure(
-            name,
-            Form::Runtime { path: quote_spanned!(span=> ops::#function), faults: false },
-        ),
+        _ if listed(COMPARISONS, name) => runtime(name, quote_spanned!(span=> ops::#function)),
         "is_sound" => Op {
             varies: (Level::WorkItem, 0),
             ..Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: true })
         },
-        "keep_looping" | "is_some" | "is_none" => {
-            Op::pure(name, Form::Runtime { path: function.to_token_stream(), faults: false })
-        }
-        "unwrap" => Op::pure(name, Form::Unchecked(function)),
-        _ => Op::pure(name, Form::Method(function, None)),
+        _ => runtime(name, function),
     })
 }
 
@@ -154,7 +152,10 @@ fn named_numeric(name: &str, span: Span) -> Option<Op> {
 
 pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<Op> {
     let (name, span) = (call.method.to_string(), call.method.span());
-    let op = Op::pure(&name, Form::Method(call.method.clone(), call.turbofish.clone()));
+    let method_of = |owner: &str| {
+        let (owner, method, generics) = (Ident::new(owner, span), &call.method, &call.turbofish);
+        runtime(&name, quote_spanned!(span=> #owner::#method #generics))
+    };
     let positional = POSITIONAL.iter().find(|(list, ..)| listed(list, &name));
     Ok(match (name.as_str(), positional) {
         ("local", _) if on_group => Op {
@@ -162,7 +163,7 @@ pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<
             ..Op::pure("local", Form::LocalMemory(call.turbofish.clone()))
         },
         (_, Some(&(_, varies, sync))) if on_group || name.starts_with("global_") => {
-            Op { varies, sync, ..op }
+            Op { varies, sync, ..method_of(if on_group { "Group" } else { "Item" }) }
         }
         ("local", _) | (_, Some(_)) => {
             return refuse(
@@ -172,11 +173,16 @@ pub(super) fn method(call: &syn::ExprMethodCall, on_group: bool) -> syn::Result<
                 ),
             );
         }
-        ("is_some" | "is_none", _) => operator(&name, span),
+        _ if listed(INSPECTING, &name) => operator(&name, span),
         ("to_f32", _) => cast(quote!(f32), span),
         ("to_f64", _) => cast(quote!(f64), span),
-        _ if listed(ATOMIC, &name) => Op { varies: (Level::WorkItem, 0), ..op },
-        _ if listed(INSPECTING, &name) || listed(VECTOR, &name) => op,
+        ("atomic", _) => {
+            let path = quote_spanned!(span=> Shared::checked_atomic);
+            let op = Op::pure(&name, Form::Runtime { path, faults: true });
+            Op { varies: (Level::WorkItem, 0), ..op }
+        }
+        _ if listed(ATOMIC, &name) => Op { varies: (Level::WorkItem, 0), ..method_of("Atomic") },
+        _ if listed(VECTOR, &name) => method_of("VecN"),
         _ => match named_numeric(&name, span) {
             Some(op) => op,
             None if listed("iter iter_mut into_iter enumerate zip map fold", &name) => {

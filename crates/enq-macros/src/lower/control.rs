@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use quote::quote;
 use syn::spanned::Spanned;
 
-use super::pattern::{both, check};
+use super::pattern::{Binding, both, check};
 use super::{Lowerer, builtin, no_attributes};
 use crate::hir::{Expr, Kind, LoopId, Stmt, Unroll};
 use crate::refuse;
@@ -120,11 +120,11 @@ impl Lowerer<'_> {
             let guard = arm
                 .guard
                 .map(|guard| {
-                    self.with_bindings(arm.pattern, &subject, true, |this| this.operand(guard))
+                    self.with_bindings(arm.pattern, &subject, Binding::Looks, true, |this| this.operand(guard))
                 })
                 .transpose()?;
             let matches = both(self.test(arm.pattern, &subject)?, guard);
-            let body = self.with_bindings(arm.pattern, &subject, arm.guard.is_some(), |this| {
+            let body = self.with_bindings(arm.pattern, &subject, Binding::Takes, arm.guard.is_some(), |this| {
                 this.expr(&arm.body)
             })?;
             rest = Some(match (matches, rest) {
@@ -140,12 +140,13 @@ impl Lowerer<'_> {
         &mut self,
         pattern: &syn::Pat,
         subject: &Expr,
+        binding: Binding,
         guarded: bool,
         lower: impl FnOnce(&mut Self) -> syn::Result<Expr>,
     ) -> syn::Result<Expr> {
         self.scoped(|this| {
             let (mut stmts, outer) = (Vec::new(), this.visible.len());
-            this.bind(pattern, subject, &mut stmts)?;
+            this.bind(pattern, subject, binding, &mut stmts)?;
             if guarded {
                 stmts.extend(this.visible[outer..].iter().map(|id| check(*id, [], true)));
             }
@@ -211,7 +212,7 @@ impl Lowerer<'_> {
         let repeated =
             self.repeat(&looped.attrs, looped.label.as_ref(), looped.span(), |this, id| {
                 let body = this
-                    .with_bindings(&looped.pat, &counter, false, |this| this.block(&looped.body))?;
+                    .with_bindings(&looped.pat, &counter, Binding::Takes, false, |this| this.block(&looped.body))?;
                 let set = |value: Expr| {
                     Kind::Assign { place: counter.clone().into(), op: None, value: value.into() }
                         .at(span)

@@ -9,6 +9,7 @@ use proc_macro2::{Ident, Span};
 use quote::ToTokens;
 use syn::spanned::Spanned;
 
+use self::pattern::Binding;
 use crate::hir::{Body, Expr, Form, Kind, Level, Local, LocalId, LoopId, Role, Stmt, private};
 use crate::refuse;
 use crate::signature::Param;
@@ -80,7 +81,7 @@ impl Lowerer<'_> {
         match &expr.kind {
             Kind::Local(id) => self.locals[id.0].role == Role::Reference,
             Kind::Borrow { .. } => true,
-            Kind::Op(op, _) => op.name == "unwrap",
+            Kind::Op(op, _) => op.name == "unwrap" || op.name == "peek",
             _ => false,
         }
     }
@@ -91,6 +92,8 @@ impl Lowerer<'_> {
             for (index, stmt) in block.stmts.iter().enumerate() {
                 match stmt {
                     syn::Stmt::Local(local) => this.let_statement(local, &mut stmts)?,
+                    // It could take the name of a device function, whose barriers would then go unchecked.
+                    syn::Stmt::Item(syn::Item::Type(alias)) if !alias.ident.to_string().starts_with(char::is_uppercase) => return refuse(&alias.ident, "a type's name in kernel code starts with a capital"),
                     syn::Stmt::Item(item @ (syn::Item::Const(_) | syn::Item::Type(_))) => stmts.push(Stmt::Item(item.to_token_stream())),
                     syn::Stmt::Item(item) => return refuse(item, "only `const` and `type` items may stand in kernel code: move this one outside the function"),
                     syn::Stmt::Macro(mac) => return no_macros(&mac.mac),
@@ -135,7 +138,7 @@ impl Lowerer<'_> {
                 self.test(pattern, &subject)?.unwrap_or_else(|| truth(true, subject.span));
             stmts.push(Stmt::Expr(Expr::when(matches, Expr::unit(subject.span), exit)));
         }
-        self.bind(pattern, &subject, stmts)
+        self.bind(pattern, &subject, Binding::Takes, stmts)
     }
 
     fn bind_name(

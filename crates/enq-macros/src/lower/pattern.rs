@@ -8,6 +8,15 @@ use super::{Lowerer, builtin, truth};
 use crate::hir::{Expr, Kind, LocalId, Stmt};
 use crate::refuse;
 
+/// What the name in `Some(name)` gets. Only one of a pattern's uses may have a `&mut`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Binding {
+    /// The reference itself.
+    Takes,
+    /// A shared one, as in a guard.
+    Looks,
+}
+
 /// Has rustc check these patterns, each with whether it has a guard. They must cover every value
 /// unless `refutable`.
 pub(super) fn check<'p>(
@@ -60,7 +69,7 @@ fn parts<'p>(pattern: &'p Pat, subject: &Expr) -> syn::Result<Vec<(&'p Pat, Expr
         Pat::TupleStruct(some) if some.path.is_ident("Some") => some
             .elems
             .iter()
-            .map(|inner| (inner, operation("unwrap", vec![borrowed(subject)], pattern)))
+            .map(|inner| (inner, operation("peek", vec![borrowed(subject)], pattern)))
             .collect(),
         Pat::Tuple(syn::PatTuple { elems, .. })
         | Pat::TupleStruct(syn::PatTupleStruct { elems, .. }) => {
@@ -159,15 +168,25 @@ impl Lowerer<'_> {
         &mut self,
         pattern: &Pat,
         subject: &Expr,
+        binding: Binding,
         stmts: &mut Vec<Stmt>,
     ) -> syn::Result<()> {
         match pattern {
+            Pat::TupleStruct(some) if some.path.is_ident("Some") && binding == Binding::Takes => {
+                if let Some(Pat::Ident(name @ syn::PatIdent { subpat: None, .. })) =
+                    some.elems.first()
+                    && !is_constant(name)
+                {
+                    let reference = operation("unwrap", vec![subject.clone()], pattern);
+                    return self.bind_name(name, None, Some(reference), stmts);
+                }
+            }
             Pat::Ident(name) if !is_constant(name) => {
                 self.bind_name(name, None, Some(subject.clone()), stmts)?
             }
             Pat::Or(cases) => {
                 let mut bound = Vec::new();
-                cases.cases.iter().try_for_each(|case| self.bind(case, subject, &mut bound))?;
+                cases.cases.iter().try_for_each(|case| self.bind(case, subject, binding, &mut bound))?;
                 if !bound.is_empty() {
                     return refuse(
                         pattern,
@@ -179,6 +198,6 @@ impl Lowerer<'_> {
         }
         parts(pattern, subject)?
             .iter()
-            .try_for_each(|(part, subject)| self.bind(part, subject, stmts))
+            .try_for_each(|(part, subject)| self.bind(part, subject, binding, stmts))
     }
 }

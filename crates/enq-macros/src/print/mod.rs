@@ -65,22 +65,12 @@ impl Printer<'_> {
                 quote_spanned!(span=> #rt::#path(#(#args,)* #faults))
             }
             Form::Runtime { path, faults: false } => quote_spanned!(span=> #rt::#path(#(#args),*)),
-            // The lowering uses it only behind the test that makes it sound.
-            Form::Unchecked(function) => quote!((unsafe { #rt::#function(#(#args),*) })),
-            Form::Path(path) => quote_spanned!(span=> #rt::ops::number(#path(#(#args),*))),
-            Form::Method(name, _) if name == "atomic" => {
-                quote_spanned!(span=> #receiver.checked_atomic(#(#rest,)* #faults))
-            }
-            // Arrays have a method of this name too.
-            Form::Method(name, _) if name == "swap" => {
-                quote_spanned!(span=> #rt::Atomic::swap(#(#args),*))
-            }
-            Form::Method(name, generics) => {
-                quote_spanned!(span=> #receiver.#name #generics(#(#rest),*))
+            Form::Path(path) => {
+                quote_spanned!(span=> #rt::ops::number(#path(#(#rt::ops::value(#args)),*)))
             }
             Form::LocalMemory(generics) => {
                 let site = site();
-                quote_spanned!(span=> #receiver.local_at #generics(#site, #(#rest),*))
+                quote_spanned!(span=> #rt::Group::local_at #generics(#receiver, #site, #(#rest),*))
             }
             Form::Tuple => quote!((#(#args,)*)),
             Form::Array => quote!([#(#args),*]),

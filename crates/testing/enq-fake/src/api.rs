@@ -222,6 +222,7 @@ unsafe impl Api for Context {
                     objects.available_bytes.saturating_sub(objects.live().device_bytes)
                 }
                 MemoryKind::Pinned => MEMORY_BYTES - objects.live().pinned_bytes,
+                _ => return Err(Refusal::Status(Failure::NOT_SUPPORTED)),
             };
             let new = (bytes <= room).then(|| Allocation::new(&self.0.0.engine, kind, bytes));
             let new = new.flatten().ok_or(Refusal::Status(Failure::OUT_OF_MEMORY))?;

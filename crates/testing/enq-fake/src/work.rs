@@ -87,7 +87,7 @@ impl Context {
     }
 
     fn copy(&self, transfer: Transfer) -> Answer<Job> {
-        let Transfer { src, src_pitch, dst, dst_pitch, width, rows } = transfer;
+        let Transfer { src, src_pitch, dst, dst_pitch, width, rows, .. } = transfer;
         require(width > 0 && rows > 0, "the copy is empty")?;
         require(src_pitch.min(dst_pitch) >= width, "a pitch is less than the width")?;
         require(rows > 1 || src.addr().abs_diff(dst.addr()) >= width, "the sides overlap")?;

@@ -114,7 +114,7 @@ export! { api;
     }
     hipMemcpy2DAsync(dst: *mut u8, dst_pitch: usize, src: *const u8, src_pitch: usize, width: usize, rows: usize, kind: c_uint, stream: Ptr) {
         require(kind == MEMCPY_DEFAULT, INVALID_VALUE)?;
-        api.memcpy_2d(RawStream(stream), &Transfer { src, src_pitch, dst, dst_pitch, width, rows })
+        api.memcpy_2d(RawStream(stream), &Transfer::pitched((src, src_pitch), (dst, dst_pitch), width, rows))
     }
     hipMemsetD8Async(dst: *mut u8, value: u8, count: usize, stream: Ptr) {
         api.memset(RawStream(stream), dst, Word::U8(value), count)
@@ -235,7 +235,8 @@ impl Function {
         resident: bool,
         params: *const *const c_void,
     ) -> Status {
-        let mode = LaunchMode { resident, early: false };
+        let mut mode = LaunchMode::default();
+        mode.resident = resident;
         // SAFETY: the caller's promise.
         unsafe {
             api.launch(RawStream(stream), self.raw, &dims, mode, self.checked(&dims, params)?)
