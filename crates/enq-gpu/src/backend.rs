@@ -18,6 +18,12 @@ pub struct GpuBackend<A> {
     description: Description,
 }
 
+impl<A> std::fmt::Debug for GpuBackend<A> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("GpuBackend").field("info", &self.info).finish_non_exhaustive()
+    }
+}
+
 impl<A: Api> GpuBackend<A> {
     /// Describes the device. Its operators will take `default_path` unless a queue chooses.
     pub fn new(api: A, default_path: Path) -> Result<Self> {

@@ -11,8 +11,8 @@ pub use crate::lang::{Shared, fence, indexing};
 pub use crate::launch::{call, kernel, param};
 pub use crate::types::ops;
 pub use crate::{
-    AsElements, AsElementsMut, Atomic, Extent, Group, Grouped, IntoScalar, Item, Kernel, KernelCall, KernelType,
-    Plain, VecN,
+    AsElements, AsElementsMut, Atomic, Extent, Group, Grouped, IntoScalar, Item, Kernel,
+    KernelCall, KernelType, Plain, VecN,
 };
 
 pub mod assembled {

@@ -185,7 +185,8 @@ impl Walk<'_> {
             }
             Kind::Call(callee, args) => {
                 let mut args: Vec<_> = args.iter().map(|arg| (self.expr(arg), arg.span)).collect();
-                let varies = callee.cooperative || self.doubted.is_some_and(|name| name == text(&callee.path));
+                let varies = callee.cooperative
+                    || self.doubted.is_some_and(|name| name == text(&callee.path));
                 let least = if varies { Level::WorkItem } else { Level::Root };
                 let result = args.iter().fold(least, |all, (level, _)| all.max(*level));
                 let mut control = self.control();

@@ -226,8 +226,7 @@ impl Module {
             Error::invalid_argument("sibling", "self", "a host function has none")
         })?;
         // SAFETY: the module is this device's, and loaded while `self` lives.
-        let (function, info) =
-            unsafe { self.device.driver().function(raw, name) }?;
+        let (function, info) = unsafe { self.device.driver().function(raw, name) }?;
         Ok(RawKernel::new(self.clone(), Entry::Device(function), name, info))
     }
 }

@@ -118,6 +118,12 @@ impl<R: RawArgs, S> Context<'_, Host, R, S> {
     }
 }
 
+impl<B, R, S> std::fmt::Debug for Context<'_, B, R, S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context").field("device", self.issue.device()).finish_non_exhaustive()
+    }
+}
+
 impl Issue<'_> {
     /// Enqueues host code on a device with host memory. Its failure is this command's.
     pub(crate) fn enqueue_host(

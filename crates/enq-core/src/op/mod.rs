@@ -81,6 +81,12 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
     }
 }
 
+impl<B, R, S: State> std::fmt::Debug for Call<B, R, S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Call").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
 /// Fails unless every span and device scalar of `args` starts at a multiple of its elements' size.
 ///
 /// Vendors' libraries assume that of complex numbers, and a GPU is lost if it does not hold. Rust

@@ -70,6 +70,12 @@ impl<'a> InitContext<'a> {
     }
 }
 
+impl std::fmt::Debug for InitContext<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("InitContext").field("device", self.issue.device()).finish_non_exhaustive()
+    }
+}
+
 /// After an `init` that failed.
 impl Drop for InitContext<'_> {
     fn drop(&mut self) {

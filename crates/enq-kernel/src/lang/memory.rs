@@ -16,6 +16,7 @@ use crate::types::handle_type;
     message = "`{Self}` has no atomic elements",
     note = "`Cells`, `Local` and `Atomics` of integers and floats of 32 and 64 bits have"
 )]
+#[doc(hidden)]
 pub trait Shared {
     type Element;
     fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<Self::Element>;

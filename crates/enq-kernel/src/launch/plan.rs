@@ -169,7 +169,14 @@ fn shape(
 impl Shape {
     fn resident_groups(&self, device: &Device, prepared: &Prepared) -> Result<usize> {
         // SAFETY: the kernel was prepared for this device, and a shape is within its limits.
-        unsafe { generated::resident_groups(device, prepared.loaded, self.size.iter().product(), self.local_bytes) }
+        unsafe {
+            generated::resident_groups(
+                device,
+                prepared.loaded,
+                self.size.iter().product(),
+                self.local_bytes,
+            )
+        }
         .map(|groups| groups as usize)
     }
 }

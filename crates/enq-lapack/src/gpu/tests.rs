@@ -32,7 +32,8 @@ fn a_missing_function_is_named_and_fails_only_its_own_calls() {
     };
     let mut binder = Binder::new(&OLD, "", |_| "");
     // SAFETY: that is the signature of the one that exists.
-    let [absent, present] = ["newer_abs", "abs"].map(|name| unsafe { binder.function::<Abs>(name) });
+    let [absent, present] =
+        ["newer_abs", "abs"].map(|name| unsafe { binder.function::<Abs>(name) });
     let text = absent.call(|_| unreachable!()).unwrap_err().to_string();
     assert!(["newer_abs", "libc.so.6", "a newer one"].iter().all(|w| text.contains(w)), "{text}");
     // SAFETY: it takes any such number.

@@ -120,13 +120,19 @@ impl Lowerer<'_> {
             let guard = arm
                 .guard
                 .map(|guard| {
-                    self.with_bindings(arm.pattern, &subject, Binding::Looks, true, |this| this.operand(guard))
+                    self.with_bindings(arm.pattern, &subject, Binding::Looks, true, |this| {
+                        this.operand(guard)
+                    })
                 })
                 .transpose()?;
             let matches = both(self.test(arm.pattern, &subject)?, guard);
-            let body = self.with_bindings(arm.pattern, &subject, Binding::Takes, arm.guard.is_some(), |this| {
-                this.expr(&arm.body)
-            })?;
+            let body = self.with_bindings(
+                arm.pattern,
+                &subject,
+                Binding::Takes,
+                arm.guard.is_some(),
+                |this| this.expr(&arm.body),
+            )?;
             rest = Some(match (matches, rest) {
                 (Some(matches), Some(rest)) => Expr::when(matches, body, rest),
                 _ => body,
@@ -211,8 +217,10 @@ impl Lowerer<'_> {
 
         let repeated =
             self.repeat(&looped.attrs, looped.label.as_ref(), looped.span(), |this, id| {
-                let body = this
-                    .with_bindings(&looped.pat, &counter, Binding::Takes, false, |this| this.block(&looped.body))?;
+                let body =
+                    this.with_bindings(&looped.pat, &counter, Binding::Takes, false, |this| {
+                        this.block(&looped.body)
+                    })?;
                 let set = |value: Expr| {
                     Kind::Assign { place: counter.clone().into(), op: None, value: value.into() }
                         .at(span)

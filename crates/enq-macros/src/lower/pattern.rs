@@ -186,7 +186,10 @@ impl Lowerer<'_> {
             }
             Pat::Or(cases) => {
                 let mut bound = Vec::new();
-                cases.cases.iter().try_for_each(|case| self.bind(case, subject, binding, &mut bound))?;
+                cases
+                    .cases
+                    .iter()
+                    .try_for_each(|case| self.bind(case, subject, binding, &mut bound))?;
                 if !bound.is_empty() {
                     return refuse(
                         pattern,

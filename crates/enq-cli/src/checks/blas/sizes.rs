@@ -62,7 +62,8 @@ fn each_of_70000_solves_has_its_own_matrix(target: &Target) -> Checked {
     let q = target.queue()?;
     let (a, mut x) = (shears(&q, COUNT)?, q.filled(4 * COUNT, 1.0)?);
     let a = a.matrix_with(shape(2, 2).with_batch(COUNT, 4))?;
-    let solved = |times: f32| move |at: usize| [1.0, 1.0 - times * (at / 4) as f32, 1.0, 1.0][at % 4];
+    let solved =
+        |times: f32| move |at: usize| [1.0, 1.0 - times * (at / 4) as f32, 1.0, 1.0][at % 4];
     let mut columns = x.matrix_with_mut(shape(2, 1).with_batch(COUNT, 4))?;
     blas::trsm_batch(&q, Left, Lower, N, Unit, 1.0, &a, &mut columns)?;
     holds_each(&q, "trsm_batch", &x, solved(1.0))?;

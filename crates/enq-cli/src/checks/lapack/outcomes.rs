@@ -109,15 +109,21 @@ fn nan_fails_eigenvalues_and_singular_values<T: Number>(rig: &mut Rig<T>) -> Che
         let mut bad = rig.definite(n);
         bad[(n - 1, 0)] = NAN;
         let good = rig.definite(n);
-        [(&bad, &good, failure), (&good, &bad, bad_minor(n))].into_iter().try_for_each(|(a, b, want)| {
-            let (mut a, mut b) = (rig.col_major("a", a)?, rig.col_major("b", b)?);
-            let (a, b, problem) = (&mut a.matrix_mut()?, &mut b.matrix_mut()?, Problem::AxIsLambdaBx);
-            let status = lapack::sygvd(&rig.q, problem, Vectors::No, Uplo::Lower, a, b, values)?;
-            ended_as(status.wait(), want).or_else(|error| match rig.q.device().has_host_memory() {
-                true => Err(error),
-                false => ended_as(status.wait(), failure),
-            })
-        })
+        [(&bad, &good, failure), (&good, &bad, bad_minor(n))].into_iter().try_for_each(
+            |(a, b, want)| {
+                let (mut a, mut b) = (rig.col_major("a", a)?, rig.col_major("b", b)?);
+                let (a, b, problem) =
+                    (&mut a.matrix_mut()?, &mut b.matrix_mut()?, Problem::AxIsLambdaBx);
+                let status =
+                    lapack::sygvd(&rig.q, problem, Vectors::No, Uplo::Lower, a, b, values)?;
+                ended_as(status.wait(), want).or_else(|error| {
+                    match rig.q.device().has_host_memory() {
+                        true => Err(error),
+                        false => ended_as(status.wait(), failure),
+                    }
+                })
+            },
+        )
     })
 }
 

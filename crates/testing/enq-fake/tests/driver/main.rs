@@ -9,9 +9,9 @@ mod failures;
 mod foreign;
 mod memory;
 mod misuse;
-mod watching;
-mod same_bits;
 mod outliving;
+mod same_bits;
+mod watching;
 
 #[global_allocator]
 static HEAP: enq_fake::heap::Counting = enq_fake::heap::Counting::new();
