@@ -133,7 +133,7 @@ pub(crate) fn completed<T: Field>(a: &[T], n: usize) -> Mat<T> {
 }
 
 /// Divides `a` by about its largest magnitude, and returns that. `None` unless it is finite.
-fn normalize<T: Field>(a: &mut Mat<T>) -> Option<T::Real> {
+pub(crate) fn normalize<T: Field>(a: &mut Mat<T>) -> Option<T::Real> {
     let mut largest = min_positive::<T::Real>();
     for j in 0..a.ncols() {
         for value in a.col_as_slice(j) {

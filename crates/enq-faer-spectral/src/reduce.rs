@@ -14,7 +14,7 @@ use faer::traits::math_utils::{
 };
 use faer::{Accum, Col, ColMut, ColRef, Conj, Mat, MatMut, Par};
 
-use crate::decompose::completed;
+use crate::decompose::{completed, normalize};
 use crate::{Field, load, parallelism, store};
 
 pub(crate) fn hetrd<T: Field>(n: usize, a: &mut [T], tau: &mut [T]) {
@@ -44,10 +44,15 @@ pub(crate) fn gebrd<T: Field>(a: &mut [T], tauq: &mut [T], taup: &mut [T]) {
     taup.fill(zero());
     if const { T::IS_REAL } {
         let (par, mut left, mut right) = (parallelism(), Mat::zeros(1, n), Mat::zeros(1, n - 1));
+        // faer multiplies elements with each other here. The reflectors do not depend on the scale.
+        let scale = normalize(&mut work).unwrap_or(one());
         let scratch = bidiag_in_place_scratch::<T>(m, n, par, Default::default());
         let mut scratch = MemBuffer::new(scratch);
         let (stack, params) = (MemStack::new(&mut scratch), Default::default());
         bidiag_in_place(work.as_mut(), left.as_mut(), right.as_mut(), par, stack, params);
+        for at in (0..n).flat_map(|j| (j.saturating_sub(1)..=j).map(move |i| (i, j))) {
+            work[at] = mul_real(&work[at], &scale);
+        }
         to_lapack(&left, tauq);
         to_lapack(&right, taup);
     } else {

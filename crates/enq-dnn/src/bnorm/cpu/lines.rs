@@ -112,15 +112,20 @@ pub(super) struct Pattern {
 
 impl Pattern {
     /// A value of its channel for each position.
-    pub(super) fn spread<T>(&self, by_channel: &[T], value: impl Fn(&T) -> f32) -> Vec<f32> {
-        self.channels.iter().map(|&channel| by_channel.get(channel).map_or(0.0, &value)).collect()
+    pub(super) fn spread<T, F: Default>(
+        &self,
+        by_channel: &[T],
+        value: impl Fn(&T) -> F,
+    ) -> Vec<F> {
+        let of = |&channel: &usize| by_channel.get(channel).map(&value).unwrap_or_default();
+        self.channels.iter().map(of).collect()
     }
 
     #[inline(always)]
-    pub(super) fn clear_padding(&self, line: &Line, values: &mut [f32]) {
+    pub(super) fn clear_padding<F: Copy + Default>(&self, line: &Line, values: &mut [F]) {
         if let Some(padding) = &self.padding[usize::from(line.is_ragged)] {
             for (value, &is_padding) in values.iter_mut().zip(padding) {
-                *value = if is_padding { 0.0 } else { *value };
+                *value = if is_padding { F::default() } else { *value };
             }
         }
     }

@@ -18,9 +18,9 @@ pub(super) enum Weight<'a> {
 pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight) -> Vec<[f64; 2]> {
     let partials = each_task(geometry, &|task| {
         let pattern = task.pattern();
-        let centres = pattern.spread(centres, |&centre| centre);
+        let centres = pattern.spread(centres, |&centre| f64::from(centre));
         let mut rooms = [(); 4].map(|()| vec![0.0; task.len]);
-        let [mut plain, mut weighted] = [(); 2].map(|()| vec![0.0_f64; task.len]);
+        let [mut plain, mut weighted, mut distances] = [(); 3].map(|()| vec![0.0_f64; task.len]);
         let mut lines: Vec<_> = task.lines().collect();
         lines.sort_by_key(|line| line.range.len());
         let is_plain = matches!(weight, Weight::Themselves) && !geometry.is_padded();
@@ -30,14 +30,14 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
                 let mut ahead = lines.iter().skip(4);
                 for group in lines.chunks(4) {
                     ahead.by_ref().take(4).for_each(|later| x.prefetch(later));
-                    let [room, distances, weights, fourth] = &mut rooms;
+                    let [room, second, weights, fourth] = &mut rooms;
                     if let [a, b, c, d] = group
                         && is_plain
                         && a.range.len() == d.range.len()
                     {
                         let lines = [
                             x.read(a, room),
-                            x.read(b, distances),
+                            x.read(b, second),
                             x.read(c, weights),
                             x.read(d, fourth),
                         ];
@@ -48,18 +48,19 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
                         let x = x.read(line, room);
                         let distances = &mut distances[..x.len()];
                         for ((distance, x), centre) in distances.iter_mut().zip(x).zip(&centres) {
-                            *distance = x - centre;
+                            *distance = f64::from(*x) - centre;
                         }
                         pattern.clear_padding(line, distances);
-                        let weights = match weight {
-                            Weight::Themselves => &*distances,
+                        match weight {
+                            Weight::Themselves => {
+                                add_one(distances, distances, &mut plain, &mut weighted)
+                            }
                             Weight::Gradient(dy, mask) => {
                                 let weights = masked(dy.read(line, room), mask, line, weights);
                                 pattern.clear_padding(line, weights);
-                                weights
+                                add_one(weights, distances, &mut plain, &mut weighted);
                             }
-                        };
-                        add_one(weights, distances, &mut plain, &mut weighted);
+                        }
                     }
                 }
             },
@@ -83,23 +84,28 @@ pub(super) fn sums(geometry: Geometry, x: Input, centres: &[f32], weight: Weight
 }
 
 #[inline(always)]
-fn add_one(weights: &[f32], distances: &[f32], plain: &mut [f64], weighted: &mut [f64]) {
+fn add_one<W: Copy + Into<f64>>(
+    weights: &[W],
+    distances: &[f64],
+    plain: &mut [f64],
+    weighted: &mut [f64],
+) {
     let sums = plain.iter_mut().zip(weighted);
     for ((plain, weighted), (&weight, &distance)) in sums.zip(weights.iter().zip(distances)) {
-        *plain += f64::from(weight);
-        *weighted += f64::from(weight) * f64::from(distance);
+        *plain += weight.into();
+        *weighted += weight.into() * distance;
     }
 }
 
 /// The common case in one loop, which stores the sums a quarter as often.
 #[inline(always)]
-fn add_four([a, b, c, d]: [&[f32]; 4], centres: &[f32], plain: &mut [f64], weighted: &mut [f64]) {
+fn add_four([a, b, c, d]: [&[f32]; 4], centres: &[f64], plain: &mut [f64], weighted: &mut [f64]) {
     let len = a.len();
     let (b, c, d, centres) = (&b[..len], &c[..len], &d[..len], &centres[..len]);
     let (plain, weighted) = (&mut plain[..len], &mut weighted[..len]);
     for i in 0..len {
-        let (a, b) = (f64::from(a[i] - centres[i]), f64::from(b[i] - centres[i]));
-        let (c, d) = (f64::from(c[i] - centres[i]), f64::from(d[i] - centres[i]));
+        let (a, b) = (f64::from(a[i]) - centres[i], f64::from(b[i]) - centres[i]);
+        let (c, d) = (f64::from(c[i]) - centres[i], f64::from(d[i]) - centres[i]);
         plain[i] += (a + b) + (c + d);
         weighted[i] += (a * a + b * b) + (c * c + d * d);
     }
