@@ -2,6 +2,7 @@
 
 mod check;
 mod contender;
+mod crew;
 mod dnn;
 mod examples;
 mod random;

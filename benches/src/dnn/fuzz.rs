@@ -44,10 +44,10 @@ fn fuzz(driver: &str, samples: &[Vec<u8>], shapes: &str, mutants: u64) {
 
 #[test]
 fn mutants_of_every_option_are_read_or_refused() {
-    let eltwise = "--dir=FWD_D,BWD_D --dt=f32,s8 --tag=axb,aBx16b # note\n\
+    let eltwise = "--engine=cpu --dir=FWD_D,BWD_D --dt=f32,s8 --tag=axb,aBx16b # note\n\
         --alg=tanh, \\\n eltwise_relu_use_dst_for_bwd --alpha=0.5 --beta=-1 --mb=2\n\
         --attr-post-ops=,linear:2:1+max:f16:per_oc:abx --attr-dropout=0.5:1 --inplace=true\n\
-        --batch=shapes --reset --engine=cpu --max-ms-per-prb=5 7x0x3_n\"name\"\n";
+        --batch=shapes --reset --max-ms-per-prb=5 7x0x3_n\"name\"\n";
     fuzz("--eltwise", &[eltwise.into()], "2x3\n4x5x6", 1500);
     let bnorm = "--flags=,GCH,RA --tag=nhwc --strides=,8x1 --match=ic\n\
         mb2ic32ih7iw7eps1e-5_n\"name\" ic3_iw4\n--reset --batch=shapes";

@@ -166,14 +166,14 @@ unsafe fn build(program: nvrtcProgram, capability: i32, options: &[String]) -> R
 #[cfg(test)]
 mod tests {
     use super::cubin;
-    use crate::rows::{batch, kernel, launch};
+    use crate::rows::{batch, kernel, launch, scale};
 
     #[test]
     fn good_source_gives_a_cubin_and_bad_source_the_compilers_log() {
         if let Err(error) = enq_cuda::libraries::NVRTC.open() {
             return println!("skipped: the baselines' kernels compile: no package: {error}");
         }
-        for source in [launch::SOURCE, kernel::SOURCE, batch::SOURCE] {
+        for source in [launch::SOURCE, kernel::SOURCE, batch::SOURCE, scale::SOURCE] {
             assert!(cubin(source, 90, &[]).unwrap().starts_with(b"\x7fELF"));
         }
         let error =

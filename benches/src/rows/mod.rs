@@ -12,6 +12,7 @@ pub(crate) mod kernel;
 mod lapack;
 pub(crate) mod launch;
 mod progress;
+pub(crate) mod scale;
 
 use anyhow::Result;
 use enq::{Device, Path, Queue, QueueOptions};
@@ -29,8 +30,16 @@ const COPY: &str = "a device copy of the same bytes";
 const SIMD: &str = "a rayon loop over pulp";
 
 pub(crate) fn all() -> Vec<Row> {
-    let areas =
-        [basic, batch::rows, blas::rows, lapack::rows, eltwise::rows, benchdnn::rows, bnorm::rows];
+    let areas = [
+        basic,
+        batch::rows,
+        blas::rows,
+        lapack::rows,
+        eltwise::rows,
+        benchdnn::rows,
+        bnorm::rows,
+        scale::rows,
+    ];
     areas.into_iter().flat_map(|rows| rows()).collect()
 }
 
@@ -70,6 +79,7 @@ fn basic() -> Vec<Row> {
 pub(crate) type Row = enq_cli::bench::Row<Bench>;
 
 /// The device of a run, and the path of the rows whose names do not say.
+#[derive(Clone)]
 pub(crate) struct Bench {
     pub(crate) device: Device,
     pub(crate) path: Path,
