@@ -65,15 +65,16 @@ pub fn soak(target: &Target, duration: Duration, each_program: impl FnMut()) -> 
 }
 
 impl Soak {
-    fn run(&mut self, target: &Target, duration: Duration, mut notify: impl FnMut()) -> Checked {
-        target.load_kernels();
-        let (device, style) =
-            (target.device(), Style::Mixed { generated_kernels: target.has_kernels() });
+    fn run(&mut self, given: &Target, duration: Duration, mut notify: impl FnMut()) -> Checked {
+        // One of its own, because a kernel remembers the queues that it last ran on.
+        let (device, target) = (given.device(), Target::new(given.device(), given.path()));
         let (before, start, mut seeds) = (belongings(device)?, Instant::now(), seeds()?);
+        target.load_kernels();
+        let style = Style::Mixed { generated_kernels: target.has_kernels() };
         let veteran = Queue::with_options(device, target.options().after_commands(u32::MAX - 999))?;
         for reading in 1..=READINGS as u32 {
             for seed in seeds.by_ref() {
-                check_program(target, style, seed, (seed / 4 % 2 == 0).then(|| veteran.clone()))?;
+                check_program(&target, style, seed, (seed / 4 % 2 == 0).then(|| veteran.clone()))?;
                 self.programs += 1;
                 notify();
                 if start.elapsed() >= duration / READINGS as u32 * reading {
@@ -87,7 +88,7 @@ impl Soak {
             ensure!(flat, "{name} grew by more than {slack}: {readings:?}");
         }
 
-        drop(veteran);
+        drop((veteran, target));
         let is_as_before =
             |now: Belongings| now.iter().zip(before).all(|(now, then)| now.1 <= then.1);
         let emptied = poll_for(PATIENCE, || belongings(device).is_ok_and(is_as_before));

@@ -27,8 +27,6 @@ impl Failure {
     pub const NOT_READY: i32 = 600;
     /// The driver has nothing of the kind.
     pub const NOT_SUPPORTED: i32 = 801;
-    /// The call cannot be captured.
-    pub const CAPTURE_UNSUPPORTED: i32 = 900;
     /// An earlier error has spoilt the capture.
     pub const CAPTURE_INVALIDATED: i32 = 901;
 

@@ -20,7 +20,9 @@ pub struct GpuBackend<A> {
 
 impl<A> std::fmt::Debug for GpuBackend<A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("GpuBackend").field("info", &self.info).finish_non_exhaustive()
+        f.debug_struct("GpuBackend")
+            .field("device", &self.description.info.id)
+            .finish_non_exhaustive()
     }
 }
 

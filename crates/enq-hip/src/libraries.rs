@@ -13,8 +13,6 @@ enq_gpu::libraries!(unsafe {
         "Install ROCm 6 or 7 and name its folder in ROCM_PATH";
     HIPBLAS: "hipBLAS", companions("hipblas", &[3, 2], &["hipblas", "libhipblas"]),
         "Install the hipblas package of ROCm 6.3 or later and name ROCm's folder in ROCM_PATH";
-    ROCBLAS: "rocBLAS", companions("rocblas", &[5, 4], &["rocblas"]),
-        "Install the rocblas package of ROCm 6.3 or later and name ROCm's folder in ROCM_PATH";
     HIPSOLVER: "hipSOLVER", companions("hipsolver", &[1, 0], &["hipsolver"]),
         "Install the hipsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH";
     ROCSOLVER: "rocSOLVER", companions("rocsolver", &[0], &["rocsolver"]),

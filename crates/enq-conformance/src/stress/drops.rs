@@ -91,7 +91,7 @@ fn ten_thousand_queues_come_and_go_and_leave_nothing_behind(t: &Target) -> Check
         gate.iter().try_for_each(Gate::open)?;
         holds(&q, &x, &model)?;
     }
-    // The buffers still remember their latest users.
-    let few = |now: [usize; 2]| now[0] <= before[0] && now[1] <= before[1] + 2 * ROW as usize;
+    // `q` may have made a stream for its captures, and the buffers still remember their latest users.
+    let few = |now: [usize; 2]| now[0] <= before[0] + 1 && now[1] <= before[1] + 2 * ROW as usize;
     eventually("their streams and records go", || t.device().trim().is_ok() && few(count()))
 }

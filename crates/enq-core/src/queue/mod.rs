@@ -152,6 +152,9 @@ impl Queue {
     /// up to now should have written is unspecified, and their events keep the error. A lost device
     /// is returned every time.
     pub fn take_error(&self) -> Option<Error> {
+        if let Err(refusal) = crate::worker::refuse_if_forked() {
+            return Some(refusal);
+        }
         let timelines = || self.lanes().iter().map(|lane| lane.timeline());
         let poll = |timeline: &Arc<Timeline>| {
             timeline.settle_reached().and_then(|()| timeline.poll(timeline.issued()))

@@ -31,6 +31,11 @@ impl Stamp {
         Some(Self { marker, time: now })
     }
 
+    pub(super) fn wait(&self) {
+        // SAFETY: the marker is this driver's, and was recorded. The lane finds a lost device itself.
+        let _ = unsafe { self.marker.driver().backend().wait(self.marker.raw()) };
+    }
+
     pub(super) fn is_reached(&self) -> Result<bool> {
         let driver = self.marker.driver();
         driver.check()?;

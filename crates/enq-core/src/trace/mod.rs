@@ -104,6 +104,8 @@ impl Probe {
         let host = recorder.file().begin_issue(track, name, Id(self.lane, last), recorder.now());
         recorder.wake();
         let start = stamp();
+        // Nothing else would keep host code behind its stamp.
+        start.iter().filter(|_| path == Path::HostTask).for_each(Stamp::wait);
         let outcome = profiled();
         let stamps = start.zip(stamp());
         recorder.file().end_issue(outcome.as_ref().err(), recorder.now());

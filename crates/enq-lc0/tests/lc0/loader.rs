@@ -157,7 +157,7 @@ fn loads_and_runs(bytes: &[u8]) -> bool {
     let Ok(network) = Network::decode(bytes) else { return false };
     let mut evaluator = Evaluator::new(&cpu(), &network, Precision::F32, 1).unwrap();
     let mut batch = evaluator.batch().unwrap();
-    batch.push(&at("1n5k/P7/8/8/8/8/8/4K2R w K - 9 9")).unwrap();
+    batch.push(&at("1n4k1/P7/8/8/8/8/8/4K2R w K - 9 9")).unwrap();
     evaluator.submit(&mut batch).unwrap();
     match batch.outputs() {
         Ok(outputs) => assert!(outputs[0].q.abs() <= 1.0),

@@ -4,10 +4,9 @@ use std::pin::pin;
 use std::sync::mpsc::{Sender, channel};
 use std::task::{Context, Poll, Waker};
 
-use enq_core::{AsView, AsViewMut, Error, ErrorKind, PinnedBuffer, Result, UserEvent};
-use enq_fake::rig::{Rig, check, eventually};
+use enq_core::{Error, ErrorKind, PinnedBuffer, Result, UserEvent};
+use enq_fake::rig::{check, eventually};
 use enq_fake::{ILLEGAL_ADDRESS, INVALID_VALUE};
-use enq_gpu::Failure;
 
 #[test]
 fn a_refused_launch_fails_its_call_and_nothing_else() {
@@ -149,53 +148,4 @@ fn assert_lost<T: std::fmt::Debug>(outcome: Result<T>) {
     let error = outcome.expect_err("the device is lost");
     assert!(matches!(error.kind(), ErrorKind::DeviceLost { .. }), "{error}");
     assert!(error.to_string().contains(&format!("status {ILLEGAL_ADDRESS}")), "{error}");
-}
-
-#[test]
-fn whichever_call_fails_a_program_gets_an_error_or_the_right_result_and_leaks_nothing() {
-    for status in [INVALID_VALUE, Failure::OUT_OF_MEMORY, ILLEGAL_ADDRESS] {
-        let (tell, told) = channel();
-        for passing in 0.. {
-            let tell = tell.clone();
-            check(move |rig| {
-                rig.fake.fail_after(passing, status);
-                let outcome = every_kind_of_command(rig);
-                let case = format!("call {passing} failing with {status}");
-                match &outcome {
-                    Ok(values) => assert_eq!(values, &[116, 116, 114, 113], "{case}"),
-                    Err(error) => {
-                        let names_it = error.to_string().contains(&format!("status {status}"));
-                        assert!(names_it && !rig.fake.will_fail(), "{case}: {error}");
-                    }
-                }
-                Ok(tell.send(rig.fake.will_fail())?)
-            });
-            if told.recv().unwrap() {
-                assert!(passing > 20, "the program made only {passing} calls");
-                break;
-            }
-        }
-    }
-}
-
-fn every_kind_of_command(rig: &Rig) -> Result<Vec<u32>> {
-    let (first, second) = (rig.queue()?, rig.queue()?);
-    let (start, mut x) = (first.timed_event()?, first.upload(&[1, 2, 3, 4])?);
-    // Enough work that it is still pending when a later call fails.
-    let mut y = second.filled(1 << 18, 0)?;
-    rig.add(&second, &mut y, 1)?;
-    rig.add(&first, &mut x, 10)?;
-    second.copy(&x, &mut y.slice_mut(..4)?)?;
-    rig.add(&second, &mut y.slice_mut(..3)?, 2)?;
-    first.host_task(y.slice_mut(..4)?, |y| {
-        y.reverse();
-        y[0] += 2;
-        y[1] += 1;
-        Ok(())
-    })?;
-    first.copy(&y.slice(..4)?, &mut x)?;
-    rig.add(&second, &mut x, 100)?;
-    let download = second.download(&x)?;
-    first.timed_event()?.duration_since(&start)?;
-    download.wait()
 }

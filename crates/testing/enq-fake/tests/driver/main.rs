@@ -7,6 +7,7 @@ mod devices;
 mod direct_path;
 mod failures;
 mod foreign;
+mod injection;
 mod memory;
 mod misuse;
 mod outliving;
