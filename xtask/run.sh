@@ -10,8 +10,14 @@
 #   dnn       benchdnn's lists for CI in $ENQ_TEST_DATA/benchdnn
 #   kernels   the example kernels, or the one named FILTER
 #   tests     the GPU tests whose names have FILTER
+#   examples  the programs that use enq beside other libraries
+#   lc0       enq-lc0's tests on a device, with the networks in $ENQ_TEST_DATA/lc0
 #   bench     enq-bench run [FILTER]
-# By default, all of them. A failure does not stop the run, and makes the exit status 1.
+#   lc0bench  enq-lc0 bench [FILTER], on maia-1900
+#   peers     PyTorch and CuPy on the small calls
+#   sanitize  enq check [FILTER] under each tool of compute-sanitizer, after a planted fault
+#   soak      enq check --soak, for FILTER seconds (180)
+# By default, all but the last two. A failure does not stop the run, and makes the exit status 1.
 #
 # ENQ_DEVICE names the device (default: cuda), and ENQ_STEP_SECONDS limits each command (180).
 set -uo pipefail
@@ -59,6 +65,8 @@ found_the_gpu() {
     [[ $ENQ_DEVICE == hip* ]] && other=cuda
     succeeds "$1" && [[ $ENQ_DEVICE == cpu || -z $(grep 'skipped: ' "$log" | grep -vi "no GPU: .*$other") ]]
 }
+
+found_a_fault() { [[ $1 == 66 ]]; }
 
 is_accurate() {
     local error
@@ -123,13 +131,49 @@ step_kernels() { run kernels succeeds "$here/kernels" "$@"; }
 
 step_tests() {
     for test in "$here"/tests/*; do
+        [[ $test == *-lc0 ]] && continue
         run "test ${test##*/}" found_the_gpu "$test" --nocapture "$@"
     done
 }
 
+step_examples() {
+    for name in with-cudarc own-bindings low-pass with-tokio ranks; do
+        if [[ -e $here/$name ]]; then
+            run "$name" succeeds "$here/$name"
+        else
+            skip "$name: no package: it was not linked"
+        fi
+    done
+}
+
+step_lc0() {
+    run lc0 found_the_gpu "$here/tests/enq-lc0-lc0" --nocapture --include-ignored "device::${1:-}"
+}
+
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
-(($#)) || set -- devices check hip solve netlib dnn kernels tests bench
+step_lc0bench() {
+    run lc0bench succeeds "$here/enq-lc0" bench --weights "${ENQ_TEST_DATA:-}/lc0/maia-1900.pb.gz" "$@"
+}
+
+step_peers() { run peers succeeds python3 "$here/peers.py"; }
+
+step_sanitize() {
+    for pair in memcheck:read-of-freed-memory racecheck:race-in-local-memory initcheck:read-of-unwritten-memory; do
+        # Many cases provoke errors of the driver on purpose.
+        local check=(env ENQ_CHECK_SLOWDOWN=50 compute-sanitizer --tool "${pair%:*}" --error-exitcode 66
+            --report-api-errors no "$here/enq" check)
+        run "${pair%:*} finds a ${pair#*:}" found_a_fault "${check[@]}" "planted/${pair#*:}"
+        run "${pair%:*}" succeeds "${check[@]}" "$@"
+    done
+}
+
+step_soak() {
+    local seconds=${1:-180}
+    ENQ_STEP_SECONDS=$((seconds + 60)) run soak succeeds "$here/enq" check --soak "$seconds"
+}
+
+(($#)) || set -- devices check hip solve netlib dnn kernels tests examples lc0 bench lc0bench peers
 for step in "$@"; do
     if ! declare -F "step_${step%%:*}" >/dev/null; then
         sed -n '2,/^set /s/^# \?//p' "${BASH_SOURCE[0]}" >&2

@@ -1,11 +1,13 @@
 //! The chores of the workspace: `cargo xtask --help`.
 
 mod cargo;
+mod examples;
 mod matrix;
 mod netlib;
 mod pack;
 mod package;
 mod report;
+mod sanitize;
 mod semver;
 mod suite;
 
@@ -45,6 +47,14 @@ enum Task {
         /// Any name that git has for it.
         commit: String,
     },
+    /// Builds and runs the programs in examples/, as far as they need no GPU.
+    Examples,
+    /// Runs `enq check` on the CPU under a sanitizer.
+    Sanitize {
+        tool: sanitize::Tool,
+        /// Only the cases whose names contain one of these.
+        filters: Vec<String>,
+    },
     /// Runs netlib's BLAS and LAPACK test programs against enq.
     Netlib(netlib::Netlib),
 }
@@ -66,6 +76,14 @@ fn main() -> Result<()> {
             package::make(&mut report)?;
             package::try_out(&mut report)?;
             report.finish(false)
+        }
+        Task::Examples => {
+            examples::run(&mut report)?;
+            report.finish(false)
+        }
+        Task::Sanitize { tool, filters } => {
+            tool.run(&mut report, &filters)?;
+            report.finish(true)
         }
         Task::Semver { commit } => semver::run(&commit),
         Task::Netlib(netlib) => netlib.run(),

@@ -6,19 +6,20 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::{cargo, messages, target_dir};
+use crate::cargo::{cargo, messages, root, target_dir};
+use crate::examples::in_examples;
 
 const LIMIT: u64 = 40 << 20;
 
 /// The packages whose programs are packed.
-const PROGRAMS: &[&str] = &["enq-cli", "enq-bench"];
+const PROGRAMS: &[&str] = &["enq-cli", "enq-bench", "enq-lc0"];
 
 /// What runs HIP's calls on CUDA, under the names that `run.sh` gives it, and what netlib's programs call.
 const LIBRARIES: &[&str] = &["enq-forwarder", "enq-netlib"];
 
 /// The integration tests that need a GPU, by package. What `enq check` covers is not repeated.
 const GPU_TESTS: &[(&str, &str)] =
-    &[("enq-fake", "processes"), ("enq-fake", "trace"), ("enq", "paths")];
+    &[("enq-fake", "processes"), ("enq-fake", "trace"), ("enq", "paths"), ("enq-lc0", "lc0")];
 
 /// The example of the facade that checks a kernel of each well-known kind.
 const EXAMPLE: [&str; 4] = ["--package", "enq", "--example", "kernels"];
@@ -29,7 +30,7 @@ pub(crate) fn run() -> Result<()> {
     build.args(PROGRAMS.iter().chain(LIBRARIES).flat_map(|package| ["--package", package]));
     build.args(GPU_TESTS.iter().flat_map(|(package, test)| ["--package", package, "--test", test]));
     build.args(EXAMPLE);
-    let built = messages(build)?;
+    let built = [messages(build)?, messages(examples()?)?].concat();
 
     let pack = target_dir()?.join("pack");
     if pack.exists() {
@@ -38,6 +39,7 @@ pub(crate) fn run() -> Result<()> {
     let programs = pack.join("programs");
     fs::create_dir_all(programs.join("tests"))?;
     let script = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
+    fs::copy(root().join("benches/peers.py"), programs.join("peers.py"))?;
     for artifact in &built {
         let name = artifact["target"]["name"].as_str().unwrap_or_default();
         let files = artifact["filenames"].as_array().into_iter().flatten();
@@ -61,6 +63,17 @@ pub(crate) fn run() -> Result<()> {
     println!("{:6.1} MiB  {}", mebibytes(total), pack.display());
     ensure!(total < LIMIT, "the pack must stay under {} MiB", mebibytes(LIMIT));
     Ok(())
+}
+
+/// Without MPI, and unoptimised: they time nothing.
+fn examples() -> Result<Command> {
+    let mut build = in_examples("build --locked --message-format json-render-diagnostics")?;
+    build.args(["--workspace", "--no-default-features", "--features", "with-cudarc/cuda-13"]);
+    if ["CUBLAS_LIB_DIR", "CUDNN_LIB_DIR"].iter().any(|name| std::env::var_os(name).is_none()) {
+        println!("own-bindings is left out: it links with CUBLAS_LIB_DIR and CUDNN_LIB_DIR");
+        build.args(["--exclude", "own-bindings"]);
+    }
+    Ok(build)
 }
 
 /// Replaces the folder by an archive. The programs share most of their code, which a dictionary as

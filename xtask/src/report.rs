@@ -25,7 +25,17 @@ struct Step {
 impl Report {
     /// A step that only builds.
     pub(crate) fn build(&mut self, name: &str, command: &mut Command) -> Result<()> {
-        self.run(name, command, None)
+        self.ends_with(name, command, 0)
+    }
+
+    /// A step that must have this exit status.
+    pub(crate) fn ends_with(
+        &mut self,
+        name: &str,
+        command: &mut Command,
+        status: i32,
+    ) -> Result<()> {
+        self.run(name, command, None, status)
     }
 
     /// A `cargo test`, of the tests that `harness_arguments` select. It fails if none ran.
@@ -37,7 +47,7 @@ impl Report {
     ) -> Result<()> {
         // Captured, the lines of skipped tests would be lost.
         command.args(["--no-fail-fast", "--", "--nocapture"]).args(harness_arguments);
-        self.run(name, command, Some(0))
+        self.run(name, command, Some(0), 0)
     }
 
     /// A step that cannot run. `reason` starts as a skipped test's does.
@@ -45,7 +55,13 @@ impl Report {
         self.skips.insert(format!("{name}: {reason}"));
     }
 
-    fn run(&mut self, name: &str, command: &mut Command, mut tests: Option<u64>) -> Result<()> {
+    fn run(
+        &mut self,
+        name: &str,
+        command: &mut Command,
+        mut tests: Option<u64>,
+        status: i32,
+    ) -> Result<()> {
         println!("== {name}");
         let start = Instant::now();
         let child = command.stdout(Stdio::piped()).spawn();
@@ -58,7 +74,7 @@ impl Report {
             self.skips.extend(skip_in(&line).map(String::from));
             tests = tests.map(|tests| tests + passes_in(&line).unwrap_or(0));
         }
-        let passed = child.wait()?.success() && tests != Some(0);
+        let passed = child.wait()?.code() == Some(status) && tests != Some(0);
         self.steps.push(Step { name: name.into(), passed, tests, time: start.elapsed() });
         Ok(())
     }

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::cargo::{cargo, target_dir};
 use crate::report::Report;
-use crate::{matrix, package};
+use crate::sanitize::Tool;
+use crate::{examples, matrix, package};
 
 pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     report.test("workspace", &mut cargo("test --workspace"), &[])?;
@@ -18,12 +19,15 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
 
     hip_abi(report)?;
     package::make(report)?;
+    examples::lint(report)?;
 
     if !full {
         return matrix::check(report);
     }
     matrix::test(report, &[])?;
     package::try_out(report)?;
+    examples::run(report)?;
+    [Tool::Thread, Tool::Valgrind].into_iter().try_for_each(|tool| tool.run(report, &[]))?;
     let mut kernels = cargo("test --workspace --tests");
     report.test(
         "every kernel on every compiler",
@@ -32,6 +36,8 @@ pub(crate) fn run(report: &mut Report, full: bool) -> Result<()> {
     )?;
     let mut lists = cargo("test --workspace --test dnn");
     report.test("benchdnn's whole lists", &mut lists, &["--ignored"])?;
+    let mut searches = cargo("test --workspace --test lc0");
+    report.test("lc0's long searches and repeats", &mut searches, &["--ignored"])?;
     let mut long = cargo("test --release -p enq-fake --test flat_memory");
     report.test("ten million commands, a million batches", &mut long, &["--ignored"])?;
     report.test("ENQ_SYNC=1", cargo("test --workspace --tests").env("ENQ_SYNC", "1"), &[])
