@@ -98,7 +98,7 @@ constants! {
     hipHostMallocMapped;
     hipHostMallocCoherent;
     hipMemcpyDefault in hipMemcpyKind;
-    hipStreamCaptureModeRelaxed in hipStreamCaptureMode;
+    hipStreamCaptureModeThreadLocal in hipStreamCaptureMode;
     hipStreamCaptureStatusActive in hipStreamCaptureStatus;
     hipStreamNonBlocking;
     hipErrorOutOfMemory in hipError_t;

@@ -11,9 +11,14 @@ use crate::{LaunchDims, RawFunction, RawGraph, RawNode, RawStream, Result};
 /// - Captured work does not run until its graph is launched, and then runs as it would have on a
 ///   stream, in order.
 /// - A method that fails has launched nothing.
-/// - A capture forbids no call, on any thread, that does not name its stream or wait for the whole
-///   device.
+/// - A capture forbids no call of another thread that does not name its stream or wait for the
+///   whole device.
 pub unsafe trait Graphs {
+    /// The patches after which a graph is captured anew, for a driver that keeps memory for each.
+    fn most_patches(&self) -> u64 {
+        u64::MAX
+    }
+
     /// From now on, the work that is enqueued on `stream` is recorded instead.
     ///
     /// # Safety

@@ -14,7 +14,7 @@ use crate::{Api, Failure, Image, Status, transfer};
 
 /// One GPU, driven through `A`.
 pub struct GpuBackend<A> {
-    api: A,
+    pub(crate) api: A,
     description: Description,
 }
 

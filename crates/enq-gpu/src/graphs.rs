@@ -14,7 +14,11 @@ use crate::{Api, GpuBackend, Status};
 pub unsafe trait GraphApi {
     /// Whether the driver has the functions below. Otherwise none of them is called.
     fn has_graphs(&self) -> bool;
-    /// Begins a capture in relaxed mode.
+    /// See [`Graphs::most_patches`].
+    fn most_patches(&self) -> u64 {
+        u64::MAX
+    }
+    /// Begins a capture, in a mode that restricts no other thread.
     unsafe fn capture_begin(&self, stream: RawStream) -> Status;
     /// What the next captured node would depend on, if that is one node. Fails with
     /// [`Failure::CAPTURE_INVALIDATED`](crate::Failure::CAPTURE_INVALIDATED) unless the capture is active.
@@ -42,6 +46,10 @@ pub unsafe trait GraphApi {
 
 // SAFETY: `GraphApi` promises the same of the driver.
 unsafe impl<A: Api> Graphs for GpuBackend<A> {
+    fn most_patches(&self) -> u64 {
+        self.api.most_patches()
+    }
+
     unsafe fn begin_capture(&self, stream: RawStream) -> Result<()> {
         // SAFETY: the caller's promise.
         self.call(|api| unsafe { api.capture_begin(stream) })

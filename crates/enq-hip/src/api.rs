@@ -299,6 +299,11 @@ unsafe impl Api for Context {
         mode: LaunchMode,
         params: &[*const c_void],
     ) -> Status {
+        // ROCm 6 does not capture it, but runs it at once.
+        if mode.resident && crate::graphs::CAPTURING.get() {
+            let call = "hipModuleLaunchCooperativeKernel";
+            return Err(Failure { call, code: Failure::NOT_SUPPORTED });
+        }
         let ([gx, gy, gz], [bx, by, bz], lds) = (dims.groups, dims.group_size, dims.local_bytes);
         let (hip, f, s, p) = (self.hip, function.0, stream.0, params.as_ptr().cast_mut().cast());
         // SAFETY: the caller's promise; the runtime only reads the parameters.

@@ -1,5 +1,6 @@
 //! The HIP runtime's functions for graphs.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
@@ -10,17 +11,28 @@ use crate::api::{call, get};
 use crate::context::Context;
 use crate::sys;
 
+thread_local! {
+    /// Whether this thread is capturing. It then enqueues on no other stream.
+    pub(crate) static CAPTURING: Cell<bool> = const { Cell::new(false) };
+}
+
 // SAFETY: each method is the HIP function that `GraphApi` describes.
 unsafe impl GraphApi for Context {
     fn has_graphs(&self) -> bool {
         true
     }
 
+    /// Each takes room for the kernel's arguments, which only destroying the graph gives back.
+    fn most_patches(&self) -> u64 {
+        1 << 16
+    }
+
+    /// In relaxed mode, rocBLAS could free the workspace of earlier graphs to make a larger one.
     unsafe fn capture_begin(&self, stream: RawStream) -> Status {
+        let mode = sys::hipStreamCaptureModeThreadLocal;
         // SAFETY: the caller's promise.
-        unsafe {
-            call!(self.hip, hipStreamBeginCapture(stream.0, sys::hipStreamCaptureModeRelaxed))
-        }
+        unsafe { call!(self.hip, hipStreamBeginCapture(stream.0, mode)) }
+            .map(|()| CAPTURING.set(true))
     }
 
     unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>> {
@@ -49,6 +61,7 @@ unsafe impl GraphApi for Context {
     }
 
     unsafe fn capture_end(&self, stream: RawStream) -> Status<*mut c_void> {
+        CAPTURING.set(false);
         let mut source = null_mut();
         // SAFETY: the caller's promise, and the pointer is to a local.
         unsafe { call!(self.hip, hipStreamEndCapture(stream.0, &raw mut source)) }.map(|()| source)

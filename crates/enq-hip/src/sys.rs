@@ -134,7 +134,7 @@ pub const hipHostMallocPortable: c_uint = 1;
 pub const hipHostMallocMapped: c_uint = 2;
 pub const hipHostMallocCoherent: c_uint = 0x4000_0000;
 pub const hipMemcpyDefault: c_uint = 4;
-pub const hipStreamCaptureModeRelaxed: c_uint = 2;
+pub const hipStreamCaptureModeThreadLocal: c_uint = 1;
 pub const hipStreamCaptureStatusActive: c_uint = 1;
 pub const hipStreamNonBlocking: c_uint = 1;
 

@@ -87,7 +87,13 @@ impl Graph {
         // SAFETY: the capture began above.
         let raw = unsafe { graphs.end_capture(studio.stream.raw()) }.map_err(note);
         let raw = raw.inspect(|_| driver.census.add(crate::census::Object::Graph));
-        let graph = raw.map(|raw| Self { driver: driver.clone(), raw, contents, last_launch: 0 });
+        let graph = raw.map(|raw| Self {
+            driver: driver.clone(),
+            raw,
+            contents,
+            last_launch: 0,
+            patches_left: graphs.most_patches(),
+        });
         recorded.and(graph.map_err(Refusal::from))
     }
 }

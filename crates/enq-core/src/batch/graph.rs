@@ -20,6 +20,8 @@ pub(super) struct Graph {
     pub(super) raw: RawGraph,
     pub(super) contents: Contents,
     pub(super) last_launch: u64,
+    /// Before it must be captured anew.
+    pub(super) patches_left: u64,
 }
 
 #[derive(Default)]
@@ -50,7 +52,9 @@ impl Graph {
     /// Whether it does the work of `commands`, once it is patched.
     pub(super) fn is_of(&self, segment: Segment<'_>, commands: &[Held]) -> bool {
         let has = |(place, identity): &(usize, Box<dyn Any + Send>)| matches!(commands[*place].work.replay(), Replay::Call(call) if call.has_identity(&**identity));
-        self.contents.keys == segment.keys() && self.contents.identities.iter().all(has)
+        self.patches_left > 0
+            && self.contents.keys == segment.keys()
+            && self.contents.identities.iter().all(has)
     }
 
     /// Enqueues `commands`, which it [is of](Self::is_of), behind all that they wait for. Returns how
@@ -84,6 +88,7 @@ impl Graph {
                 })
                 .map_err(|error| self.driver.note(error))?;
                 wanted.clone_into(params);
+                self.patches_left = self.patches_left.saturating_sub(1);
                 patches += u64::from(changed);
             }
         }

@@ -44,6 +44,10 @@ unsafe impl GraphApi for Context {
         true
     }
 
+    fn most_patches(&self) -> u64 {
+        crate::MOST_PATCHES
+    }
+
     unsafe fn capture_begin(&self, stream: RawStream) -> Status {
         self.call("capture_begin", || {
             self.stream(stream)?;

@@ -29,6 +29,8 @@ use crate::objects::{Kernel, Objects};
 
 /// The size of the device's memory.
 pub const MEMORY_BYTES: usize = 1 << 30;
+/// The patches that a graph can take.
+pub const MOST_PATCHES: u64 = 1 << 14;
 /// A status after which the device still works. Misuse gives it too.
 pub const INVALID_VALUE: i32 = 1;
 /// The status that loses the device. A kernel that unwinds causes it.

@@ -164,8 +164,8 @@ export! { api;
     }
 
     hipStreamBeginCapture(stream: Ptr, mode: c_uint) {
-        // Only the relaxed mode can be had.
-        require(mode == 2, INVALID_VALUE).and_then(|()| api.capture_begin(RawStream(stream)))
+        // enq asks for the thread-local mode, and only the relaxed one can be had.
+        require(mode == 1, INVALID_VALUE).and_then(|()| api.capture_begin(RawStream(stream)))
     }
     hipStreamGetCaptureInfo_v2(stream: Ptr, status: *mut c_uint, id: Ptr, graph: Ptr, nodes: *mut *const Ptr, count: *mut usize) {
         thread_local!(static TAIL: Cell<Ptr> = const { Cell::new(std::ptr::null_mut()) });

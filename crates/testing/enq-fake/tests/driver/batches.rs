@@ -96,3 +96,16 @@ fn a_graph_that_makes_room_is_destroyed_only_after_its_launches() {
         Ok(())
     });
 }
+
+#[test]
+fn a_graph_is_captured_anew_when_the_driver_can_patch_it_no_more() {
+    check(|rig| {
+        let (q, rounds) = (rig.queue()?, enq_fake::MOST_PATCHES as u32 + 100);
+        let mut x = q.upload(&[0])?;
+        (0..rounds).try_for_each(|term| batch(rig, &q, &mut x, term))?;
+        assert_eq!(q.download(&x)?.wait()?, [101 * rounds + (0..rounds).sum::<u32>()]);
+        assert_eq!(q.batch_report().captures, 2);
+        enq_fake::rig::eventually("the first is destroyed", || rig.fake.live().graphs == 1);
+        Ok(())
+    });
+}
