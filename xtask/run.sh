@@ -137,23 +137,35 @@ step_tests() {
 }
 
 step_examples() {
+    # cudarc does not look for the only name that NCCL's wheel has.
+    local nccl
+    nccl=$(python3 -c 'import nvidia.nccl as n; print(n.__path__[0])' 2>/dev/null)/lib/libnccl.so.2
+    [[ -e $nccl ]] && ln -sf "$nccl" "$scratch/libnccl.so"
     for name in with-cudarc own-bindings low-pass with-tokio ranks; do
         if [[ -e $here/$name ]]; then
-            run "$name" succeeds "$here/$name"
+            run "$name" succeeds env LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$scratch" "$here/$name"
         else
             skip "$name: no package: it was not linked"
         fi
     done
 }
 
+has_networks() {
+    [[ -d ${ENQ_TEST_DATA:-}/lc0 ]] && return
+    skip "$1: no data: ENQ_TEST_DATA does not name a folder with lc0/"
+    false
+}
+
 step_lc0() {
+    has_networks lc0 || return
     run lc0 found_the_gpu "$here/tests/enq-lc0-lc0" --nocapture --include-ignored "device::${1:-}"
 }
 
 step_bench() { run bench succeeds "$here/enq-bench" run "$@"; }
 
 step_lc0bench() {
-    run lc0bench succeeds "$here/enq-lc0" bench --weights "${ENQ_TEST_DATA:-}/lc0/maia-1900.pb.gz" "$@"
+    has_networks lc0bench || return
+    run lc0bench succeeds "$here/enq-lc0" bench --weights "$ENQ_TEST_DATA/lc0/maia-1900.pb.gz" "$@"
 }
 
 step_peers() { run peers succeeds python3 "$here/peers.py"; }

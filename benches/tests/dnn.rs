@@ -153,7 +153,7 @@ fn a_mistake_in_a_file_names_its_line_and_nothing_runs() {
         (&"--match=a ".repeat(1001), "a run may have at most 1000 patterns"),
         ("--match=(a{999}){999}", "is too complex"),
         ("--dt=f32, f16", "inner:1: `--dt=f32,`: an item is missing. A list has no spaces"),
-        ("2\0x\03\0", "UTF-16 with a byte-order mark"),
+        ("2\0x\u{0}3\0", "UTF-16 with a byte-order mark"),
         ("2_n\u{1b}[2J", "inner:1: `2_n\u{fffd}[2J`: it has a control character"),
         (&"--batch=empty ".repeat(10_000), "a run may include at most 10000 files"),
     ] {

@@ -14,7 +14,7 @@ pub(crate) fn in_examples(arguments: &str) -> Result<Command> {
     command.current_dir(root().join("examples"));
     command.env("CARGO_TARGET_DIR", target_dir()?.join("examples"));
     if let Some(mpi) = mpi()? {
-        command.env("MPI_PKG_CONFIG", mpi.join("lib/pkgconfig/mpich.pc"));
+        command.env("MPICC", mpi.join("bin/mpicc")).env("MPICH_CC", "cc");
         command.env("LIBCLANG_PATH", mpi.join("lib"));
     }
     Ok(command)

@@ -17,6 +17,7 @@ pub(crate) const DIALECT: Dialect = Dialect {
     default_algorithm: -1,
     // What NVIDIA advises for Hopper, and more than it advises for earlier GPUs.
     workspace_bytes: 32 << 20,
+    fetches_factors: false,
 };
 
 /// Fails if the library is missing, or cannot make a handle.

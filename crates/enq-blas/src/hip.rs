@@ -20,6 +20,7 @@ const DIALECT: Dialect = Dialect {
     // ROCm 6.3 cannot be given one. A handle grows its own, but one that is given and too small
     // fails the call.
     workspace_bytes: 0,
+    fetches_factors: true,
 };
 
 /// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.

@@ -26,3 +26,22 @@ fn file_names(stems: &[&str]) -> Vec<String> {
     names.dedup();
     names
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    /// An image without the development packages has no other names.
+    #[test]
+    fn the_numbered_names_of_cuda_12_and_13_are_tried() {
+        for (stem, versions) in [
+            ("cuda", &[1][..]),
+            ("nvrtc", &[12, 13]),
+            ("cublas", &[12, 13]),
+            ("cusolver", &[11, 12]),
+        ] {
+            let names = super::file_names(&[stem]);
+            for name in versions.iter().map(|version| format!("lib{stem}.so.{version}")) {
+                assert!(names.contains(&name), "{name} is not in {names:?}");
+            }
+        }
+    }
+}

@@ -3,3 +3,5 @@
 //! A call checks its arguments, enqueues and returns. See [`bnorm`].
 
 pub mod bnorm;
+
+pub use enq_eltwise::{Block, Provider, TensorLayout};

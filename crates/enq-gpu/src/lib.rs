@@ -1,9 +1,8 @@
 //! The logic that enq's GPU backends share.
 //!
-//! A vendor's crate implements [`Api`], one thin method for each function of its driver, and
-//! [`GpuBackend`] makes a backend of that. [`Devices`] counts and opens them, and [`Compiler`]
-//! compiles for them. [`Library`] and [`Symbol`] open vendors' libraries at run time. Programs do
-//! not use this crate.
+//! [`Library`] and [`Symbol`] open vendors' libraries at run time, for any backend. The rest is for
+//! enq's own, and may change in any release: a vendor's crate implements `Api`, one thin method for
+//! each function of its driver, and `GpuBackend` makes a backend of that.
 
 mod api;
 mod backend;
@@ -15,9 +14,16 @@ mod graphs;
 mod library;
 mod transfer;
 
+#[doc(hidden)]
 pub use api::{Api, Attribute, Failure, FunctionAttribute, Image, Status, Word};
+#[doc(hidden)]
 pub use backend::GpuBackend;
+#[doc(hidden)]
 pub use compiler::Compiler;
+#[doc(hidden)]
 pub use devices::{Devices, Driver};
+#[doc(hidden)]
 pub use graphs::{GraphApi, sole_node};
-pub use library::{Library, Symbol, is_listed, text_at, text_of};
+pub use library::{Library, Symbol};
+#[doc(hidden)]
+pub use library::{is_listed, text_at, text_of};

@@ -149,6 +149,7 @@ pub unsafe fn text_at(text: *const c_char) -> String {
 ///
 /// # Safety
 /// - As for [`Library::new`], which the `unsafe` of the invocation promises.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! libraries {
     (unsafe { $($item:ident: $name:literal, $file_names:expr, $remedy:literal;)* }) => {

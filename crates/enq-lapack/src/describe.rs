@@ -159,9 +159,9 @@ impl Routine {
                 memory
             }
             Facts::Pivots(pivots) => {
-                single(form, pivots.matrices())?;
-                known.count(name, pivots.matrices())?;
-                if pivots.matrices() > 0 {
+                single(form, pivots.batch_count())?;
+                known.count(name, pivots.batch_count())?;
+                if pivots.batch_count() > 0 {
                     known.size(name, rules[0], pivots.len(), "exchanges", 1)?;
                 }
                 known.size(name, rules[1], pivots.rows(), "rows to choose from", 1)?;

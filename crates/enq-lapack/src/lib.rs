@@ -49,6 +49,7 @@ mod hip;
 mod host;
 mod indefinite;
 mod modes;
+mod per_group;
 mod pivots;
 mod report;
 mod routines;
@@ -57,6 +58,7 @@ mod step;
 
 pub use enq_blas::{Complex32, Complex64, Diag, Op, Scalar, Side, Uplo};
 pub use modes::{Factor, Problem, Vectors};
+pub use per_group::PerGroup;
 pub use pivots::{Lu, Pivots};
 pub use routines::drivers::*;
 pub use routines::linear::*;

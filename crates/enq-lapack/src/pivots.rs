@@ -93,7 +93,7 @@ impl Pivots {
     }
 
     /// The number of matrices that they are for.
-    pub fn matrices(&self) -> usize {
+    pub fn batch_count(&self) -> usize {
         self.matrices
     }
 

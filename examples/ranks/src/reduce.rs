@@ -60,7 +60,10 @@ impl<'w> Reducer<'w> {
 impl Communicator {
     fn new(world: &World, q: &Queue) -> Result<Self> {
         // SAFETY: opening NCCL runs only its own initialisers.
-        ensure!(unsafe { sys::is_culib_present() }, "NCCL is not on the loader's path");
+        ensure!(
+            unsafe { sys::is_culib_present() },
+            "libnccl.so is not on the loader's path. Link that name to libnccl.so.2"
+        );
         let mut id = [0; 128];
         if world.rank == 0 {
             id = nccl::get_uniqueid().map_err(failed)?.internal.map(|byte| byte as u8);

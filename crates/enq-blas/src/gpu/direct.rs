@@ -87,7 +87,7 @@ pub(crate) fn gemm<T: Scalar>(q: &Queue, p: &Problem) -> Option<Direct<Gemm>> {
     let Problem { alpha, beta, a, b, c, .. } = super::products::into_columns(p);
     let is_plain = !(a.is_empty() || b.is_empty() || a.lacks_op() || b.lacks_op());
     let table = table_of(q).filter(|_| is_plain && (alpha.address == 0) == (beta.address == 0))?;
-    table.gemm.of::<T>().require().ok()?;
+    table.gemm.of::<T>().require().ok().filter(|()| !table.blocks_on(p))?;
     let places = [Place::of(&a), Place::of(&b), Place::of(&c)];
     Some(Direct {
         arguments: Gemm([alpha, beta], places, [c.m(), c.n(), a.n()], [table.op(&a), table.op(&b)]),

@@ -52,7 +52,7 @@ impl State for BlasHandle {
 
     fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
         const ATOMICS_NOT_ALLOWED: c_int = 0;
-        let (table, stream): (_, Opaque) = match cx.device().id.backend {
+        let (table, stream): (_, Opaque) = match cx.device_info().id.backend {
             #[cfg(feature = "cuda")]
             BackendId::CUDA => (crate::cuda::table()?, cx.stream::<enq_cuda::Cuda>()?),
             #[cfg(feature = "hip")]

@@ -100,6 +100,7 @@ impl Gpu<'_, '_> {
             return self.submit(call, &Problem { alpha, beta, ..*problem });
         }
         let (q, call) = (self.work.q, Call::new(self.work.name, call));
+        let call = if self.table.blocks_on(problem) { call.blocks_host() } else { call };
         // SAFETY: `vendor!` made the closure. It sets the one mode that calls change, and enqueues
         // work on the problem's operands, which the command borrows.
         self.work.command(
@@ -124,6 +125,20 @@ impl Gpu<'_, '_> {
     #[inline]
     fn plain(&mut self, a: Operand) -> Result<Operand> {
         if a.lacks_op() { self.copy_of(a, false) } else { Ok(a) }
+    }
+}
+
+impl Table {
+    /// Whether the library's function waits for the stream.
+    #[inline]
+    fn blocks_on(&self, p: &Problem) -> bool {
+        use Kind::{Gemm, Hemm, Her2k, Herk, Mixed, Symm, Syr2k, Syrk, Trmm, Trsm};
+        self.dialect.fetches_factors
+            && p.alpha.address != 0
+            && matches!(
+                p.kind,
+                Gemm | Mixed | Symm | Hemm | Syrk | Herk | Syr2k | Her2k | Trmm | Trsm
+            )
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Dialect {
     pub(crate) default_algorithm: c_int,
     /// The size of every handle's workspace, on which the bits depend; 0 leaves it to the library.
     pub(crate) workspace_bytes: usize,
+    /// Whether level 3 waits for the stream, to read factors that are on the device.
+    pub(crate) fetches_factors: bool,
 }
 
 /// A mode or a type, by the vendor's number.

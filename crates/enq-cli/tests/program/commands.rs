@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Folder, PATHS, Run};
+use crate::{Folder, Run};
 
 const AREAS: &[&str] = &["queue/", "stress/", "blas/", "lapack/"];
 
@@ -30,21 +30,33 @@ fn devices_accounts_for_every_backend() {
     assert!(Folder::new().run("devices").text().lines().any(|line| line.starts_with("cpu ")));
 }
 
-#[test]
-fn check_passes_on_the_cpu_on_both_paths() {
-    for path in PATHS {
-        let report = Folder::new().run(&format!("check --json --path {path}")).json();
-        assert_eq!([&report["device"], &report["path"]], ["cpu", path]);
-        let cases = list(&report, "cases");
-        for case in cases {
-            assert!(case["status"] == "passed" || case["status"] == "skipped", "{case}");
-            assert_eq!(case.get("reason").unwrap().is_string(), case["status"] == "skipped");
-        }
-        for area in AREAS {
-            let in_area = |case: &&Value| case["name"].as_str().unwrap().starts_with(area);
-            assert!(cases.iter().filter(in_area).any(|case| case["status"] == "passed"), "{area}");
-        }
+fn check_passes(path: &str) {
+    let report = Folder::new().run(&format!("check --json --path {path}")).json();
+    assert_eq!([&report["device"], &report["path"]], ["cpu", path]);
+    let cases = list(&report, "cases");
+    for case in cases {
+        assert!(case["status"] == "passed" || case["status"] == "skipped", "{case}");
+        assert_eq!(case.get("reason").unwrap().is_string(), case["status"] == "skipped");
     }
+    for area in AREAS {
+        let in_area = |case: &&Value| case["name"].as_str().unwrap().starts_with(area);
+        assert!(cases.iter().filter(in_area).any(|case| case["status"] == "passed"), "{area}");
+    }
+}
+
+#[test]
+fn check_passes_on_the_cpu_on_the_native_path() {
+    check_passes("native");
+}
+
+#[test]
+fn check_passes_on_the_cpu_on_the_host_task_path() {
+    check_passes("host-task");
+}
+
+#[test]
+fn check_passes_on_the_cpu_on_the_batch_path() {
+    check_passes("batch");
 }
 
 #[cfg(feature = "level-zero")]

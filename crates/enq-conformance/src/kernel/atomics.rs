@@ -65,8 +65,8 @@ fn alone<T: AtomicType>(
         atomic.fetch_min(high, order),
         atomic.fetch_min(low, order),
         atomic.fetch_max(high, order),
-        atomic.compare_exchange(low, middle, order),
-        atomic.compare_exchange(high, low, order),
+        atomic.compare_and_swap(low, middle, order),
+        atomic.compare_and_swap(high, low, order),
         atomic.swap(high, order),
         atomic.fetch_add(middle, order),
         atomic.fetch_sub(high, order),
@@ -140,7 +140,7 @@ fn crowd<T: AtomicType>(g: Group, totals: Atomics<T>) {
     if g.local_id(0) == 0 {
         let mut seen = totals[5].load(Relaxed);
         loop {
-            let found = totals[5].compare_exchange(seen, seen + local[0], Relaxed);
+            let found = totals[5].compare_and_swap(seen, seen + local[0], Relaxed);
             if found == seen {
                 break;
             }

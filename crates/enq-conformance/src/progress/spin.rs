@@ -56,7 +56,7 @@ pub(super) fn litmus(g: Group, plan: Plan, words: Atomics<u32>, counts: Cells<u3
     let flag = 1 + 2 * counts.len() as u32 + item;
     match plan.test {
         Test::Lock => {
-            while words[word].compare_exchange(0, 1, Acquire) != 0 {
+            while words[word].compare_and_swap(0, 1, Acquire) != 0 {
                 if !wait_for(words, word, 0, plan.patience) {
                     return;
                 }

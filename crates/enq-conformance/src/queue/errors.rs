@@ -221,7 +221,8 @@ fn a_vendor_error_carries_the_name_of_its_call(t: &Target) -> Checked {
     let call = Call::<AnyBackend, ()>::new("frobnicate", |_| Err(Error::vendor("f", 13, "no"))?);
     // SAFETY: it touches nothing.
     let submitted = unsafe { op::submit(&q, call, ()) };
-    same(submitted.is_err(), t.path() == Path::Native)?;
+    let is_gathered = t.path() == Path::Batch && t.device().info().graphs;
+    same(submitted.is_err(), t.path() != Path::HostTask && !is_gathered)?;
     same(refused!(submitted.and_then(|()| q.wait()), Vendor).command(), Some("frobnicate"))
 }
 

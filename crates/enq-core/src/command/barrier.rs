@@ -27,6 +27,7 @@ impl Queue {
     /// An [event](Self::event) that also takes the device's time, for [`Event::duration_since`].
     /// On an out-of-order queue later commands may start before it, unless a barrier waits for it.
     pub fn timed_event(&self) -> Result<Event> {
+        crate::worker::refuse_if_forked()?;
         let driver = self.device().driver();
         let timer = Arc::new(Marker::new(driver, true).map_err(|error| driver.note(error))?);
         let marker = timer.clone();

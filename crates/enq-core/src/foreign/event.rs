@@ -6,15 +6,15 @@ use enq_backend::{RawMarker, RawStream};
 
 use crate::command::{Command, Mode, Once};
 use crate::op::Interop;
-use crate::timeline::{Point, Reach};
-use crate::{Device, Event, Path, Queue, QueueOptions, Result, worker};
+use crate::timeline::Point;
+use crate::{Device, Event, Path, Queue, QueueOptions, Result};
 
 impl Event {
     /// An event that is complete when the work that `event` has recorded is: a `CUevent`, a
     /// `cudaEvent_t` or a `hipEvent_t`. Any queue of any device can wait for it.
     ///
     /// It does not wait, and `event` may be recorded again or destroyed once it returns. Until it is
-    /// complete it takes a stream from the device's pool.
+    /// complete it takes a stream from the device's pool, and a runtime thread.
     ///
     /// # Safety
     /// - `event` belongs to `device`, and has been recorded outside any capture.
@@ -49,8 +49,7 @@ impl Event {
         if !timeline.runs_on(device.driver()) {
             return self.wait();
         }
-        self.point.check_may_wait()?;
-        worker::block_on(Reach::issued(timeline, *seq), None);
+        self.point.wait_until_issued()?;
         if let Some(mark) = timeline.cover(*seq)? {
             // SAFETY: the caller's promise, and the marker is of the same device.
             unsafe { mark.enqueue_wait(RawStream(stream)) }?;

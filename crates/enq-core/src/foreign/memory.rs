@@ -34,6 +34,7 @@ impl Queue {
     ///   [adopted stream](Self::adopt_stream), an [adopted event](crate::Event::adopt) or an
     ///   [export](Self::export_stream).
     /// - Until `owner` is dropped they stay valid, and are used only through the buffer.
+    /// - Dropping `owner` does not wait for a thread that is inside enq.
     pub unsafe fn adopt_buffer<T: Element>(
         &self,
         ptr: *mut T,

@@ -5,7 +5,7 @@ mod memory;
 mod stream;
 
 use crate::driver::Driver;
-use crate::scope::contain;
+use crate::scope::{Scope, contain};
 
 /// Whatever keeps an adopted stream or allocation valid.
 pub(crate) struct Owner(Box<dyn Send + Sync>);
@@ -15,6 +15,11 @@ impl Owner {
     pub(crate) fn release(self, driver: &Driver) {
         // If the device cannot be bound, the vendor's destructor fails too, which is all it can do.
         let _ = driver.backend().bind();
-        driver.between_captures(|| contain(|| drop(self.0)));
+        // Under that lock, a use of enq must be an error and not a hang.
+        let release = || {
+            drop(self.0);
+            Ok(())
+        };
+        driver.between_captures(|| contain(|| _ = Scope::Native.run(release)));
     }
 }

@@ -9,7 +9,6 @@ use crate::command::{Command, Mode, Nothing};
 use crate::op::Interop;
 use crate::queue::Stream;
 use crate::scope::{Scope, refuse_in_native};
-use crate::timeline::Reach;
 use crate::{Args, BoxError, Device, Error, Priority, Queue, QueueOptions, Result, worker};
 
 impl Queue {
@@ -30,12 +29,14 @@ impl Queue {
     /// - It is the same stream on every thread, which the per-thread default stream is not.
     /// - It stays valid until `owner` is dropped, and is not captured while the queue has work or
     ///   is being used.
+    /// - Dropping `owner` does not wait for a thread that is inside enq.
     pub unsafe fn adopt_stream<B: Interop>(
         device: &Device,
         stream: *mut c_void,
         owner: impl Send + Sync + 'static,
         options: QueueOptions,
     ) -> Result<Self> {
+        worker::refuse_if_forked()?;
         B::check(device.info())?;
         device.driver().check()?;
         let refuse = |problem| Err(Error::invalid_argument("adopt_stream", "options", problem));
@@ -84,8 +85,7 @@ impl Queue {
         // Two empty commands enclose the work: the first brings its waits, and the second stands
         // for its uses.
         let start = self.run_marked(command, &args, &mut Nothing)?.point;
-        start.check_may_wait()?;
-        worker::block_on(Reach::issued(&start.timeline, start.seq), None);
+        start.wait_until_issued()?;
         driver.check()?;
         driver.backend().bind().map_err(|error| driver.note(error))?;
 

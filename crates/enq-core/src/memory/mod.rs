@@ -108,7 +108,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if crate::worker::is_forked() {
-            return;
+            return std::mem::forget(self.owner.take());
         }
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };

@@ -53,6 +53,7 @@ impl<T: Element> PinnedBuffer<T> {
     /// # Errors
     /// The failure of such a command, or of one before it, until its queue's error is taken.
     pub fn read(&self) -> Result<&[T]> {
+        crate::worker::refuse_if_forked()?;
         self.memory.uses().pending(false).iter().try_for_each(Point::wait)?;
         self.memory.device().driver().check()?;
         // SAFETY: the block holds `len` initialised elements, no command is writing them, and
@@ -65,6 +66,7 @@ impl<T: Element> PinnedBuffer<T> {
     /// # Errors
     /// As [`read`](Self::read), but only once: after that the buffer can be filled again.
     pub fn write(&mut self) -> Result<&mut [T]> {
+        crate::worker::refuse_if_forked()?;
         let pending = self.memory.uses().pending(true);
         pending.iter().try_for_each(Point::check_may_wait)?;
         let waited = pending.iter().map(Point::wait).fold(Ok(()), Result::and);

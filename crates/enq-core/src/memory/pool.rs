@@ -100,13 +100,16 @@ impl Pool {
         }
 
         reclaim();
+        // A host task may be in the way. Whoever may be in its way in turn does not wait for it.
+        let may_wait = Scope::current() == Scope::Free && !matches!(reuse, Reuse::Issuing(..));
+        let obstacle = || may_wait.then(|| self.held_use()).flatten();
         loop {
+            // What is in the way of the squeeze may have finished by its end.
+            let earlier = obstacle();
             if let Some(block) = self.squeeze([size, exact], reuse)? {
                 return Ok(block);
             }
-            // A host task is in the way. Whoever may be in its way in turn does not wait for it.
-            let may_wait = Scope::current() == Scope::Free && !matches!(reuse, Reuse::Issuing(..));
-            match self.held_use().filter(|_| may_wait) {
+            match earlier.or_else(obstacle) {
                 Some(point) => point.timeline.wait(point.seq)?,
                 None => return Err(self.exhausted(bytes)),
             }
@@ -146,10 +149,12 @@ impl Pool {
 
     /// A command that keeps dropped memory from being freed, and needs no user event to finish.
     fn held_use(&self) -> Option<Point> {
+        // A trim has the blocks out of the list for a while.
+        let trimming = self.trimming.lock();
         let free = self.free.lock();
         let uses: Vec<_> =
             free.classes.values().flatten().flat_map(|block| block.uses.pending(true)).collect();
-        drop(free);
+        drop((free, trimming));
         uses.into_iter().find(|point| !point.is_held_by(|by| by.timeline.is_user_event()))
     }
 

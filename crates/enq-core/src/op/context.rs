@@ -26,7 +26,7 @@ impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
     }
 
     /// The device, which is current on this thread.
-    pub fn device(&self) -> &DeviceInfo {
+    pub fn device_info(&self) -> &DeviceInfo {
         self.issue.device().info()
     }
 
@@ -98,7 +98,7 @@ impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
         RawSpan {
             ptr,
             shape: Contiguous::new(len),
-            on_host: self.device().host_memory,
+            on_host: self.device_info().host_memory,
             access: PhantomData,
         }
     }

@@ -48,13 +48,13 @@ impl<'a> InitContext<'a> {
     }
 
     /// The device, which is current on this thread.
-    pub fn device(&self) -> &DeviceInfo {
+    pub fn device_info(&self) -> &DeviceInfo {
         self.issue.device().info()
     }
 
     /// The stream that the state will belong to. Fails if the device is not one of `B`.
     pub fn stream<B: Interop>(&self) -> Result<B::Stream> {
-        B::check(self.device()).map(|()| B::stream(self.issue.stream))
+        B::check(self.device_info()).map(|()| B::stream(self.issue.stream))
     }
 
     /// Device memory that lives as long as the state, for work on its stream alone. It is aligned

@@ -249,10 +249,11 @@ impl Queue {
 /// `ENQ_SYNC`: waits for a command, unless that could never end, and returns its own failure.
 #[cold]
 fn wait_at_once(point: &Point) -> Result<()> {
-    if point.is_held_by(|by| by.timeline.is_user_event()) {
+    // What holds the command may come to wait for this task, as it could without the option.
+    let in_task = Scope::current() != Scope::Free;
+    if point.is_held_by(|by| in_task || by.timeline.is_user_event()) {
         return Ok(());
     }
-    let Ok(_blocked) = point.begin_wait() else { return Ok(()) };
     point.timeline.wait(point.seq)?;
     let earlier = point.verdict.as_ref().and_then(|(seq, era)| era.failure_through(seq - 1));
     point.failure().filter(|_| earlier.is_none()).map_or(Ok(()), Err)

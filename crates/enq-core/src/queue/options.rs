@@ -38,8 +38,8 @@ impl QueueOptions {
     /// Whether each submission waits for its command, and returns that command's failure. It
     /// finds the culprit of a device fault. The default is whether `ENQ_SYNC` is set, and not `0`.
     ///
-    /// It does not wait where that could hang: behind a user event that is not complete, or behind
-    /// the host task that is submitting.
+    /// It does not wait where that could hang: behind a user event that is not complete, or, if a
+    /// host task is submitting, for a command that is held.
     pub fn synchronous(self, synchronous: bool) -> Self {
         Self { synchronous: Some(synchronous), ..self }
     }

@@ -42,6 +42,13 @@ impl Point {
         self.outcome(self.timeline.wait(self.seq))
     }
 
+    /// Blocks on behalf of the program until the command is on its stream.
+    pub(crate) fn wait_until_issued(&self) -> Result<()> {
+        let _blocked = self.begin_wait()?;
+        crate::worker::block_on(Reach::issued(&self.timeline, self.seq), None);
+        Ok(())
+    }
+
     pub(crate) fn settled(&self) -> Reach {
         Reach::settled(&self.timeline, self.seq)
     }

@@ -116,8 +116,12 @@ impl File {
 
     pub(super) fn end_issue(&self, error: Option<&Error>, end: Duration) {
         let (row, time) = (self.this_thread(), Time(end));
-        let error = error.map(|error| format!(r#""error":{}"#, Text(error))).unwrap_or_default();
-        self.write(format_args!(r#"{{"ph":"E",{row},"ts":{time},"args":{{{error}}}}}"#));
+        let mut args = String::new();
+        // It may be the program's own error, whose `Display` may panic.
+        crate::scope::contain(|| {
+            args.extend(error.map(|error| format!(r#""error":{}"#, Text(error))))
+        });
+        self.write(format_args!(r#"{{"ph":"E",{row},"ts":{time},"args":{{{args}}}}}"#));
     }
 
     pub(super) fn span(&self, span: &Span, start: Duration, length: Duration) -> Slice {

@@ -155,7 +155,7 @@ impl<T: AtomicType> Atomic<T> {
 
     /// Replaces it if it has the bits of `expected`. So it was replaced if those are returned.
     #[inline(always)]
-    pub fn compare_exchange(self, expected: T, value: T, order: MemoryOrder) -> T {
+    pub fn compare_and_swap(self, expected: T, value: T, order: MemoryOrder) -> T {
         let failure = order.of_access(MemoryOrder::Acquire);
         on_word!(self, |atomic| {
             let outcome = atomic.compare_exchange(

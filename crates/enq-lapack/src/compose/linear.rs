@@ -26,7 +26,7 @@ pub(crate) fn getrs<T: Scalar>(
     if b.cols() == 0 {
         return Ok(());
     }
-    let pivots = Operand::from(pivots.view()).shared_by(pivots.matrices());
+    let pivots = Operand::from(pivots.view()).shared_by(pivots.batch_count());
     site.run::<T, 3>(Step::Getrs, Modes { op, ..Modes::NONE }, [lu.into(), pivots, b.into()])
 }
 

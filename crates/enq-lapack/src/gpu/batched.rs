@@ -49,7 +49,8 @@ pub(super) fn submit_to_blas<B: Interop<Stream = Opaque>>(
     args: Args<'_>,
 ) -> Result<()> {
     let call = op::Call::<B, RawArgs, BlasHandle>::new(site.name, |cx| {
-        let (library, call) = (Library::opened(cx.device().id.backend)?, Call::new(&cx.args()));
+        let (library, call) =
+            (Library::opened(cx.device_info().id.backend)?, Call::new(&cx.args()));
         Ok(enqueue(library, cx.state().with_scalars(true)?, &call)?)
     });
     // SAFETY: the closure only enqueues, on its handle's stream, and on the command's own operands.

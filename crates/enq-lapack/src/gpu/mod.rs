@@ -125,7 +125,7 @@ impl<B: Interop<Stream = Opaque>> State for Handle<B> {
     type Key = ();
 
     fn init(cx: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
-        let (library, stream) = (Library::opened(cx.device().id.backend)?, cx.stream::<B>()?);
+        let (library, stream) = (Library::opened(cx.device_info().id.backend)?, cx.stream::<B>()?);
         let (table, unused_info) = (&library.table, cx.workspace(size_of::<c_int>())?.cast());
         let mut raw = ptr::null_mut();
         // SAFETY: the device is current, and the stream outlives the state.

@@ -9,19 +9,19 @@ routines! {
     ///
     /// `U` takes the diagonal and what is above it; `L`, without its unit diagonal, takes the rest.
     /// If a pivot is exactly zero, the factorization is still completed, and the status says so.
-    fn getrf(a: MatrixMut[M, N]) -> Lu, uses [Getrf], also getrf_batch and getrf_group;
+    fn getrf(a: MatrixMut[M, N]) -> Lu, uses [Getrf], also getrf_batch and getrf_group -> crate::PerGroup<Lu>;
 
     /// `B ← op(A)⁻¹·B`, from [`getrf`]'s output.
     ///
     /// A singular `A` gives infinities or NaN.
     fn getrs(op: Op, lu: Matrix[N, N], pivots: Pivots[N, N], b: MatrixMut[N, Any]) -> (),
-        uses [Getrs], also getrs_batch and getrs_group;
+        uses [Getrs], also getrs_batch and getrs_group -> ();
 
     /// Replaces [`getrf`]'s output with `A⁻¹`.
     ///
     /// If `A` is singular, the status says so, and `lu` is unspecified.
     fn getri(lu: MatrixMut[N, N], pivots: Pivots[N, N]) -> Status,
-        uses [FindZero, Rearrange, Getrs], also getri_batch and getri_group;
+        uses [FindZero, Rearrange, Getrs], also getri_batch and getri_group -> crate::PerGroup<Status>;
 
     /// `A ← P·A`: the row exchanges of `pivots`, from the first to the last.
     fn laswp(pivots: Pivots[Any, M], a: MatrixMut[M, Any]) -> (), uses [Laswp];
@@ -31,11 +31,11 @@ routines! {
     /// Only the triangle `uplo` is used and changed. If `A` is not positive definite or holds NaN,
     /// the status says so, and that triangle is unspecified.
     fn potrf(uplo: Uplo, a: MatrixMut[N, N]) -> Status,
-        uses [Potrf], also potrf_batch and potrf_group;
+        uses [Potrf], also potrf_batch and potrf_group -> crate::PerGroup<Status>;
 
     /// `B ← A⁻¹·B`, from [`potrf`]'s output for the same `uplo`.
     fn potrs(uplo: Uplo, factor: Matrix[N, N], b: MatrixMut[N, Any]) -> (),
-        uses [Potrs], also potrs_batch and potrs_group;
+        uses [Potrs], also potrs_batch and potrs_group -> ();
 
     /// Replaces [`potrf`]'s output with that triangle of `A⁻¹`.
     ///

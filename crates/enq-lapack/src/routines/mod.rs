@@ -10,18 +10,18 @@ macro_rules! routines {
     (any_layout: $any_layout:literal; $(
         $(#[doc = $doc:literal])*
         fn $name:ident $(/ $complex:ident)? ($($parameter:tt)*) -> $output:ty,
-            uses $steps:tt $(, also $batch:ident and $groups:ident)?;
+            uses $steps:tt $(, also $batch:ident and $groups:ident -> $all:ty)?;
     )*) => {
         #[cfg(test)]
         pub(super) const ALL: &[&crate::describe::Routine] = &[$(&$name::ROUTINE),*];
 
         $(
             routines!(@all $any_layout [$($doc),*] $name [$($complex)?] ($($parameter)*) $output,
-                $steps [$($batch $groups)?]);
+                $steps [$($batch $groups $all)?]);
         )*
     };
     (@all $any_layout:literal [$($doc:literal),*] $name:ident [$($complex:ident)?] $parameters:tt
-        $output:ty, $steps:tt [$($batch:ident $groups:ident)?]
+        $output:ty, $steps:tt [$($batch:ident $groups:ident $all:ty)?]
     ) => {
         routines!(@describe $name [$($complex)? $name] $parameters $steps $any_layout
             [$($doc),*] [$($batch)?]);
@@ -34,7 +34,7 @@ macro_rules! routines {
                 /// Every matrix argument is a batch of the same count. A view holds the elements
                 /// of one matrix after those of another, and so do pivots and a status.
                 $batch, $name, Batch, $parameters, $output);
-            routines!(@groups $groups, $batch, $name, $parameters, $output);
+            routines!(@groups $groups, $batch, $name, $parameters, $all);
         )?
     };
     (@describe $name:ident [$complex:ident $($real:ident)?]
@@ -92,16 +92,15 @@ macro_rules! routines {
         #[doc = concat!("[`", stringify!($batch), "`] for each of several groups, which may differ")]
         /// in sizes and modes.
         ///
-        /// Each argument and the result have one element for each group. All groups are checked
+        /// Each argument, and the result if there is one, have one element for each group. All groups are checked
         /// before any is enqueued.
         pub fn $function<T: crate::Scalar>(
             q: &enq_core::Queue,
             $($parameter: parameter!(many $kind)),*
-        ) -> enq_core::Result<Vec<$output>> {
+        ) -> enq_core::Result<$output> {
             use crate::describe::{Argument, Form};
             let name = concat!("lapack::", stringify!($function));
             let lengths = [$((stringify!($parameter), $parameter.len())),*];
-            // Each argument is converted once: a program's own type may give another span each time.
             let mut groups = Vec::with_capacity(crate::describe::groups(name, &lengths)?);
             $(let mut $parameter = IntoIterator::into_iter($parameter);)*
             while let ($(Some($parameter),)*) = ($($parameter.next(),)*) {

@@ -10,13 +10,13 @@ routines! {
     /// and column `j` of the result below. Backends may differ by a factor of modulus 1 in each row
     /// of `R`.
     fn geqrf(a: MatrixMut[M, N], tau: ViewMut[Min]) -> (),
-        uses [Geqrf], also geqrf_batch and geqrf_group;
+        uses [Geqrf], also geqrf_batch and geqrf_group -> ();
 
     /// Replaces [`geqrf`]'s output with the first columns of `Q`.
     ///
     /// `Q` is made of the first `tau.len()` reflectors.
     fn orgqr / ungqr(a: MatrixMut[M, Narrow], tau: View[UpToMin]) -> (),
-        uses [Rearrange, Orgqr], also orgqr_batch and orgqr_group;
+        uses [Rearrange, Orgqr], also orgqr_batch and orgqr_group -> ();
 
     /// `C ← op(Q)·C` or `C ← C·op(Q)`, from [`geqrf`]'s output.
     ///

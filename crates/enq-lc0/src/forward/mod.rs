@@ -25,7 +25,8 @@ use crate::{planes, policy};
 /// The most positions of a batch. The kernels' indices then fit 32 bits.
 pub const MOST_POSITIONS: usize = 1024;
 
-/// The type of the weights and of what lies between the layers. Sums are in `f32` either way.
+/// The type of the weights and of what lies between the layers. Sums are in `f32`, though a GPU may
+/// round partial ones.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {

@@ -35,7 +35,7 @@ const COMPARISONS: &str = "eq ne lt le gt ge";
 /// Methods that only look at their receiver.
 const INSPECTING: &str = "len is_empty is_some is_none";
 const VECTOR: &str = "sum to_array";
-const ATOMIC: &str = "scoped load store swap compare_exchange fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
+const ATOMIC: &str = "scoped load store swap compare_and_swap fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
 
 /// Past the last argument.
 const NONE: usize = usize::MAX;

@@ -76,8 +76,22 @@ fn work(device: &Device) -> Result<(), BoxError> {
     assert_eq!(second.download(&x)?.wait()?[..2], [2, 1]);
     first.submit(|q| q.name("failing").host_task((), |()| Err("no luck".into())))?;
     assert!(first.wait().is_err());
+    second.host_task((), |()| Err(Unspeakable.into()))?;
+    assert!(second.wait().is_err());
     Ok(())
 }
+
+/// An error that cannot be printed, which must not hang its queue.
+#[derive(Debug)]
+struct Unspeakable;
+
+impl std::fmt::Display for Unspeakable {
+    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::panic::resume_unwind(Box::new(()))
+    }
+}
+
+impl std::error::Error for Unspeakable {}
 
 fn test_work(device: &str) -> Result<(), Failed> {
     let folder = tempfile::tempdir()?;

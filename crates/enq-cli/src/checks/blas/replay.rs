@@ -4,6 +4,7 @@ use std::thread;
 
 use enq::Path;
 use enq::blas::Op::{self, NoTrans as N, Trans};
+use enq::census::{self, Object};
 use enq::prelude::*;
 use enq_conformance::{Case, Target};
 
@@ -14,7 +15,8 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
     a_batch_on_the_same_buffers_follows_new_sizes_factors_and_modes,
     a_graph_keeps_its_workspace_when_its_neighbours_and_its_thread_have_gone,
     captures_go_on_while_another_thread_makes_and_destroys_handles,
-    a_buffer_outlives_the_queue_that_captured_it);
+    a_buffer_outlives_the_queue_that_captured_it,
+    a_thousand_queues_with_a_product_each_leave_no_handle_behind);
 
 /// One that captures each batch at first sight.
 fn eager_queue(target: &Target) -> enq::Result<Queue> {
@@ -133,4 +135,21 @@ fn a_buffer_outlives_the_queue_that_captured_it(target: &Target) -> Checked {
     holds_each(&other, "the product", &c, |_| 12.0)?;
     drop((a, c));
     holds_each(&other, "a new buffer", &other.filled(16, 5.0)?, |_| 5.0)
+}
+
+fn a_thousand_queues_with_a_product_each_leave_no_handle_behind(target: &Target) -> Checked {
+    /// Idle streams are pooled with their handles, and others are on their way out.
+    const SLACK: usize = 64;
+    let count = || [Object::Stream, Object::State].map(|it| census::count(target.device(), it));
+    let before = count();
+    for round in 0..1000 {
+        let q = target.queue()?;
+        let (a, mut c) = (q.filled(4 * 3, 2.0)?, q.zeros(4 * 4)?);
+        gram(&q, 1.0, &a, 4, &mut c)?;
+        holds_each(&q, "the product", &c, |_| 12.0)?;
+        let now = count();
+        let is_level = now.iter().zip(before).all(|(&now, before)| now <= before + SLACK);
+        ensure!(is_level, "by round {round}, streams and handles grew from {before:?} to {now:?}");
+    }
+    Ok(())
 }

@@ -74,6 +74,11 @@ pub(super) fn bad_arguments(target: &Target) -> Checked {
     same("after the refusals", &download(&q, &y)?, &[5.0; 6])
 }
 
+#[kernel]
+fn negate(x: &mut f32) {
+    *x = -*x;
+}
+
 pub(super) fn empty_calls(target: &Target) -> Checked {
     let q = Queue::with_options(target.device(), target.options().eager_capture(true))?;
     let (mut count, add_one) = (q.zeros::<f32>(1)?, Alg::Linear.with(1.0, 1.0));
@@ -86,6 +91,9 @@ pub(super) fn empty_calls(target: &Target) -> Checked {
         let fused = Eltwise::new(Alg::Exp).post_ops(&then);
         eltwise::forward_in_place(q, fused, &mut TensorMut::new(&mut x, &layout)?)?;
         blas::axpy(q, 2.0, &other, &mut x)?;
+        if q.device().info().launch_limits.is_some() {
+            q.launch(0, negate(&mut x))?;
+        }
         eltwise::forward_in_place(q, add_one, &mut count)?;
         Ok(q.download(&x)?)
     };

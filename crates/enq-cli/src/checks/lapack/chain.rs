@@ -121,7 +121,7 @@ fn links<T: Number>() -> Vec<Link<T>> {
         orgqr_batch(q, a, tau);
         potrf_group(q, &[LOWER], &mut [a.as_matrix_mut()]) => fresh;
         potrs_group(q, &[LOWER], &[a.as_matrix()], &mut [b.as_matrix_mut()]);
-        getrf_group(q, &mut [a.as_matrix_mut()]).map(|mut found| *lu = found.pop());
+        getrf_group(q, &mut [a.as_matrix_mut()]).map(|found| *lu = found.into_iter().next());
         getrs_group(q, &[H], &[a.as_matrix()], &[pivots(lu)], &mut [b.as_matrix_mut()]);
         getri_group(q, &mut [a.as_matrix_mut()], &[pivots(lu)]);
         geqrf_group(q, &mut [a.as_matrix_mut()], &mut [tau.view_mut()]);

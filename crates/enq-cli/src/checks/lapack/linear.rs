@@ -56,7 +56,7 @@ pub(super) fn valid_pivots(
     let values = q.download(pivots)?.wait()?;
     let sizes = (values.len(), pivots.len(), pivots.rows());
     ensure!(
-        sizes == (count * pivots.matrices(), count, rows),
+        sizes == (count * pivots.batch_count(), count, rows),
         "(downloaded, len, rows) of the pivots is {sizes:?}"
     );
     let wrong = values

@@ -31,7 +31,7 @@ fn there_may_be_more_right_hand_sides_than_a_grid_has_rows(target: &Target) -> C
         ($($call:expr => $factor:expr, $exchanged:expr;)*) => {all([$({
             q.copy(&values, &mut b)?;
             $call?;
-            holds_each(&q, stringify!($call), &b, |at| $factor * (at ^ usize::from($exchanged)) as f32)
+            holds_each(&q, stringify!($call), &b, |at| f32::mul_add($factor, (at ^ usize::from($exchanged)) as f32, 0.0))
         }),*])};
     }
     each! {

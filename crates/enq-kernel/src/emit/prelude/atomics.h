@@ -58,7 +58,7 @@ ENQ_ON_WORDS(fetch_and, atomicAnd)
 ENQ_ON_WORDS(fetch_or, atomicOr)
 ENQ_ON_WORDS(fetch_xor, atomicXor)
 
-template <class T> ENQ_FN T enq_atomic_compare_exchange(enq_atomic<T> a, T expected, T value, u32 order) {
+template <class T> ENQ_FN T enq_atomic_compare_and_swap(enq_atomic<T> a, T expected, T value, u32 order) {
   auto old = enq_atomic_word(expected), word = enq_atomic_word(value);
   return enq_atomic_ordered(a, order, [=] { return enq_atomic_value<T>(ENQ_SCOPED(atomicCAS, (decltype(word)*)a.p, old, word)); });
 }
@@ -80,7 +80,7 @@ template <class T> ENQ_FN T enq_atomic_add_floats(enq_atomic<T> a, T value, u32 
 template <class T, class F> ENQ_FN T enq_atomic_update(enq_atomic<T> a, u32 order, F next) {
   return enq_atomic_ordered(a, order, [=] {
     for (T old = *(volatile T*)a.p;;) {
-      const T found = enq_atomic_compare_exchange(a, old, next(old), 0);
+      const T found = enq_atomic_compare_and_swap(a, old, next(old), 0);
       if (enq_atomic_word(found) == enq_atomic_word(old)) return old;
       old = found;
     }

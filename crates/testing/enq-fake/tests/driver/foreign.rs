@@ -460,3 +460,70 @@ fn an_address_or_a_length_that_no_allocation_has_is_refused() -> Result<()> {
     assert_eq!(q.download(&adopt(0, 0)?)?.wait()?, []);
     Ok(())
 }
+
+#[test]
+fn an_owner_that_uses_enq_as_it_is_dropped_gets_an_error_and_no_hang() {
+    struct Trimmer(Device, std::sync::mpsc::Sender<Result<()>>);
+    impl Drop for Trimmer {
+        fn drop(&mut self) {
+            self.1.send(self.0.trim()).unwrap();
+        }
+    }
+    check(|rig| {
+        let (send, outcome) = channel();
+        let owner = Trimmer(rig.device.clone(), send);
+        // SAFETY: it has no elements.
+        drop(unsafe { rig.queue()?.adopt_buffer(std::ptr::null_mut::<u8>(), 0, owner) }?);
+        assert!(outcome.recv()?.is_err());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_exports_is_a_link_in_a_circle_of_waits() {
+    check(|rig| {
+        let (first, second, start) = (rig.queue()?, rig.queue()?, UserEvent::new());
+        let ((send, outcomes), (go, waiting)) = (channel(), channel());
+        let (other, from_first) = (second.clone(), send.clone());
+        first.barrier_after(&[start.event()])?;
+        first.host_task((), move |()| {
+            go.send(())?;
+            // SAFETY: it enqueues nothing.
+            let exported = unsafe { other.export_stream::<AnyBackend, _, _>((), |_, ()| Ok(())) };
+            Ok(from_first.send(exported)?)
+        })?;
+        let other = first.clone();
+        second.host_task((), move |()| {
+            waiting.recv()?;
+            // Either may close the circle, but only this order could hang.
+            std::thread::sleep(A_CHANCE);
+            Ok(send.send(other.wait())?)
+        })?;
+        start.complete();
+        let error = outcomes.recv()?.unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::Deadlock { .. }), "{error}");
+        Ok(first.wait().and(second.wait())?)
+    });
+}
+
+#[test]
+fn a_synchronous_submission_from_a_task_is_no_link_in_one() {
+    check(|rig| {
+        let synchronous = Queue::with_options(&rig.device, QueueOptions::new().synchronous(true))?;
+        let (plain, start, (go, waiting)) = (rig.queue()?, UserEvent::new(), channel());
+        let (to, behind) = (synchronous.clone(), plain.clone());
+        plain.barrier_after(&[start.event()])?;
+        plain.host_task((), move |()| {
+            go.send(())?;
+            Ok(to.host_task((), |()| Ok(()))?)
+        })?;
+        synchronous.barrier_after(&[start.event()])?;
+        synchronous.host_task((), move |()| {
+            waiting.recv()?;
+            std::thread::sleep(A_CHANCE);
+            Ok(behind.wait()?)
+        })?;
+        start.complete();
+        Ok(plain.wait().and(synchronous.wait())?)
+    });
+}

@@ -1,5 +1,6 @@
 //! A child that is forked while work is in flight.
 
+use std::process;
 use std::sync::mpsc::channel;
 
 use enq_core::prelude::*;
@@ -25,10 +26,25 @@ fn open(device: &str) -> Result<Device> {
     }
 }
 
+/// Only the process that made it may drop it.
+struct Owner(u32);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if process::id() != self.0 {
+            process::abort();
+        }
+    }
+}
+
 pub(crate) fn scenario(name: &str) -> Result<(), BoxError> {
     let device = open(name)?;
     let (idle, busy) = (Queue::new(&device)?, Queue::new(&device)?);
     let (mut x, mut y) = (idle.filled(4, 1_u32)?, busy.filled(4, 2_u32)?);
+    let mut pinned = PinnedBuffer::<u8>::zeros(&device, 1)?;
+    // SAFETY: it has no elements.
+    let _adopted =
+        unsafe { idle.adopt_buffer(std::ptr::null_mut::<u8>(), 0, Owner(process::id())) }?;
     idle.wait()?;
     let (release, gate) = channel();
     busy.host_task(&mut y, move |y| gate.recv().map(|value| y.fill(value)).map_err(Into::into))?;
@@ -49,6 +65,9 @@ pub(crate) fn scenario(name: &str) -> Result<(), BoxError> {
             ("a batch", idle.batch(|_| Ok(()))),
             ("allocating", idle.zeros::<u8>(1).map(drop)),
             ("pinning", PinnedBuffer::<u8>::zeros(&device, 1).map(drop)),
+            ("reading pinned memory", pinned.read().map(drop)),
+            ("writing it", pinned.write().map(drop)),
+            ("a timed event", idle.timed_event().map(drop)),
             ("waiting", busy.wait()),
             ("taking an error", busy.take_error().map_or(Ok(()), Err)),
             ("an earlier download", download.wait().map(drop)),
