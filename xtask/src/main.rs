@@ -1,6 +1,7 @@
 //! The chores of the workspace: `cargo xtask --help`.
 
 mod cargo;
+mod chart;
 mod examples;
 mod matrix;
 mod netlib;
@@ -55,6 +56,8 @@ enum Task {
         /// Only the cases whose names contain one of these.
         filters: Vec<String>,
     },
+    /// Draws the README's chart from docs/performance.md.
+    Chart,
     /// Runs netlib's BLAS and LAPACK test programs against enq.
     Netlib(netlib::Netlib),
 }
@@ -85,6 +88,7 @@ fn main() -> Result<()> {
             tool.run(&mut report, &filters)?;
             report.finish(true)
         }
+        Task::Chart => chart::run(),
         Task::Semver { commit } => semver::run(&commit),
         Task::Netlib(netlib) => netlib.run(),
     }

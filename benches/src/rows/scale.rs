@@ -19,7 +19,7 @@ use crate::{check, random};
 
 const THREADS: usize = 8;
 /// The bursts of launches in a round of `buffers-1m`, which has few rounds.
-const BURSTS: u32 = 40;
+const BURSTS: u32 = 200;
 /// With its host task, that is as many as a queue holds.
 const HELD: u32 = enq::HELD_COMMANDS as u32 - 1;
 
