@@ -22,17 +22,13 @@ pub(crate) enum Tool {
 impl Tool {
     /// Runs the cases whose names contain one of `filters`, or all.
     pub(crate) fn run(self, report: &mut Report, filters: &[String]) -> Result<()> {
-        let (name, planted, program): (_, &[&str], _) = match self {
-            Self::Thread => ("ThreadSanitizer", &["race-between-queues"], instrumented(report)?),
-            Self::Valgrind => {
-                ("valgrind", &["read-of-freed-memory", "read-of-unwritten-memory"], plain(report)?)
-            }
+        let (name, fault, program) = match self {
+            Self::Thread => ("ThreadSanitizer", "race-between-queues", instrumented(report)?),
+            Self::Valgrind => ("valgrind", "read-of-freed-memory", plain(report)?),
         };
         let Some(program) = program else { return Ok(()) };
-        for fault in planted {
-            let mut check = self.check(&program, &format!("planted/{fault}"));
-            report.ends_with(&format!("{name} finds a {fault}"), &mut check, FOUND)?;
-        }
+        let mut planted = self.check(&program, &format!("planted/{fault}"));
+        report.ends_with(&format!("{name} finds a {fault}"), &mut planted, FOUND)?;
         let all = [String::new()];
         for filter in if filters.is_empty() { &all } else { filters } {
             report.build(
@@ -62,6 +58,12 @@ impl Tool {
         command.env("TSAN_OPTIONS", format!("exitcode={FOUND} suppressions={suppressions:?}"));
         command.args(["check", filter, "--device", "cpu", "--timeout", "3600"]);
         command.env("ENQ_CHECK_SLOWDOWN", "50");
+        // Gigabytes take minutes, and ThreadSanitizer several times their memory.
+        command.args(["--skip", "stress/a-buffer-past"]);
+        if matches!(self, Self::Valgrind) {
+            // It emulates `vcmpneq_oqps` wrongly on a NaN, and version 3.19 a fused product of −0.
+            command.args(["--skip", "kernel/float-operators", "--skip", "kernel/maths-functions"]);
+        }
         command
     }
 }

@@ -17,13 +17,16 @@ use serde::Serialize;
 pub(crate) struct Args {
     /// Run only the cases whose name contains this, such as `queue/` or `gemm`
     filter: Option<String>,
+    /// Report the cases whose name contains this as skipped. It may be repeated
+    #[arg(long, value_name = "FILTER")]
+    skip: Vec<String>,
     /// Fail a case that has not finished after this long, and skip the rest
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// Instead of the cases, run random programs for this long, and fail if memory, threads, events
     /// or handles grow
-    #[arg(long, value_name = "SECONDS", conflicts_with_all = ["filter", "timeout"])]
+    #[arg(long, value_name = "SECONDS", conflicts_with_all = ["filter", "skip", "timeout"])]
     soak: Option<u32>,
     /// What a case that needs a process of its own runs there
     #[arg(long, hide = true)]
@@ -53,7 +56,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     if let Some(scenario) = args.alone {
         return scenario.run(&args.options);
     }
-    let cases = select(args.filter.as_deref().unwrap_or_default())?;
+    let mut cases = select(args.filter.as_deref().unwrap_or_default())?;
+    for unwanted in
+        args.skip.iter().map(|filter| select(filter)).collect::<Result<Vec<_>>>()?.concat()
+    {
+        let skipped = Case::new(unwanted.name(), |_| Err(enq_conformance::skip("by --skip")));
+        cases
+            .iter_mut()
+            .filter(|case| case.name() == skipped.name())
+            .for_each(|case| *case = skipped);
+    }
     let target = args.options.queue().map(|q| Target::new(q.device(), q.path()))?;
     let json = args.options.json;
     if !json {

@@ -98,6 +98,8 @@ fn a_filter_selects_cases_and_must_match_one() {
     let results: Vec<_> = run.text().lines().filter(|line| line.starts_with("passed: ")).collect();
     assert!(!results.is_empty() && results.iter().all(|line| line.contains("a-command-group")));
     assert!(run.text().ends_with(&format!("{} passed, 0 failed, 0 skipped\n", results.len())));
+    let run = Folder::new().run("check queue/a-command-group --skip group-waits");
+    assert!(run.text().ends_with(&format!("{} passed, 0 failed, 1 skipped\n", results.len() - 1)));
     Folder::new().run("check nonesuch").fails(1, "no case has \"nonesuch\"");
 }
 
