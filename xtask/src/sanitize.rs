@@ -50,19 +50,20 @@ impl Tool {
                     "--fair-sched=yes",
                     &format!("--error-exitcode={FOUND}"),
                 ]);
-                valgrind.arg(program);
+                valgrind.current_dir(root()).arg("--suppressions=xtask/valgrind.supp").arg(program);
                 valgrind
             }
         };
-        let suppressions = root().join("xtask/tsan.supp");
-        command.env("TSAN_OPTIONS", format!("exitcode={FOUND} suppressions={suppressions:?}"));
+        command.env("TSAN_OPTIONS", format!("exitcode={FOUND}"));
         command.args(["check", filter, "--device", "cpu", "--timeout", "3600"]);
         command.env("ENQ_CHECK_SLOWDOWN", "50");
         // Gigabytes take minutes, and ThreadSanitizer several times their memory.
         command.args(["--skip", "stress/a-buffer-past"]);
         if matches!(self, Self::Valgrind) {
             // It emulates `vcmpneq_oqps` wrongly on a NaN, and version 3.19 a fused product of −0.
-            command.args(["--skip", "kernel/float-operators", "--skip", "kernel/maths-functions"]);
+            let exact =
+                ["kernel/float-operators", "kernel/maths", "f16-is-within", "f32-is-within"];
+            command.args(exact.into_iter().flat_map(|cases| ["--skip", cases]));
         }
         command
     }
