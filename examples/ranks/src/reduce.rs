@@ -60,8 +60,9 @@ impl<'w> Reducer<'w> {
 impl Communicator {
     fn new(world: &World, q: &Queue) -> Result<Self> {
         // SAFETY: opening NCCL runs only its own initialisers.
+        let is_present = unsafe { sys::is_culib_present() };
         ensure!(
-            unsafe { sys::is_culib_present() },
+            is_present,
             "libnccl.so is not on the loader's path. Link that name to libnccl.so.2"
         );
         let mut id = [0; 128];
