@@ -72,6 +72,9 @@ fn examples() -> Result<Command> {
     if ["CUBLAS_LIB_DIR", "CUDNN_LIB_DIR"].iter().any(|name| std::env::var_os(name).is_none()) {
         println!("own-bindings is left out: it links with CUBLAS_LIB_DIR and CUDNN_LIB_DIR");
         build.args(["--exclude", "own-bindings"]);
+    } else {
+        // Their build scripts do not run again when those variables change.
+        messages(in_examples("clean --package cublas-sys --package cudnn-sys")?)?;
     }
     Ok(build)
 }
