@@ -24,17 +24,20 @@ fn mpi() -> Result<Option<PathBuf>> {
     Ok(std::env::var_os("ENQ_TEST_MPI").map(std::path::absolute).transpose()?)
 }
 
+/// The arguments that choose every example that compiles here.
+fn members() -> Result<&'static str> {
+    Ok(if mpi()?.is_some() { "--workspace" } else { "--workspace --exclude ranks" })
+}
+
 pub(crate) fn lint(report: &mut Report) -> Result<()> {
-    let without_mpi = if mpi()?.is_some() { "" } else { "--exclude ranks" };
-    let clippy = format!("clippy --locked --workspace --all-targets {without_mpi} -- -D warnings");
+    let clippy = format!("clippy --locked {} --all-targets -- -D warnings", members()?);
     report.build("clippy on the examples", &mut in_examples(&clippy)?)
 }
 
 /// Runs what needs no GPU. `cargo xtask pack` has the rest.
 pub(crate) fn run(report: &mut Report) -> Result<()> {
     // Each build names them all, so that their dependencies get the same features.
-    let all = "--locked --workspace --exclude own-bindings";
-    let all = if mpi()?.is_some() { all.into() } else { format!("{all} --exclude ranks") };
+    let all = format!("--locked {} --exclude own-bindings", members()?);
     report.build("the examples", &mut in_examples(&format!("build {all}"))?)?;
     let built = target_dir()?.join("examples/debug");
     for name in ["low-pass", "with-tokio"] {

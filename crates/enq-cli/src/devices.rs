@@ -18,7 +18,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let mut report = Report::default();
     enq::backends().iter().for_each(|backend| report.add(backend));
-    if args.json { enq_cli::print_json(&report) } else { enq_cli::print(&report) }?;
+    enq_cli::print_report(&report, args.json)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -10,5 +10,7 @@ mod output;
 mod table;
 
 pub use options::{Options, paths};
-pub use output::{Usage, bytes, count, exit, note, print, print_json, progress, time};
+pub use output::{
+    Usage, bytes, count, exit, note, print, print_json, print_report, progress, time,
+};
 pub use table::Table;

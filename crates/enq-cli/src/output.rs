@@ -44,6 +44,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
+/// Prints `report` as one JSON object, or else for a person.
+pub fn print_report(report: &(impl Serialize + Display), json: bool) -> Result<()> {
+    if json { print_json(report) } else { print(report) }
+}
+
 /// Writes a line to standard error, if anything reads it.
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr().lock(), "{text}");

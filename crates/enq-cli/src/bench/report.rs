@@ -17,7 +17,7 @@ pub fn run<B>(rows: &[Row<B>], bench: &B, queue: &Queue, json: bool) -> Result<E
         crate::note("warning: the times of a debug build mean little. Build with --release");
     }
     let report = Report::measure(rows, bench, queue);
-    if json { crate::print_json(&report) } else { crate::print(&report) }?;
+    crate::print_report(&report, json)?;
     Ok(if report.failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -55,7 +55,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         true => solve::<Complex64>(&q, sources, args),
         false => solve::<f64>(&q, sources, args),
     }?;
-    if args.options.json { enq_cli::print_json(&report) } else { enq_cli::print(&report) }?;
+    enq_cli::print_report(&report, args.options.json)?;
     Ok(ExitCode::SUCCESS)
 }
 

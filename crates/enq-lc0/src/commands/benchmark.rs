@@ -92,11 +92,7 @@ impl Benchmark {
             compare.push(Compared { path: path.to_string(), searches });
         }
         let report = Report { setting, own, compare };
-        if self.engine.options.json {
-            enq_cli::print_json(&report)
-        } else {
-            enq_cli::print(&report)
-        }?;
+        enq_cli::print_report(&report, self.engine.options.json)?;
         Ok(ExitCode::SUCCESS)
     }
 

@@ -62,11 +62,7 @@ impl Eval {
         });
         let mut report = Report { setting, q, d, m, policy: choices.collect() };
         report.policy.sort_by(|a, b| b.logit.total_cmp(&a.logit));
-        if self.engine.options.json {
-            enq_cli::print_json(&report)
-        } else {
-            enq_cli::print(&report)
-        }?;
+        enq_cli::print_report(&report, self.engine.options.json)?;
         Ok(ExitCode::SUCCESS)
     }
 }
