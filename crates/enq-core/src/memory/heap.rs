@@ -14,6 +14,7 @@ pub(super) struct Heap {
     pub(super) driver: Arc<Driver>,
     pub(super) kind: MemoryKind,
     pub(super) reserved: AtomicUsize,
+    pub(super) allocations: AtomicUsize,
     pub(super) peak: AtomicUsize,
     pub(super) limit: AtomicUsize,
 }
@@ -57,6 +58,7 @@ impl Heap {
             self.reserved.fetch_sub(bytes, Ordering::Relaxed);
             return allocated.map(|_| Vec::new()).map_err(|error| self.driver.note(error));
         };
+        self.allocations.fetch_add(1, Ordering::Relaxed);
         self.peak.fetch_max(before + bytes, Ordering::Relaxed);
         let slab = Arc::new(Slab { heap: self.clone(), ptr, bytes });
         let start = ptr.expose_provenance();
@@ -104,5 +106,6 @@ impl Drop for Slab {
         // its uses had finished.
         unsafe { self.heap.driver.backend().free(self.heap.kind, self.ptr, self.bytes) };
         self.heap.reserved.fetch_sub(self.bytes, Ordering::Relaxed);
+        self.heap.allocations.fetch_sub(1, Ordering::Relaxed);
     }
 }

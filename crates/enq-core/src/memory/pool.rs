@@ -18,7 +18,10 @@ const SEARCHED: usize = 64;
 /// The same inside a batch.
 const SEARCHED_IN_A_BATCH: usize = 1024;
 /// Pinning is slow, so small pinned blocks are cut from allocations of about this size.
-const PINNED_SLAB: usize = 256 << 10;
+const SLAB: usize = 256 << 10;
+/// So are a device's, once it has this many allocations. Until then each block has its own, whose
+/// bounds a memory checker knows.
+const CROWD: usize = 4096;
 /// The unused pinned memory above which a growing pool gives some back.
 const PINNED_CACHE: usize = 512 << 20;
 
@@ -67,9 +70,8 @@ struct Free {
 
 impl Pool {
     pub(crate) fn new(driver: &Arc<Driver>, kind: MemoryKind, limit: usize) -> Arc<Self> {
-        let (reserved, peak) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let heap =
-            Heap { driver: driver.clone(), kind, reserved, peak, limit: AtomicUsize::new(limit) };
+        let [reserved, allocations, peak, limit] = [0, 0, 0, limit].map(AtomicUsize::new);
+        let heap = Heap { driver: driver.clone(), kind, reserved, allocations, peak, limit };
         Arc::new(Self {
             heap: Arc::new(heap),
             free: Mutex::default(),
@@ -226,11 +228,11 @@ impl Pool {
     }
 
     fn grow(self: &Arc<Self>, size: usize) -> Result<Option<Block>> {
-        let (count, cache) = match self.heap.kind {
-            MemoryKind::Pinned => ((PINNED_SLAB / size).max(1), PINNED_CACHE),
-            _ => (1, self.limit() / 4),
+        let (shares, cache) = match self.heap.kind {
+            MemoryKind::Pinned => (true, PINNED_CACHE),
+            _ => (self.heap.allocations.load(Ordering::Relaxed) >= CROWD, self.limit() / 4),
         };
-        let mut blocks = self.heap.allocate(size, count)?;
+        let mut blocks = self.heap.allocate(size, if shares { (SLAB / size).max(1) } else { 1 })?;
         let block = blocks.pop();
         blocks.into_iter().for_each(|spare| self.release(spare));
 

@@ -120,3 +120,21 @@ fn trimming_leaves_the_driver_with_only_what_is_in_use() {
         Ok(())
     });
 }
+
+#[test]
+fn a_crowd_of_small_buffers_shares_allocations_and_gives_them_all_back() {
+    check(|rig| {
+        let q = rig.queue()?;
+        let crowd = (0..10_000_u32).map(|i| q.filled(64, i)).collect::<Result<Vec<_>, _>>()?;
+        let allocations = rig.fake.calls()["alloc"];
+        assert!(allocations < 5000, "{allocations} allocations");
+        for (i, buffer) in (0..).zip(&crowd).step_by(7) {
+            assert_eq!(q.download(buffer)?.wait()?, [i; 64]);
+        }
+        drop(crowd);
+        q.wait()?;
+        q.device().trim()?;
+        assert_eq!(rig.fake.live().device_bytes, 0);
+        Ok(())
+    });
+}
