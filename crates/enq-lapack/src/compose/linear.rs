@@ -11,6 +11,12 @@ pub(crate) fn getrf<T: Scalar>(site: Site<'_>, a: MatrixMut<'_, T>) -> Result<Lu
     let count = a.shape().batch_count();
     let mut report = Report::new(site, a.shape())?;
     let mut pivots = Pivots::valid(site.q, a.rows(), a.rows().min(a.cols()), count)?;
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    if crate::gpu::has_own_lu(site, a.shape()) {
+        let ty = crate::step::Type::of::<T>();
+        crate::gpu::kernels::lu(site, ty, a.into(), pivots.for_getrf(), report.result())?;
+        return Ok(Lu::new(pivots, report.finish(Meaning::Singular)?));
+    }
     let exchanges = Operand::from(pivots.for_getrf().view_mut()).shared_by(count);
     site.run::<T, 3>(Step::Getrf, Modes::NONE, [a.into(), exchanges, report.info()])?;
     Ok(Lu::new(pivots, report.finish(Meaning::Singular)?))

@@ -124,3 +124,61 @@ KERNEL(32) cholesky(Header, T* matrices, Dims d, int* result) {
   }
 }
 #endif
+
+#ifdef LU
+// x / y, without squaring y.
+FN T quotient(T x, T y) {
+  if (PARTS == 1) return from_real(x.part[0] / y.part[0]);
+  R larger = fmax(fabs(y.part[0]), fabs(y.part[PARTS - 1]));
+  for (int p = 0; p < PARTS; p++) x.part[p] /= larger, y.part[p] /= larger;
+  T z = less_product(from_real(0), x, y);
+  R norm = less_product(from_real(0), y, y).part[0];
+  for (int p = 0; p < PARTS; p++) z.part[p] /= norm;
+  return z;
+}
+
+// Factors each square matrix of order 32 or less, with LAPACK's choice of pivots. A thread keeps one row
+// in registers, and an exchange changes only the place where that row will be stored.
+KERNEL(32) lu(Header, T* matrices, Dims d, int* pivots, int* result) {
+  __shared__ struct alignas(16) { T row[32]; R sizes[32]; } shared;
+  const int i = threadIdx.x, n = d.rows;
+  wait_for_inputs();
+  EACH_GROUP(item, d.count) {
+    T* matrix = matrices + item * d.stride;
+    T row[32];
+#pragma unroll
+    for (int j = 0; j < 32; j++) row[j] = j < n && i < n ? matrix[i * d.down + j * d.across] : from_real(0);
+    int place = i, exchange = 0, zero = 0;
+#pragma unroll
+    for (int j = 0; j < 32; j++) {
+      if (j < n) {
+        // Rows past the last are never chosen, whatever they have become.
+        shared.sizes[place] = i < n ? fabs(row[j].part[0]) + (PARTS == 2 ? fabs(row[j].part[PARTS - 1]) : 0) : 0;
+        __syncthreads();
+        int best = j;
+        R largest = shared.sizes[j];
+#pragma unroll
+        for (int k = j + 1; k < 32; k++) if (shared.sizes[k] > largest) largest = shared.sizes[best = k];
+        if (i == j) exchange = best + 1;
+        place = place == best ? j : place == j ? best : place;
+        if (place == j) {
+#pragma unroll
+          for (int k = j; k < 32; k++) shared.row[k] = row[k];
+        }
+        __syncthreads();
+        if (largest == 0) {
+          if (!zero) zero = j + 1;
+        } else if (place > j && i < n) {
+          row[j] = quotient(row[j], shared.row[j]);
+#pragma unroll
+          for (int k = j + 1; k < 32; k++) row[k] = less_product(row[k], row[j], conjugated(shared.row[k]));
+        }
+      }
+    }
+#pragma unroll
+    for (int j = 0; j < 32; j++) if (j < n && i < n) matrix[place * d.down + j * d.across] = row[j];
+    if (i < n) pivots[item * n + i] = exchange;
+    if (i == 0 && zero) result[item] = zero;
+  }
+}
+#endif

@@ -11,8 +11,8 @@ use crate::Uplo;
 use crate::report::Flaws;
 use crate::step::{Args, Dims, Operand, Site, Type};
 
-/// The largest order that [`cholesky`] takes.
-pub(super) const CHOLESKY_ORDER: usize = 32;
+/// The largest order that [`cholesky`] and [`lu`] take.
+pub(super) const SMALL_ORDER: usize = 32;
 
 /// An address that is absent.
 const NULL: usize = 0;
@@ -30,8 +30,9 @@ const ADDRESSES: Kernel = Kernel { number: 1, name: "addresses", threads: 256 };
 const PASS_ON: Kernel = Kernel { number: 2, name: "pass_on", threads: 256 };
 const INSPECT: Kernel = Kernel { number: 3, name: "inspect", threads: 128 };
 const CHOLESKY: Kernel = Kernel { number: 4, name: "cholesky", threads: 32 };
+const LU: Kernel = Kernel { number: 5, name: "lu", threads: 32 };
 #[cfg(all(test, feature = "cuda"))]
-pub(super) const ALL: [Kernel; 5] = [REARRANGE, ADDRESSES, PASS_ON, INSPECT, CHOLESKY];
+pub(super) const ALL: [Kernel; 6] = [REARRANGE, ADDRESSES, PASS_ON, INSPECT, CHOLESKY, LU];
 
 /// Fails if the device cannot compile kernels.
 pub(super) fn require(site: Site<'_>) -> Result<()> {
@@ -100,6 +101,19 @@ pub(crate) fn cholesky(
     let dims = if uplo == Uplo::Lower { a.dims } else { transposed };
     // SAFETY: these are its parameters; the matrices are square, and of an order that it takes.
     unsafe { CHOLESKY.launch(site, ty, dims.count, (a.written, Value(dims), result)) }
+}
+
+/// `getrf` for small square matrices.
+pub(crate) fn lu(
+    site: Site<'_>,
+    ty: Type,
+    a: Operand<'_>,
+    pivots: &mut Buffer<i32>,
+    result: ViewMut<'_, i32>,
+) -> Result<()> {
+    // SAFETY: these are its parameters; the matrices are square, and of an order that it takes.
+    // Each row gets an exchange with itself or a later one, whatever the elements are.
+    unsafe { LU.launch(site, ty, a.dims.count, (a.written, Value(a.dims), pivots, result)) }
 }
 
 impl Kernel {

@@ -90,7 +90,12 @@ pub(crate) fn submit(site: Site<'_>, library: &Library, args: Args<'_>) -> Resul
 /// Whether [`kernels::cholesky`] factors these matrices, and not the vendor.
 pub(crate) fn has_own_cholesky(site: Site<'_>, a: MatrixShape) -> bool {
     let has_work = a.rows().saturating_mul(a.batch_count()) > 1;
-    has_work && a.rows() <= kernels::CHOLESKY_ORDER && !site.q.device().has_host_memory()
+    has_work && a.rows() <= kernels::SMALL_ORDER && !site.q.device().has_host_memory()
+}
+
+/// The same for [`kernels::lu`]. A single matrix would not repay its compilation.
+pub(crate) fn has_own_lu(site: Site<'_>, a: MatrixShape) -> bool {
+    a.batch_count() > 1 && a.rows() == a.cols() && has_own_cholesky(site, a)
 }
 
 fn submit_to<B: Interop<Stream = Opaque>>(site: Site<'_>, args: Args<'_>) -> Result<()> {

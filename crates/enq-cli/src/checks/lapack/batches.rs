@@ -16,7 +16,8 @@ use crate::checks::{Checked, ensure, list};
 pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     a_batch_is_factored_solved_and_inverted_by_lu, a_batch_is_factored_and_solved_by_cholesky,
     a_batch_is_factored_by_qr_and_its_factors_formed, each_matrix_of_a_batch_has_its_own_status,
-    groups_differ_in_sizes_and_modes; once: a_batch_may_have_more_matrices_than_a_grid_has_rows);
+    lu_of_a_batch_squares_no_huge_or_tiny_element, groups_differ_in_sizes_and_modes;
+    once: a_batch_may_have_more_matrices_than_a_grid_has_rows);
 
 /// An order and a count. Some go to a vendor's batched function, and some to a loop.
 const SIZES: [(usize, usize); 8] =
@@ -133,6 +134,17 @@ fn a_batch_is_factored_solved_and_inverted_by_lu<T: Number>(rig: &mut Rig<T>) ->
             count,
         )?;
         all_invert(rig, &a, &stored)
+    })
+}
+
+fn lu_of_a_batch_squares_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("(n, scale)", super::range::trials::<T>(), |rig, (n, scale)| {
+        let a = [(); 3].map(|()| rig.random(n, n).map(|_, _, value| value * scale));
+        let mut stored = Batch::new(rig, (n, n), &a)?;
+        let lu = lapack::getrf_batch(&rig.q, &mut stored.matrix_mut()?)?;
+        let (pivots, factors) = (valid_pivots(&rig.q, lu.pivots(), n, n)?, stored.read(&rig.q)?);
+        (0..3)
+            .try_for_each(|item| check_lu(rig, &factors[item], &pivots[item * n..][..n], &a[item]))
     })
 }
 

@@ -13,7 +13,7 @@ pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     solves_square_no_huge_or_tiny_element, reductions_square_no_huge_or_tiny_element; once:);
 
 /// Orders, and what a matrix is multiplied by.
-fn trials<T: Number>() -> Vec<(usize, f64)> {
+pub(super) fn trials<T: Number>() -> Vec<(usize, f64)> {
     let exponent = if size_of::<T::Real>() == 4 { 80 } else { 700 };
     pairs(&[3, 40], &[exponent, -exponent].map(|exponent| 2_f64.powi(exponent)))
 }
