@@ -43,17 +43,10 @@ impl Game {
         &self.positions[self.positions.len() - 1]
     }
 
-    /// Appends the legal moves. Castling is the king taking its own rook.
-    pub fn list_moves(&self, list: &mut Vec<Move>) {
-        self.now().board.generate_moves(|moves| {
-            list.extend(moves);
-            false
-        });
-    }
-
+    /// The legal moves. Castling is the king taking its own rook.
     pub fn moves(&self) -> Vec<Move> {
         let mut list = Vec::new();
-        self.list_moves(&mut list);
+        list_moves(&self.now().board, &mut list);
         list
     }
 
@@ -101,6 +94,13 @@ impl Game {
             || (others.len() == 1 && others == board.pieces(Piece::Knight));
         (*clock >= 100 || *repetitions >= 2 || is_dead).then_some(0.0)
     }
+}
+
+pub(crate) fn list_moves(board: &Board, list: &mut Vec<Move>) {
+    board.generate_moves(|moves| {
+        list.extend(moves);
+        false
+    });
 }
 
 /// The two counters may be left out. It checks what cozy-chess lets through.

@@ -69,10 +69,14 @@ fn plane(key: usize) -> Option<usize> {
 
 /// The softmax of the legal moves' logits.
 pub fn priors(logits: &[f32], temperature: f32) -> Vec<f32> {
-    let most = logits.iter().copied().fold(f32::MIN, f32::max);
-    let mut priors: Vec<_> =
-        logits.iter().map(|logit| ((logit - most) / temperature).exp()).collect();
-    let sum: f32 = priors.iter().sum();
-    priors.iter_mut().for_each(|prior| *prior /= sum);
+    let mut priors = logits.to_vec();
+    softmax(&mut priors, temperature);
     priors
+}
+
+pub(crate) fn softmax(x: &mut [f32], temperature: f32) {
+    let most = x.iter().copied().fold(f32::MIN, f32::max);
+    x.iter_mut().for_each(|x| *x = ((*x - most) / temperature).exp());
+    let sum: f32 = x.iter().sum();
+    x.iter_mut().for_each(|x| *x /= sum);
 }

@@ -1,6 +1,5 @@
 //! All of a pass that is not a matrix product. Planes are `[position][square][channel]`.
 
-use bytemuck::{Pod, Zeroable};
 use enq::kernel::Kernel;
 use enq::prelude::*;
 
@@ -24,15 +23,6 @@ const _: () = assert!(MOST_SQUEEZED <= GROUP);
 /// The work-items that share one output of [`conclude`].
 pub(super) const SUMMERS: usize = 128;
 
-/// A position, as the host gives it.
-#[derive(Clone, Copy, KernelType, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Input {
-    pub(super) planes: [u64; PLANES],
-    /// For each legal move, one more than the place of its logit; then zeros.
-    pub(super) moves: [u16; MOST_MOVES],
-}
-
 /// Every kernel, in both precisions.
 pub fn all() -> Vec<Kernel> {
     fn of<T: Float>() -> [Kernel; 6] {
@@ -50,12 +40,12 @@ pub fn all() -> Vec<Kernel> {
 
 /// From masks straight to the transformed tiles of the first convolution.
 #[kernel(group_size = [PLANES, 4])]
-pub(super) fn expand<T: Float>(g: Group, inputs: &[Input], tiles: Cells<T>) {
+pub(super) fn expand<T: Float>(g: Group, inputs: &[u64], tiles: Cells<T>) {
     let (plane, tile) = (g.local_id(0), g.local_id(1) as u32);
     // Each mask crosses the bus once.
     let masks = g.local::<u64, PLANES>();
     if tile == 0 {
-        masks[plane] = inputs[g.group_id(1)].planes[plane];
+        masks[plane] = inputs[g.group_id(1) * PLANES + plane];
     }
     g.barrier();
     let word = masks[plane];
@@ -238,17 +228,18 @@ pub(super) fn conclude<T: Float>(
     }
 }
 
-/// The logit of each legal move, from the `count` that each position has.
+/// The logit of each legal move, from the `count` that each position has. For each move `places` has
+/// one more than the place of its logit, and then zeros.
 #[kernel]
 pub(super) fn pick<T: Float>(
     item: Item,
-    inputs: &[Input],
+    places: &[u16],
     logits: &[T],
     count: usize,
     results: Cells<f32>,
 ) {
     let (index, position) = (item.global_id(0), item.global_id(1));
-    let place = inputs[position].moves[index] as usize;
+    let place = places[position * MOST_MOVES + index] as usize;
     if place > 0 {
         results[position * RESULTS + FIRST_LOGIT + index] =
             logits[position * count + place - 1] as f32;
@@ -260,13 +251,14 @@ pub(super) fn pick<T: Float>(
 #[kernel]
 pub(super) fn attend<T: Float>(
     item: Item,
-    inputs: &[Input],
+    places: &[u16],
     squares: &[Vec4<T>],
     promotions: &[Vec4<f32>],
     results: Cells<f32>,
 ) {
     let (index, position) = (item.global_id(0), item.global_id(1));
-    let (place, depth) = (inputs[position].moves[index] as u32, promotions.len() as u32 / 4);
+    let (place, depth) =
+        (places[position * MOST_MOVES + index] as u32, promotions.len() as u32 / 4);
     if place > 0 {
         let (promotion, from, to) = ((place - 1) >> 12, (place - 1) / 64 % 64, (place - 1) % 64);
         let [query, key] = [2 * from, 2 * to + 1];

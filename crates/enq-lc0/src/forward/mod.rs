@@ -9,18 +9,18 @@ mod model;
 mod winograd;
 
 use std::fmt;
-use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use cozy_chess::Move;
+use anyhow::{Context, Result, ensure};
+use cozy_chess::{Board, Move};
 use enq::prelude::*;
 
 pub use self::kernels::all as all_kernels;
-use self::kernels::{FIRST_LOGIT, Input, MOST_MOVES, MOVES_LEFT, RESULTS};
+use self::kernels::{FIRST_LOGIT, MOST_MOVES, MOVES_LEFT, RESULTS};
 use self::model::{Model, Pass};
-use crate::game::{Game, START};
+use crate::game::{Game, START, list_moves};
 use crate::network::Network;
-use crate::{planes, policy};
+use crate::planes::{self, PLANES};
+use crate::policy;
 
 /// The most positions of a batch. The kernels' indices then fit 32 bits.
 pub const MOST_POSITIONS: usize = 1024;
@@ -44,20 +44,21 @@ impl fmt::Display for Precision {
 pub struct Evaluator {
     q: Queue,
     model: Box<dyn Pass>,
-    places: Arc<[u16]>,
+    places: Vec<u16>,
     has_draws: bool,
     capacity: usize,
 }
 
 /// Positions, and once they are [submitted](Evaluator::submit), their outputs.
 pub struct Batch {
-    inputs: PinnedBuffer<Input>,
+    boards: Vec<Board>,
+    inputs: PinnedBuffer<u64>,
+    places: PinnedBuffer<u16>,
     results: PinnedBuffer<f32>,
     /// The legal moves of all positions, and where those of each end.
     moves: Vec<Move>,
     ends: Vec<usize>,
     done: Option<Event>,
-    places: Arc<[u16]>,
     has_draws: bool,
 }
 
@@ -90,7 +91,7 @@ impl Evaluator {
             Precision::F16 => Box::new(Model::<f16>::new(q, network, padded(q, capacity))?),
         };
         let (places, has_draws) =
-            (policy::places(&network.policy).into(), network.value.last.outputs() == 3);
+            (policy::places(&network.policy), network.value.last.outputs() == 3);
         let mut evaluator = Self { q: q.clone(), model, places, has_draws, capacity };
         let mut batch = evaluator.batch()?;
         batch.push(&Game::new(START, [""; 0])?)?;
@@ -111,27 +112,33 @@ impl Evaluator {
     pub fn batch(&self) -> Result<Batch> {
         let (device, room) = (self.q.device(), padded(&self.q, self.capacity));
         Ok(Batch {
-            inputs: PinnedBuffer::zeros(device, room)?,
+            boards: Vec::new(),
+            inputs: PinnedBuffer::zeros(device, room * PLANES)?,
+            places: PinnedBuffer::zeros(device, room * MOST_MOVES)?,
             results: PinnedBuffer::zeros(device, room * RESULTS)?,
             moves: Vec::new(),
             ends: Vec::new(),
             done: None,
-            places: self.places.clone(),
             has_draws: self.has_draws,
         })
     }
 
     /// Starts a pass over `batch`, and returns at once.
     pub fn submit(&mut self, batch: &mut Batch) -> Result<()> {
-        if !batch.ends.is_empty() {
-            let inputs = batch.inputs.slice(..padded(&self.q, batch.ends.len()))?;
-            self.model.enqueue(&self.q, inputs, &mut batch.results)?;
-            // Without an event here, the wait for this pass could cover the next one too.
-            batch.done = Some(self.q.event()?);
-            // On `Path::Batch` the pass has only been gathered, and now becomes one launch.
-            self.q.flush()?;
+        if batch.boards.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (q, positions) = (&self.q, padded(&self.q, batch.boards.len()));
+        self.model.begin(q, batch.inputs.slice(..positions * PLANES)?, &mut batch.results)?;
+        // On `Path::Batch` the pass has only been gathered, and now becomes one launch.
+        q.flush()?;
+        // The device is at work meanwhile.
+        batch.list_moves(&self.places)?;
+        let places = batch.places.slice(..batch.boards.len() * MOST_MOVES)?;
+        self.model.end(q, places, &mut batch.results)?;
+        // Without an event here, the wait for this pass could cover the next one too.
+        batch.done = Some(q.event()?);
+        Ok(q.flush()?)
     }
 }
 
@@ -146,35 +153,41 @@ fn padded(q: &Queue, positions: usize) -> usize {
 
 impl Batch {
     pub fn clear(&mut self) {
-        self.moves.clear();
+        self.boards.clear();
         self.ends.clear();
         self.done = None;
     }
 
     /// Adds the latest position of `game`.
     pub fn push(&mut self, game: &Game) -> Result<()> {
-        let (inputs, board) = (self.inputs.write()?, &game.now().board);
-        ensure!(self.ends.len() < inputs.len(), "the batch is full");
-        let input = &mut inputs[self.ends.len()];
-        let first = self.ends.last().copied().unwrap_or(0);
-        self.moves.truncate(first);
-        game.list_moves(&mut self.moves);
-        let moves = &self.moves[first..];
-        ensure!(moves.len() <= MOST_MOVES, "{board} has more legal moves than any game allows");
-
-        planes::encode(game, &mut input.planes);
-        input.moves.fill(0);
-        for (place, &legal) in input.moves.iter_mut().zip(moves) {
-            *place = 1 + self.places[policy::key(legal, board.side_to_move())];
-        }
-        self.ends.push(self.moves.len());
+        let input = self.inputs.write()?.as_chunks_mut().0.get_mut(self.boards.len());
+        planes::encode(game, input.context("the batch is full")?);
+        self.boards.push(game.now().board.clone());
         self.done = None;
+        Ok(())
+    }
+
+    /// Lists the legal moves, and tells the device the place of each one's logit.
+    fn list_moves(&mut self, by_key: &[u16]) -> Result<()> {
+        self.moves.clear();
+        self.ends.clear();
+        for (board, places) in self.boards.iter().zip(self.places.write()?.chunks_mut(MOST_MOVES)) {
+            let first = self.moves.len();
+            list_moves(board, &mut self.moves);
+            let moves = &self.moves[first..];
+            ensure!(moves.len() <= MOST_MOVES, "{board} has more legal moves than any game allows");
+            places.fill(0);
+            for (place, &legal) in places.iter_mut().zip(moves) {
+                *place = 1 + by_key[policy::key(legal, board.side_to_move())];
+            }
+            self.ends.push(self.moves.len());
+        }
         Ok(())
     }
 
     /// Waits for the batch's pass.
     pub fn outputs(&self) -> Result<Vec<Output<'_>>> {
-        ensure!(self.done.is_some() || self.ends.is_empty(), "the batch has not been submitted");
+        ensure!(self.done.is_some() || self.boards.is_empty(), "the batch has not been submitted");
         self.done.iter().try_for_each(Event::wait)?;
         let mut first = 0;
         let outputs =
@@ -184,7 +197,8 @@ impl Batch {
                 let is_finite = results.iter().fold(true, |so_far, x| so_far & x.is_finite());
                 ensure!(is_finite, "the network's numbers overflow. In f16, try --precision f32");
                 let (q, d) = if self.has_draws {
-                    let chances = policy::priors(&results[..3], 1.0);
+                    let mut chances = [results[0], results[1], results[2]];
+                    policy::softmax(&mut chances, 1.0);
                     (chances[0] - chances[2], chances[1])
                 } else {
                     (results[0].tanh(), 0.0)

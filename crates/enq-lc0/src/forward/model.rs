@@ -3,20 +3,19 @@
 use enq::prelude::*;
 use enq::{Result, View};
 
-use super::kernels::{Input, MOST_MOVES, MOVES_LEFT, SUMMERS, attend, conclude, expand, pick};
+use super::kernels::{MOST_MOVES, MOVES_LEFT, SUMMERS, attend, conclude, expand, pick};
 use super::layers::{Convolution, Ending, Stored, Weights};
 use crate::network::{self, Activation, Layer, Network};
 use crate::planes::PLANES;
 use crate::policy::{LOGITS, MOVE_PLANES};
 
+type Results = PinnedBuffer<f32>;
+
 /// A [`Model`] of either precision.
 pub(super) trait Pass: Send {
-    fn enqueue(
-        &mut self,
-        q: &Queue,
-        inputs: View<'_, Input>,
-        results: &mut PinnedBuffer<f32>,
-    ) -> Result<()>;
+    /// All that does not depend on which moves are legal.
+    fn begin(&mut self, q: &Queue, inputs: View<'_, u64>, results: &mut Results) -> Result<()>;
+    fn end(&self, q: &Queue, places: View<'_, u16>, results: &mut Results) -> Result<()>;
 }
 
 pub(super) struct Model<T> {
@@ -28,6 +27,8 @@ pub(super) struct Model<T> {
     activation: Activation,
     /// The output of the latest block.
     trunk: Buffer<T>,
+    /// The output of the policy's last layer.
+    choices: Buffer<T>,
     /// Tiles and their products, which the heads use as they like.
     scratch: [Buffer<T>; 2],
 }
@@ -35,7 +36,7 @@ pub(super) struct Model<T> {
 #[expect(clippy::large_enum_variant, reason = "a model has one")]
 enum Policy<T> {
     Classical { squares: Weights<T>, logits: Weights<T> },
-    Convolution { hidden: Convolution<T>, logits: Convolution<T>, planes: Buffer<T> },
+    Convolution { hidden: Convolution<T>, logits: Convolution<T> },
     Attention { embedding: Weights<T>, query_and_key: Weights<T>, promotions: Buffer<f32> },
 }
 
@@ -46,14 +47,9 @@ struct Head<T> {
 }
 
 impl<T: Stored> Pass for Model<T> {
-    fn enqueue(
-        &mut self,
-        q: &Queue,
-        inputs: View<'_, Input>,
-        results: &mut PinnedBuffer<f32>,
-    ) -> Result<()> {
+    fn begin(&mut self, q: &Queue, inputs: View<'_, u64>, results: &mut Results) -> Result<()> {
         let (trunk, [a, b], activation) = (&mut self.trunk, &mut self.scratch, self.activation);
-        let (positions, moves) = (inputs.len(), [MOST_MOVES, inputs.len()]);
+        let (positions, choices) = (inputs.len() / PLANES, &mut self.choices);
 
         q.launch(NdRange::groups([1, positions], [PLANES, 4]), expand(&inputs, a))?;
         for (depth, layer) in self.tower.iter().enumerate() {
@@ -64,28 +60,25 @@ impl<T: Stored> Pass for Model<T> {
             layer.apply(q, positions, [a, b], Ending { activation, planes, skips, feeds })?;
         }
 
-        match &mut self.policy {
+        match &self.policy {
             Policy::Classical { squares, logits } => {
                 squares.apply(q, 64 * positions, activation, trunk, a)?;
-                logits.apply(q, positions, Activation::None, a, b)?;
-                q.launch(moves, pick(&inputs, b, LOGITS, results))?;
+                logits.apply(q, positions, Activation::None, a, choices)?;
             }
-            Policy::Convolution { hidden, logits, planes } => {
+            Policy::Convolution { hidden, logits } => {
                 let passed_on = Ending { activation, planes: None, skips: false, feeds: true };
                 hidden.apply(q, positions, [a, b], passed_on)?;
                 let kept = Ending {
                     activation: Activation::None,
-                    planes: Some(planes),
+                    planes: Some(choices),
                     skips: false,
                     feeds: false,
                 };
                 logits.apply(q, positions, [a, b], kept)?;
-                q.launch(moves, pick(&inputs, planes, 64 * MOVE_PLANES, results))?;
             }
-            Policy::Attention { embedding, query_and_key, promotions } => {
+            Policy::Attention { embedding, query_and_key, .. } => {
                 embedding.apply(q, 64 * positions, Activation::Selu, trunk, a)?;
-                query_and_key.apply(q, 64 * positions, Activation::None, a, b)?;
-                q.launch(moves, attend::<T>(&inputs, &b.cast()?, &promotions.cast()?, results))?;
+                query_and_key.apply(q, 64 * positions, Activation::None, a, choices)?;
             }
         }
 
@@ -99,6 +92,26 @@ impl<T: Stored> Pass for Model<T> {
             )?;
         }
         Ok(())
+    }
+
+    fn end(&self, q: &Queue, places: View<'_, u16>, results: &mut Results) -> Result<()> {
+        let (moves, choices) = ([MOST_MOVES, places.len() / MOST_MOVES], &self.choices);
+        if let Policy::Attention { promotions, .. } = &self.policy {
+            q.launch(moves, attend::<T>(&places, &choices.cast()?, &promotions.cast()?, results))
+        } else {
+            q.launch(moves, pick(&places, choices, self.policy.outputs(), results))
+        }
+    }
+}
+
+impl<T: Stored> Policy<T> {
+    /// Those of its last layer, for one position.
+    fn outputs(&self) -> usize {
+        match self {
+            Self::Classical { .. } => LOGITS,
+            Self::Convolution { .. } => 64 * MOVE_PLANES,
+            Self::Attention { query_and_key, .. } => 64 * query_and_key.outputs(),
+        }
     }
 }
 
@@ -135,11 +148,7 @@ impl<T: Stored> Model<T> {
                 widest = widest.max(hidden.outputs());
                 let (hidden, logits) =
                     (Convolution::new(q, hidden, None)?, Convolution::new(q, logits, None)?);
-                Policy::Convolution {
-                    hidden,
-                    logits,
-                    planes: q.zeros(positions * 64 * MOVE_PLANES)?,
-                }
+                Policy::Convolution { hidden, logits }
             }
             network::Policy::Attention { embedding, query, key, promotions } => Policy::Attention {
                 embedding: dense(embedding)?,
@@ -148,8 +157,9 @@ impl<T: Stored> Model<T> {
             },
         };
         let trunk = q.zeros(positions * 64 * filters)?;
+        let choices = q.zeros(positions * policy.outputs())?;
         let scratch = [q.zeros(positions * 144 * widest)?, q.zeros(positions * 144 * widest)?];
-        Ok(Self { tower, policy, heads, activation: network.activation, trunk, scratch })
+        Ok(Self { tower, policy, heads, activation: network.activation, trunk, choices, scratch })
     }
 }
 
