@@ -3,8 +3,9 @@
 use enq::kernel::Kernel;
 use enq::prelude::*;
 
+use super::excitation::excite;
 use super::winograd::{load_tile, store_tile, tile_of};
-use crate::network::{Activation, MOST_FILTERS, MOST_SQUEEZED};
+use crate::network::{Activation, MOST_FILTERS};
 use crate::planes::{CLOCK, PLANES};
 
 /// No position of any game has over 218 legal moves.
@@ -17,8 +18,12 @@ pub(super) const FIRST_LOGIT: usize = 4;
 
 /// The channels that a work-group of [`finish`] takes at a time, and its work-items.
 pub(super) const LANES: usize = 64;
-const GROUP: usize = 4 * LANES;
-const _: () = assert!(MOST_SQUEEZED <= GROUP);
+pub(super) const GROUP: usize = 4 * LANES;
+
+/// The work-items that share a move in [`attend`], and the moves of a work-group.
+pub(super) const SHARERS: usize = 8;
+pub(super) const ATTENDED: usize = 32;
+const _: () = assert!(MOST_MOVES.is_multiple_of(ATTENDED));
 
 /// The work-items that share one output of [`conclude`].
 pub(super) const SUMMERS: usize = 128;
@@ -70,27 +75,25 @@ pub(super) fn expand<T: Float>(g: Group, inputs: &[u64], tiles: Cells<T>) {
 /// excitation, the skip, the activation and the next transform.
 ///
 /// A work-item takes one tile of one channel, and the work-groups on axis 0 share a position's channels.
-/// `squeeze` is `[channel][unit]` and `excite` is `[unit][channel]`, each with its biases as a last
-/// row. The result goes to `planes`, where a skip comes from, and transformed to `tiles`. Each of the
-/// four may be empty.
+/// `pairs` is the products again, and `squeeze` and `spread` are the layers of [`excite`]. The result
+/// goes to `planes`, where a skip comes from, and transformed to `tiles`. Those four may be empty.
 #[kernel(group_size = [LANES, 4])]
 pub(super) fn finish<T: Float>(
     g: Group,
     products: &[T],
+    pairs: &[Vec2<T>],
     biases: &[f32],
-    squeeze: &[f32],
-    excite: &[Vec2<f32>],
+    squeeze: &[Vec4<f32>],
+    spread: &[Vec4<f32>],
     skips: bool,
     activation: Activation,
     planes: Cells<T>,
     tiles: Cells<T>,
 ) {
     let (lane, tile, channels) = (g.local_id(0) as u32, g.local_id(1) as u32, biases.len() as u32);
-    let hidden = g.local::<f32, MOST_SQUEEZED>();
-    let mut units = 0;
+    let changes = g.local::<Vec2<f32>, MOST_FILTERS>();
     if !squeeze.is_empty() {
-        units = squeeze.len() as u32 / (channels + 1);
-        pool(g, products, biases, squeeze, units, activation, hidden);
+        excite(g, pairs, channels, squeeze, spread, activation, changes);
     }
 
     // Tiles get their neighbours' edges from a board of 10 × 10, whose rim stays zero.
@@ -111,19 +114,10 @@ pub(super) fn finish<T: Float>(
             }
             let bias = biases[channel];
             let mut y = load_tile(products, tile_of(g, channel, channels));
-            let (mut gate, mut shift) = (1.0, 0.0);
-            if units > 0 {
-                let mut z = excite[units * channels + channel];
-                #[unroll(8)]
-                for unit in 0..units {
-                    z = excite[unit * channels + channel].mul_add(Vec2::splat(hidden[unit]), z);
-                }
-                gate = 1.0 / (1.0 + (-z[0]).exp());
-                shift = z[1];
-            }
+            let change = if squeeze.is_empty() { Vec2::new(1.0, 0.0) } else { changes[channel] };
             #[unroll]
             for at in 0..16 {
-                y[at] = (y[at] + bias).mul_add(gate, shift) + skipped[at] as f32;
+                y[at] = (y[at] + bias).mul_add(change[0], change[1]) + skipped[at] as f32;
             }
             y = activate(activation, y);
             #[unroll]
@@ -148,52 +142,6 @@ pub(super) fn finish<T: Float>(
         }
         g.barrier();
     }
-}
-
-/// The hidden units of a squeeze-excitation, from the mean of every channel of the position.
-#[device_fn]
-fn pool<T: Float>(
-    g: Group,
-    products: &[T],
-    biases: &[f32],
-    weights: &[f32],
-    units: u32,
-    activation: Activation,
-    hidden: Local<f32>,
-) {
-    let (own, channels) = (g.local_index() as u32, biases.len() as u32);
-    let (sums, parts) = (g.local::<Vec4<f32>, MOST_FILTERS>(), g.local::<f32, GROUP>());
-    // Loaded early, so that nothing waits for it.
-    let unit_bias = weights[channels * units + own % units];
-    for channel in (g.local_id(0) as u32..channels).step_by(LANES as u32) {
-        let mut sum = 16.0 * biases[channel];
-        let y = load_tile(products, tile_of(g, channel, channels));
-        #[unroll]
-        for at in 0..16 {
-            sum += y[at];
-        }
-        sums[channel][g.local_id(1)] = sum;
-    }
-    g.barrier();
-
-    // All work-items take part: each unit's sum is shared among `count` of them.
-    let count = GROUP as u32 / units;
-    let (each, mut sum) = (channels.div_ceil(count), 0.0_f32);
-    #[unroll(8)]
-    for channel in own / units * each..channels.min((own / units + 1) * each) {
-        sum = weights[channel * units + own % units].mul_add(sums[channel].sum(), sum);
-    }
-    parts[own] = sum;
-    g.barrier();
-    if own < units {
-        sum = 0.0;
-        #[unroll(8)]
-        for part in 0..count {
-            sum += parts[part * units + own];
-        }
-        hidden[own] = activate(activation, [sum.mul_add(1.0 / 64.0, unit_bias)])[0];
-    }
-    g.barrier();
 }
 
 /// What follows the product of a dense layer. Its outputs are on axis 0.
@@ -247,29 +195,39 @@ pub(super) fn pick<T: Float>(
 }
 
 /// The logit of each legal move: the query of its origin, with what its promotion adds, times the key
-/// of its target. Each square has its query and then its key.
-#[kernel]
+/// of its target. Each square has its query and then its key. The work-items on axis 0 share a move.
+#[kernel(group_size = [SHARERS, ATTENDED])]
 pub(super) fn attend<T: Float>(
-    item: Item,
+    g: Group,
     places: &[u16],
     squares: &[Vec4<T>],
     promotions: &[Vec4<f32>],
     results: Cells<f32>,
 ) {
-    let (index, position) = (item.global_id(0), item.global_id(1));
+    let (index, position) = (g.global_id(1) as u32, g.group_id(0) as u32);
     let (place, depth) =
-        (places[position * MOST_MOVES + index] as u32, promotions.len() as u32 / 4);
+        (places[position * MOST_MOVES as u32 + index] as u32, promotions.len() as u32 / 4);
+    let parts = g.local::<f32, { SHARERS * ATTENDED }>();
     if place > 0 {
         let (promotion, from, to) = ((place - 1) >> 12, (place - 1) / 64 % 64, (place - 1) % 64);
         let [query, key] = [2 * from, 2 * to + 1];
-        let (first, mut sums) = (position as u32 * 128, Vec4::splat(0.0_f32));
-        #[unroll(8)]
-        for at in 0..depth {
+        let (first, mut sums) = (position * 128, Vec4::splat(0.0_f32));
+        #[unroll(3)]
+        for at in (g.local_id(0) as u32..depth).step_by(SHARERS as u32) {
             let (query, key) =
                 (squares[(first + query) * depth + at], squares[(first + key) * depth + at]);
             sums = (widen(query) + promotions[promotion * depth + at]).mul_add(widen(key), sums);
         }
-        results[position * RESULTS + FIRST_LOGIT + index] = sums.sum();
+        parts[g.local_index()] = sums.sum();
+    }
+    g.barrier();
+    if place > 0 && g.local_id(0) == 0 {
+        let mut sum = 0.0_f32;
+        #[unroll]
+        for part in 0..SHARERS {
+            sum += parts[g.local_index() + part];
+        }
+        results[position * RESULTS as u32 + FIRST_LOGIT as u32 + index] = sum;
     }
 }
 
@@ -280,7 +238,7 @@ fn widen<T: Float>(x: Vec4<T>) -> Vec4<f32> {
 
 /// A NaN stays one, so that an overflow shows in the results.
 #[device_fn]
-fn activate<const N: usize>(activation: Activation, mut x: [f32; N]) -> [f32; N] {
+pub(super) fn activate<const N: usize>(activation: Activation, mut x: [f32; N]) -> [f32; N] {
     match activation {
         Activation::None => {}
         Activation::Relu =>

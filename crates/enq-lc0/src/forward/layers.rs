@@ -4,6 +4,7 @@ use enq::Result;
 use enq::blas::{Mixed, Op::NoTrans};
 use enq::prelude::*;
 
+use super::excitation::arrange;
 use super::kernels::{LANES, bias, finish};
 use super::winograd::transform_filter;
 use crate::network::{Activation, Layer};
@@ -87,8 +88,8 @@ impl<T: Stored> Weights<T> {
 /// A 3 × 3 convolution, with whatever follows it.
 pub(super) struct Convolution<T> {
     weights: Weights<T>,
-    squeeze: Buffer<f32>,
-    excite: Buffer<Vec2<f32>>,
+    squeeze: Buffer<Vec4<f32>>,
+    spread: Buffer<Vec4<f32>>,
 }
 
 /// What becomes of a convolution's result.
@@ -108,14 +109,10 @@ impl<T: Stored> Convolution<T> {
         layer: &Layer,
         squeeze_excitation: Option<&[Layer; 2]>,
     ) -> Result<Self> {
-        let [squeeze, excite] =
-            squeeze_excitation.map(|both| both.each_ref().map(by_input)).unwrap_or_default();
-        // The gates of a row come before its shifts.
-        let rows = excite.chunks(2 * layer.outputs()).map(|row| row.split_at(layer.outputs()));
-        let pairs = rows.flat_map(|(gates, shifts)| gates.iter().zip(shifts));
-        let excite: Vec<_> = pairs.map(|(&gate, &shift)| Vec2::new(gate, shift)).collect();
+        let [squeeze, spread] =
+            squeeze_excitation.map(|both| arrange(both, &layer.biases)).unwrap_or_default();
         let weights = Weights::new(q, layer, transform_filter)?;
-        Ok(Self { weights, squeeze: q.upload(&squeeze)?, excite: q.upload(&excite)? })
+        Ok(Self { weights, squeeze: q.upload(&squeeze)?, spread: q.upload(&spread)? })
     }
 
     /// Takes its input from `tiles`, and leaves that of the next convolution there.
@@ -126,7 +123,7 @@ impl<T: Stored> Convolution<T> {
         [tiles, products]: [&mut Buffer<T>; 2],
         Ending { activation, planes, skips, feeds }: Ending<'_, T>,
     ) -> Result<()> {
-        let Self { weights, squeeze, excite } = self;
+        let Self { weights, squeeze, spread } = self;
         weights.multiply(q, 4 * positions, tiles, products)?;
 
         // Work-groups that share a position each repeat its squeeze, which pays only on idle cores.
@@ -137,11 +134,13 @@ impl<T: Stored> Convolution<T> {
         let (mut tiles, rest) = tiles.split_at_mut(if feeds { len } else { 0 })?;
         let mut planes =
             planes.map_or_else(|| rest.into_slice(..0), |planes| Ok(planes.view_mut()))?;
+        let pairs = products.cast()?;
         let finish = finish(
             products,
+            &pairs,
             &weights.biases,
             squeeze,
-            excite,
+            spread,
             skips,
             activation,
             &mut planes,
@@ -149,10 +148,4 @@ impl<T: Stored> Convolution<T> {
         );
         q.launch(NdRange::groups(groups, [LANES, 4]), finish)
     }
-}
-
-/// A row of weights for each input, and then the biases.
-fn by_input(layer: &Layer) -> Vec<f32> {
-    let of = |input| layer.weights.iter().skip(input).step_by(layer.inputs());
-    (0..layer.inputs()).flat_map(of).chain(&layer.biases).copied().collect()
 }

@@ -3,6 +3,7 @@
 //! A [`Batch`] is pinned memory. The first kernel of a pass reads the positions from it, as masks, and
 //! the last ones write to it only the values and the logits of the legal moves. So a pass has no copy.
 
+mod excitation;
 mod kernels;
 mod layers;
 mod model;
@@ -130,7 +131,7 @@ impl Evaluator {
         }
         let (q, positions) = (&self.q, padded(&self.q, batch.boards.len()));
         self.model.begin(q, batch.inputs.slice(..positions * PLANES)?, &mut batch.results)?;
-        // On `Path::Batch` the pass has only been gathered, and now becomes one launch.
+        // On `Path::Batch` the commands have only been gathered, and now become one launch.
         q.flush()?;
         // The device is at work meanwhile.
         batch.list_moves(&self.places)?;

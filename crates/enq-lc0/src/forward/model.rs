@@ -3,7 +3,9 @@
 use enq::prelude::*;
 use enq::{Result, View};
 
-use super::kernels::{MOST_MOVES, MOVES_LEFT, SUMMERS, attend, conclude, expand, pick};
+use super::kernels::{
+    ATTENDED, MOST_MOVES, MOVES_LEFT, SHARERS, SUMMERS, attend, conclude, expand, pick,
+};
 use super::layers::{Convolution, Ending, Stored, Weights};
 use crate::network::{self, Activation, Layer, Network};
 use crate::planes::PLANES;
@@ -58,6 +60,10 @@ impl<T: Stored> Pass for Model<T> {
             let feeds =
                 depth + 1 < self.tower.len() || matches!(self.policy, Policy::Convolution { .. });
             layer.apply(q, positions, [a, b], Ending { activation, planes, skips, feeds })?;
+            // On `Path::Batch` the device can start on these while the rest is being gathered.
+            if depth == self.tower.len() / 6 {
+                q.flush()?;
+            }
         }
 
         match &self.policy {
@@ -95,11 +101,15 @@ impl<T: Stored> Pass for Model<T> {
     }
 
     fn end(&self, q: &Queue, places: View<'_, u16>, results: &mut Results) -> Result<()> {
-        let (moves, choices) = ([MOST_MOVES, places.len() / MOST_MOVES], &self.choices);
+        let (positions, choices) = (places.len() / MOST_MOVES, &self.choices);
         if let Policy::Attention { promotions, .. } = &self.policy {
+            let moves = NdRange::groups([positions, MOST_MOVES / ATTENDED], [SHARERS, ATTENDED]);
             q.launch(moves, attend::<T>(&places, &choices.cast()?, &promotions.cast()?, results))
         } else {
-            q.launch(moves, pick(&places, choices, self.policy.outputs(), results))
+            q.launch(
+                [MOST_MOVES, positions],
+                pick(&places, choices, self.policy.outputs(), results),
+            )
         }
     }
 }

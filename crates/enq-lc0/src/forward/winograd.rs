@@ -95,6 +95,26 @@ pub(super) fn load_tile<T: Float>(products: &[T], tile: Tile) -> [f32; 16] {
     squares
 }
 
+/// For two neighbouring numbers of the products, the sums of their tiles' squares.
+#[device_fn]
+pub(super) fn sum_tiles<T: Float>(products: &[Vec2<T>], first: u32, stride: u32) -> Vec2<f32> {
+    let mut sums = Vec2::splat(0.0_f32);
+    #[unroll]
+    for at in 0..36_u32 {
+        let weight = weight_in_sum(at / 6) * weight_in_sum(at % 6);
+        let pair = products[first + at * stride];
+        sums = Vec2::new(pair[0] as f32, pair[1] as f32).mul_add(Vec2::splat(weight), sums);
+    }
+    sums
+}
+
+/// How much of a point is in the sum of a line's four squares.
+#[device_fn]
+fn weight_in_sum(point: u32) -> f32 {
+    let x = [0.0, A, -A, B, -B, 0.0][point];
+    (1.0 + x) * (1.0 + x * x)
+}
+
 /// Six squares of a line to the six points.
 #[device_fn]
 fn spread(x: [f32; 6]) -> [f32; 6] {
