@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+use enq_core::census::{Object, count};
 use enq_core::op::{self, AnyBackend, Call, InitContext, State};
 use enq_core::prelude::*;
 use enq_core::view::RawViewMut;
@@ -53,10 +54,13 @@ fn number() -> &'static AtomicU32 {
 
 fn another_thread_may_allocate_compile_and_wait_during_a_capture(target: &Target) -> Checked {
     need(target.device().info().graphs, "graphs")?;
+    // Destroying a state waits for captures, so the trim below must find none. The queues of earlier
+    // cases give theirs back only once they have run dry.
+    let device = target.device();
+    eventually("no state is left", || device.trim().is_ok() && count(device, Object::State) == 0)?;
     let (q, other, stage) = (target.batch_queue(true)?, target.batch_queue(true)?, number());
     let (mut x, mut ones) = (Tracked::new(&q, 1)?, q.zeros(4)?);
     let earlier = Tracked::new(&q, 2)?;
-    target.device().trim()?;
     let disturb = || -> Checked {
         eventually("the capture is under way", || stage.load(SeqCst) == 1)?;
         let (large, pinned) =
