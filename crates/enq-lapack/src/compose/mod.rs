@@ -4,6 +4,7 @@ mod drivers;
 mod linear;
 mod orthogonal;
 mod packed;
+mod range;
 mod spectral;
 
 pub(crate) use drivers::*;

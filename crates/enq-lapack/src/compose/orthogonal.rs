@@ -5,16 +5,21 @@
 use enq_core::{AsMatrix, AsMatrixMut, AsView, Matrix, MatrixMut, Result, View, ViewMut};
 
 use super::packed::{Change, Packed};
+use super::range::{Each, Scaling, UPPER, WHOLE};
 use crate::step::{Backend, Modes, Operand, Site, Step};
 use crate::{Factor, Op, Scalar, Side, Uplo};
 
 pub(crate) fn geqrf<T: Scalar>(
     site: Site<'_>,
-    a: MatrixMut<'_, T>,
+    mut a: MatrixMut<'_, T>,
     tau: ViewMut<'_, T>,
 ) -> Result<()> {
-    let tau = Operand::from(tau).shared_by(a.shape().batch_count());
-    site.run::<T, 2>(Step::Geqrf, Modes::NONE, [a.into(), tau])
+    let count = a.shape().batch_count();
+    let tau = Operand::from(tau).shared_by(count);
+    let mut scaling =
+        Scaling::new::<T>(site, count > 1, Each::Column, a.as_matrix_mut().into(), WHOLE)?;
+    site.run::<T, 2>(Step::Geqrf, Modes::NONE, [a.as_matrix_mut().into(), tau])?;
+    scaling.undo::<T>(a.into(), UPPER)
 }
 
 pub(crate) fn orgqr<T: Scalar>(

@@ -1,9 +1,10 @@
 //! Eigenvalues and singular values. A wide matrix is decomposed as its transpose or its adjoint.
 
-use enq_core::{AsView, AsViewMut, MatrixMut, Result, ViewMut};
+use enq_core::{AsMatrixMut, AsView, AsViewMut, MatrixMut, Result, ViewMut};
 
 use super::linear::keeping_other_triangle;
 use super::packed::{Change, Packed};
+use super::range::{Each, Scaling, WHOLE, band};
 use crate::report::{Meaning, Report};
 use crate::step::{Modes, Operand, Site, Step};
 use crate::{Problem, Scalar, Status, Uplo, Vectors};
@@ -63,7 +64,7 @@ pub(crate) fn gesvd<T: Scalar>(
 /// `a` is column-major, with no fewer rows than columns. The outputs have either layout.
 pub(super) fn tall_svd<T: Scalar>(
     site: Site<'_>,
-    a: MatrixMut<'_, T>,
+    mut a: MatrixMut<'_, T>,
     mut s: ViewMut<'_, T::Real>,
     u: Option<MatrixMut<'_, T>>,
     vt: Option<MatrixMut<'_, T>>,
@@ -73,6 +74,7 @@ pub(super) fn tall_svd<T: Scalar>(
         u.map_or(Ok(()), |u| site.identity(u))?;
         return report.finish(Meaning::NoConvergence);
     }
+    let mut scaling = Scaling::new::<T>(site, true, Each::Matrix, a.as_matrix_mut().into(), WHOLE)?;
     site.produce(u, |u| {
         site.produce(vt, |vt| {
             let (u, vt) = (u.map(Operand::from), vt.map(Operand::from));
@@ -81,6 +83,7 @@ pub(super) fn tall_svd<T: Scalar>(
             site.run::<T, 5>(Step::Gesvd, Modes::NONE, operands)
         })
     })?;
+    scaling.undo::<T::Real>(s.view_mut().into(), WHOLE)?;
     report.add_nan::<T::Real>(s.view().into())?;
     report.finish(Meaning::NoConvergence)
 }
@@ -88,17 +91,23 @@ pub(super) fn tall_svd<T: Scalar>(
 pub(crate) fn sytrd<T: Scalar>(
     site: Site<'_>,
     uplo: Uplo,
-    a: MatrixMut<'_, T>,
-    d: ViewMut<'_, T::Real>,
-    e: ViewMut<'_, T::Real>,
+    mut a: MatrixMut<'_, T>,
+    mut d: ViewMut<'_, T::Real>,
+    mut e: ViewMut<'_, T::Real>,
     tau: ViewMut<'_, T>,
 ) -> Result<()> {
-    with_spare(site, e, |e| {
+    let triangle = band(uplo, i64::MAX);
+    let mut scaling =
+        Scaling::new::<T>(site, true, Each::Matrix, a.as_matrix_mut().into(), triangle)?;
+    with_spare(site, e.view_mut(), |e| {
         with_spare(site, tau, |tau| {
-            let operands = [a.into(), d.into(), e.into(), tau.into()];
+            let operands = [a.as_matrix_mut().into(), d.view_mut().into(), e.into(), tau.into()];
             site.run::<T, 4>(Step::Sytrd, Modes::uplo(uplo), operands)
         })
-    })
+    })?;
+    scaling.undo::<T>(a.into(), band(uplo, 1))?;
+    scaling.undo::<T::Real>(d.into(), WHOLE)?;
+    scaling.undo::<T::Real>(e.into(), WHOLE)
 }
 
 pub(crate) fn gebrd<T: Scalar>(

@@ -31,8 +31,9 @@ const PASS_ON: Kernel = Kernel { number: 2, name: "pass_on", threads: 256 };
 const INSPECT: Kernel = Kernel { number: 3, name: "inspect", threads: 128 };
 const CHOLESKY: Kernel = Kernel { number: 4, name: "cholesky", threads: 32 };
 const LU: Kernel = Kernel { number: 5, name: "lu", threads: 32 };
+const RESCALE: Kernel = Kernel { number: 6, name: "rescale", threads: 1024 };
 #[cfg(all(test, feature = "cuda"))]
-pub(super) const ALL: [Kernel; 6] = [REARRANGE, ADDRESSES, PASS_ON, INSPECT, CHOLESKY, LU];
+pub(super) const ALL: [Kernel; 7] = [REARRANGE, ADDRESSES, PASS_ON, INSPECT, CHOLESKY, LU, RESCALE];
 
 /// Fails if the device cannot compile kernels.
 pub(super) fn require(site: Site<'_>) -> Result<()> {
@@ -114,6 +115,24 @@ pub(crate) fn lu(
     // SAFETY: these are its parameters; the matrices are square, and of an order that it takes.
     // Each row gets an exchange with itself or a later one, whatever the elements are.
     unsafe { LU.launch(site, ty, a.dims.count, (a.written, Value(a.dims), pivots, result)) }
+}
+
+/// Scales the `band` of each `width` columns of `a` into range and notes the exponent, or `undoes` that.
+pub(crate) fn rescale(
+    site: Site<'_>,
+    ty: Type,
+    a: Operand<'_>,
+    width: i64,
+    band: [i64; 2],
+    exponents: &mut Buffer<i32>,
+    undoes: bool,
+) -> Result<()> {
+    let threads = (a.dims.rows * width).min(RESCALE.threads.into()) as u32;
+    let kernel = Kernel { threads: threads.next_multiple_of(64), ..RESCALE };
+    let pieces = exponents.len() as i64;
+    let args = (a.written, Value(a.dims), width, Value(band), exponents, i32::from(undoes));
+    // SAFETY: these are its parameters, and there is an exponent for each `width` columns.
+    unsafe { kernel.launch(site, ty, pieces, args) }
 }
 
 impl Kernel {

@@ -16,7 +16,7 @@ use crate::checks::{Checked, ensure, list};
 pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     a_batch_is_factored_solved_and_inverted_by_lu, a_batch_is_factored_and_solved_by_cholesky,
     a_batch_is_factored_by_qr_and_its_factors_formed, each_matrix_of_a_batch_has_its_own_status,
-    lu_of_a_batch_squares_no_huge_or_tiny_element, groups_differ_in_sizes_and_modes;
+    lu_and_qr_of_a_batch_square_no_huge_or_tiny_element, groups_differ_in_sizes_and_modes;
     once: a_batch_may_have_more_matrices_than_a_grid_has_rows);
 
 /// An order and a count. Some go to a vendor's batched function, and some to a loop.
@@ -137,14 +137,26 @@ fn a_batch_is_factored_solved_and_inverted_by_lu<T: Number>(rig: &mut Rig<T>) ->
     })
 }
 
-fn lu_of_a_batch_squares_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("(n, scale)", super::range::trials::<T>(), |rig, (n, scale)| {
-        let a = [(); 3].map(|()| rig.random(n, n).map(|_, _, value| value * scale));
-        let mut stored = Batch::new(rig, (n, n), &a)?;
-        let lu = lapack::getrf_batch(&rig.q, &mut stored.matrix_mut()?)?;
-        let (pivots, factors) = (valid_pivots(&rig.q, lu.pivots(), n, n)?, stored.read(&rig.q)?);
-        (0..3)
-            .try_for_each(|item| check_lu(rig, &factors[item], &pivots[item * n..][..n], &a[item]))
+fn lu_and_qr_of_a_batch_square_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Checked {
+    let trials = pairs(&super::range::trials::<T>(), &[1, 3]);
+    rig.sweep("((n, scale), count)", trials, |rig, ((n, scale), count)| {
+        let plain: Vec<_> = (0..count).map(|_| rig.random(n, n)).collect();
+        // The last column stays as it is, and must not be lost beside the others.
+        let scale = |j: usize| if j + 1 == n { 1.0 } else { scale };
+        let a: Vec<_> = plain.iter().map(|a| a.map(|_, j, value| value * scale(j))).collect();
+        let unscaled =
+            |x: &Dense| x.map(|i, j, value| if i <= j { value / scale(j) } else { value });
+
+        let (mut first, mut second) = (Batch::new(rig, (n, n), &a)?, Batch::new(rig, (n, n), &a)?);
+        let (lu, mut tau) =
+            (lapack::getrf_batch(&rig.q, &mut first.matrix_mut()?)?, new_tau(rig, n * count)?);
+        lapack::geqrf_batch(&rig.q, &mut second.matrix_mut()?, &mut tau.view_mut()?)?;
+        let (pivots, tau) = (valid_pivots(&rig.q, lu.pivots(), n, n)?, tau.read(&rig.q)?);
+        let (lu, qr) = (first.read(&rig.q)?, second.read(&rig.q)?);
+        (0..count).try_for_each(|item| {
+            check_lu(rig, &unscaled(&lu[item]), &pivots[item * n..][..n], &plain[item])?;
+            check_qr(rig, &unscaled(&qr[item]), &share(&tau, item, n), &plain[item])
+        })
     })
 }
 
