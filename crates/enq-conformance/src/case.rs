@@ -49,6 +49,8 @@ impl Case {
     /// Runs it on this thread.
     pub fn run(&self, target: &Target) -> Outcome {
         target.load_kernels();
+        // The handles that an earlier case left would keep this one from capturing.
+        enq_core::census::wait_for_destructors(std::time::Duration::from_secs(5));
         match catch_unwind(AssertUnwindSafe(|| (self.body)(target))) {
             Ok(Ok(())) => Outcome::Passed,
             Ok(Err(error)) => match error.downcast::<Skip>() {

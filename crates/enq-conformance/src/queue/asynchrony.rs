@@ -22,10 +22,10 @@ cases![
 fn commands_on_separate_queues_overlap(t: &Target) -> Checked {
     each(Hold::BOTH, |hold| {
         let [a, b] = t.separate_queues()?;
+        let mut x = b.zeros(8)?;
         let gates = [hold.shut(&a)?, Gate::hold(&b)?];
         gates.iter().try_for_each(Gate::wait_until_entered)?;
         gates[1].open()?;
-        let mut x = b.zeros(8)?;
         t.vias()
             .into_iter()
             .try_for_each(|via| Mix::new(0, 5).submit(&b, via, None, x.view_mut()))?;

@@ -33,14 +33,21 @@ pub(super) struct Scratch {
 
 /// Why there is no graph. Nothing has been enqueued.
 pub(super) struct Refusal {
-    /// If a command is to blame, the digest of its key or of its function.
-    pub(super) culprit: Option<u64>,
+    pub(super) culprit: Culprit,
     pub(super) error: Error,
+}
+
+pub(super) enum Culprit {
+    /// The digest of a command's key or of its function.
+    Command(u64),
+    Segment,
+    /// Nothing about the commands, so they may be tried again soon.
+    Moment,
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self { culprit: None, error }
+        Self { culprit: Culprit::Segment, error }
     }
 }
 
@@ -65,7 +72,10 @@ impl Graph {
         let mut contents = Contents { keys: segment.keys().into(), ..Contents::default() };
         let scratch = studio.prepare(lane, stream, commands, segment, &mut contents)?;
 
-        let busy = || Error::unsupported("a capture", "a vendor's handle is being destroyed");
+        let busy = || Refusal {
+            culprit: Culprit::Moment,
+            error: Error::unsupported("a capture", "a vendor's handle is being destroyed"),
+        };
         let _permit = driver.permit_capture().ok_or_else(busy)?;
         // SAFETY: the stream is the studio's alone, and closures only enqueue on it.
         unsafe { graphs.begin_capture(studio.stream.raw()) }.map_err(note)?;
@@ -224,7 +234,7 @@ fn each(
 ) -> Result<(), Refusal> {
     commands.iter().enumerate().try_for_each(|(place, held)| {
         let refusal = |error: Error| Refusal {
-            culprit: Some(culprit(place)),
+            culprit: Culprit::Command(culprit(place)),
             error: error.in_command(&held.label),
         };
         Scope::Native.run(|| step(place, held)).map_err(refusal)

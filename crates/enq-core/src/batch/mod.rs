@@ -12,7 +12,7 @@ use std::ops::Range;
 pub(crate) use report::Ledger;
 pub use report::{BatchCause, BatchNote, BatchReport};
 
-use self::capture::{Refusal, Studio};
+use self::capture::{Culprit, Refusal, Studio};
 use self::graph::Graph;
 use self::list::{List, Segment};
 use self::policy::Policy;
@@ -124,8 +124,10 @@ impl Cache {
         if !hit {
             self.policy.allow_capture(digest, segment.entries(), lane.captures_eagerly())?;
             let graph = Graph::capture(lane, stream, &mut self.studio, segment, commands);
-            let graph = graph.map_err(|Refusal { culprit, error }| {
-                self.policy.refuse(culprit.unwrap_or(digest), error)
+            let graph = graph.map_err(|Refusal { culprit, error }| match culprit {
+                Culprit::Command(part) => self.policy.refuse(part, error),
+                Culprit::Segment => self.policy.refuse(digest, error),
+                Culprit::Moment => BatchCause::CaptureFailed(error),
             })?;
             lane.batches.lock().captures += 1;
             self.graphs.insert(digest, graph).into_iter().for_each(|oldest| oldest.retire(lane));

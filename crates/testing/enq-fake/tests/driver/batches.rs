@@ -1,7 +1,9 @@
 //! What batches ask of the driver, and what they do when it refuses.
 
-use enq_core::op::{self, AnyBackend, Call};
-use enq_core::{BatchCause, Buffer, Queue, Result};
+use std::sync::Barrier;
+
+use enq_core::op::{self, AnyBackend, Call, InitContext, State};
+use enq_core::{BatchCause, BoxError, Buffer, Queue, Result};
 use enq_fake::rig::{Rig, check};
 use enq_fake::{Fake, INVALID_VALUE};
 
@@ -74,6 +76,44 @@ fn a_capture_that_is_spoilt_from_outside_runs_nothing_and_loses_nothing() {
             report.captures == 0 && report.to_string().contains("spoil: its graph failed"),
             "{report}"
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_batch_that_met_a_handles_destructor_is_captured_soon_after() {
+    static MEETING: Barrier = Barrier::new(2);
+    struct Slow;
+    impl State for Slow {
+        type Key = ();
+        fn init(_: &mut InitContext<'_>, (): &()) -> Result<Self, BoxError> {
+            Ok(Self)
+        }
+    }
+    impl Drop for Slow {
+        fn drop(&mut self) {
+            MEETING.wait();
+            MEETING.wait();
+        }
+    }
+    check(|rig| {
+        let (q, other) = (rig.queue()?, rig.queue()?);
+        // SAFETY: it enqueues nothing.
+        unsafe { op::submit(&other, Call::<AnyBackend, (), Slow>::new("slow", |_| Ok(())), ()) }?;
+        other.wait()?;
+        drop(other);
+        let mut x = q.upload(&[0])?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| rig.device.trim());
+            MEETING.wait();
+            let ran = (0..3).try_for_each(|_| batch(rig, &q, &mut x, 10));
+            MEETING.wait();
+            ran
+        })?;
+        assert_eq!(q.batch_report().captures, 0);
+        (0..3).try_for_each(|_| batch(rig, &q, &mut x, 10))?;
+        assert_eq!(q.batch_report().captures, 1);
+        assert_eq!(q.download(&x)?.wait()?, [6 * 111]);
         Ok(())
     });
 }
