@@ -127,7 +127,10 @@ impl Cache {
             let graph = graph.map_err(|Refusal { culprit, error }| match culprit {
                 Culprit::Command(part) => self.policy.refuse(part, error),
                 Culprit::Segment => self.policy.refuse(digest, error),
-                Culprit::Moment => BatchCause::CaptureFailed(error),
+                Culprit::Moment => {
+                    self.policy.refund(segment.entries());
+                    BatchCause::CaptureFailed(error)
+                }
             })?;
             lane.batches.lock().captures += 1;
             self.graphs.insert(digest, graph).into_iter().for_each(|oldest| oldest.retire(lane));

@@ -44,6 +44,14 @@ struct Refusal {
     error: Error,
 }
 
+fn nodes(entries: &[Entry]) -> u64 {
+    entries.iter().filter(|entry| entry.function != 0).count() as u64
+}
+
+fn cost(entries: &[Entry]) -> u64 {
+    COST_OF_A_GRAPH + nodes(entries) * COST_OF_A_NODE
+}
+
 impl Policy {
     pub(super) fn new() -> Self {
         Self {
@@ -67,8 +75,7 @@ impl Policy {
         entries: &[Entry],
         eager: bool,
     ) -> Result<(), BatchCause> {
-        let nodes = entries.iter().filter(|entry| entry.function != 0).count() as u64;
-        if nodes < if eager { 1 } else { 2 } {
+        if nodes(entries) < if eager { 1 } else { 2 } {
             return Err(BatchCause::TooShort);
         }
         let mut parts =
@@ -81,13 +88,18 @@ impl Policy {
         }
 
         let sightings = self.sightings.remove(digest).unwrap_or(0).saturating_add(1);
-        let left = self.credit.checked_sub(COST_OF_A_GRAPH + nodes * COST_OF_A_NODE);
+        let left = self.credit.checked_sub(cost(entries));
         if let Some(left) = left.filter(|_| sightings >= SIGHTINGS) {
             self.credit = left;
             return Ok(());
         }
         self.sightings.insert(digest, sightings);
         Err(if sightings < SIGHTINGS { BatchCause::NotRepeated } else { BatchCause::BackedOff })
+    }
+
+    /// The capture that was paid for could not begin.
+    pub(super) fn refund(&mut self, entries: &[Entry]) {
+        self.earn(cost(entries));
     }
 
     /// The commands of a run with no graph that should stay out of graphs, so that the rest can go in.

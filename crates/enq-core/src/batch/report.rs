@@ -67,7 +67,8 @@ pub enum BatchCause {
     NotRepeated,
     /// Too many captures of late did not repay.
     BackedOff,
-    /// Capturing, patching or launching the graph failed. It will be tried again, ever more rarely.
+    /// Capturing, patching or launching the graph failed. It will be tried again, ever more rarely if
+    /// the commands may be to blame.
     CaptureFailed(Error),
     /// The device has no graphs.
     NoGraphs,

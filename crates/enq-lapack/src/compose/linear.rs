@@ -3,12 +3,12 @@
 use enq_core::{AsMatrix, AsMatrixMut, AsView, AsViewMut, Matrix, MatrixMut, Result, ViewMut};
 
 use super::packed::{Change, Packed};
-use super::range::{Each, Scaling, UPPER, WHOLE};
+use super::range::{Plan, in_range};
 use crate::report::{Meaning, Report};
 use crate::step::{Modes, Operand, Site, Step};
 use crate::{Diag, Lu, Op, Pivots, Scalar, Side, Status, Uplo};
 
-pub(crate) fn getrf<T: Scalar>(site: Site<'_>, mut a: MatrixMut<'_, T>) -> Result<Lu> {
+pub(crate) fn getrf<T: Scalar>(site: Site<'_>, a: MatrixMut<'_, T>) -> Result<Lu> {
     let count = a.shape().batch_count();
     let mut report = Report::new(site, a.shape())?;
     let mut pivots = Pivots::valid(site.q, a.rows(), a.rows().min(a.cols()), count)?;
@@ -19,14 +19,9 @@ pub(crate) fn getrf<T: Scalar>(site: Site<'_>, mut a: MatrixMut<'_, T>) -> Resul
         return Ok(Lu::new(pivots, report.finish(Meaning::Singular)?));
     }
     let exchanges = Operand::from(pivots.for_getrf().view_mut()).shared_by(count);
-    let mut scaling =
-        Scaling::new::<T>(site, T::IS_COMPLEX, Each::Column, a.as_matrix_mut().into(), WHOLE)?;
-    site.run::<T, 3>(
-        Step::Getrf,
-        Modes::NONE,
-        [a.as_matrix_mut().into(), exchanges, report.info()],
-    )?;
-    scaling.undo::<T>(a.into(), UPPER)?;
+    in_range(site, T::IS_COMPLEX && count > 1, Plan::COLUMNS, a, |a| {
+        site.run::<T, 3>(Step::Getrf, Modes::NONE, [a.into(), exchanges, report.info()])
+    })?;
     Ok(Lu::new(pivots, report.finish(Meaning::Singular)?))
 }
 

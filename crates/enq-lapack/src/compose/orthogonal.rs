@@ -5,21 +5,19 @@
 use enq_core::{AsMatrix, AsMatrixMut, AsView, Matrix, MatrixMut, Result, View, ViewMut};
 
 use super::packed::{Change, Packed};
-use super::range::{Each, Scaling, UPPER, WHOLE};
+use super::range::{Plan, in_range};
 use crate::step::{Backend, Modes, Operand, Site, Step};
 use crate::{Factor, Op, Scalar, Side, Uplo};
 
 pub(crate) fn geqrf<T: Scalar>(
     site: Site<'_>,
-    mut a: MatrixMut<'_, T>,
+    a: MatrixMut<'_, T>,
     tau: ViewMut<'_, T>,
 ) -> Result<()> {
     let count = a.shape().batch_count();
     let tau = Operand::from(tau).shared_by(count);
-    let mut scaling =
-        Scaling::new::<T>(site, count > 1, Each::Column, a.as_matrix_mut().into(), WHOLE)?;
-    site.run::<T, 2>(Step::Geqrf, Modes::NONE, [a.as_matrix_mut().into(), tau])?;
-    scaling.undo::<T>(a.into(), UPPER)
+    let factor = |a: MatrixMut<'_, T>| site.run::<T, 2>(Step::Geqrf, Modes::NONE, [a.into(), tau]);
+    in_range(site, count > 1, Plan::COLUMNS, a, factor).map(drop)
 }
 
 pub(crate) fn orgqr<T: Scalar>(

@@ -1,10 +1,10 @@
 //! Eigenvalues and singular values. A wide matrix is decomposed as its transpose or its adjoint.
 
-use enq_core::{AsMatrixMut, AsView, AsViewMut, MatrixMut, Result, ViewMut};
+use enq_core::{AsView, AsViewMut, MatrixMut, Result, ViewMut};
 
 use super::linear::keeping_other_triangle;
 use super::packed::{Change, Packed};
-use super::range::{Each, Scaling, WHOLE, band};
+use super::range::{Plan, in_range};
 use crate::report::{Meaning, Report};
 use crate::step::{Modes, Operand, Site, Step};
 use crate::{Problem, Scalar, Status, Uplo, Vectors};
@@ -64,7 +64,7 @@ pub(crate) fn gesvd<T: Scalar>(
 /// `a` is column-major, with no fewer rows than columns. The outputs have either layout.
 pub(super) fn tall_svd<T: Scalar>(
     site: Site<'_>,
-    mut a: MatrixMut<'_, T>,
+    a: MatrixMut<'_, T>,
     mut s: ViewMut<'_, T::Real>,
     u: Option<MatrixMut<'_, T>>,
     vt: Option<MatrixMut<'_, T>>,
@@ -74,16 +74,17 @@ pub(super) fn tall_svd<T: Scalar>(
         u.map_or(Ok(()), |u| site.identity(u))?;
         return report.finish(Meaning::NoConvergence);
     }
-    let mut scaling = Scaling::new::<T>(site, true, Each::Matrix, a.as_matrix_mut().into(), WHOLE)?;
-    site.produce(u, |u| {
-        site.produce(vt, |vt| {
-            let (u, vt) = (u.map(Operand::from), vt.map(Operand::from));
-            let (u, vt) = (u.unwrap_or_default(), vt.unwrap_or_default());
-            let operands = [a.into(), s.view_mut().into(), u, vt, report.info()];
-            site.run::<T, 5>(Step::Gesvd, Modes::NONE, operands)
+    let mut scaling = in_range(site, true, Plan::CONSUMED, a, |a| {
+        site.produce(u, |u| {
+            site.produce(vt, |vt| {
+                let (u, vt) = (u.map(Operand::from), vt.map(Operand::from));
+                let (u, vt) = (u.unwrap_or_default(), vt.unwrap_or_default());
+                let operands = [a.into(), s.view_mut().into(), u, vt, report.info()];
+                site.run::<T, 5>(Step::Gesvd, Modes::NONE, operands)
+            })
         })
     })?;
-    scaling.undo::<T::Real>(s.view_mut().into(), WHOLE)?;
+    scaling.undo::<T::Real>(s.view_mut().into())?;
     report.add_nan::<T::Real>(s.view().into())?;
     report.finish(Meaning::NoConvergence)
 }
@@ -91,23 +92,22 @@ pub(super) fn tall_svd<T: Scalar>(
 pub(crate) fn sytrd<T: Scalar>(
     site: Site<'_>,
     uplo: Uplo,
-    mut a: MatrixMut<'_, T>,
+    a: MatrixMut<'_, T>,
     mut d: ViewMut<'_, T::Real>,
     mut e: ViewMut<'_, T::Real>,
     tau: ViewMut<'_, T>,
 ) -> Result<()> {
-    let triangle = band(uplo, i64::MAX);
-    let mut scaling =
-        Scaling::new::<T>(site, true, Each::Matrix, a.as_matrix_mut().into(), triangle)?;
-    with_spare(site, e.view_mut(), |e| {
-        with_spare(site, tau, |tau| {
-            let operands = [a.as_matrix_mut().into(), d.view_mut().into(), e.into(), tau.into()];
-            site.run::<T, 4>(Step::Sytrd, Modes::uplo(uplo), operands)
+    let mut scaling = in_range(site, true, Plan::tridiagonal(uplo), a, |a| {
+        with_spare(site, e.view_mut(), |e| {
+            with_spare(site, tau, |tau| {
+                let operands = [a.into(), d.view_mut().into(), e.into(), tau.into()];
+                site.run::<T, 4>(Step::Sytrd, Modes::uplo(uplo), operands)
+            })
         })
     })?;
-    scaling.undo::<T>(a.into(), band(uplo, 1))?;
-    scaling.undo::<T::Real>(d.into(), WHOLE)?;
-    scaling.undo::<T::Real>(e.into(), WHOLE)
+    [d.view_mut(), e.view_mut()]
+        .into_iter()
+        .try_for_each(|reals| scaling.undo::<T::Real>(reals.into()))
 }
 
 pub(crate) fn gebrd<T: Scalar>(

@@ -94,41 +94,29 @@ KERNEL(128) inspect(Header, int* result, const int* info, const T* values, Dims 
 #endif
 
 #ifdef RESCALE
-// A group takes `width` columns. If the largest exponent within the band is past ±30, it scales them so
-// that it is that, and notes by what; or it undoes what was noted. Infinities and NaN do not count.
-struct Band { i64 least, greatest; };
-KERNEL(1024) rescale(Header, T* matrices, Dims d, i64 width, Band band, int* exponents, int undoes) {
-  const int LIMIT = 30, NONE = -10000;
-  __shared__ int largest;
-  // Only a Hermitian matrix is given as a triangle, and its diagonal's imaginary parts may be anything.
-  const bool is_hermitian = !band.least || !band.greatest;
-  const unsigned rows = d.rows, len = rows * width;
+// In direction 0 it finds the largest exponent, plus BIAS, in the band of each column or matrix. Infinities
+// and NaN do not count. In direction 1 it scales them so that this is within LIMIT, and in -1 back.
+KERNEL(256) rescale(Header, T* matrices, Dims d, i64 least, i64 greatest, int* exponents, int by_column, int direction) {
+  const int BIAS = 2000, LIMIT = 30;
+  // Only a Hermitian matrix is read as a triangle, and its diagonal's imaginary parts may be anything.
+  const bool is_hermitian = !least || !greatest;
   wait_for_inputs();
-  EACH_GROUP(piece, d.count * (d.cols / width)) {
-    const i64 item = piece * width / d.cols, first = piece * width % d.cols;
-    T* matrix = matrices + item * d.stride;
-#define EACH_IN_BAND \
-  for (unsigned at = threadIdx.x; at < len; at += blockDim.x) \
-    if (const i64 i = at % rows, j = first + at / rows; i - j >= band.least && i - j <= band.greatest) \
-      for (int p = 0; p < PARTS; p++)
-    int by = undoes ? -exponents[piece] : 0;
-    if (!undoes) {
-      if (threadIdx.x == 0) largest = NONE;
-      __syncthreads();
-      R own = 0;
-      EACH_IN_BAND {
-        R size = fabs(matrix[i * d.down + j * d.across].part[p]);
-        if (size > own && size - size == 0 && !(p && i == j && is_hermitian)) own = size;
+  EACH(at, d.rows * d.cols * d.count) {
+    i64 line = at / d.rows, i = at - line * d.rows, item = line / d.cols, j = line - item * d.cols;
+    if (i - j < least || i - j > greatest) continue;
+    T& value = matrices[i * d.down + j * d.across + item * d.stride];
+    int* largest = exponents + (by_column ? line : item);
+    if (direction == 0) {
+      for (int p = 0; p < (is_hermitian && i == j ? 1 : PARTS); p++) {
+        R part = value.part[p];
+        // All that are within the limit count alike, so few have anything to add.
+        int exponent = part != 0 && part - part == 0 ? ilogb(part) : -BIAS;
+        exponent = BIAS + (exponent >= -LIMIT && exponent <= LIMIT ? 0 : exponent);
+        if (exponent > *(volatile int*)largest) atomicMax(largest, exponent);
       }
-      if (own > 0) atomicMax(&largest, ilogb(own));
-      __syncthreads();
-      if (largest != NONE) by = largest > LIMIT ? LIMIT - largest : largest < -LIMIT ? -LIMIT - largest : 0;
-      if (threadIdx.x == 0) exponents[piece] = by;
-      __syncthreads();
-    }
-    if (by) EACH_IN_BAND {
-      R& part = matrix[i * d.down + j * d.across].part[p];
-      part = scalbn(part, by);
+    } else if (const int exponent = *largest - BIAS; exponent != 0 && exponent != -BIAS) {
+      const int by = (exponent > 0 ? LIMIT : -LIMIT) - exponent;
+      for (int p = 0; p < PARTS; p++) value.part[p] = scalbn(value.part[p], direction * by);
     }
   }
 }

@@ -5,7 +5,7 @@
 use std::any::TypeId;
 
 use enq_core::generated::{self, Loaded};
-use enq_core::{Buffer, LaunchDims, Result, Value, ViewMut};
+use enq_core::{AsViewMut, Buffer, LaunchDims, Result, Value, ViewMut};
 
 use crate::Uplo;
 use crate::report::Flaws;
@@ -31,7 +31,7 @@ const PASS_ON: Kernel = Kernel { number: 2, name: "pass_on", threads: 256 };
 const INSPECT: Kernel = Kernel { number: 3, name: "inspect", threads: 128 };
 const CHOLESKY: Kernel = Kernel { number: 4, name: "cholesky", threads: 32 };
 const LU: Kernel = Kernel { number: 5, name: "lu", threads: 32 };
-const RESCALE: Kernel = Kernel { number: 6, name: "rescale", threads: 1024 };
+const RESCALE: Kernel = Kernel { number: 6, name: "rescale", threads: 256 };
 #[cfg(all(test, feature = "cuda"))]
 pub(super) const ALL: [Kernel; 7] = [REARRANGE, ADDRESSES, PASS_ON, INSPECT, CHOLESKY, LU, RESCALE];
 
@@ -117,22 +117,27 @@ pub(crate) fn lu(
     unsafe { LU.launch(site, ty, a.dims.count, (a.written, Value(a.dims), pivots, result)) }
 }
 
-/// Scales the `band` of each `width` columns of `a` into range and notes the exponent, or `undoes` that.
+/// Scales the `band` of each column or matrix of `a` into range, or `undoes` that. `exponents` has an
+/// element for each, which starts as zero.
 pub(crate) fn rescale(
     site: Site<'_>,
     ty: Type,
-    a: Operand<'_>,
-    width: i64,
+    Operand { mut written, dims, .. }: Operand<'_>,
+    by_column: bool,
     band: [i64; 2],
     exponents: &mut Buffer<i32>,
     undoes: bool,
 ) -> Result<()> {
-    let threads = (a.dims.rows * width).min(RESCALE.threads.into()) as u32;
-    let kernel = Kernel { threads: threads.next_multiple_of(64), ..RESCALE };
-    let pieces = exponents.len() as i64;
-    let args = (a.written, Value(a.dims), width, Value(band), exponents, i32::from(undoes));
-    // SAFETY: these are its parameters, and there is an exponent for each `width` columns.
-    unsafe { kernel.launch(site, ty, pieces, args) }
+    let directions: &[i32] = if undoes { &[-1] } else { &[0, 1] };
+    directions.iter().try_for_each(|&direction| {
+        let (a, modes) =
+            (written.as_mut().map(ViewMut::view_mut), [i32::from(by_column), direction]);
+        let args = (a, Value(dims), band, &mut *exponents, modes);
+        // SAFETY: these are its parameters, and it keeps to the elements of both operands.
+        unsafe {
+            RESCALE.launch(site, ty, RESCALE.covering(dims.rows * dims.cols * dims.count), args)
+        }
+    })
 }
 
 impl Kernel {

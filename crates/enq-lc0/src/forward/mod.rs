@@ -124,14 +124,14 @@ impl Evaluator {
         })
     }
 
-    /// Starts a pass over `batch`, and returns at once.
+    /// Starts a pass over `batch`. It waits for nothing but an earlier pass over that batch.
     pub fn submit(&mut self, batch: &mut Batch) -> Result<()> {
         if batch.boards.is_empty() {
             return Ok(());
         }
         let (q, positions) = (&self.q, padded(&self.q, batch.boards.len()));
         self.model.begin(q, batch.inputs.slice(..positions * PLANES)?, &mut batch.results)?;
-        // On `Path::Batch` the commands have only been gathered, and now become one launch.
+        // On `Path::Batch` the later layers have only been gathered, and now become one launch.
         q.flush()?;
         // The device is at work meanwhile.
         batch.list_moves(&self.places)?;

@@ -106,14 +106,15 @@ fn a_batch_that_met_a_handles_destructor_is_captured_soon_after() {
         std::thread::scope(|scope| {
             scope.spawn(|| rig.device.trim());
             MEETING.wait();
-            let ran = (0..3).try_for_each(|_| batch(rig, &q, &mut x, 10));
+            // More captures than the account could pay for.
+            let ran = (0..3000).try_for_each(|_| batch(rig, &q, &mut x, 10));
             MEETING.wait();
             ran
         })?;
         assert_eq!(q.batch_report().captures, 0);
         (0..3).try_for_each(|_| batch(rig, &q, &mut x, 10))?;
         assert_eq!(q.batch_report().captures, 1);
-        assert_eq!(q.download(&x)?.wait()?, [6 * 111]);
+        assert_eq!(q.download(&x)?.wait()?, [3003 * 111]);
         Ok(())
     });
 }
