@@ -262,7 +262,7 @@ fn every_path_gives_the_same_bits<T: Number>(rig: &mut Rig<T>) -> Checked {
             let report = q.batch_report();
             let failed =
                 report.notes.iter().any(|note| matches!(note.cause, BatchCause::CaptureFailed(_)));
-            let captures = q.path() == Path::Batch && q.device().info().graphs;
+            let captures = *way == "batch" && q.device().info().graphs;
             ensure!(!failed && (!captures || report.captures > 0), "on the {way} path: {report}");
             Ok(())
         }))
