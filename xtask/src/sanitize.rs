@@ -50,11 +50,12 @@ impl Tool {
                     "--fair-sched=yes",
                     &format!("--error-exitcode={FOUND}"),
                 ]);
-                valgrind.current_dir(root()).arg("--suppressions=xtask/valgrind.supp").arg(program);
+                valgrind.arg("--suppressions=xtask/valgrind.supp").arg(program);
                 valgrind
             }
         };
-        command.env("TSAN_OPTIONS", format!("exitcode={FOUND}"));
+        command.current_dir(root());
+        command.env("TSAN_OPTIONS", format!("exitcode={FOUND} suppressions=xtask/tsan.supp"));
         command.args(["check", filter, "--device", "cpu", "--timeout", "3600"]);
         command.env("ENQ_CHECK_SLOWDOWN", "50");
         // Gigabytes take minutes, and ThreadSanitizer several times their memory.
