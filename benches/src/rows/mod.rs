@@ -101,7 +101,8 @@ impl Bench {
     }
 
     fn queue_with(&self, path: Path) -> Result<Queue> {
-        Ok(Queue::with_options(&self.device, QueueOptions::new().path(path))?)
+        // Whatever `ENQ_SYNC` says: rows hold commands behind gates.
+        Ok(Queue::with_options(&self.device, QueueOptions::new().path(path).synchronous(false))?)
     }
 
     /// A queue on the CPU, whatever the device of the run.
