@@ -15,7 +15,6 @@ mod reach;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use enq_backend::RawStream;
 
@@ -35,9 +34,6 @@ use reach::Wakers;
 
 /// Beyond this many pending markers, recording one also retires those that were reached.
 const PENDING_MARKERS: usize = 8;
-
-/// How long a thread that waits for a GPU's host task does so without sleeping.
-const AWAKE: Duration = Duration::from_millis(20);
 
 /// Each command writes to it, so it shares no cache line with another thread's.
 #[repr(align(128))]
@@ -260,13 +256,7 @@ impl Timeline {
         }
         self.demand(seq);
         if self.issued() < seq {
-            // A GPU's driver spins in its own waits too. The CPU needs its cores for the work.
-            let is_on_gpu = self
-                .stream
-                .as_ref()
-                .is_some_and(|(driver, _)| !driver.backend().info().host_memory);
-            let awake = if is_on_gpu { AWAKE } else { Duration::ZERO };
-            worker::block_awake_on(Reach::issued(self, seq), awake, None);
+            worker::block_on(Reach::issued(self, seq), None);
         }
         if let Some(mark) = self.cover(seq)? {
             mark.wait()?;

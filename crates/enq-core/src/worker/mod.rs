@@ -13,7 +13,7 @@ use std::sync::{Mutex, PoisonError};
 pub(crate) use copy::copy_bytes;
 pub(crate) use exit::{outside_driver, run_before_library_teardown};
 pub(crate) use fork::{is_forked, refuse_if_forked, watch_for_forks};
-pub(crate) use task::{block_awake_on, block_on, spawn_future};
+pub(crate) use task::{block_on, spawn_future};
 #[cfg(not(loom))]
 pub(crate) use threads::{spawn, start};
 

@@ -3,7 +3,7 @@
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::sync::{Condvar, Mutex};
 
@@ -53,25 +53,12 @@ impl Task {
 
 /// Blocks this thread until `future` is ready, or until `deadline`.
 pub(crate) fn block_on<F: Future>(future: F, deadline: Option<Instant>) -> Option<F::Output> {
-    block_awake_on(future, Duration::ZERO, deadline)
-}
-
-/// The same, but it stays `awake` for a time: a thread that has slept takes up to 100 µs to wake.
-pub(crate) fn block_awake_on<F: Future>(
-    future: F,
-    awake: Duration,
-    deadline: Option<Instant>,
-) -> Option<F::Output> {
-    let start = Instant::now();
     let signal = Arc::new(Signal::default());
     let waker = Waker::from(signal.clone());
     let mut future = pin!(future);
     loop {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return Some(output);
-        }
-        while !cfg!(loom) && start.elapsed() < awake && !*signal.woken.lock() {
-            std::thread::yield_now();
         }
         let mut woken = signal.woken.lock();
         while !std::mem::take(&mut *woken) {
