@@ -38,6 +38,8 @@ pub(crate) enum Step {
     FindZero,
     /// See [`Site::rearrange`].
     Rearrange,
+    /// Measures a band of a matrix into an exponent for each column or matrix, or scales it by those.
+    Rescale,
 }
 
 /// The queue that a routine enqueues on, and the name that its commands get.
@@ -67,8 +69,20 @@ pub(crate) struct Modes {
     pub(crate) problem: Problem,
     pub(crate) vectors: bool,
     pub(crate) conjugate: bool,
-    /// The least and the greatest `row − column` that is copied.
+    /// The least and the greatest `row − column` that is copied or scaled.
     pub(crate) band: [i8; 2],
+    pub(crate) by_column: bool,
+    pub(crate) direction: Direction,
+}
+
+/// What [`Step::Rescale`] does. Its kernel has the same numbers.
+#[derive(Clone, Copy)]
+#[repr(i8)]
+pub(crate) enum Direction {
+    Back = -1,
+    /// The exponents start as zeros.
+    Measure = 0,
+    IntoRange = 1,
 }
 
 /// Where a matrix's elements are, counted in elements from its first. A view is one column.
@@ -104,7 +118,7 @@ pub(crate) struct Job {
     pub(crate) modes: Modes,
     pub(crate) step: Step,
     pub(crate) ty: Type,
-    padding: [u8; 6],
+    padding: [u8; 4],
 }
 
 // SAFETY: integers and field-less enums, with no padding.
@@ -197,7 +211,7 @@ impl Job {
         modes: Modes,
         operands: &mut dyn Iterator<Item = Operand<'a>>,
     ) -> Args<'a> {
-        let mut job = Self { dims: Default::default(), modes, step, ty, padding: [0; 6] };
+        let mut job = Self { dims: Default::default(), modes, step, ty, padding: [0; 4] };
         let (mut read, mut written) = ([None; OPERANDS], [const { None }; OPERANDS]);
         for (slot, operand) in operands.enumerate() {
             (job.dims[slot], read[slot], written[slot]) =
@@ -251,6 +265,8 @@ impl Modes {
         vectors: false,
         conjugate: false,
         band: [i8::MIN, i8::MAX],
+        by_column: false,
+        direction: Direction::Measure,
     };
 
     pub(crate) fn uplo(uplo: Uplo) -> Self {

@@ -1,38 +1,38 @@
 //! Scaling by powers of two, around a vendor's function that would square huge or tiny elements.
 
-use enq_core::{AsMatrixMut, Buffer, MatrixMut, Result};
+use enq_core::{AsMatrixMut, AsViewMut, Buffer, MatrixMut, Result};
 
-use crate::step::{Operand, Site};
+use crate::step::{Direction, Modes, Operand, Site, Step};
 use crate::{Scalar, Uplo};
 
-/// The least and the greatest `row − column` of some elements.
-type Band = [i64; 2];
+/// As in [`Modes`].
+type Band = [i8; 2];
 
-const WHOLE: Band = [i64::MIN, i64::MAX];
+const WHOLE: Band = Modes::NONE.band;
 
 /// Which elements share a factor, which are read, and which of the result carry that factor.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(any(feature = "cuda", feature = "hip")), allow(dead_code))]
 pub(super) struct Plan {
     by_column: bool,
     read: Band,
-    scaled: Band,
+    scaled: Option<Band>,
 }
 
 impl Plan {
     /// For LU and QR, whose pivots and reflectors do not depend on the size of a column.
-    pub(super) const COLUMNS: Self = Self { by_column: true, read: WHOLE, scaled: [i64::MIN, 0] };
+    pub(super) const COLUMNS: Self =
+        Self { by_column: true, read: WHOLE, scaled: Some([i8::MIN, 0]) };
     /// For a matrix that is left with no meaning.
-    pub(super) const CONSUMED: Self = Self { by_column: false, read: WHOLE, scaled: WHOLE };
+    pub(super) const CONSUMED: Self = Self { by_column: false, read: WHOLE, scaled: None };
 
     pub(super) fn tridiagonal(uplo: Uplo) -> Self {
-        let band = |depth: i64| if uplo == Uplo::Lower { [0, depth] } else { [-depth, 0] };
-        Self { by_column: false, read: band(i64::MAX), scaled: band(1) }
+        let (read, scaled) =
+            if uplo == Uplo::Lower { ([0, i8::MAX], [0, 1]) } else { ([i8::MIN, 0], [-1, 0]) };
+        Self { by_column: false, read, scaled: Some(scaled) }
     }
 }
 
 /// What [`in_range`] did to a matrix.
-#[cfg_attr(not(any(feature = "cuda", feature = "hip")), allow(dead_code))]
 pub(super) struct Scaling<'q> {
     site: Site<'q>,
     by_column: bool,
@@ -53,39 +53,31 @@ pub(super) fn in_range<'q, T: Scalar>(
     let needed = needed && !site.q.device().has_host_memory();
     let exponents = needed.then(|| site.q.zeros(count)).transpose()?;
     let mut scaling = Scaling { site, by_column, exponents };
-    scaling.enqueue::<T>(a.as_matrix_mut().into(), read, false)?;
+    for direction in [Direction::Measure, Direction::IntoRange] {
+        scaling.enqueue::<T>(a.as_matrix_mut().into(), read, direction)?;
+    }
     let ran = enqueue(a.as_matrix_mut());
     // A call that fails leaves its input as it was.
-    scaling.enqueue::<T>(a.into(), if ran.is_ok() { scaled } else { read }, true)?;
+    if let Some(band) = if ran.is_ok() { scaled } else { Some(read) } {
+        scaling.enqueue::<T>(a.into(), band, Direction::Back)?;
+    }
     ran.map(|()| scaling)
 }
 
 impl Scaling<'_> {
     /// Scales back a further result of a matrix that had one factor.
     pub(super) fn undo<T: Scalar>(&mut self, result: Operand<'_>) -> Result<()> {
-        self.enqueue::<T>(result, WHOLE, true)
+        self.enqueue::<T>(result, WHOLE, Direction::Back)
     }
 
-    #[cfg_attr(
-        not(any(feature = "cuda", feature = "hip")),
-        allow(unused_variables, clippy::extra_unused_type_parameters)
-    )]
-    fn enqueue<T: Scalar>(&mut self, a: Operand<'_>, band: Band, undoes: bool) -> Result<()> {
-        match &mut self.exponents {
-            #[cfg(any(feature = "cuda", feature = "hip"))]
-            Some(exponents) if !a.dims.is_empty() => {
-                let ty = crate::step::Type::of::<T>();
-                crate::gpu::kernels::rescale(
-                    self.site,
-                    ty,
-                    a,
-                    self.by_column,
-                    band,
-                    exponents,
-                    undoes,
-                )
-            }
-            _ => Ok(()),
-        }
+    fn enqueue<T: Scalar>(
+        &mut self,
+        a: Operand<'_>,
+        band: Band,
+        direction: Direction,
+    ) -> Result<()> {
+        let Some(exponents) = &mut self.exponents else { return Ok(()) };
+        let modes = Modes { band, by_column: self.by_column, direction, ..Modes::NONE };
+        self.site.run::<T, 2>(Step::Rescale, modes, [a, exponents.view_mut().into()])
     }
 }

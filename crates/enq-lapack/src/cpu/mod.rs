@@ -56,6 +56,8 @@ fn code_for<T: Number>(step: Step) -> Code {
         Step::Gesvd => spectral::gesvd::<T>,
         Step::FindZero => find_zero::<T>,
         Step::Rearrange => rearrange::<T>,
+        // The steps above see to their range themselves.
+        Step::Rescale => |_| {},
     }
 }
 

@@ -163,7 +163,7 @@ fn visit(session: &Session, call: &Call, work: Option<(Out, c_int)>) -> Result<O
                 gesvd(left, right, m, n, a, lda, at(1), u, ldu, vt, ldvt, work, len, rest, at(4))
             )
         }
-        (step @ (Step::Hetrf | Step::FindZero | Step::Rearrange), _) => {
+        (step @ (Step::Hetrf | Step::FindZero | Step::Rearrange | Step::Rescale), _) => {
             Err(Error::panicked(format!("{step:?} is no step of a vendor's")))
         }
     }?;

@@ -14,6 +14,11 @@ struct Dims { i64 rows, cols, count, down, across, stride, start, element_bytes;
 // Grids are limited, so each thread takes every so many indices.
 #define EACH(index, count) \
   for (i64 index = (i64)blockIdx.x * blockDim.x + threadIdx.x; index < (count); index += (i64)gridDim.x * blockDim.x)
+// The same over the elements (i, j) of each item whose row less column is within the band.
+#define EACH_IN_BAND(d, least, greatest) \
+  EACH(at, d.rows * d.cols * d.count) \
+  if (const i64 line = at / d.rows, i = at - line * d.rows, item = line / d.cols, j = line - item * d.cols; \
+      i - j >= least && i - j <= greatest)
 #define EACH_GROUP(index, count) for (i64 index = blockIdx.x; index < (count); index += gridDim.x)
 
 // A kernel may start before the one ahead of it has ended, and must not touch memory until then.
@@ -41,12 +46,10 @@ FN T less_product(T z, T x, T y) {
 }
 
 #ifdef REARRANGE
-// Copies the elements whose row less column is within the band. With no source, writes the identity.
+// Copies the elements within the band. With no source, writes the identity.
 KERNEL(256) rearrange(Header, T* to, Dims t, const T* from, Dims f, int conjugate, i64 least, i64 greatest) {
   wait_for_inputs();
-  EACH(at, t.rows * t.cols * t.count) {
-    i64 line = at / t.rows, i = at - line * t.rows, item = line / t.cols, j = line - item * t.cols;
-    if (i - j < least || i - j > greatest) continue;
+  EACH_IN_BAND(t, least, greatest) {
     T value = from ? from[f.start + i * f.down + j * f.across + item * f.stride] : from_real(i == j);
     to[i * t.down + j * t.across + item * t.stride] = conjugate ? conjugated(value) : value;
   }
@@ -101,9 +104,7 @@ KERNEL(256) rescale(Header, T* matrices, Dims d, i64 least, i64 greatest, int* e
   // Only a Hermitian matrix is read as a triangle, and its diagonal's imaginary parts may be anything.
   const bool is_hermitian = !least || !greatest;
   wait_for_inputs();
-  EACH(at, d.rows * d.cols * d.count) {
-    i64 line = at / d.rows, i = at - line * d.rows, item = line / d.cols, j = line - item * d.cols;
-    if (i - j < least || i - j > greatest) continue;
+  EACH_IN_BAND(d, least, greatest) {
     T& value = matrices[i * d.down + j * d.across + item * d.stride];
     int* largest = exponents + (by_column ? line : item);
     if (direction == 0) {

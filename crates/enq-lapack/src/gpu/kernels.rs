@@ -5,7 +5,7 @@
 use std::any::TypeId;
 
 use enq_core::generated::{self, Loaded};
-use enq_core::{AsViewMut, Buffer, LaunchDims, Result, Value, ViewMut};
+use enq_core::{Buffer, LaunchDims, Result, Value, ViewMut};
 
 use crate::Uplo;
 use crate::report::Flaws;
@@ -48,6 +48,13 @@ pub(super) fn rearrange(
     let args = (to, Value(t), from, Value(f), i32::from(job.modes.conjugate), least, greatest);
     // SAFETY: these are its parameters, and it keeps to the elements of both operands.
     unsafe { REARRANGE.launch(site, job.ty, REARRANGE.covering(t.rows * t.cols * t.count), args) }
+}
+
+pub(super) fn rescale(site: Site<'_>, (Value(job), _, [a, exponents, ..]): Args<'_>) -> Result<()> {
+    let (d, modes) = (job.dims[0], [i32::from(job.modes.by_column), job.modes.direction as i32]);
+    let args = (a, Value(d), job.modes.band(), exponents, modes);
+    // SAFETY: these are its parameters, and it keeps to the elements of both operands.
+    unsafe { RESCALE.launch(site, job.ty, RESCALE.covering(d.rows * d.cols * d.count), args) }
 }
 
 pub(super) fn find_zero(
@@ -115,29 +122,6 @@ pub(crate) fn lu(
     // SAFETY: these are its parameters; the matrices are square, and of an order that it takes.
     // Each row gets an exchange with itself or a later one, whatever the elements are.
     unsafe { LU.launch(site, ty, a.dims.count, (a.written, Value(a.dims), pivots, result)) }
-}
-
-/// Scales the `band` of each column or matrix of `a` into range, or `undoes` that. `exponents` has an
-/// element for each, which starts as zero.
-pub(crate) fn rescale(
-    site: Site<'_>,
-    ty: Type,
-    Operand { mut written, dims, .. }: Operand<'_>,
-    by_column: bool,
-    band: [i64; 2],
-    exponents: &mut Buffer<i32>,
-    undoes: bool,
-) -> Result<()> {
-    let directions: &[i32] = if undoes { &[-1] } else { &[0, 1] };
-    directions.iter().try_for_each(|&direction| {
-        let (a, modes) =
-            (written.as_mut().map(ViewMut::view_mut), [i32::from(by_column), direction]);
-        let args = (a, Value(dims), band, &mut *exponents, modes);
-        // SAFETY: these are its parameters, and it keeps to the elements of both operands.
-        unsafe {
-            RESCALE.launch(site, ty, RESCALE.covering(dims.rows * dims.cols * dims.count), args)
-        }
-    })
 }
 
 impl Kernel {

@@ -81,6 +81,7 @@ pub(crate) fn require(site: Site<'_>, library: &Library, steps: &[Step], ty: Typ
 pub(crate) fn submit(site: Site<'_>, library: &Library, args: Args<'_>) -> Result<()> {
     match args.0.0.step {
         Step::Rearrange => kernels::rearrange(site, args),
+        Step::Rescale => kernels::rescale(site, args),
         Step::FindZero => kernels::find_zero(site, args),
         _ if batched::applies(&args.0.0) => batched::submit(site, library, args),
         _ => (library.submit)(site, args),

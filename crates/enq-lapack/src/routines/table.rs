@@ -78,7 +78,7 @@ fn size(rule: Size) -> String {
 fn code_of(step: Step) -> [String; 2] {
     let vendor = format!("`{step:?}`").to_lowercase();
     let (cpu, gpu) = match step {
-        Step::FindZero | Step::Rearrange => ("", ""),
+        Step::FindZero | Step::Rearrange | Step::Rescale => ("", ""),
         Step::Getrf => ("LU", &*vendor),
         Step::Potrf => ("LLT", &*vendor),
         Step::Getrs | Step::Potrs => ("triangular solves", &*vendor),

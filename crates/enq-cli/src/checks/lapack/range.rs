@@ -1,6 +1,6 @@
 //! Matrices whose elements are ordinary numbers, but whose squares overflow or underflow.
 
-use enq::lapack::{Op, Uplo, Vectors};
+use enq::lapack::{Op, Problem, Uplo, Vectors};
 use enq::prelude::*;
 use enq_conformance::Case;
 
@@ -52,7 +52,8 @@ fn reductions_square_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Che
     rig.sweep("(n, scale)", trials::<T>(), |rig, (n, scale)| {
         let squares = |a: &Dense| a.values.iter().map(|z| (z / scale).norm_sqr()).sum::<f64>();
         let a = super::hermitian(rig, n).map(|_, _, value| value * scale);
-        all(["geqrf", "gerqf", "sytrd", "gebrd", "syevd", "gesvd"].map(|routine| {
+        all(["geqrf", "gerqf", "sytrd", "gebrd", "syevd", "sygvd", "gesvd"].map(|routine| {
+            let mut b = rig.col_major("b", &super::identity(n, n))?;
             let (mut stored, q) = (rig.col_major("a", &a)?, &rig.q);
             let (mut d, mut e) = (Reals::<T>::new(q, n)?, Reals::<T>::new(q, n - 1)?);
             let (matrix, mut tau) = (&mut stored.matrix_mut()?, q.zeros(n)?);
@@ -64,6 +65,10 @@ fn reductions_square_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Che
                     lapack::sytrd(q, Uplo::Lower, matrix, to_d, to_e, &mut tau.slice_mut(1..)?)
                 }
                 "syevd" => lapack::syevd(q, Vectors::No, Uplo::Upper, matrix, to_d)?.wait(),
+                "sygvd" => {
+                    let (problem, b) = (Problem::AxIsLambdaBx, &mut b.matrix_mut()?);
+                    lapack::sygvd(q, problem, Vectors::No, Uplo::Upper, matrix, b, to_d)?.wait()
+                }
                 "gesvd" => lapack::gesvd(q, matrix, to_d, None, None)?.wait(),
                 _ => lapack::gebrd(q, matrix, to_d, to_e, &mut tau, &mut q.zeros(n)?),
             }?;
@@ -73,7 +78,7 @@ fn reductions_square_no_huge_or_tiny_element<T: Number>(rig: &mut Rig<T>) -> Che
             let got = match routine {
                 "sytrd" => of(&d)? + 2.0 * of(&e)?,
                 "gebrd" => of(&d)? + of(&e)?,
-                "syevd" | "gesvd" => of(&d)?,
+                "syevd" | "sygvd" | "gesvd" => of(&d)?,
                 _ => squares(&stored.read(q)?.triangle(Uplo::Upper, ZERO)),
             };
             let ratio = got / squares(&a);
