@@ -109,6 +109,16 @@ impl Emitter<'_> {
             .map_or_else(String::new, |threads| format!("__launch_bounds__({threads}{groups}) "));
         let inputs: String = params.iter().map(Param::inputs).collect();
         self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
+        if matches!(entry.form, Form::Groups) {
+            // Local memory is its own, so this can overlap the end of the kernel ahead.
+            let sized_at_launch = params.iter().any(|param| param.form == ParamForm::Local);
+            let bytes = if sized_at_launch {
+                "launch.local_bytes".into()
+            } else {
+                program.local_bytes.to_string()
+            };
+            self.line(format!("enq_clear_local_memory({bytes});"));
+        }
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {0, launch.words};");
         for Param { index: i, form, ty, name, .. } in &params {
@@ -131,13 +141,6 @@ impl Emitter<'_> {
         let mut open = 1;
         match entry.form {
             Form::Groups => {
-                let sized_at_launch = params.iter().any(|param| param.form == ParamForm::Local);
-                let bytes = if sized_at_launch {
-                    "launch.local_bytes".into()
-                } else {
-                    self.program.local_bytes.to_string()
-                };
-                self.line(format!("enq_clear_local_memory({bytes});"));
                 self.line("{");
                 self.line("const enq_item item = enq_own_item();");
             }

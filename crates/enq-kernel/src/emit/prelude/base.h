@@ -12,8 +12,10 @@ typedef double f64;
 #define ENQ_FN static __device__ __forceinline__
 #if defined(__AMDGCN__) || defined(__HIPCC_RTC__)
 #define ENQ_HIP 1
+#define ENQ_COLD __forceinline__
 #else
 #define ENQ_HIP 0
+#define ENQ_COLD __noinline__
 #endif
 
 struct enq_unit {};
@@ -38,7 +40,7 @@ struct enq_context {
   u64* words;
 };
 
-// The kernel may start before the one ahead of it has ended, and must not touch memory until then.
+// The kernel may start before the one ahead of it has ended, and must not touch global memory until then.
 ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 #if !ENQ_HIP && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -47,16 +49,21 @@ ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 }
 
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
-ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
+// Inlined, it makes ptxas 13.0 schedule the loop of a tiled product 6% slower.
+static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults) {
   const u64 form = launch.command >> 62, number = launch.command << 3 >> 3;
-  if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
-  if (!faults) return;
   const u64 command = form == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
   if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
     launch.record[1] = (u64)launch.kernel << 32 | faults;
     __threadfence_system();
     launch.record[0] = command;
   }
+}
+
+ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
+  const u64 form = launch.command >> 62, number = launch.command << 3 >> 3;
+  if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
+  if (faults) enq_report_faults(launch, faults);
 }
 
 ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {
