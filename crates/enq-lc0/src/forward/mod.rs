@@ -26,6 +26,9 @@ use crate::policy;
 /// The most positions of a batch. The kernels' indices then fit 32 bits.
 pub const MOST_POSITIONS: usize = 1024;
 
+/// A GPU takes as long for these as for one.
+const FEW_POSITIONS: usize = 4;
+
 /// The type of the weights and of what lies between the layers. Sums are in `f32`, though a GPU may
 /// round partial ones.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
@@ -131,9 +134,11 @@ impl Evaluator {
         }
         let (q, positions) = (&self.q, padded(&self.q, batch.boards.len()));
         self.model.begin(q, batch.inputs.slice(..positions * PLANES)?, &mut batch.results)?;
-        // On `Path::Batch` the later layers have only been gathered, and now become one launch.
-        q.flush()?;
-        // The device is at work meanwhile.
+        // On `Path::Batch` the later layers have only been gathered, and now become one launch, which
+        // runs while the moves are listed. For a few positions that would not repay a further launch.
+        if positions > FEW_POSITIONS {
+            q.flush()?;
+        }
         batch.list_moves(&self.places)?;
         let places = batch.places.slice(..batch.boards.len() * MOST_MOVES)?;
         self.model.end(q, places, &mut batch.results)?;
@@ -147,7 +152,7 @@ impl Evaluator {
 /// every path, because the size may change the bits.
 fn padded(q: &Queue, positions: usize) -> usize {
     match q.device().info().graphs {
-        true => positions.next_power_of_two().clamp(4, positions.next_multiple_of(32)),
+        true => positions.next_power_of_two().clamp(FEW_POSITIONS, positions.next_multiple_of(32)),
         false => positions,
     }
 }
