@@ -102,6 +102,11 @@ pub(crate) fn has_own_lu(site: Site<'_>, a: MatrixShape) -> bool {
 fn submit_to<B: Interop<Stream = Opaque>>(site: Site<'_>, args: Args<'_>) -> Result<()> {
     let call = op::Call::<B, RawArgs, Handle<B>>::new(site.name, |cx| {
         let (call, scratch) = (Call::new(&cx.args()), cx.scratch());
+        if call.job.step == Step::Sytrf {
+            // cuSOLVER copies a record from there to the host, of which it has written only a part.
+            // SAFETY: it is this command's scratch.
+            unsafe { cx.fill(cx.scratch_view(), 0_u8) }?;
+        }
         Ok(calls::enqueue(&cx.state().session, &call, scratch)?)
     })
     .scratch(|handle, args| Ok(calls::scratch_bytes(&handle.session, &Call::new(args))?));

@@ -61,7 +61,7 @@ pub(super) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
         ),
     )?;
     let absent = table.slice(..0)?.into_cast()?;
-    let full = addend.is_some() || mask.is_some() || geometry.is_padded();
+    let full = addend.is_some() || mask.is_some() || plan.is_padded;
     let mask = mask.map_or_else(|| partials.slice_mut(..0)?.into_cast(), Ok)?;
     let inputs = [x, addend].map(|input| input.unwrap_or(absent));
     plan.code.normalize[usize::from(full)](q, plan.writing, slope, table.view(), inputs, [y, mask])
@@ -129,6 +129,7 @@ struct Plan {
     code: Code,
     summing: Tiling,
     writing: Tiling,
+    is_padded: bool,
 }
 
 impl Plan {
@@ -142,15 +143,20 @@ impl Plan {
             None => (narrow, Tiling::new(geometry, 1, geometry.lanes, 1)),
         };
         let summing = tiling.sliced(GROUP as u32, SUMMING_GROUPS);
-        Self { code, summing, writing: tiling.sliced(WRITING_GROUP, WRITING_GROUPS) }
+        let writing = tiling.sliced(WRITING_GROUP, WRITING_GROUPS);
+        Self { code, summing, writing, is_padded: geometry.is_padded() }
     }
 
     /// The table, and the partials if there are `sums`.
     fn scratch(&self, q: &Queue, sums: bool) -> Result<(Buffer<f32>, Buffer<Partial>)> {
         let columns = self.summing.across as usize * self.code.len;
         let partials = if sums { columns * self.summing.slices as usize } else { 0 };
-        // SAFETY: each partial and each channel's entries are written before they are read. What
-        // is computed from the entries of padding is replaced by zeros.
-        unsafe { Ok((q.uninit(PLANES * columns)?, q.uninit(partials)?)) }
+        let entries = PLANES * columns;
+        // SAFETY: each partial and each channel's entries are written before they are read.
+        unsafe {
+            // Those of padding are only read.
+            let table = if self.is_padded { q.zeros(entries) } else { q.uninit(entries) };
+            Ok((table?, q.uninit(partials)?))
+        }
     }
 }
