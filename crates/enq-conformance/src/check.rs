@@ -161,6 +161,20 @@ pub(crate) fn variable(name: &str) -> Checked<u64> {
     Ok(text.parse().map_err(|error| format!("{name}={text} is not a whole number: {error}"))?)
 }
 
+/// Of so many trials on random input, one is made.
+pub fn one_in() -> Result<usize, BoxError> {
+    Ok(variable("ENQ_CHECK_SAMPLE").map_err(Stop::into_error)?.max(1).try_into()?)
+}
+
+/// Whether a tool has each kernel run alone, while the host waits.
+pub(crate) fn is_serial() -> bool {
+    std::env::var_os("ENQ_CHECK_SERIAL").is_some_and(|value| value == "1")
+}
+
+pub(crate) fn need_overlap() -> Checked {
+    need(!is_serial(), "kernels that overlap, by ENQ_CHECK_SERIAL")
+}
+
 /// Reproducible bytes or words with no pattern.
 pub(crate) fn noise<T: Element>(seed: u64, len: usize) -> Vec<T> {
     // A prime number of bytes is repeated, which is quick, and shows any shift by a power of two.

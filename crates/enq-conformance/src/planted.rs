@@ -1,13 +1,15 @@
 //! Faults that a sanitizer must report, or its silence on the other cases would mean nothing.
 //!
-//! Each breaks the contract of an `unsafe` function, on memory of its own, and passes without a tool.
+//! Each breaks the contract of an `unsafe` function or lacks a barrier, on memory of its own, and passes
+//! without a tool.
 
+use enq_core::LaunchDims;
 use enq_core::op::AnyBackend;
 use enq_core::prelude::*;
-use enq_core::{Code, LaunchDims, RawKernel};
+use enq_kernel::prelude::*;
 
 use crate::area::run;
-use crate::check::{Checked, need};
+use crate::check::{Checked, noise};
 use crate::{Case, Gate, Target};
 
 /// Not part of [`cases`](crate::cases).
@@ -71,19 +73,19 @@ fn between_queues(t: &Target) -> Checked {
     Ok(queues.iter().try_for_each(Queue::wait)?)
 }
 
+const GROUP: usize = 128;
+
+/// It lacks the barrier between its two halves.
+#[kernel(group_size = GROUP)]
+fn mirror(g: Group, y: &mut u32) {
+    let (tile, own) = (g.local::<u32, GROUP>(), g.local_id(0));
+    tile[own] = *y;
+    *y = tile[GROUP - 1 - own];
+}
+
 fn in_local_memory(t: &Target) -> Checked {
-    const SOURCE: &str = r#"extern "C" __global__ void race(unsigned* out) {
-        volatile __shared__ unsigned word;
-        word = threadIdx.x;
-        out[threadIdx.x] = word;
-    }"#;
-    need(!t.device().has_host_memory(), "C++ compiler")?;
+    t.need_kernels()?;
     let q = t.queue()?;
-    let mut out = q.zeros::<u32>(128)?;
-    // SAFETY: it is source, and the kernel writes one element for each work-item. Four warps race.
-    unsafe {
-        let race = RawKernel::load(t.device(), Code::source(SOURCE), "race")?;
-        q.launch_raw(&race, LaunchDims::linear(1, 128), &mut out)?;
-    }
+    q.launch(NdRange::new(GROUP, GROUP), mirror(&mut q.upload(&noise(1, GROUP))?))?;
     Ok(q.wait()?)
 }

@@ -56,7 +56,12 @@ impl<T: Number> Rig<T> {
         mut trial: impl FnMut(&mut Self, I) -> Checked,
     ) -> Checked {
         let (mut failures, mut count) = (Vec::new(), 0);
+        // At random, since items come in cycles.
+        let (one_in, mut lots) = (enq_conformance::one_in()?, self.rng.clone());
         for item in items {
+            if count > 0 && lots.usize(..one_in) > 0 {
+                continue;
+            }
             let name = format!("{item:?}");
             self.placed.clear();
             count += 1;

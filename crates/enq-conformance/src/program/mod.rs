@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use enq_core::{BatchReport, Priority, Queue};
 
-use crate::check::{Checked, Stop, bounded, variable};
+use crate::check::{Checked, Stop, bounded, one_in, variable};
 use crate::fixture::{Mix, Via};
 use crate::{Case, Target};
 
@@ -182,7 +182,7 @@ enum CopyKind {
 }
 
 pub(crate) fn check_programs(target: &Target, style: Style) -> Checked<Replays> {
-    seeds()?.take(PROGRAMS).try_fold([0; 3], |sums, seed| {
+    seeds()?.take(PROGRAMS.div_ceil(one_in()?)).try_fold([0; 3], |sums, seed| {
         let replays = check_program(target, style, seed, None)?;
         Ok([0, 1, 2].map(|index| sums[index] + replays[index]))
     })

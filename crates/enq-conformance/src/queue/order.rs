@@ -9,7 +9,9 @@ use enq_core::prelude::*;
 use enq_core::{Path, Result};
 
 use super::Runs;
-use crate::check::{Checked, each, ensure, eventually, holds, join, not_yet, same};
+use crate::check::{
+    Checked, each, ensure, eventually, holds, is_serial, join, need_overlap, not_yet, same,
+};
 use crate::fixture::{Hold, Mix, Via};
 use crate::{Gate, Target};
 
@@ -135,7 +137,7 @@ fn a_native_command_is_submitted_before_its_gated_inputs_and_sees_them(t: &Targe
         let gate = hold.shut(&other)?;
         other.copy(&answer, &mut x).and_then(|()| other.flush())?;
         native_copy(&q, &x, &mut y)?;
-        if matches!(hold, Hold::OnDevice) && t.has_kernels() {
+        if matches!(hold, Hold::OnDevice) && t.has_kernels() && !is_serial() {
             same((q.stats().native_commands, q.stats().held), (1, 0))?;
         }
         gate.open()?;
@@ -145,6 +147,7 @@ fn a_native_command_is_submitted_before_its_gated_inputs_and_sees_them(t: &Targe
 
 fn a_closure_is_complete_only_when_its_stream_work_is(t: &Target) -> Checked {
     t.need_kernels()?;
+    need_overlap()?;
     let vias = t.vias().into_iter().filter(|via| matches!(via, Via::Native | Via::StreamTask));
     each(vias, |via| {
         let (q, runs) = (t.queue()?, Runs::default());

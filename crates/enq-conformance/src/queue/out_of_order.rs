@@ -6,7 +6,7 @@ use enq_core::prelude::*;
 use enq_core::{Path, Result, UserEvent};
 
 use super::{Broken, Runs, fail, is_broken};
-use crate::check::{Checked, each, ensure, holds, need, not_yet, refused, same};
+use crate::check::{Checked, each, ensure, holds, need, need_overlap, not_yet, refused, same};
 use crate::fixture::{Hold, Mix, Via};
 use crate::{Gate, Target};
 
@@ -59,6 +59,7 @@ fn out_of_order_the_arms_of_a_fork_run_at_once(target: &Target) -> Checked {
 /// The best of several tries, since other work on the machine can only make one slower.
 fn out_of_order_long_commands_take_about_as_long_as_one(target: &Target) -> Checked {
     const LONG: Duration = Duration::from_millis(10);
+    need_overlap()?;
     let (q, via) = (target.out_of_order_queue()?, target.vias()[0]);
     let mut root = q.zeros::<u32>(1)?;
     let mut outputs = (0..4).map(|_| q.zeros::<u32>(1)).collect::<Result<Vec<_>>>()?;

@@ -31,7 +31,7 @@ fn a_thousand_host_tasks_each_submit_the_next_and_the_last_drops_everything(t: &
     let x = q.zeros(4)?;
     step(q, x, 1000, done)?;
     (1..=1000).rev().for_each(|left| Mix::new(3, left).run(None, &mut model));
-    same(result.recv_timeout(PATIENCE)?, model)
+    same(result.recv()?, model)
 }
 
 /// All are blocked at once, so each needs a thread. None of the waits is refused.
