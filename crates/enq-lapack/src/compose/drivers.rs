@@ -28,7 +28,7 @@ pub(crate) fn least_squares<T: Scalar>(
     let (tall, change) =
         if is_wide { (a.transposed(), Change::CONJUGATE) } else { (a, Change::NONE) };
     let (long, short) = (tall.rows(), tall.cols());
-    let (mut qr, mut tau) = (Packed::copy_of(site, tall, change)?, Packed::new(site, short, 1, 1)?);
+    let (mut qr, mut tau) = (Packed::copy_of(site, tall, change)?, Packed::zeros(site, short)?);
     geqrf(site, qr.matrix_mut()?, tau.view_mut())?;
 
     let mut work = site.q.zeros(long.saturating_mul(b.cols()))?;

@@ -72,7 +72,7 @@ pub(crate) fn gerqf<T: Scalar>(
     tau: ViewMut<'_, T>,
 ) -> Result<()> {
     let count = tau.len();
-    let mut reversed = Packed::new(site, count, 1, 1)?;
+    let mut reversed = Packed::zeros(site, count)?;
     let change = Change::FLIP_AND_CONJUGATE;
     site.on_copy(a.into_transposed(), change, |a| geqrf(site, a, reversed.view_mut()))?;
     site.rearrange(reversed.matrix()?, tau.into_matrix(count, 1)?, Change::FLIP)

@@ -36,11 +36,16 @@ impl Change {
 
 impl<T: Scalar> Packed<T> {
     /// Its elements are unspecified: each user has steps write all that later steps use.
-    pub(super) fn new(site: Site<'_>, rows: usize, cols: usize, count: usize) -> Result<Self> {
+    fn new(site: Site<'_>, rows: usize, cols: usize, count: usize) -> Result<Self> {
         let each = rows.saturating_mul(cols);
         // SAFETY: as documented above, and the buffer never leaves the routine.
         let buffer = unsafe { site.q.uninit(each.saturating_mul(count)) }?;
         Ok(Self { buffer, shape: MatrixShape::col_major(rows, cols).with_batch(count, each) })
+    }
+
+    /// A column for a vendor to write. Under initcheck, cuSOLVER's QR reads its `tau` while unwritten.
+    pub(super) fn zeros(site: Site<'_>, len: usize) -> Result<Self> {
+        Ok(Self { buffer: site.q.zeros(len)?, shape: MatrixShape::col_major(len, 1) })
     }
 
     pub(super) fn copy_of(site: Site<'_>, from: Matrix<'_, T>, change: Change) -> Result<Self> {

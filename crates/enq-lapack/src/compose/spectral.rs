@@ -137,7 +137,7 @@ fn with_spare<T: Scalar>(
     mut to: ViewMut<'_, T>,
     enqueue: impl FnOnce(ViewMut<'_, T>) -> Result<()>,
 ) -> Result<()> {
-    let mut longer = Packed::new(site, to.len() + 1, 1, 1)?;
+    let mut longer = Packed::zeros(site, to.len() + 1)?;
     enqueue(longer.view_mut())?;
     site.q.copy(&longer.view().into_slice(..to.len())?, &mut to)
 }

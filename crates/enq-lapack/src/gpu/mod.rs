@@ -102,8 +102,8 @@ pub(crate) fn has_own_lu(site: Site<'_>, a: MatrixShape) -> bool {
 fn submit_to<B: Interop<Stream = Opaque>>(site: Site<'_>, args: Args<'_>) -> Result<()> {
     let call = op::Call::<B, RawArgs, Handle<B>>::new(site.name, |cx| {
         let (call, scratch) = (Call::new(&cx.args()), cx.scratch());
-        if call.job.step == Step::Sytrf {
-            // cuSOLVER copies a record from there to the host, of which it has written only a part.
+        if call.job.step.blocks_host() {
+            // These read parts of it back, which cuSOLVER's `sytrf`, for one, has not wholly written.
             // SAFETY: it is this command's scratch.
             unsafe { cx.fill(cx.scratch_view(), 0_u8) }?;
         }
