@@ -172,14 +172,15 @@ step_peers() { run peers succeeds python3 "$here/peers.py"; }
 
 step_sanitize() {
     for pair in memcheck:read-of-freed-memory racecheck:race-in-local-memory initcheck:read-of-unwritten-memory; do
-        # Many cases provoke errors of the driver on purpose.
-        local check=(env ENQ_CHECK_SLOWDOWN=50 ENQ_CHECK_SERIAL=1 compute-sanitizer --tool "${pair%:*}"
-            --error-exitcode 66 --report-api-errors no)
-        # The vendors' kernels have their local memory to themselves.
-        [[ $pair == racecheck:* ]] && check+=(--kernel-name-exclude 'regex=^(_Z|sm[0-9]|nvjet|ampere)')
-        check+=("$here/enq" check --timeout 3600)
-        # It would follow these billions of work-items for hours, and they have no local memory.
-        [[ $pair == racecheck:* ]] && check+=(--skip 32-bits --skip stress/a-buffer-past)
+        # Many cases provoke errors of the driver on purpose. A million batches would take hours.
+        local options=(--tool "${pair%:*}" --error-exitcode 66 --report-api-errors no) skips=(--skip ever-changing)
+        if [[ $pair == racecheck:* ]]; then
+            # The vendors' kernels have their local memory to themselves, and the largest launches have none.
+            options+=(--force-blocking-launches --kernel-name-exclude 'regex=^(_Z|sm[0-9]|nvjet|ampere)')
+            skips+=(--skip 32-bits --skip stress/a-buffer-past)
+        fi
+        local check=(env ENQ_CHECK_SLOWDOWN=50 ENQ_CHECK_SERIAL=1 compute-sanitizer "${options[@]}"
+            "$here/enq" check --timeout 3600 "${skips[@]}")
         run "${pair%:*} finds a ${pair#*:}" found_a_fault "${check[@]}" "planted/${pair#*:}"
         run "${pair%:*}" succeeds "${check[@]}" "$@"
     done

@@ -167,7 +167,7 @@ pub fn one_in() -> Result<usize, BoxError> {
 }
 
 /// Whether a tool has each kernel run alone, while the host waits.
-pub(crate) fn is_serial() -> bool {
+pub fn is_serial() -> bool {
     std::env::var_os("ENQ_CHECK_SERIAL").is_some_and(|value| value == "1")
 }
 

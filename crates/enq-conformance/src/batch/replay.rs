@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::{Tracked, notes, reports};
 use crate::Target;
-use crate::check::{Checked, ensure, holds, one_in};
+use crate::check::{Checked, ensure, holds};
 use crate::fixture::{Mix, Via};
 
 cases![
@@ -171,9 +171,7 @@ fn the_batch_path_replays_the_commands_between_two_waits(target: &Target) -> Che
 
 /// A million, unless the build is unoptimised. Each structure comes just often enough to be captured.
 fn ever_changing_batches_back_off_and_leave_memory_flat(target: &Target) -> Checked {
-    const FEWEST: u32 = 30_000;
-    let most = if cfg!(debug_assertions) { FEWEST } else { 1_000_000 };
-    let batches = FEWEST.max(most / u32::try_from(one_in()?)?);
+    const BATCHES: u32 = if cfg!(debug_assertions) { 30_000 } else { 1_000_000 };
     let q = target.batch_queue(false)?;
     let (mut x, mut sum) = (q.zeros::<u32>(1)?, 0_u32);
     let mut run = |numbers: std::ops::Range<u32>| -> Checked<_> {
@@ -191,11 +189,11 @@ fn ever_changing_batches_back_off_and_leave_memory_flat(target: &Target) -> Chec
         let stats = q.device().memory_stats();
         Ok((stats.device.reserved + stats.pinned.reserved, crate::process::usage()?.resident_bytes))
     };
-    let (pooled, resident) = run(0..batches / 5)?;
-    let (pooled_after, resident_after) = run(batches / 5..batches)?;
+    let (pooled, resident) = run(0..BATCHES / 5)?;
+    let (pooled_after, resident_after) = run(BATCHES / 5..BATCHES)?;
     ensure!(pooled_after <= pooled, "enq's pools went from {pooled} to {pooled_after} bytes");
     // An unoptimised build is a test, with others beside it in the process.
     let flat = cfg!(debug_assertions) || resident_after < resident + (16 << 20);
     ensure!(flat, "the process went from {resident} to {resident_after} bytes");
-    reports(&q, |r| (129..u64::from(batches) / 20).contains(&r.captures))
+    reports(&q, |r| (129..u64::from(BATCHES) / 20).contains(&r.captures))
 }

@@ -232,7 +232,8 @@ fn nan_and_infinity_fail_no_queue<T: Number>(rig: &mut Rig<T>) -> Checked {
 
 /// Each link has its own gate: behind a host task, a call that blocks would go unnoticed.
 fn only_the_host_tasks_wait_for_the_device<T: Number>(rig: &mut Rig<T>) -> Checked {
-    let tells_them_apart = rig.q.path() == Path::Native && !rig.q.device().has_host_memory();
+    let gates_the_device = !rig.q.device().has_host_memory() && !enq_conformance::is_serial();
+    let tells_them_apart = rig.q.path() == Path::Native && gates_the_device;
     rig.sweep("n", orders(&rig.q, 600), |rig, order| {
         let (starts, q) = (starts(rig, order), &rig.q);
         // Loading code at its first use may wait for the device.
