@@ -161,7 +161,7 @@ pub(crate) fn variable(name: &str) -> Checked<u64> {
     Ok(text.parse().map_err(|error| format!("{name}={text} is not a whole number: {error}"))?)
 }
 
-/// Of so many trials on random input, one is made.
+/// One in so many of the trials on random input is made.
 pub fn one_in() -> Result<usize, BoxError> {
     Ok(variable("ENQ_CHECK_SAMPLE").map_err(Stop::into_error)?.max(1).try_into()?)
 }

@@ -1,6 +1,6 @@
 //! The suite's kernels as NVRTC sees them, which needs no GPU.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::CString;
 
 use enq_conformance::kernel_sources;
@@ -9,6 +9,7 @@ use enq_cuda::compiler::compile;
 
 /// Newer than any that NVRTC knows, so the result is PTX.
 const FUTURE: i32 = 990;
+const WAIT: &str = "griddepcontrol.wait;";
 
 #[test]
 fn a_sample_of_the_kernels_compiles_and_waits_before_it_touches_memory() {
@@ -45,20 +46,40 @@ fn check(test: &str, sources: &[(&str, CString)]) {
 /// What in `ptx` could see memory before the kernel ahead has finished with it.
 fn early_access(ptx: &str) -> Option<String> {
     let entry = ptx.find(".entry").map_or("", |start| &ptx[start..]);
-    let Some((before, _)) = entry.split_once("griddepcontrol.wait;") else {
+    if !entry.contains(WAIT) {
         return Some("it does not wait".into());
-    };
+    }
     let touches = |word: &&str| {
         let own =
             [".param", ".local", ".shared", ".const"].iter().any(|space| word.contains(space));
-        !own && ["ld.", "ldu.", "st.", "atom.", "red.", "call", "bra"]
+        !own && ["ld.", "ldu.", "st.", "atom.", "red.", "call", "brx", "ret;", "exit;"]
             .iter()
             .any(|op| word.starts_with(op))
     };
-    let early =
-        before.split_whitespace().find(touches).map(|word| format!("`{word}` precedes the wait"));
+    let early = before_the_wait(entry).into_iter().flat_map(str::split_whitespace).find(touches);
+    let early = early.map(|word| format!("`{word}` precedes the wait"));
     let cached = cached_loads(entry).next();
     early.or(cached.map(|line| format!("`{}` may be moved above the wait", line.trim())))
+}
+
+/// The lines that some way through the branches reaches without having waited.
+fn before_the_wait(entry: &str) -> Vec<&str> {
+    let lines: Vec<_> = entry.lines().map(str::trim).collect();
+    let (mut reached, mut next) = (BTreeSet::new(), vec![0]);
+    while let Some(at) = next.pop() {
+        let Some(line) = lines.get(at).filter(|line| !line.contains(WAIT)) else { continue };
+        if !reached.insert(at) {
+            continue;
+        }
+        if line.split_whitespace().any(|word| word.starts_with("bra")) {
+            let label = line.split_whitespace().last().unwrap().replace(';', ":");
+            next.push(lines.iter().position(|line| *line == label).unwrap());
+        }
+        if !line.starts_with("bra") {
+            next.push(at + 1);
+        }
+    }
+    reached.into_iter().map(|at| lines[at]).collect()
 }
 
 /// The loads through the read-only cache, but for those from the maths library's constant tables.
@@ -80,10 +101,13 @@ fn cached_loads(ptx: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn an_access_that_may_precede_the_wait_is_noticed() {
     let ptx = |before, after| {
-        format!(".entry k {{ ld.param.u64 %rd1; {before} griddepcontrol.wait;\n{after} }}")
+        format!(".entry k {{\nld.param.u64 %rd1;\n{before}\n{WAIT}\n{after}\nret;\n}}")
     };
     assert_eq!(early_access(&ptx("", "ld.global.u32 %r1;")), None);
     assert!(early_access(&ptx("ld.global.u32 %r1;", "")).is_some());
     assert!(early_access(&ptx("", "ld.global.nc.u32 %r1;")).is_some());
+    assert_eq!(early_access(&ptx("L:\nst.shared.u32 [%r1], 0;\n@%p1 bra L;", "")), None);
+    assert!(early_access(&ptx("@%p1 bra L;", "L:\nld.global.u32 %r1;")).is_some());
+    assert!(early_access(&ptx("@%p1 bra L;", "L:")).is_some());
     assert!(early_access(".entry k { ret; }").is_some());
 }

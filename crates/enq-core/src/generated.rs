@@ -89,7 +89,7 @@ pub fn cached<V: Copy + Send + Sync + 'static>(
 ///
 /// # Safety
 /// - Its first parameter is the header that [`launch`] passes, and it heeds that as `enq-kernel`'s prelude does.
-/// - It waits for the kernel ahead of it before it touches memory.
+/// - It waits for the kernel ahead of it before it touches global memory.
 pub unsafe fn load(
     device: &Device,
     source: &str,
