@@ -175,9 +175,10 @@ step_sanitize() {
         # Many cases provoke errors of the driver on purpose. A million batches would take hours.
         local options=(--tool "${pair%:*}" --error-exitcode 66 --report-api-errors no) skips=(--skip ever-changing)
         if [[ $pair == racecheck:* ]]; then
-            # The vendors' kernels have their local memory to themselves, and the largest launches have none.
+            # It reports nothing of a launch that was awaited only through an event, unless launches block.
+            # The vendors' kernels have their local memory to themselves, and the largest launches take minutes.
             options+=(--force-blocking-launches --kernel-name-exclude 'regex=^(_Z|sm[0-9]|nvjet|ampere)')
-            skips+=(--skip 32-bits --skip stress/a-buffer-past)
+            skips+=(--skip 32-bits --skip stress/a-buffer-past --skip far-more-groups)
         fi
         local check=(env ENQ_CHECK_SLOWDOWN=50 ENQ_CHECK_SERIAL=1 compute-sanitizer "${options[@]}"
             "$here/enq" check --timeout 3600 "${skips[@]}")

@@ -87,7 +87,5 @@ fn in_local_memory(t: &Target) -> Checked {
     t.need_kernels()?;
     let q = t.queue()?;
     q.launch(NdRange::new(GROUP, GROUP), mirror(&mut q.upload(&noise(1, GROUP))?))?;
-    // This waits for the stream itself, and not only for an event.
-    q.host_task((), |()| Ok(()))?;
     Ok(q.wait()?)
 }

@@ -12,7 +12,9 @@ use enq_core::{BatchCause, BoxError, LaunchDims, Result};
 
 use super::{Tracked, notes, reports};
 use crate::Target;
-use crate::check::{Checked, PATIENCE, ensure, eventually, holds, join, mentions, need, same};
+use crate::check::{
+    Checked, PATIENCE, ensure, eventually, holds, is_serial, join, mentions, need, same,
+};
 use crate::fixture::{Kernels, Via, copy_through_scratch, poll_for};
 
 cases![
@@ -89,7 +91,8 @@ fn another_thread_may_allocate_compile_and_wait_during_a_capture(target: &Target
         })?;
         join(disturber)
     })?;
-    reports(&q, |r| (r.captures, r.direct_commands) == (1, 0))?;
+    // Under compute-sanitizer the capture is invalidated, and the plain calls run instead.
+    reports(&q, |r| is_serial() || (r.captures, r.direct_commands) == (1, 0))?;
     x.check(&q).and_then(|()| holds(&q, &ones, &[1; 4]))
 }
 
