@@ -27,16 +27,34 @@ impl Words {
 }
 
 impl Hasher for Words {
-    #[inline]
+    /// Callers know the length, so each word becomes one move where it would be a call of `memcpy`.
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes.chunks(8).map(|chunk| {
+        let (whole, rest) = bytes.as_chunks();
+        whole.iter().for_each(|&word| self.push(u64::from_le_bytes(word)));
+        if !rest.is_empty() {
             let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            u64::from_le_bytes(word)
-        }));
+            word[..rest.len()].copy_from_slice(rest);
+            self.push(u64::from_le_bytes(word));
+        }
     }
 
     fn finish(&self) -> u64 {
         Self::digest(self.0.iter().copied())
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_of_any_length_are_all_kept_and_padded_with_zeros() {
+        for len in 0..=25_u8 {
+            let (mut bytes, mut words) = (Vec::from_iter(1..=len), Words::default());
+            words.write(&bytes);
+            bytes.resize(bytes.len().next_multiple_of(8), 0);
+            assert_eq!(Vec::from_iter(words.0.iter().flat_map(|word| word.to_le_bytes())), bytes);
+        }
     }
 }
