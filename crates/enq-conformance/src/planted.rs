@@ -68,7 +68,8 @@ fn between_queues(t: &Target) -> Checked {
     let to = address(&queues[0], &mut dst)?;
     // Both are submitted before either runs, so that no lock happens to order them.
     let gates = [Gate::hold(&queues[0])?, Gate::hold(&queues[1])?];
-    queues.iter().try_for_each(|q| mix(t, q, 0, to, 100_000))?;
+    // ThreadSanitizer's own records race too, so it can miss two accesses at the same instant.
+    queues.iter().zip([100_000, 200_000]).try_for_each(|(q, delay)| mix(t, q, 0, to, delay))?;
     gates.iter().try_for_each(Gate::open)?;
     Ok(queues.iter().try_for_each(Queue::wait)?)
 }
