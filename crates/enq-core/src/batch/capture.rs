@@ -8,7 +8,8 @@ use std::sync::Arc;
 use enq_backend::{Graphs, MemoryKind};
 
 use super::graph::{Contents, Graph, Kernel, graphs_of, number};
-use super::list::Segment;
+use super::list::{Segment, describe_patchable};
+use crate::args::Words;
 use crate::command::{Cue, Grid, Origin, Replay};
 use crate::memory::{Block, Pool, Reuse};
 use crate::queue::{self, Held, Issue, Lane, Stream};
@@ -84,14 +85,7 @@ impl Graph {
             commands,
             |place| segment.entries()[place].function,
             |place, _| {
-                studio.record(
-                    graphs,
-                    lane,
-                    (place, commands),
-                    scratch[place],
-                    segment,
-                    &mut contents,
-                )
+                studio.record(graphs, lane, (place, commands), scratch[place], &mut contents)
             },
         );
         // SAFETY: the capture began above.
@@ -103,6 +97,7 @@ impl Graph {
             contents,
             last_launch: 0,
             patches_left: graphs.most_patches(),
+            wanted: Words::default(),
         });
         recorded.and(graph.map_err(Refusal::from))
     }
@@ -177,7 +172,6 @@ impl Studio {
         lane: &Lane,
         (place, commands): (usize, &[Held]),
         scratch_bytes: usize,
-        segment: Segment<'_>,
         contents: &mut Contents,
     ) -> Result<()> {
         let held = &commands[place];
@@ -193,8 +187,8 @@ impl Studio {
                 issue.launch(launch, contents.memory, Cue { number, is_awaited })?;
                 let unknown =
                     || Error::unsupported("patching a kernel", "the driver names no node for it");
-                let (node, params) =
-                    (last_node()?.ok_or_else(unknown)?, segment.params(place).into());
+                let (node, mut params) = (last_node()?.ok_or_else(unknown)?, Words::default());
+                describe_patchable(launch, &mut params);
                 contents.kernels.push(Kernel { place, node, is_awaited, params });
                 Ok(())
             }

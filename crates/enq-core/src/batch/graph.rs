@@ -6,7 +6,8 @@ use std::sync::Arc;
 use enq_backend::{Graphs, RawGraph, RawNode};
 
 use super::capture::Scratch;
-use super::list::Segment;
+use super::list::{Segment, describe_patchable};
+use crate::args::Words;
 use crate::command::{Cue, Grid, Number, Replay};
 use crate::driver::Driver;
 use crate::queue::{Held, KernelMemory, Lane, StatePin, Stream};
@@ -22,6 +23,8 @@ pub(super) struct Graph {
     pub(super) last_launch: u64,
     /// Before it must be captured anew.
     pub(super) patches_left: u64,
+    /// Room to describe one kernel in.
+    pub(super) wanted: Words,
 }
 
 #[derive(Default)]
@@ -45,7 +48,7 @@ pub(super) struct Kernel {
     pub(super) node: RawNode,
     pub(super) is_awaited: bool,
     /// The grid and the parameters that the node has now.
-    pub(super) params: Vec<u64>,
+    pub(super) params: Words,
 }
 
 impl Graph {
@@ -63,7 +66,6 @@ impl Graph {
         &mut self,
         lane: &Lane,
         stream: &Stream,
-        segment: Segment<'_>,
         commands: &[Held],
     ) -> Result<u64> {
         let (graphs, mut patches) = (graphs_of(&self.driver)?, 0);
@@ -72,11 +74,11 @@ impl Graph {
             self.driver.backend().bind().map_err(|error| self.driver.note(error))?;
         }
         for Kernel { place, node, is_awaited, params } in kernels {
-            let (held, wanted) = (&commands[*place], segment.params(*place));
-            let changed = params != wanted;
-            if (changed || Some(*place) == *first_reporting)
-                && let Replay::Kernel(launch) = held.work.replay()
-            {
+            let held = &commands[*place];
+            let Replay::Kernel(launch) = held.work.replay() else { continue };
+            describe_patchable(launch, &mut self.wanted);
+            let changed = params.0 != self.wanted.0;
+            if changed || Some(*place) == *first_reporting {
                 let (Grid { function, dims, .. }, cue) = (
                     launch.grid(),
                     Cue { number: number(*first_reporting, *place, held), is_awaited: *is_awaited },
@@ -87,7 +89,7 @@ impl Graph {
                     graphs.patch(self.raw, *node, *function, dims, addresses)
                 })
                 .map_err(|error| self.driver.note(error))?;
-                wanted.clone_into(params);
+                params.0.clone_from(&self.wanted.0);
                 self.patches_left = self.patches_left.saturating_sub(1);
                 patches += u64::from(changed);
             }

@@ -3,8 +3,9 @@
 use std::hash::Hash;
 use std::ops::Range;
 
+use crate::LaunchDims;
 use crate::args::Words;
-use crate::command::{Grid, Origin, Replay};
+use crate::command::{Grid, Launch, Origin, Replay};
 use crate::queue::Held;
 
 /// The first word of a key.
@@ -17,8 +18,6 @@ pub(super) struct List {
     entries: Vec<Entry>,
     /// Each command's key, and then that key's length.
     keys: Words,
-    /// Each kernel's grid and parameters.
-    params: Words,
 }
 
 #[derive(Clone, Default)]
@@ -28,7 +27,6 @@ pub(super) struct Entry {
     /// A digest of all about it that cannot be patched.
     pub(super) key: u64,
     keys: Range<usize>,
-    params: Range<usize>,
 }
 
 /// Some consecutive commands of a list.
@@ -42,18 +40,16 @@ impl List {
     /// `frees` is in each call's key, because a driver may tie a copy to the allocation that an
     /// address lay in when it was captured. It is in no digest: it is no change of the program's.
     pub(super) fn describe(&mut self, run: &[Held], frees: u64) {
-        let Self { entries, keys, params } = self;
+        let Self { entries, keys } = self;
         entries.clear();
         keys.0.clear();
-        params.0.clear();
         for held in run {
-            let (first_key, first_param) = (keys.0.len(), params.0.len());
+            let first_key = keys.0.len();
             let function = match held.work.replay() {
                 Replay::Never | Replay::Nothing => 0,
                 Replay::Kernel(launch) => {
                     let Grid { function, origin, dims, resident } = *launch.grid();
-                    let (function, [x, y, z], [a, b, c]) =
-                        (function.0.addr() as u64, dims.groups, dims.group_size);
+                    let function = function.0.addr() as u64;
                     let (tag, number) = match origin {
                         Origin::Generated(number) => {
                             (GENERATED, number.map_or(u64::MAX, u64::from))
@@ -65,9 +61,6 @@ impl List {
                         // Whether all groups fit at once is checked when a launch is captured.
                         dims.hash(keys);
                     }
-                    let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-                    params.0.extend([pair(x, a), pair(y, b), pair(z, c), dims.local_bytes.into()]);
-                    launch.describe_params(params);
                     Words::digest([function, number]) | 1
                 }
                 Replay::Call(call) => {
@@ -82,12 +75,7 @@ impl List {
                 keys.push(frees);
             }
             keys.push((keys.0.len() - first_key) as u64);
-            entries.push(Entry {
-                function,
-                key,
-                keys: first_key..keys.0.len(),
-                params: first_param..params.0.len(),
-            });
+            entries.push(Entry { function, key, keys: first_key..keys.0.len() });
         }
     }
 
@@ -120,8 +108,14 @@ impl<'a> Segment<'a> {
         let ends = self.entries.first().zip(self.entries.last());
         ends.map_or(&[], |(first, last)| &self.list.keys.0[first.keys.start..last.keys.end])
     }
+}
 
-    pub(super) fn params(self, index: usize) -> &'a [u64] {
-        &self.list.params.0[self.entries[index].params.clone()]
-    }
+/// Replaces `words` with what can be patched of a kernel: its grid and its parameters.
+pub(super) fn describe_patchable(launch: &dyn Launch, words: &mut Words) {
+    let LaunchDims { groups: [x, y, z], group_size: [a, b, c], local_bytes, .. } =
+        launch.grid().dims;
+    let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+    words.0.clear();
+    words.0.extend([pair(x, a), pair(y, b), pair(z, c), local_bytes.into()]);
+    launch.describe_params(words);
 }

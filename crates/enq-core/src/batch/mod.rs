@@ -137,7 +137,7 @@ impl Cache {
         }
 
         let graph = self.graphs.get(digest).ok_or(BatchCause::NotRepeated)?;
-        match graph.launch(lane, stream, segment, commands) {
+        match graph.launch(lane, stream, commands) {
             Ok(patches) => {
                 lane.count(Mode::Native, graph.native_commands());
                 lane.finish_run(commands);

@@ -80,7 +80,9 @@ impl Policy {
         }
         let mut parts =
             entries.iter().flat_map(|entry| [entry.function, entry.key]).chain([digest]);
-        if let Some(cause) = parts.find_map(|part| self.refusal(part)) {
+        if self.may_refuse()
+            && let Some(cause) = parts.find_map(|part| self.refusal(part))
+        {
             return Err(cause);
         }
         if eager {
@@ -132,8 +134,12 @@ impl Policy {
         BatchCause::CaptureFailed(error)
     }
 
+    fn may_refuse(&self) -> bool {
+        self.runs < self.refused_until
+    }
+
     fn refusal(&mut self, digest: u64) -> Option<BatchCause> {
-        let runs = Some(self.runs).filter(|&runs| runs < self.refused_until)?;
+        let runs = self.may_refuse().then_some(self.runs)?;
         let refusal = self.refusals.get(digest).filter(|refusal| runs < refusal.until)?;
         Some(BatchCause::CaptureFailed(refusal.error.clone()))
     }

@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 pub use download::Download;
 pub use group::CommandGroup;
 pub(crate) use group::Group;
-pub(crate) use launch::{Cue, Grid, KernelLaunch, Number, Origin};
+pub(crate) use launch::{Cue, Grid, KernelLaunch, Launch, Number, Origin};
 pub use raw_kernel::{HostKernel, RawKernel};
 pub(crate) use work::{Keyed, Nothing, Once, Replay, Task, Work};
 
