@@ -35,7 +35,10 @@ fn check(test: &str, sources: &[(&str, CString)]) {
             .into_iter()
             .try_for_each(|capability| compile(source, &[], capability).map(drop));
         let problem = match compiled.and_then(|()| compile(source, &[], FUTURE)) {
-            Ok(ptx) => early_access(&String::from_utf8_lossy(&ptx)),
+            Ok(ptx) => {
+                let ptx = String::from_utf8_lossy(&ptx);
+                early_access(&ptx).or_else(|| late_preparation(&source.to_string_lossy(), &ptx))
+            }
             Err(error) => Some(error.to_string()),
         };
         failures.extend(problem.map(|problem| format!("\n{name}: {problem}")));
@@ -60,6 +63,14 @@ fn early_access(ptx: &str) -> Option<String> {
     let early = early.map(|word| format!("`{word}` precedes the wait"));
     let cached = cached_loads(entry).next();
     early.or(cached.map(|line| format!("`{}` may be moved above the wait", line.trim())))
+}
+
+/// The compiler may drop or put off what a small kernel is to work out before it waits.
+fn late_preparation(source: &str, ptx: &str) -> Option<String> {
+    let entry = ptx.find(".entry").map_or("", |start| &ptx[start..]);
+    let prepares = before_the_wait(entry).iter().any(|line| line.contains("pmevent"));
+    (source.contains("enq_have_ready(launch") && !prepares)
+        .then(|| "it prepares nothing before the wait".into())
 }
 
 /// The lines that some way through the branches reaches without having waited.

@@ -51,7 +51,8 @@ pub(crate) enum Number {
     AfterFirst(u64),
 }
 
-/// A kernel of more work-groups gains nothing if the next one starts early and takes up room.
+/// Above this many work-groups, neither preparing before the wait nor letting the next kernel start
+/// early pays.
 const SMALL_GRID: u64 = 128;
 
 impl Cue {
@@ -60,15 +61,16 @@ impl Cue {
         Self { number: Number::Own(issue.seq), is_awaited: false }
     }
 
-    /// The form of the number is in the two top bits, and the leave to signal in the next.
+    /// From the top: two bits for the form of the number, the leave to signal, and a small grid.
     #[inline(always)]
     fn word(self, dims: &LaunchDims) -> u64 {
-        let groups = || dims.groups.into_iter().map(u64::from).fold(1, u64::saturating_mul);
-        let signals = u64::from(self.is_awaited && groups() <= SMALL_GRID) << 61;
+        let is_small =
+            dims.groups.into_iter().map(u64::from).fold(1, u64::saturating_mul) <= SMALL_GRID;
+        let flags = u64::from(self.is_awaited && is_small) << 61 | u64::from(is_small) << 60;
         match self.number {
-            Number::Own(seq) => signals | seq,
-            Number::First(seq) => 1 << 62 | signals | seq,
-            Number::AfterFirst(distance) => 2 << 62 | signals | distance,
+            Number::Own(seq) => flags | seq,
+            Number::First(seq) => 1 << 62 | flags | seq,
+            Number::AfterFirst(distance) => 2 << 62 | flags | distance,
         }
     }
 }

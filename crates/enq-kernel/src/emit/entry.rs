@@ -119,6 +119,7 @@ impl Emitter<'_> {
             };
             self.line(format!("enq_clear_local_memory({bytes});"));
         }
+        self.find_own_item(entry.form, &params);
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {0, launch.words};");
         for Param { index: i, form, ty, name, .. } in &params {
@@ -132,30 +133,39 @@ impl Emitter<'_> {
             };
             self.line(format!("{name} const a{i} = {value};"));
         }
-        self.work_items(entry, &params);
+        self.work_items(entry.form, &params);
         self.line("enq_report(launch, cx.faults);");
         self.line("}");
     }
 
-    fn work_items(&mut self, entry: &Entry<'_>, params: &[Param]) {
-        let mut open = 1;
-        match entry.form {
-            Form::Groups => {
-                self.line("{");
-                self.line("const enq_item item = enq_own_item();");
-            }
+    /// Where a thread has one work-item, it finds that while the kernel ahead still runs.
+    fn find_own_item(&mut self, form: Form, params: &[Param]) {
+        match form {
+            Form::Groups => self.line("const enq_item item = enq_own_item();"),
             Form::Dense(1) => {
                 self.line(format!("const u32 x = blockIdx.x * {RANGE_GROUP} + threadIdx.x;"));
-                self.line("if (x < (u32)size.e[0]) {");
                 self.line("const enq_item item = {{x, 0, 0}, {(u32)size.e[0], 1, 1}};");
             }
             Form::Dense(_) => {
                 self.line("const u32 x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;");
-                self.line("if (x < (u32)size.e[0] && y < (u32)size.e[1]) {");
                 self.line(
                     "const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};",
                 );
             }
+            Form::Wide(_) | Form::General => return,
+        }
+        self.places(params, form != Form::Groups);
+        // The size is needed first of all, to tell whether the item is in the range.
+        let words: String = params.iter().map(Param::early_words).collect();
+        self.line(format!("enq_have_ready(launch, item.size[0]{words});"));
+    }
+
+    fn work_items(&mut self, form: Form, params: &[Param]) {
+        let mut open = 1;
+        match form {
+            Form::Groups => self.line("{"),
+            Form::Dense(1) => self.line("if (x < (u32)size.e[0]) {"),
+            Form::Dense(_) => self.line("if (x < (u32)size.e[0] && y < (u32)size.e[1]) {"),
             Form::Wide(lanes) => self.wide(lanes, params),
             Form::General => {
                 for (axis, name) in "xyz".chars().enumerate().collect::<Vec<_>>().into_iter().rev()
@@ -169,17 +179,17 @@ impl Emitter<'_> {
                     ));
                 }
                 self.line("const enq_item item = {{x, y, z}, {size.e[0], size.e[1], size.e[2]}};");
+                self.places(params, false);
                 open = 3;
             }
         }
-        self.work_item(params, matches!(entry.form, Form::Dense(_) | Form::Wide(_)));
+        self.work_item(params);
         (0..open).for_each(|_| self.line("}"));
     }
 
     /// The whole packs. It leaves open the loop in which the last thread does the rest.
     fn wide(&mut self, lanes: usize, params: &[Param]) {
-        let elements =
-            || params.iter().filter(|param| matches!(param.form, ParamForm::Element { .. }));
+        let elements = || params.iter().filter(|param| param.is_element());
         self.line(format!(
             "const u64 first = ((u64)blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"
         ));
@@ -197,19 +207,23 @@ impl Emitter<'_> {
         }
         self.line("} else _Pragma(\"unroll 1\") for (u64 x = first; x < size.e[0]; ++x) {");
         self.line("const enq_item item = {{x, 0, 0}, {size.e[0], 1, 1}};");
+        self.places(params, true);
+    }
+
+    /// Where the own elements of `item` lie in their buffers.
+    fn places(&mut self, params: &[Param], dense: bool) {
+        for Param { index: i, .. } in params.iter().filter(|param| param.is_element()) {
+            let stride = if dense { String::new() } else { format!(" * strides{i}.e[0]") };
+            self.line(format!("const i64 place{i} = (i64)item.id[0]{stride} + (i64)item.id[1] * strides{i}.e[1] + (i64)item.id[2] * strides{i}.e[2];"));
+        }
     }
 
     /// Runs the body for `item`. Its own elements are copied in and out, so that the compiler knows
     /// that nothing else touches them, and drops the load of one that is only written.
-    fn work_item(&mut self, params: &[Param], dense: bool) {
+    fn work_item(&mut self, params: &[Param]) {
         for param @ Param { index: i, element, .. } in params {
             let ParamForm::Element { optional, .. } = param.form else { continue };
-            let first = if dense {
-                "(i64)item.id[0]".into()
-            } else {
-                format!("(i64)item.id[0] * strides{i}.e[0]")
-            };
-            self.line(format!("{element}* at{i} = p{i} + ({first} + (i64)item.id[1] * strides{i}.e[1] + (i64)item.id[2] * strides{i}.e[2]);"));
+            self.line(format!("{element}* at{i} = p{i} + place{i};"));
             if optional {
                 let inside = [0, 1, 2]
                     .map(|axis| format!("item.id[{axis}] < sizes{i}.e[{axis}]"))
@@ -259,6 +273,23 @@ impl Param {
                 ", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"
             ),
         }
+    }
+
+    /// What its first access needs, as further operands of an exclusive or.
+    fn early_words(&self) -> String {
+        let i = self.index;
+        match self.form {
+            ParamForm::Item | ParamForm::Group | ParamForm::Borrowed | ParamForm::Local => {
+                String::new()
+            }
+            ParamForm::Scalar | ParamForm::Address => format!(" ^ (u64)p{i}"),
+            ParamForm::Slice => format!(" ^ (u64)p{i} ^ len{i}"),
+            ParamForm::Element { .. } => format!(" ^ (u64)p{i} ^ place{i}"),
+        }
+    }
+
+    fn is_element(&self) -> bool {
+        matches!(self.form, ParamForm::Element { .. })
     }
 
     fn writes(&self) -> bool {

@@ -30,7 +30,7 @@ struct enq_launch {
   volatile u64* record;  // For the host: the failed command, what failed, and the last stale command.
   u64* words;            // On the device: the last command that reported, the root barrier, and a graph's first command.
   u64 command;           // With 1 in the two top bits, it is a graph's first; with 2, it counts from that.
-                         // The next bit says that a kernel follows which waits for this one.
+                         // The next bit says that a kernel follows which waits for this one, and the next that the grid is small.
   u32 kernel, local_bytes;
 };
 
@@ -39,6 +39,20 @@ struct enq_context {
   u32 faults;
   u64* words;
 };
+
+// Makes a small kernel work out `digest` before it waits, and so takes that and the first loads of its
+// parameters off the path from one kernel to the next. Only a side effect keeps ptxas from putting it
+// off: this one ticks a profiler's counter, for a value that hardly occurs.
+ENQ_FN void enq_have_ready(const enq_launch& launch, u64 digest) {
+#if !ENQ_HIP && __CUDA_ARCH__ >= 900
+  if (launch.command >> 60 & 1) {
+    // These keep it a branch of its own, which a large kernel skips.
+    asm volatile("");
+    if (digest == ~0ull) asm volatile("pmevent 0;");
+    asm volatile("");
+  }
+#endif
+}
 
 // The kernel may start before the one ahead of it has ended, and must not touch global memory until then.
 ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
@@ -51,7 +65,7 @@ ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
 // Inlined, it makes ptxas 13.0 schedule the loop of a tiled product 6% slower.
 static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults) {
-  const u64 form = launch.command >> 62, number = launch.command << 3 >> 3;
+  const u64 form = launch.command >> 62, number = launch.command << 4 >> 4;
   const u64 command = form == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
   if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
     launch.record[1] = (u64)launch.kernel << 32 | faults;
@@ -61,7 +75,7 @@ static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults)
 }
 
 ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
-  const u64 form = launch.command >> 62, number = launch.command << 3 >> 3;
+  const u64 form = launch.command >> 62, number = launch.command << 4 >> 4;
   if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
   if (faults) enq_report_faults(launch, faults);
 }
