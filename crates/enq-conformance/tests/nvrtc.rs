@@ -48,7 +48,7 @@ fn check(test: &str, sources: &[(&str, CString)]) {
 
 /// What in `ptx` could see memory before the kernel ahead has finished with it.
 fn early_access(ptx: &str) -> Option<String> {
-    let entry = ptx.find(".entry").map_or("", |start| &ptx[start..]);
+    let entry = entry_of(ptx);
     if !entry.contains(WAIT) {
         return Some("it does not wait".into());
     }
@@ -67,10 +67,13 @@ fn early_access(ptx: &str) -> Option<String> {
 
 /// The compiler may drop or put off what a small kernel is to work out before it waits.
 fn late_preparation(source: &str, ptx: &str) -> Option<String> {
-    let entry = ptx.find(".entry").map_or("", |start| &ptx[start..]);
-    let prepares = before_the_wait(entry).iter().any(|line| line.contains("pmevent"));
+    let prepares = before_the_wait(entry_of(ptx)).iter().any(|line| line.contains("pmevent"));
     (source.contains("enq_have_ready(launch") && !prepares)
         .then(|| "it prepares nothing before the wait".into())
+}
+
+fn entry_of(ptx: &str) -> &str {
+    ptx.find(".entry").map_or("", |start| &ptx[start..])
 }
 
 /// The lines that some way through the branches reaches without having waited.
