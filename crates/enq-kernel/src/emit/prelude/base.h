@@ -34,6 +34,9 @@ struct enq_launch {
   u32 kernel, local_bytes;
 };
 
+ENQ_FN u64 enq_form(const enq_launch& launch) { return launch.command >> 62; }
+ENQ_FN u64 enq_number(const enq_launch& launch) { return launch.command << 4 >> 4; }
+
 // A work-item's own state.
 struct enq_context {
   u32 faults;
@@ -65,8 +68,8 @@ ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
 // Inlined, it makes ptxas 13.0 schedule the loop of a tiled product 6% slower.
 static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults) {
-  const u64 form = launch.command >> 62, number = launch.command << 4 >> 4;
-  const u64 command = form == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
+  const u64 number = enq_number(launch);
+  const u64 command = enq_form(launch) == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
   if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
     launch.record[1] = (u64)launch.kernel << 32 | faults;
     __threadfence_system();
@@ -75,8 +78,7 @@ static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults)
 }
 
 ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
-  const u64 form = launch.command >> 62, number = launch.command << 4 >> 4;
-  if (form == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = number;
+  if (enq_form(launch) == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = enq_number(launch);
   if (faults) enq_report_faults(launch, faults);
 }
 
