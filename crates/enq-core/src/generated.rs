@@ -10,7 +10,7 @@ use crate::driver::Driver;
 use crate::scope::refuse_in_native;
 use crate::sync::Mutex;
 pub use crate::timeline::Fault;
-use crate::{Args, Code, Device, KernelInfo, LaunchDims, Queue, Result};
+use crate::{Args, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
 /// What a device keeps of generated kernels until it closes, so that a launch borrows nothing.
 #[derive(Default)]
@@ -23,16 +23,19 @@ pub(crate) struct Kernels {
 /// are hashes, which keeps it balanced.
 type Tree = OnceLock<Box<Node>>;
 
+type Key = (TypeId, u64);
+type Cached = Box<dyn Any + Send + Sync>;
+
 struct Node {
-    key: (TypeId, usize),
-    value: Box<dyn Any + Send + Sync>,
+    key: Key,
+    value: Cached,
     /// The smaller keys, and the larger.
     below: [Tree; 2],
 }
 
 /// Where `key` is, or would go.
 #[inline(always)]
-fn place(mut tree: &Tree, key: (TypeId, usize)) -> &Tree {
+fn place(mut tree: &Tree, key: Key) -> &Tree {
     while let Some(node) = tree.get().filter(|node| node.key != key) {
         tree = &node.below[usize::from(key > node.key)];
     }
@@ -65,24 +68,33 @@ impl Loaded {
 /// What `device` remembers under `key`; the first time, what `build` gives. No lock is held while
 /// that runs, so two threads may both build.
 #[inline(always)]
-pub fn cached<V: Copy + Send + Sync + 'static>(
-    device: &Device,
+pub fn cached<'d, V: Send + Sync + 'static>(
+    device: &'d Device,
     key: (TypeId, usize),
     build: &dyn Fn() -> Result<V>,
-) -> Result<V> {
+) -> Result<&'d V> {
     // The factor is odd, so keys stay distinct.
     let (cache, key) =
-        (&device.kernels().cache, (key.0, key.1.wrapping_mul(0x9e37_79b9).reverse_bits()));
+        (&device.kernels().cache, (key.0, (key.1 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
     // Another thread may fill an empty place at any time.
-    let found = place(cache, key).get().filter(|node| node.key == key);
-    if let Some(value) = found.and_then(|node| node.value.downcast_ref()) {
-        return Ok(*value);
-    }
+    let node = match place(cache, key).get().filter(|node| node.key == key) {
+        Some(node) => node,
+        None => insert(cache, key, &|| Ok(Box::new(build()?)))?,
+    };
+    node.value.downcast_ref().ok_or_else(|| Error::panicked("two kinds of kernel share a key"))
+}
+
+#[cold]
+fn insert<'t>(tree: &'t Tree, key: Key, build: &dyn Fn() -> Result<Cached>) -> Result<&'t Node> {
     refuse_in_native("compiling a kernel")?;
-    let value = build()?;
-    let node = || Box::new(Node { key, value: Box::new(value), below: Default::default() });
-    while place(cache, key).get_or_init(node).key != key {}
-    Ok(value)
+    let mut new = Box::new(Node { key, value: build()?, below: Default::default() });
+    loop {
+        let place = place(tree, key);
+        match place.set(new) {
+            Err(refused) if place.wait().key != key => new = refused,
+            _ => return Ok(place.wait()),
+        }
+    }
 }
 
 /// Compiles and loads the kernel `entry` of `source`. Its faults are reported under `name`.
@@ -97,7 +109,7 @@ pub unsafe fn load(
     name: &'static str,
 ) -> Result<Loaded> {
     let driver = device.driver();
-    let named = |error: crate::Error| error.in_command(name);
+    let named = |error: Error| error.in_command(name);
     // SAFETY: it is source, which the compiler checks.
     let module = unsafe { driver.load(Code::source(source)) }.map_err(named)?;
     device.kernels().modules.lock().push(module);

@@ -33,12 +33,19 @@ impl Scope {
         CURRENT.with(Cell::get)
     }
 
+    /// Returns the scope that it replaces. Unlike `with`, `try_with` is marked for inlining; it cannot
+    /// fail, as a scope has no destructor.
+    #[inline(always)]
+    fn enter(self) -> Self {
+        CURRENT.try_with(|current| current.replace(self)).unwrap_or(Self::Free)
+    }
+
     /// Runs code that may be the program's own inside this scope. A panic becomes an error.
     #[inline(always)]
     pub(crate) fn run(self, code: impl FnOnce() -> Result<()>) -> Result<()> {
-        let outer = CURRENT.with(|current| current.replace(self));
+        let outer = self.enter();
         let outcome = catch_unwind(AssertUnwindSafe(code));
-        CURRENT.with(|current| current.set(outer));
+        outer.enter();
         outcome.unwrap_or_else(|payload| Err(panic_error(payload)))
     }
 }

@@ -57,7 +57,7 @@ pub unsafe fn launch<K: Assembly>(
 ) -> Result<()> {
     let (device, name) = (queue.device(), kernel.name());
     let key = (TypeId::of::<K>(), 2 * kernel.number() + usize::from(is_long(len)));
-    let loaded = generated::cached(device, key, &|| {
+    let loaded = *generated::cached(device, key, &|| {
         // SAFETY: the emitter wrote the source.
         unsafe { generated::load(device, &source(kernel, len)?, &emit::entry_name(name), name) }
     })?;

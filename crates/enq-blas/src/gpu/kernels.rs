@@ -71,7 +71,7 @@ impl Gpu<'_, '_> {
         // SAFETY: each kernel takes the header, waits for the one ahead, and has no fault to report.
         let load = || unsafe { generated::load_quiet(device, &kernel.source(), name, name) };
         let loaded = generated::cached(device, (TypeId::of::<Kernel>(), number), &load);
-        loaded.map_err(|error| error.in_command(self.work.name))
+        loaded.copied().map_err(|error| error.in_command(self.work.name))
     }
 
     /// Launches about so many work-items. Every kernel loops until its problem is done.

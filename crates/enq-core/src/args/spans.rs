@@ -31,8 +31,8 @@ macro_rules! span_args {
             #[inline(always)]
             fn raw(&self) -> Self::Raw {
                 let $this = self;
-                let RawSpan { ptr, shape, on_host, .. } = $span.shared().raw();
-                RawSpan { ptr, shape, on_host, access: std::marker::PhantomData }
+                let RawSpan { ptr, shape, location, .. } = $span.shared().raw();
+                RawSpan { ptr, shape, location, access: std::marker::PhantomData }
             }
         }
     )*};
@@ -61,7 +61,7 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
     }
 
     fn stage(&mut self, stage: &mut Stage<'_>) -> Result<()> {
-        if !self.on_host {
+        if !self.is_on_host() {
             let host = stage(self.lowest_ptr().cast_mut().cast(), self.region(), A::WRITES)?;
             *self = self.packed_at(host);
         }

@@ -71,7 +71,7 @@ impl<T: Element> Args for ScalarArg<'_, T> {
     #[inline(always)]
     fn raw(&self) -> RawScalar<T> {
         let ptr = self.view.map_or(std::ptr::null(), |view| view.raw().as_ptr());
-        let addressable = self.view.is_none_or(|view| view.raw().on_host);
+        let addressable = self.view.is_none_or(|view| view.raw().is_on_host());
         RawScalar { ptr, value: self.value, addressable }
     }
 }

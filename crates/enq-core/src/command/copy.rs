@@ -41,7 +41,7 @@ impl Queue {
         let (from, to) = (src.raw(), dst.raw());
         from.check_same_shape(command.what, &to)?;
         let args = [src.touch(), dst.touch()];
-        if from.on_host && to.on_host && !self.device().has_host_memory() {
+        if from.is_on_host() && to.is_on_host() && !self.device().has_host_memory() {
             // A driver would make this copy at once, after waiting for the stream.
             return self.run(
                 Command { mode: Mode::HostTask, ..command },

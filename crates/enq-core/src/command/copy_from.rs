@@ -67,7 +67,7 @@ impl Queue {
 /// # Safety
 /// - `chunk` has arrived, and `issue` is a host task that may write `dst`, of the same length.
 unsafe fn land(issue: Issue<'_>, chunk: &Download<u8>, dst: RawViewMut<u8>) -> Result<()> {
-    if dst.on_host {
+    if dst.is_on_host() {
         // SAFETY: the caller's promise, and the host can address `dst`.
         unsafe { chunk.copy_to(dst.as_mut_ptr()) };
         return Ok(());

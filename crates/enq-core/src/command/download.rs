@@ -38,7 +38,7 @@ impl Queue {
     pub fn download<T: Element>(&self, src: &impl AsView<T>) -> Result<Download<T>> {
         refuse_in_native("submitting")?;
         let src = src.view();
-        let pinned = src.raw().on_host && !self.device().has_host_memory();
+        let pinned = src.raw().is_on_host() && !self.device().has_host_memory();
         let (event, landing) = match src.len() * size_of::<T>() {
             bytes if bytes <= CHUNK && !pinned => self.download_staged(src, bytes)?,
             _ => self.download_streamed(src)?,
@@ -99,7 +99,7 @@ fn vec_for<T>(len: usize) -> Result<Vec<T>> {
 /// - `issue` is a host task that may read `src`, and `dst` is valid for as many bytes.
 unsafe fn stream_out<T: Element>(issue: Issue<'_>, src: RawView<T>, dst: *mut u8) -> Result<()> {
     let (on_host, bytes, src) =
-        (src.on_host, src.len() * size_of::<T>(), src.as_ptr().cast::<u8>());
+        (src.is_on_host(), src.len() * size_of::<T>(), src.as_ptr().cast::<u8>());
     if on_host {
         // SAFETY: the caller's promise, and the host can address `src`.
         unsafe { worker::copy_bytes(src, dst, bytes) };

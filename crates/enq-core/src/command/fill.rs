@@ -33,7 +33,7 @@ impl Queue {
     pub fn fill<T: Element>(&self, dst: &mut impl AsViewMut<T>, value: T) -> Result<()> {
         let dst = dst.view_mut();
         let raw = dst.raw();
-        if raw.on_host && !self.device().has_host_memory() {
+        if raw.is_on_host() && !self.device().has_host_memory() {
             return self.run(
                 Command::new("fill", Mode::HostTask),
                 &dst,

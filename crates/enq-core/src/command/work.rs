@@ -7,10 +7,20 @@ use crate::Result;
 use crate::args::Words;
 use crate::args::sealed::RawArgs;
 use crate::queue::{Issue, States, Stream};
+use crate::scope::Scope;
 
 /// A command's work, by value.
 pub(crate) trait Task: Send + Sized + 'static {
     fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
+
+    /// Runs it in [`Scope::Native`]. That copies it twice, which a large task can avoid.
+    #[inline(always)]
+    fn run_native(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        Scope::Native.run(
+            #[inline(always)]
+            || self.run(issue, stream),
+        )
+    }
 
     fn replay(&self) -> Replay<'_>;
 }

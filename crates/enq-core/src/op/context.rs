@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use super::{Host, Interop};
 use crate::queue::Issue;
 use crate::scope::Scope;
-use crate::view::{Access, RawSpan, Shape, Write};
-use crate::view::{Contiguous, RawViewMut};
+use crate::view::{Access, Contiguous, Location, RawSpan, RawViewMut, Shape, Write};
 use crate::{BoxError, DeviceInfo, Element, LaunchDims, RawArgs, RawKernel, Result};
 
 /// What a native closure is given: the stream, the addresses of its arguments `R`, its state `S`
@@ -98,7 +97,7 @@ impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
         RawSpan {
             ptr,
             shape: Contiguous::new(len),
-            on_host: self.device_info().host_memory,
+            location: Location::of(self.device_info().host_memory),
             access: PhantomData,
         }
     }

@@ -168,7 +168,7 @@ impl Lane {
                 (command.what, command.at, command.mode),
                 Box::new(Some(work)),
             );
-            args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+            self.record(args, seq);
             return Ok(Ok(()));
         }
         let Some(stream) = gate.stream.as_mut().filter(|_| alone) else { return Err(work) };
@@ -177,13 +177,15 @@ impl Lane {
             (timeline.submitted() + 1, Label { what: command.what, at: command.at, name: None });
         timeline.set_submitted(seq);
         let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label, captured: None };
-        let outcome = Scope::Native.run(
-            #[inline(always)]
-            || work.run(issue, stream),
-        );
+        let outcome = work.run_native(issue, stream);
         timeline.set_issued(seq);
-        args.touches(&mut |touch| touch.uses.record(timeline, seq, touch.writes));
+        self.record(args, seq);
         Ok(outcome.map_err(|error| error.in_command(&label)))
+    }
+
+    #[inline(always)]
+    fn record(&self, args: &impl Args, seq: u64) {
+        args.touches(&mut move |touch| touch.uses.record(&self.timeline, seq, touch.writes));
     }
 
     /// Adds a command that waits for nothing to the open batch, and returns its number.

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use super::{Access, MatrixShape, RawSpan, Read, Shape, Strided, Write};
+use super::{Access, Location, MatrixShape, RawSpan, Read, Shape, Strided, Write};
 use crate::Element;
 
 /// A vector or a matrix inside a host task. Indexing outside it panics, which fails the task.
@@ -89,8 +89,12 @@ impl<T: Element, A: Access> HostSpan<'_, T, MatrixShape, A> {
         let shape = self.shape();
         let offset = if self.raw.is_empty() { 0 } else { index.wrapping_mul(shape.batch_stride()) };
         let ptr = self.raw.ptr.wrapping_add(offset);
-        let raw =
-            RawSpan { ptr, shape: shape.with_batch(1, 0), on_host: true, access: PhantomData };
+        let raw = RawSpan {
+            ptr,
+            shape: shape.with_batch(1, 0),
+            location: Location::Host,
+            access: PhantomData,
+        };
         (index < shape.batch_count()).then_some(HostSpan { raw, borrow: PhantomData })
     }
 

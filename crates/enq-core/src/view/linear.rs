@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
 use super::{
-    Access, Contiguous, Matrix, MatrixMut, MatrixShape, RawSpan, Read, Span, Strided, Vector,
-    VectorMut, Write, resolve,
+    Access, Contiguous, Location, Matrix, MatrixMut, MatrixShape, RawSpan, Read, Span, Strided,
+    Vector, VectorMut, Write, resolve,
 };
 use crate::memory::Memory;
 use crate::{Element, Error, Result};
@@ -120,10 +120,10 @@ impl<T: Element> AsViewMut<T> for ViewMut<'_, T> {
 impl<'a, T: Element, A: Access> Span<'a, T, Contiguous, A> {
     /// `memory` holds `len` elements, and its owner is borrowed as `A` demands.
     pub(crate) fn whole(memory: &'a Memory, len: usize) -> Self {
-        let (ptr, on_host) = (memory.ptr().cast(), memory.is_on_host());
+        let (ptr, location) = (memory.ptr().cast(), Location::of(memory.is_on_host()));
         Self {
             memory,
-            raw: RawSpan { ptr, shape: Contiguous { len }, on_host, access: PhantomData },
+            raw: RawSpan { ptr, shape: Contiguous { len }, location, access: PhantomData },
         }
     }
 

@@ -17,7 +17,7 @@ use std::ops::{Bound, Range, RangeBounds};
 pub use host::{HostMatrix, HostMatrixMut, HostSpan, HostVector, HostVectorMut};
 pub use linear::{AsView, AsViewMut, View, ViewMut};
 pub use matrix::{AsMatrix, AsMatrixMut, Matrix, MatrixMut};
-pub(crate) use raw::Region;
+pub(crate) use raw::{Location, Region};
 pub use raw::{RawMatrix, RawMatrixMut, RawSpan, RawVector, RawVectorMut, RawView, RawViewMut};
 pub use scalar::{RawScalar, ScalarArg};
 pub use shape::{Contiguous, Layout, MatrixShape, Shape, Strided};
@@ -118,7 +118,7 @@ impl<'a, T: Element, S: Shape, A: Access> Span<'a, T, S, A> {
     fn part<U, S2: Shape, A2>(&self, offset: usize, shape: S2) -> Span<'a, U, S2, A2> {
         let offset = if shape.is_empty() { 0 } else { offset };
         let ptr = self.raw.ptr.wrapping_add(offset).cast();
-        let raw = RawSpan { ptr, shape, on_host: self.raw.on_host, access: PhantomData };
+        let raw = RawSpan { ptr, shape, location: self.raw.location, access: PhantomData };
         Span { memory: self.memory, raw }
     }
 }

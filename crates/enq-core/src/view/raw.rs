@@ -14,9 +14,31 @@ use crate::{Element, Error, Result};
 pub struct RawSpan<T, S, A> {
     pub(crate) ptr: *mut T,
     pub(crate) shape: S,
-    /// Whether the host can address it too.
-    pub(crate) on_host: bool,
+    pub(crate) location: Location,
     pub(crate) access: PhantomData<A>,
+}
+
+/// Who can address a span. It fills a word: with a `bool` a span has padding, which the compiler
+/// copies in odd pieces along with the arguments beside it, and each piece stalls the next load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)]
+pub(crate) enum Location {
+    Device,
+    /// The host, as well as the device.
+    Host,
+}
+
+impl Location {
+    #[inline]
+    pub(crate) fn of(is_on_host: bool) -> Self {
+        if is_on_host { Self::Host } else { Self::Device }
+    }
+}
+
+impl<T, S, A> RawSpan<T, S, A> {
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.location == Location::Host
+    }
 }
 
 // SAFETY: it is only an address and numbers; going through the address is `unsafe`.
@@ -78,7 +100,12 @@ impl<T: Element, S: Shape, A: Access> RawSpan<T, S, A> {
     /// The same elements, once they have been copied to `host` with no gaps.
     pub(crate) fn packed_at(&self, host: *mut u8) -> Self {
         let shape = self.shape.packed();
-        Self { ptr: host.cast::<T>().wrapping_add(shape.first()), shape, on_host: true, ..*self }
+        Self {
+            ptr: host.cast::<T>().wrapping_add(shape.first()),
+            shape,
+            location: Location::Host,
+            ..*self
+        }
     }
 }
 
@@ -107,8 +134,8 @@ impl<T: Element, A: Access> RawSpan<T, Contiguous, A> {
 
     /// The same elements as a vector.
     pub fn into_vector(self) -> RawSpan<T, Strided, A> {
-        let Self { ptr, shape, on_host, access } = self;
-        RawSpan { ptr, shape: Strided::new(shape.len, 1), on_host, access }
+        let Self { ptr, shape, location, access } = self;
+        RawSpan { ptr, shape: Strided::new(shape.len, 1), location, access }
     }
 }
 
@@ -132,9 +159,9 @@ impl<T: Element, A: Access> RawSpan<T, MatrixShape, A> {
 
     /// The diagonal of its first matrix.
     pub fn into_diagonal(self) -> RawSpan<T, Strided, A> {
-        let Self { ptr, shape, on_host, access } = self;
+        let Self { ptr, shape, location, access } = self;
         let len = if self.is_empty() { 0 } else { shape.rows.min(shape.cols) };
-        RawSpan { ptr, shape: Strided::new(len, shape.offset(1, 1)), on_host, access }
+        RawSpan { ptr, shape: Strided::new(len, shape.offset(1, 1)), location, access }
     }
 }
 

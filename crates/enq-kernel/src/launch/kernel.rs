@@ -25,7 +25,6 @@ pub struct Kernel {
 }
 
 /// One form of a kernel, ready for one device.
-#[derive(Clone, Copy)]
 pub(super) struct Prepared {
     /// `None` on the CPU.
     pub(super) loaded: Option<Loaded>,
@@ -147,7 +146,7 @@ impl Kernel {
     }
 
     #[inline(always)]
-    pub(super) fn prepared(&self, device: &Device, form: Form) -> Result<Prepared> {
+    pub(super) fn prepared<'d>(&self, device: &'d Device, form: Form) -> Result<&'d Prepared> {
         let variant = match form {
             _ if device.has_host_memory() => 0,
             Form::Groups | Form::General => 0,

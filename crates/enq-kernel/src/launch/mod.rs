@@ -131,8 +131,9 @@ impl Launch for Queue {
         range: impl Into<K::Range>,
         call: KernelCall<'_, K, P>,
     ) -> Result<()> {
-        let (range, KernelCall { kernel, host, given, .. }, device) =
-            (range.into(), call, self.device());
+        // The kernel is large, so it stays where the caller put it.
+        let KernelCall { ref kernel, host, given, .. } = call;
+        let (range, device) = (range.into(), self.device());
         let (Extent(global), config) = sealed::Range::parts(&range);
         let prepared = config.map(|_| kernel.prepared(device, Form::Groups)).transpose()?;
         let local_bytes = prepared.map_or(0, |prepared| prepared.own_local_bytes);
@@ -145,24 +146,29 @@ impl Launch for Queue {
             local_bytes,
         };
         let args = P::bind(given, &mut binding)?;
-        let plan = match config.zip(prepared) {
-            Some((config, prepared)) => {
-                plan::grouped(&kernel, device, &prepared, config, &binding)?
+        let short = if config.is_none() { plan::short(kernel, device, binding)? } else { None };
+        let (loaded, dims, resident) = if let Some((loaded, dims)) = short {
+            (loaded, dims, false)
+        } else {
+            let plan = match config.zip(prepared) {
+                Some((config, prepared)) => {
+                    plan::grouped(kernel, device, prepared, config, binding)
+                }
+                None => plan::plain(kernel, device, binding),
+            };
+            match plan? {
+                Plan::Device { loaded, dims, resident } => (loaded, dims, resident),
+                Plan::Nothing => return generated::order(self, kernel.name, args),
+                Plan::Host(plan) => {
+                    // SAFETY: `host` is the kernel for `P`, and it is given this command's arguments.
+                    let run =
+                        move |raw, cores: &_| unsafe { host(&HostLaunch { cores, plan }, raw) };
+                    return generated::launch_on_host(self, kernel.name, args, run);
+                }
             }
-            None => plan::plain(&kernel, device, &binding)?,
         };
-        match plan {
-            Plan::Nothing => generated::order(self, kernel.name, args),
-            // SAFETY: the form was chosen for these arguments, which `P` has bound to the range.
-            Plan::Device { loaded, dims, resident } => unsafe {
-                generated::launch(self, loaded, dims, resident, (Value(global), args))
-            },
-            Plan::Host(plan) => {
-                // SAFETY: `host` is the kernel for `P`, and it is given this command's arguments.
-                let run = move |raw, cores: &_| unsafe { host(&HostLaunch { cores, plan }, raw) };
-                generated::launch_on_host(self, kernel.name, args, run)
-            }
-        }
+        // SAFETY: the form was chosen for these arguments, which `P` has bound to the range.
+        unsafe { generated::launch(self, *loaded, dims, resident, (Value(global), args)) }
     }
 }
 

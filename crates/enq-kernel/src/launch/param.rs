@@ -47,7 +47,7 @@ pub unsafe trait Param: 'static {
 pub const NOT_WIDE: usize = usize::MAX;
 
 /// A launch, as its parameters are checked against it one by one.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Binding {
     pub(crate) kernel: &'static str,
     /// The names of the parameters that are still to come.
@@ -68,12 +68,22 @@ pub struct Position {
 
 impl Binding {
     #[cold]
-    fn refuse(&self, problem: String) -> Error {
+    fn refuse(self, problem: String) -> Error {
         Error::invalid_argument(
             format!("launch of {}", self.kernel),
             *self.names.first().unwrap_or(&""),
             problem,
         )
+    }
+
+    #[cold]
+    fn refuse_shape(self, sizes: [usize; 3], optional: bool) -> Error {
+        let remedy = if optional {
+            "The range must cover it"
+        } else {
+            "Make them equal; for a larger range, take an `Option`"
+        };
+        self.refuse(format!("its shape is {sizes:?}, and the range is {:?}. {remedy}", self.range))
     }
 }
 
@@ -318,9 +328,11 @@ where
     /// Lays the elements over the range, which is as large, or if `optional` may be larger.
     #[inline(always)]
     fn bind(mut self, binding: &mut Binding, optional: bool) -> Result<Bound<'a, T, A>> {
-        let range @ [width, height, _] = binding.range;
+        let range @ [width, height, depth] = binding.range;
         let count = |sizes| crate::Extent(sizes).count();
-        if !self.is_matrix && self.sizes != range && count(range) == Some(self.sizes[0]) {
+        // Arrays are compared in memory, and these are in registers.
+        let is_range = |[x, y, z]: [usize; 3]| (x, y, z) == (width, height, depth);
+        if !self.is_matrix && !is_range(self.sizes) && count(range) == Some(self.sizes[0]) {
             let step = self.strides[0];
             self.strides = [1, width, width.wrapping_mul(height)]
                 .map(|items| step.wrapping_mul(items.cast_signed()));
@@ -329,18 +341,10 @@ where
         let fits = if optional {
             (0..3).all(|axis| self.sizes[axis] <= range[axis])
         } else {
-            self.sizes == range
+            is_range(self.sizes)
         };
         if !fits && !(count(self.sizes) == Some(0) && (optional || count(range) == Some(0))) {
-            let remedy = if optional {
-                "The range must cover it"
-            } else {
-                "Make them equal; for a larger range, take an `Option`"
-            };
-            return Err(binding.refuse(format!(
-                "its shape is {:?}, and the range is {range:?}. {remedy}",
-                self.sizes
-            )));
+            return Err(binding.refuse_shape(self.sizes, optional));
         }
         binding.dense &= self.strides[0] == 1 || self.sizes[0] <= 1;
         binding.aligned &= self.anchor.raw().as_ptr().addr().is_multiple_of(16);

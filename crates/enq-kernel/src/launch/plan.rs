@@ -15,12 +15,12 @@ const THREADS_PER_UNIT: usize = 512;
 /// Every GPU runs this many work-items in the dense form.
 const SHORT: usize = 1 << 16;
 
-pub(super) enum Plan {
+pub(super) enum Plan<'d> {
     /// The range is empty. The launch still orders its arguments.
     Nothing,
     Host(HostPlan),
     Device {
-        loaded: Loaded,
+        loaded: &'d Loaded,
         dims: LaunchDims,
         resident: bool,
     },
@@ -42,20 +42,21 @@ fn count(kernel: &Kernel, range: [usize; 3]) -> Result<usize> {
     })
 }
 
-/// A short range of one axis is where the host's time shows, so it skips the general rules.
+/// A short range of one axis is where the host's time shows, so on a GPU it skips [`plain`].
 #[inline(always)]
-pub(super) fn plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan> {
-    if let [x @ 1..=SHORT, 1, 1] = binding.range
-        && binding.dense
-        && let Some(loaded) = kernel.prepared(device, Form::Dense(1))?.loaded
-    {
-        let dims = LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
-        return Ok(Plan::Device { loaded, dims, resident: false });
-    }
-    any_plain(kernel, device, binding)
+pub(super) fn short<'d>(
+    kernel: &Kernel,
+    device: &'d Device,
+    binding: Binding,
+) -> Result<Option<(&'d Loaded, LaunchDims)>> {
+    let Binding { range: [x @ 1..=SHORT, 1, 1], dense: true, .. } = binding else {
+        return Ok(None);
+    };
+    let dims = LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
+    Ok(kernel.prepared(device, Form::Dense(1))?.loaded.as_ref().map(|loaded| (loaded, dims)))
 }
 
-fn any_plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan> {
+pub(super) fn plain<'d>(kernel: &Kernel, device: &'d Device, binding: Binding) -> Result<Plan<'d>> {
     let (range @ [x, y, z], limits) = (binding.range, limits(device));
     if device.info().launch_limits.is_some() && count(kernel, range)? == 0 {
         return Ok(Plan::Nothing);
@@ -93,7 +94,7 @@ fn any_plain(kernel: &Kernel, device: &Device, binding: &Binding) -> Result<Plan
         }
         _ => (Form::General, x),
     };
-    Ok(match kernel.prepared(device, form)?.loaded {
+    Ok(match &kernel.prepared(device, form)?.loaded {
         Some(loaded) => {
             let groups = [0, 1, 2].map(|axis| needed(x)[axis].min(most[axis]) as u32);
             Plan::Device { loaded, dims: LaunchDims::new(groups, group_size), resident: false }
@@ -193,23 +194,23 @@ pub(super) fn max_groups(
     match shape(
         kernel,
         device,
-        &prepared,
+        prepared,
         config,
         prepared.own_local_bytes.saturating_add(local_bytes),
     )? {
         Err(_) => Ok(0),
-        Ok(shape) if shape.resident => shape.resident_groups(device, &prepared),
+        Ok(shape) if shape.resident => shape.resident_groups(device, prepared),
         Ok(shape) => Ok(limits(device).most_groups(0, shape.size[0]) as usize),
     }
 }
 
-pub(super) fn grouped(
+pub(super) fn grouped<'d>(
     kernel: &Kernel,
     device: &Device,
-    prepared: &Prepared,
+    prepared: &'d Prepared,
     config: &LaunchConfig,
-    binding: &Binding,
-) -> Result<Plan> {
+    binding: Binding,
+) -> Result<Plan<'d>> {
     let (global, sizes) = (binding.range, config.range.group_size.sizes());
     if count(kernel, global)? == 0 {
         return config.needs_residency(device.info()).map(|_| Plan::Nothing);
@@ -254,7 +255,7 @@ pub(super) fn grouped(
         }
     }
     let Shape { size, local_bytes, resident } = shape;
-    Ok(match prepared.loaded {
+    Ok(match &prepared.loaded {
         Some(loaded) => Plan::Device {
             loaded,
             dims: LaunchDims::new(groups, size).with_local_bytes(local_bytes),

@@ -142,7 +142,7 @@ impl Kernel {
         // SAFETY: each takes the header, never faults, and first waits for the kernel ahead of it.
         let load =
             || unsafe { generated::load_quiet(device, &self.source(ty), self.name, "lapack") };
-        generated::cached(device, key, &load)
+        generated::cached(device, key, &load).copied()
     }
 
     /// The groups that have a thread for each of `count` indices.
