@@ -12,7 +12,7 @@ use crate::sync::Mutex;
 pub use crate::timeline::Fault;
 use crate::{Args, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
-/// What a device keeps of generated kernels until it closes, so that a launch borrows nothing.
+/// What a device keeps of generated kernels until it closes, so that no command has to.
 #[derive(Default)]
 pub(crate) struct Kernels {
     cache: Tree,
@@ -66,7 +66,8 @@ impl Loaded {
 }
 
 /// What `device` remembers under `key`; the first time, what `build` gives. No lock is held while
-/// that runs, so two threads may both build.
+/// that runs, so two threads may both build, and then both get the value of one. A key has values
+/// of one type only.
 #[inline(always)]
 pub fn cached<'d, V: Send + Sync + 'static>(
     device: &'d Device,
@@ -81,7 +82,8 @@ pub fn cached<'d, V: Send + Sync + 'static>(
         Some(node) => node,
         None => insert(cache, key, &|| Ok(Box::new(build()?)))?,
     };
-    node.value.downcast_ref().ok_or_else(|| Error::panicked("two kinds of kernel share a key"))
+    let problem = "it is taken by a value of another type. Use a `TypeId` of your own";
+    node.value.downcast_ref().ok_or_else(|| Error::invalid_argument("cached", "key", problem))
 }
 
 #[cold]

@@ -9,7 +9,6 @@ use super::{Replay, Task};
 use crate::args::Words;
 use crate::args::sealed::RawArgs;
 use crate::queue::{Issue, KernelMemory, Stream};
-use crate::scope::Scope;
 use crate::{LaunchDims, Result};
 
 type Addresses = SmallVec<[*const c_void; 32]>;
@@ -108,15 +107,6 @@ impl<P: RawArgs> KernelLaunch<P> {
     pub(crate) unsafe fn new(grid: Grid, params: P) -> Self {
         Self { grid, params }
     }
-
-    #[inline(always)]
-    fn enqueue(&self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        let memory = match self.grid.origin {
-            Origin::Generated(_) => stream.kernel_memory(issue)?,
-            Origin::Foreign(_) => KernelMemory::default(),
-        };
-        issue.launch(self, memory, Cue::direct(issue))
-    }
 }
 
 impl<P: RawArgs> Launch for KernelLaunch<P> {
@@ -137,16 +127,12 @@ impl<P: RawArgs> Launch for KernelLaunch<P> {
 
 impl<P: RawArgs> Task for KernelLaunch<P> {
     #[inline(always)]
-    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        self.enqueue(issue, stream)
-    }
-
-    #[inline(always)]
-    fn run_native(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        Scope::Native.run(
-            #[inline(always)]
-            || self.enqueue(issue, stream),
-        )
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        let memory = match self.grid.origin {
+            Origin::Generated(_) => stream.kernel_memory(issue)?,
+            Origin::Foreign(_) => KernelMemory::default(),
+        };
+        issue.launch(self, memory, Cue::direct(issue))
     }
 
     fn replay(&self) -> Replay<'_> {

@@ -50,7 +50,7 @@ impl Queue {
             Once::new(move |issue, _| {
                 issue.call(|backend| backend.bind())?;
                 issue.lane.count(mode, 1);
-                Ok(closure(&mut Context::new(issue, raw, &mut (), Scratch::NONE))?)
+                Ok(closure(&mut Context::new(issue, &raw, &mut (), Scratch::NONE))?)
             }),
         )
     }

@@ -73,7 +73,8 @@ impl Queue {
             let dst;
             (dst, rest) = rest.into_split_at(chunk.len())?;
             // No graph could replay it: the next upload has another block.
-            let once = |copy| Once::new(move |issue, stream| Task::run(copy, issue, stream));
+            let once =
+                |mut copy| Once::new(move |issue, stream| Task::run(&mut copy, issue, stream));
             self.copy_span(command, crate::View::whole(&staging, chunk.len()), dst, once)?;
             lane.note_staged(lane.timeline().submitted(), staging.size());
         }

@@ -7,20 +7,11 @@ use crate::Result;
 use crate::args::Words;
 use crate::args::sealed::RawArgs;
 use crate::queue::{Issue, States, Stream};
-use crate::scope::Scope;
 
 /// A command's work, by value.
 pub(crate) trait Task: Send + Sized + 'static {
-    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
-
-    /// Runs it in [`Scope::Native`]. That copies it twice, which a large task can avoid.
-    #[inline(always)]
-    fn run_native(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        Scope::Native.run(
-            #[inline(always)]
-            || self.run(issue, stream),
-        )
-    }
+    /// It is called at most once. It borrows, as a panic guard would copy a large task twice.
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
 
     fn replay(&self) -> Replay<'_>;
 }
@@ -34,7 +25,9 @@ pub(crate) trait Work: Send {
 
 impl<T: Task> Work for Option<T> {
     fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        self.take().map_or(Ok(()), |task| task.run(issue, stream))
+        let outcome = self.as_mut().map_or(Ok(()), |task| task.run(issue, stream));
+        *self = None;
+        outcome
     }
 
     fn boxed(&mut self) -> Box<dyn Work> {
@@ -84,19 +77,19 @@ pub(crate) trait Keyed {
 }
 
 /// A closure.
-pub(crate) struct Once<F>(F);
+pub(crate) struct Once<F>(Option<F>);
 
 impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Once<F> {
     #[inline(always)]
     pub(crate) fn new(closure: F) -> Self {
-        Self(closure)
+        Self(Some(closure))
     }
 }
 
 impl<F: FnOnce(Issue<'_>, &mut Stream) -> Result<()> + Send + 'static> Task for Once<F> {
     #[inline(always)]
-    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
-        self.0(issue, stream)
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+        self.0.take().map_or(Ok(()), |closure| closure(issue, stream))
     }
 
     fn replay(&self) -> Replay<'_> {
@@ -127,7 +120,7 @@ pub(super) struct Transfer<R>(pub(super) fn(Issue<'_>, R) -> Result<()>, pub(sup
 
 impl<R: RawArgs> Task for Transfer<R> {
     #[inline(always)]
-    fn run(self, issue: Issue<'_>, _: &mut Stream) -> Result<()> {
+    fn run(&mut self, issue: Issue<'_>, _: &mut Stream) -> Result<()> {
         self.0(issue, self.1)
     }
 

@@ -12,7 +12,7 @@ use crate::{BoxError, DeviceInfo, Element, LaunchDims, RawArgs, RawKernel, Resul
 /// and its scratch memory. It offers no way to wait.
 pub struct Context<'c, B, R, S = ()> {
     issue: Issue<'c>,
-    args: R,
+    args: &'c R,
     state: &'c mut S,
     scratch: *mut [u8],
     backend: PhantomData<B>,
@@ -20,7 +20,7 @@ pub struct Context<'c, B, R, S = ()> {
 
 impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
     /// `B` has accepted the device.
-    pub(crate) fn new(issue: Issue<'c>, args: R, state: &'c mut S, scratch: *mut [u8]) -> Self {
+    pub(crate) fn new(issue: Issue<'c>, args: &'c R, state: &'c mut S, scratch: *mut [u8]) -> Self {
         Self { issue, args, state, scratch, backend: PhantomData }
     }
 
@@ -36,7 +36,7 @@ impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
 
     /// The command's arguments, as addresses and values.
     pub fn args(&self) -> R {
-        self.args
+        *self.args
     }
 
     /// The call's state on this stream.
@@ -110,7 +110,7 @@ impl<R: RawArgs, S> Context<'_, Host, R, S> {
         &self,
         job: impl for<'h> FnOnce(R::Host<'h>) -> Result<(), BoxError> + Send + 'static,
     ) -> Result<()> {
-        let args = self.args;
+        let args = *self.args;
         // SAFETY: the device has host memory. The stream runs one job at a time, within this
         // command, and the borrows cannot leave `job`.
         self.issue.enqueue_host(move || Ok(job(unsafe { args.into_host() })?))

@@ -33,13 +33,13 @@ impl<B: Interop, R: RawArgs, S: State> Submitted<B, R, S> {
 
     #[inline(always)]
     fn call(&self, issue: Issue<'_>, state: &mut S, scratch: *mut [u8]) -> Result<()> {
-        Ok((self.call.enqueue)(&mut Context::new(issue, self.args, state, scratch))?)
+        Ok((self.call.enqueue)(&mut Context::new(issue, &self.args, state, scratch))?)
     }
 }
 
 impl<B: Interop, R: RawArgs, S: State> Task for Submitted<B, R, S> {
     #[inline(always)]
-    fn run(self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
+    fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()> {
         issue.lane.count(Mode::Native, 1);
         self.enqueue(issue, stream)
     }

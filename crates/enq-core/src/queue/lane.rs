@@ -151,7 +151,7 @@ impl Lane {
         &self,
         command: &Command<'_>,
         args: &impl Args,
-        work: W,
+        mut work: W,
     ) -> Result<Result<()>, W> {
         let timeline = &self.timeline;
         let mut gate = self.gate.lock();
@@ -177,7 +177,10 @@ impl Lane {
             (timeline.submitted() + 1, Label { what: command.what, at: command.at, name: None });
         timeline.set_submitted(seq);
         let issue = Issue { lane: self, stream: stream.raw(), seq, label: &label, captured: None };
-        let outcome = work.run_native(issue, stream);
+        let outcome = Scope::Native.run(
+            #[inline(always)]
+            || work.run(issue, stream),
+        );
         timeline.set_issued(seq);
         self.record(args, seq);
         Ok(outcome.map_err(|error| error.in_command(&label)))

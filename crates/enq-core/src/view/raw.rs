@@ -18,7 +18,7 @@ pub struct RawSpan<T, S, A> {
     pub(crate) access: PhantomData<A>,
 }
 
-/// Who can address a span. It fills a word: with a `bool` a span has padding, which the compiler
+/// Who can address a span. It fills a word: with a `bool` a view has padding, which the compiler
 /// copies in odd pieces along with the arguments beside it, and each piece stalls the next load.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(usize)]
