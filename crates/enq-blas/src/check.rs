@@ -215,7 +215,21 @@ impl Check {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn dims(&mut self, name: &'static str, a: Operand, op: Op, sizes: [Size; 2]) -> Result<()> {
-        let [rows, cols] = if op == Op::NoTrans { sizes } else { [sizes[1], sizes[0]] };
+        // In each branch the letters are constants, so their values stay in registers.
+        match op {
+            Op::NoTrans => self.stored_dims(name, a, sizes[0], sizes[1]),
+            _ => self.stored_dims(name, a, sizes[1], sizes[0]),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stored_dims(
+        &mut self,
+        name: &'static str,
+        a: Operand,
+        rows: Size,
+        cols: Size,
+    ) -> Result<()> {
         self.size(name, (a.rows, "rows"), rows)?;
         self.size(name, (a.cols, "columns"), cols)
     }
@@ -229,8 +243,13 @@ impl Check {
             Size::Count => 3,
             Size::Exactly(wanted, why) => return self.rules.agree(name, has, (wanted, why)),
         };
-        let set = *self.sizes[letter].get_or_insert((has.0, has.1, name));
-        if set.0 == has.0 { Ok(()) } else { Err(Self::mismatch(self.rules, name, has, set)) }
+        let (has, what) = has;
+        let (wanted, unit, whose) = *self.sizes[letter].get_or_insert((has, what, name));
+        if has == wanted {
+            return Ok(());
+        }
+        // The tuples are made anew so that they are stored only on a mismatch.
+        Err(Self::mismatch(self.rules, name, (has, what), (wanted, unit, whose)))
     }
 
     #[cold]

@@ -21,7 +21,7 @@ pub(crate) const DIALECT: Dialect = Dialect {
 };
 
 /// Fails if the library is missing, or cannot make a handle.
-#[inline]
+#[inline(always)]
 pub(crate) fn table() -> Result<&'static Table> {
     static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| bind().0.usable());
     TABLE.as_ref().map_err(Clone::clone)

@@ -24,7 +24,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 /// The 64-bit forms came with ROCm 6.1 for level 1, 6.2 for level 2, and 6.3 for level 3.
-#[inline]
+#[inline(always)]
 pub(crate) fn table() -> Result<&'static Table> {
     static TABLE: LazyLock<Result<Table>> = LazyLock::new(|| {
         // SAFETY: `hipblas.h` gives these functions the signatures of cuBLAS's.

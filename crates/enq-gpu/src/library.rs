@@ -109,9 +109,11 @@ impl<F: Copy> Symbol<F> {
     }
 
     /// The function, or what was looked for and how to get it.
+    #[inline(always)]
     pub fn get(&self) -> Result<F> {
         // SAFETY: the promise of `new`; the library is never closed.
-        self.found.get_or_init(|| unsafe { self.library.resolve(self.names) }).clone()
+        let found = self.found.get_or_init(|| unsafe { self.library.resolve(self.names) });
+        found.as_ref().copied().map_err(Error::clone)
     }
 }
 

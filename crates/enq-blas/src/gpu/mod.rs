@@ -166,13 +166,13 @@ impl Operand {
     }
 
     /// The lowest address of any element, which is where a negative increment starts.
-    #[inline]
+    #[inline(always)]
     fn write(&self) -> Out {
         let back = self.ld.min(0) * (self.rows.saturating_sub(1) * self.ty.size()) as isize;
         ptr::with_exposed_provenance_mut(self.address.wrapping_add_signed(back))
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self) -> In {
         self.write()
     }

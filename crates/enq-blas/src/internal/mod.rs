@@ -31,7 +31,13 @@ impl Rules {
     /// Fails unless `argument` has as many of something as are wanted, for the reason given.
     #[inline]
     pub fn agree(self, argument: &str, has: (usize, &str), wanted: (usize, &str)) -> Result<()> {
-        if has.0 == wanted.0 { Ok(()) } else { Err(self.disagreement(argument, has, wanted)) }
+        // Tuples are passed in memory. Made anew, they are stored only if they disagree.
+        let ((has, what), (wanted, why)) = (has, wanted);
+        if has == wanted {
+            Ok(())
+        } else {
+            Err(self.disagreement(argument, (has, what), (wanted, why)))
+        }
     }
 
     /// The rows and columns of a matrix that may not be a batch.

@@ -140,7 +140,10 @@ pub struct Borrowed<'a, A>(pub &'a [A]);
 impl<A: sealed::Args> sealed::Args for Borrowed<'_, A> {
     #[inline(always)]
     fn touches<'s>(&'s self, visit: &mut impl FnMut(Touch<'s>)) {
-        self.0.iter().for_each(|part| part.touches(visit));
+        // A closure here is not inlined, and forces the arguments into memory.
+        for part in self.0 {
+            part.touches(visit);
+        }
     }
 }
 
