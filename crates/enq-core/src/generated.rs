@@ -222,3 +222,30 @@ impl std::fmt::Debug for Cores {
         write!(f, "Cores({})", self.count())
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn threads_that_build_at_once_get_one_node_for_each_key() {
+        const THREADS: usize = 8;
+        // Two threads have each key, and all want the root.
+        let key = |thread| (TypeId::of::<()>(), thread as u64 / 2);
+        for _ in 0..500 {
+            let (tree, barrier) = (Tree::new(), Barrier::new(THREADS));
+            let build = || -> Result<Cached> { Ok(Box::new(barrier.wait())) };
+            let get = |thread| insert(&tree, key(thread), &build).unwrap();
+            let nodes = std::thread::scope(|scope| {
+                let threads: [_; THREADS] = std::array::from_fn(|t| scope.spawn(move || get(t)));
+                threads.map(|thread| thread.join().unwrap())
+            });
+            for (thread, node) in nodes.into_iter().enumerate() {
+                assert_eq!(node.key, key(thread));
+                assert!(std::ptr::eq(node, &raw const **place(&tree, node.key).get().unwrap()));
+            }
+        }
+    }
+}

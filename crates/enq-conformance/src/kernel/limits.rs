@@ -5,7 +5,7 @@ use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 
 use super::groups::{scribble, transpose};
-use super::ranges::add;
+use super::ranges::{add, sparse};
 use super::{Way, mark_groups};
 use crate::Target;
 use crate::check::{Checked, each, ensure, holds, mentions, refused, same};
@@ -136,6 +136,11 @@ fn an_argument_that_does_not_fit_is_named(target: &Target) -> Checked {
         "[3, 4, 1]",
     )?;
     mentions(refused!(q.launch(12, add(&two, &mut y)), InvalidArgument), "amount")?;
+    let (x, mut z, mut outside) = (q.zeros(4)?, q.zeros(9)?, q.zeros(1)?);
+    let remedy = "its shape is [9, 1, 1], and the range is [8, 1, 1]. The range must cover it";
+    each(["`y`", remedy], |text| {
+        mentions(refused!(q.launch(8, sparse(&x, &mut z, &mut outside)), InvalidArgument), text)
+    })?;
     q.launch(12, add(1_u8, &mut y))?;
     holds(&q, &y, &[1; 12])
 }

@@ -163,7 +163,7 @@ fn matrix_blocks_and_batches_keep_their_gaps(target: &Target) -> Checked {
 }
 
 #[kernel]
-fn sparse(x: Option<&u32>, y: Option<&mut u32>, outside: Atomics<usize>) {
+pub(super) fn sparse(x: Option<&u32>, y: Option<&mut u32>, outside: Atomics<usize>) {
     let Some(y) = y else {
         outside[0].fetch_add(1, MemoryOrder::Relaxed);
         return;

@@ -18,6 +18,7 @@ pub(crate) trait Task: Send + Sized + 'static {
 
 /// A [`Task`] of any type. It stays on the submitter's stack unless the command must be held.
 pub(crate) trait Work: Send {
+    /// Whoever calls it neither runs nor replays the work again, also after a panic.
     fn run(&mut self, issue: Issue<'_>, stream: &mut Stream) -> Result<()>;
     fn boxed(&mut self) -> Box<dyn Work>;
     fn replay(&self) -> Replay<'_>;
