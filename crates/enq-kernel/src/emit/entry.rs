@@ -1,7 +1,7 @@
 //! C++ for a kernel's entry point: it finds each work-item's arguments, and calls the body.
 
+use super::param::{Param, ParamForm};
 use super::{Emitter, identifier};
-use crate::ir::Ty;
 
 /// The work-items of a work-group that enq chooses for a plain range.
 pub(crate) const RANGE_GROUP: u32 = 256;
@@ -27,28 +27,6 @@ pub(crate) enum Form {
     General,
 }
 
-/// How a parameter of the body reaches the entry point. `launch::param` passes the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ParamForm {
-    /// Nothing is passed: the entry point computes the work-item's position.
-    Item,
-    /// Nothing is passed.
-    Group,
-    /// An address that may be null, and a value.
-    Scalar,
-    /// An address alone. Only an assembled kernel has one.
-    Address,
-    /// A value, which the body takes by reference. Only an assembled kernel has one.
-    Borrowed,
-    /// An address and a length.
-    Slice,
-    /// An offset and a length.
-    Local,
-    /// An address and three strides; if it is optional, three sizes too.
-    #[expect(missing_docs, reason = "the variant describes them")]
-    Element { writes: bool, optional: bool },
-}
-
 pub(crate) fn entry_name(kernel: &str) -> String {
     format!("k_{}", identifier(kernel))
 }
@@ -68,35 +46,10 @@ impl Entry<'_> {
     }
 }
 
-/// A parameter of the body: its number, its form, and the C++ of its type and of its elements'.
-struct Param {
-    index: usize,
-    form: ParamForm,
-    ty: Ty,
-    name: String,
-    element: String,
-}
-
 impl Emitter<'_> {
     pub(super) fn entry(&mut self, entry: &Entry<'_>) {
         let program = self.program;
-        let body = program.functions.last().map_or(&[][..], |body| &body.params);
-        let params = body.iter().zip(entry.params).enumerate().map(|(index, (id, form))| {
-            let ty = program.ty(*id).clone();
-            let (Ty::Pointer(element) | Ty::Optional(element) | Ty::Slice(element, _)) = &ty else {
-                let name = self.types.name(&ty);
-                return Param { index, form: *form, element: name.clone(), name, ty };
-            };
-            self.types.require_c_layout(element);
-            Param {
-                index,
-                form: *form,
-                element: self.types.name(element),
-                name: self.types.name(&ty),
-                ty,
-            }
-        });
-        let params: Vec<_> = params.collect();
+        let params = self.params(entry.params);
 
         let threads = match entry.form {
             Form::Groups => entry.group_size.map(|size| size.iter().product()),
@@ -122,17 +75,7 @@ impl Emitter<'_> {
         self.find_own_item(entry.form, &params);
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {launch, 0, false, false};");
-        for Param { index: i, form, ty, name, .. } in &params {
-            let value = match form {
-                ParamForm::Scalar => format!("p{i} ? *p{i} : value{i}"),
-                ParamForm::Address => format!("p{i}"),
-                ParamForm::Borrowed => format!("&value{i}"),
-                ParamForm::Slice => format!("{{p{i}, len{i}}}"),
-                ParamForm::Local => self.local_slice(ty, &format!("offset{i}"), &format!("len{i}")),
-                ParamForm::Item | ParamForm::Group | ParamForm::Element { .. } => continue,
-            };
-            self.line(format!("{name} const a{i} = {value};"));
-        }
+        self.shared_arguments(&params);
         self.work_items(entry.form, &params);
         self.line("enq_report(launch, cx.faults);");
         self.line("}");
@@ -243,63 +186,5 @@ impl Emitter<'_> {
         {
             self.line(format!("*at{i} = own{i};"));
         }
-    }
-
-    fn call_body(&mut self, params: &[Param], element: impl Fn(usize) -> String) {
-        let arg = |param: &Param| match param.form {
-            ParamForm::Group => String::new(),
-            ParamForm::Item => ", item".into(),
-            ParamForm::Element { .. } => format!(", {}", element(param.index)),
-            _ => format!(", a{}", param.index),
-        };
-        let args: String = params.iter().map(arg).collect();
-        self.line(format!("{}(cx{args});", self.function_name(self.program.functions.len() - 1)));
-    }
-}
-
-impl Param {
-    /// No pointer is `const` or `__restrict__`: a load through one could move above the wait.
-    fn inputs(&self) -> String {
-        let Self { index: i, element, .. } = self;
-        match self.form {
-            ParamForm::Item | ParamForm::Group => String::new(),
-            ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
-            ParamForm::Address => format!(", {element}* p{i}"),
-            ParamForm::Borrowed => format!(", {element} value{i}"),
-            ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
-            ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
-            ParamForm::Element { optional: false, .. } => {
-                format!(", {element}* p{i}, enq_array<i64, 3> strides{i}")
-            }
-            ParamForm::Element { optional: true, .. } => format!(
-                ", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"
-            ),
-        }
-    }
-
-    /// The values that the parameter's first access needs, as further operands of the exclusive or that
-    /// `enq_have_ready` is given.
-    fn prefetch_operands(&self) -> String {
-        let i = self.index;
-        match self.form {
-            ParamForm::Item | ParamForm::Group | ParamForm::Borrowed | ParamForm::Local => {
-                String::new()
-            }
-            ParamForm::Scalar | ParamForm::Address => format!(" ^ (u64)p{i}"),
-            ParamForm::Slice => format!(" ^ (u64)p{i} ^ len{i}"),
-            ParamForm::Element { .. } => format!(" ^ (u64)p{i} ^ place{i}"),
-        }
-    }
-
-    fn is_element(&self) -> bool {
-        matches!(self.form, ParamForm::Element { .. })
-    }
-
-    fn writes(&self) -> bool {
-        matches!(self.form, ParamForm::Element { writes: true, .. })
-    }
-
-    fn is_optional(&self) -> bool {
-        matches!(self.form, ParamForm::Element { optional: true, .. })
     }
 }

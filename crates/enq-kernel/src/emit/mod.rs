@@ -5,13 +5,14 @@ mod entry;
 mod large;
 mod numeric;
 mod ops;
+mod param;
 mod stops;
 mod types;
 
 use std::fmt::Write;
 
-pub use entry::ParamForm;
 pub(crate) use entry::{Entry, Form, RANGE_GROUP, entry_name};
+pub use param::ParamForm;
 
 use crate::ir::{Id, Program};
 use stops::FaultScope;

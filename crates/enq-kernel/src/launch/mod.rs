@@ -1,7 +1,9 @@
 //! Launching kernels on a queue.
 
 mod arguments;
+mod binding;
 mod config;
+mod element;
 mod kernel;
 pub mod param;
 mod plan;
