@@ -5,6 +5,8 @@ use enq_core::{Error, LaunchDims, Result};
 pub use crate::emit::ParamForm;
 use crate::emit::{self, Entry, Form, RANGE_GROUP};
 use crate::ir::{self, Expr, Typed};
+pub use crate::lang::Ptr;
+pub use crate::launch::unchecked::{UncheckedSource, key, unchecked_source};
 
 /// What the body takes for a [`ParamForm::Address`].
 pub type Address = &'static u8;

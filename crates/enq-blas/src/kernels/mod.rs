@@ -8,7 +8,8 @@
 mod tests;
 
 use enq_core::{LaunchDims, Result};
-use enq_kit::kernel::{self, LoadedKernel, Source, SourceKernel};
+use enq_kit::kernel::Source;
+use enq_kit::kernel::source_kernel::{self as kernel, LoadedKernel, SourceKernel};
 use enq_kit::{ElementType, Route};
 
 use crate::encoder::Encoder;

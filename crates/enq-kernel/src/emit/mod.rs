@@ -8,6 +8,7 @@ mod ops;
 mod param;
 mod stops;
 mod types;
+mod unchecked;
 
 use std::fmt::Write;
 
@@ -20,11 +21,12 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 10] = [
+const SECTIONS: [(&[&str], &str); 11] = [
     (&["f16"], include_str!("prelude/half.h")),
     (&["enq_watch"], include_str!("prelude/stop.h")),
     (&["enq_large_"], include_str!("prelude/large.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
+    (&["enq_address"], include_str!("prelude/address.h")),
     (&["enq_cell_"], include_str!("prelude/cells.h")),
     (&["enq_store_pack"], include_str!("prelude/pack.h")),
     (&["enq_atomic"], include_str!("prelude/atomics.h")),
@@ -58,7 +60,7 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
     };
     if emitter.problems.is_empty() {
         (0..program.functions.len()).for_each(|index| emitter.function(index));
-        emitter.entry(entry);
+        if program.is_unchecked { emitter.unchecked_entry(entry) } else { emitter.entry(entry) }
     }
     if let Some(problem) = emitter.problems.into_iter().chain(emitter.types.problem.take()).next() {
         return Err(problem);

@@ -47,6 +47,11 @@ impl Emitter<'_> {
                 let Ty::Atomic(number) = first? else { return None };
                 atomic(op, number, &args)?
             }
+            Op::Follow => self.follow(a, b),
+            Op::AtomicAt if matches!(first?, Ty::Address(_)) => {
+                let element = self.follow(a, b);
+                self.types.make(output, [element, "true".into(), "1".into()])
+            }
             Op::AtomicAt => {
                 let Ty::Slice(_, memory) = first? else { return None };
                 let inside = in_bounds(types.get(1)?, b, &format!("{a}.n"));

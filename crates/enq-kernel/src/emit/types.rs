@@ -51,6 +51,10 @@ impl Types {
                 format!("enq_slice<{}>", self.name(element))
             }
             Ty::Atomic(number) => format!("enq_atomic<{}>", self.name(number)),
+            Ty::Address(element) => {
+                self.require_c_layout(element);
+                format!("enq_address<{}>", self.name(element))
+            }
             Ty::Item => "enq_item".into(),
         }
     }

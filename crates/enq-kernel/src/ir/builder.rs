@@ -152,6 +152,11 @@ impl Builder {
             Ty::Array(element, len) | Ty::Vector(element, len) => {
                 (path.step(Step::Index(index), *element), self.usize(len))
             }
+            Ty::Address(element) => {
+                let (ty, first) = (Ty::Pointer(element.clone()), self.load(path));
+                let pointer = self.define(ty, Rvalue::Op(Op::Follow, vec![first, index]));
+                return Path::at(Root::Target(pointer), *element);
+            }
             Ty::Slice(element, Memory::Atomic) => {
                 let (ty, slice) = (Ty::Atomic(element), self.load(path));
                 let atomic = self.define(ty.clone(), Rvalue::Op(Op::AtomicAt, vec![slice, index]));

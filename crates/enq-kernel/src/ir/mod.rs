@@ -39,6 +39,8 @@ pub(crate) struct Program {
     pub(crate) changed: HashSet<Id>,
     /// What rustc accepted but the language lacks.
     pub(crate) problems: Vec<String>,
+    /// Whether its launch is `unsafe`, and promises that it has no fault and no race.
+    pub(crate) is_unchecked: bool,
 }
 
 pub(crate) struct Function {
@@ -113,11 +115,12 @@ impl Program {
         &self.values[id.0].0
     }
 
-    /// `None` unless the place is in `Cells` or local memory, and then whether it is the latter.
+    /// `None` unless the place is in `Cells` or local memory, and then whether it is the latter. A
+    /// program that has no races needs no cells.
     pub(crate) fn cell(&self, path: &Path) -> Option<bool> {
         let Root::Element(slice, _) = path.root else { return None };
         match self.ty(slice) {
-            Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) => {
+            Ty::Slice(_, memory @ (Memory::Global | Memory::Local)) if !self.is_unchecked => {
                 Some(*memory == Memory::Local)
             }
             _ => None,

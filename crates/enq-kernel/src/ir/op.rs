@@ -48,6 +48,8 @@ pub enum Op {
     LoadPack,
     /// Writes a vector to an address and an index, likewise.
     StorePack,
+    /// A reference to the element at an index from a `Ptr`, with no check.
+    Follow,
 
     /// Ends the work-item after a fault, if its operand, a count of iterations, says that it is time to look.
     CheckFaults,

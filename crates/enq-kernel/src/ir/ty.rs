@@ -39,6 +39,8 @@ pub enum Ty {
     Optional(Box<Ty>),
     Slice(Box<Ty>, Memory),
     Atomic(Box<Ty>),
+    /// A `Ptr` to this type, which is its address.
+    Address(Box<Ty>),
     Item,
     Group,
     /// `Sum` and its kin, with their operation.
@@ -120,6 +122,7 @@ impl Ty {
             Self::Float(FloatKind::F32) => 4,
             Self::Float(FloatKind::F64) | Self::Pointer(_) | Self::Optional(_) => 8,
             Self::Slice(..) | Self::Atomic(_) => 16,
+            Self::Address(_) => 8,
             Self::Item => 48,
             Self::Complex(part) => 2 * part.size(),
             Self::Vector(element, len) | Self::Array(element, len) => element.size() * len,
@@ -146,6 +149,7 @@ impl Ty {
     pub(crate) fn fields(&self) -> Vec<(&'static str, Self)> {
         match self {
             Self::Struct(structure) => structure.fields.clone(),
+            Self::Address(_) => vec![("address", Self::Int { bits: 64, signed: false })],
             Self::Complex(part) => vec![("re", (**part).clone()), ("im", (**part).clone())],
             _ => Vec::new(),
         }

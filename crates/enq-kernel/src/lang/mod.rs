@@ -7,8 +7,10 @@ mod collective;
 mod group;
 pub mod indexing;
 mod memory;
+mod ptr;
 
 pub use atomic::{Atomic, AtomicType, MemoryOrder, MemoryScope, fence};
 pub use collective::{BitAnd, BitOr, BitXor, Combine, Max, Min, Product, Sum};
 pub use group::{Group, Item};
 pub use memory::{Atomics, Cells, Local, Shared};
+pub use ptr::Ptr;

@@ -16,7 +16,7 @@ use crate::ir::{self, Collective, Op, Program};
 #[derive(Clone, Copy)]
 pub struct Kernel {
     pub(super) definition: &'static Definition,
-    key: TypeId,
+    pub(super) key: TypeId,
 }
 
 /// What is constant about a kernel. A launch passes only its address.
@@ -127,11 +127,11 @@ impl Kernel {
         self.definition.group_size.map(|size| size())
     }
 
-    fn trace(&self) -> Program {
+    pub(super) fn trace(&self) -> Program {
         ir::trace(self.name(), &self.definition.body)
     }
 
-    fn params(&self) -> Vec<ParamForm> {
+    pub(super) fn params(&self) -> Vec<ParamForm> {
         let mut params = Vec::new();
         (self.definition.describe)(&mut params);
         params
@@ -148,7 +148,7 @@ impl Kernel {
             .collect()
     }
 
-    fn emit(&self, program: &Program, form: Form) -> Result<String> {
+    pub(super) fn emit(&self, program: &Program, form: Form) -> Result<String> {
         let entry = Entry {
             name: self.name(),
             form,

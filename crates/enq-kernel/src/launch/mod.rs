@@ -7,6 +7,7 @@ mod element;
 mod kernel;
 pub mod param;
 mod plan;
+pub(crate) mod unchecked;
 
 use std::fmt;
 use std::marker::PhantomData;

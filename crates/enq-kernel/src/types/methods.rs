@@ -62,7 +62,7 @@ receivers! {
     crate::Vec4<f32>: [T: Real, W: Width] VecN<T, W>;
     Item: [] Item;
     Atomic<u32>: [T] Atomic<T>;
-    Cells<u32>: [T] Cells<T>, [T] Local<T>, [T] Atomics<T>;
+    Cells<u32>: [T] Cells<T>, [T] Local<T>, [T] Atomics<T>, [T] crate::lang::Ptr<T>;
 }
 
 /// Implemented by a method's marker: whether the type `T` has that method by itself.

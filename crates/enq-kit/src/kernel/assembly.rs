@@ -61,7 +61,8 @@ pub unsafe fn launch<K: Assembly>(
     let key = (TypeId::of::<K>(), 2 * kernel.variant() + usize::from(assembled::is_long(len)));
     // SAFETY: the emitter writes the source, in the form for this length. The rest is the caller's promise.
     unsafe {
-        let loaded = super::load_once(queue.device(), key, true, &|| source(kernel, len))?;
+        let loaded =
+            super::source_kernel::load_once(queue.device(), key, true, &|| source(kernel, len))?;
         loaded.launch(queue, assembled::dims(len), (Value([len, 1, 1]), args))
     }
 }

@@ -6,7 +6,8 @@
 mod tests;
 
 use enq_core::{Buffer, LaunchDims, MatrixShape, Result, Value};
-use enq_kit::kernel::{self, LoadedKernel, Source, SourceKernel};
+use enq_kit::kernel::Source;
+use enq_kit::kernel::source_kernel::{self as kernel, LoadedKernel, SourceKernel};
 use enq_kit::{ElementType, Route};
 
 use crate::Uplo;

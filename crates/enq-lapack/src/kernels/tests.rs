@@ -5,7 +5,7 @@ use std::ffi::CString;
 use enq_core::ErrorKind;
 use enq_fake::stand_in::finds_rocm;
 use enq_kit::ElementType;
-use enq_kit::kernel::SourceKernel;
+use enq_kit::kernel::source_kernel::SourceKernel;
 
 use super::{ALL, Instance};
 
