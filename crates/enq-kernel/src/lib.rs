@@ -83,9 +83,11 @@ pub use lang::{
     Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max,
     MemoryOrder, MemoryScope, Min, Product, Sum, fence,
 };
+#[doc(hidden)]
+pub use launch::Elements;
 pub use launch::{
     AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, Kind, Launch,
-    LaunchConfig, NdRange, Plain,
+    LaunchConfig, NdRange, NdSpan, NdView, NdViewMut, Plain,
 };
 pub use num_complex::Complex;
 pub use types::{
@@ -99,8 +101,8 @@ pub mod prelude {
 
     pub use crate::{
         Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local,
-        Max, MemoryOrder, MemoryScope, Min, NdRange, Number, Real, Sum, Vec2, Vec4, Vec8,
-        device_fn, fence, kernel,
+        Max, MemoryOrder, MemoryScope, Min, NdRange, NdView, NdViewMut, Number, Real, Sum, Vec2,
+        Vec4, Vec8, device_fn, fence, kernel,
     };
     #[cfg(feature = "f16")]
     pub use crate::{bf16, f16};

@@ -47,6 +47,23 @@ impl<'a, T: Element, A: Access> ErasedSpan<'a, T, A> {
         self.first.raw
     }
 
+    /// The same borrow, for reading only.
+    #[inline(always)]
+    pub fn shared(&self) -> ErasedSpan<'_, T, Read> {
+        ErasedSpan { first: self.first.shared(), footprint: self.footprint, writes_all: 0 }
+    }
+
+    /// The same borrow, whose first element is the one that lies `count` elements from the present one.
+    ///
+    /// # Safety
+    /// - That is one of its elements, or `count` is 0.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn offset(mut self, count: isize) -> Self {
+        self.first.raw.ptr = self.first.raw.ptr.wrapping_offset(count);
+        self
+    }
+
     /// The same without the element type.
     #[inline(always)]
     pub fn into_bytes(self) -> ErasedSpan<'a, u8, A> {

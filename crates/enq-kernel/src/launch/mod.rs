@@ -5,6 +5,7 @@ mod binding;
 mod config;
 mod element;
 mod kernel;
+mod nd_view;
 pub mod param;
 mod plan;
 pub(crate) mod unchecked;
@@ -15,9 +16,10 @@ use std::marker::PhantomData;
 use enq_core::generated::ErasedArgs;
 use enq_core::{Queue, Result, Value};
 
-pub use arguments::{AsElements, AsElementsMut, IntoScalar};
+pub use arguments::{AsElements, AsElementsMut, Elements, IntoScalar};
 pub use config::{Extent, LaunchConfig, NdRange};
 pub use kernel::{Definition, Kernel, kernel};
+pub use nd_view::{NdSpan, NdView, NdViewMut};
 
 use crate::cpu::{HAS_CPU_CODE, HostLaunch, HostResult, no_cpu_code};
 use kernel::Prepared;

@@ -1,5 +1,7 @@
 //! Tensors: memory with a layout.
 
+#[cfg(feature = "kernel")]
+mod elements;
 mod layout;
 mod tag;
 
