@@ -13,7 +13,7 @@ use crate::scheduler::{
 };
 use crate::{Args, Borrowed, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
-pub use crate::timeline::Fault;
+pub use crate::timeline::{Fault, IndexSite};
 
 /// A kernel that stays loaded while its device is open.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,8 @@ pub fn cached<'d, V: Send + Sync + 'static>(
     value.downcast_ref().ok_or_else(|| Error::invalid_argument("cached", "key", problem))
 }
 
-/// Compiles and loads the kernel `entry` of `source`. Its faults are reported under `name`.
+/// Compiles and loads the kernel `entry` of `source`. Its faults are reported under `name`, and its bad
+/// indices by their number among `sites`.
 ///
 /// # Safety
 /// - The kernel's first parameter is the header that [`launch`] passes, and the kernel treats it as
@@ -67,6 +68,7 @@ pub unsafe fn load(
     source: &str,
     entry: &str,
     name: &'static str,
+    sites: Vec<IndexSite>,
 ) -> Result<Loaded> {
     let driver = device.driver();
     let named = |error: Error| error.in_command(name);
@@ -75,7 +77,7 @@ pub unsafe fn load(
     device.kernels().add_module(module);
     // SAFETY: the module is this device's.
     let (function, info) = unsafe { driver.function(module, entry) }.map_err(named)?;
-    Ok(Loaded { function, info, name, number: Some(Fault::number_of(name)) })
+    Ok(Loaded { function, info, name, number: Some(Fault::number_of(name, sites)) })
 }
 
 /// [`load`], for a kernel that ignores its header.
@@ -89,7 +91,8 @@ pub unsafe fn load_quiet(
     name: &'static str,
 ) -> Result<Loaded> {
     // SAFETY: the caller's promise.
-    unsafe { load(device, source, entry, name) }.map(|loaded| Loaded { number: None, ..loaded })
+    unsafe { load(device, source, entry, name, Vec::new()) }
+        .map(|loaded| Loaded { number: None, ..loaded })
 }
 
 /// The most work-groups that can be on the device at once. `kernel` is `None` for host code.
@@ -180,8 +183,8 @@ impl ErasedArgs<'_> {
         }
     }
 
-    /// Runs a kernel's host code on the stream of a device with host memory. `run` returns
-    /// [`Fault`] bits.
+    /// Runs a kernel's host code on the stream of a device with host memory. `run` describes
+    /// its fault, if it has one.
     ///
     /// A kernel that `may_spin` on bad inputs is skipped if its command has already failed by then.
     pub fn launch_on_host(
@@ -189,7 +192,7 @@ impl ErasedArgs<'_> {
         queue: &Queue,
         name: &'static str,
         may_spin: bool,
-        run: impl FnOnce(&Cores) -> Result<u32> + Send + 'static,
+        run: impl FnOnce(&Cores) -> Result<Option<String>> + Send + 'static,
     ) -> Result<()> {
         let task = OnceTask::new(move |issue, _| {
             let cores = Cores(issue.device().driver().clone());
@@ -198,10 +201,7 @@ impl ErasedArgs<'_> {
                 if timeline.is_some_and(|timeline| timeline.is_sure_to_fail(seq)) {
                     return Ok(());
                 }
-                match run(&cores)? {
-                    0 => Ok(()),
-                    bits => Err(Fault::error(bits)),
-                }
+                run(&cores)?.map_or(Ok(()), |fault| Err(Error::kernel_fault(fault)))
             })
         });
         queue.enqueue(&Command::new(name, Mode::Native), self.accesses, &mut Some(task)).map(drop)

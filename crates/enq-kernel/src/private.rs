@@ -1,7 +1,6 @@
 //! What generated code uses. None of it is part of the API.
 
 pub use bytemuck::NoUninit;
-use enq_core::generated::Fault;
 pub use enq_core::{AsView, AsViewMut, Buffer};
 pub use enq_macros::{device_fn, kernel};
 
@@ -147,6 +146,10 @@ pub const fn least(levels: &[u8]) -> u8 {
 pub fn on_host<R>(function: impl FnOnce(&Faults) -> R) -> R {
     let faults = Faults::default();
     let result = function(&faults);
-    assert!(faults.bits() == 0, "{}", Fault::describe(faults.bits()));
+    if faults.has_failed() {
+        let all = crate::cpu::LaunchFaults::default();
+        faults.publish_to(&all);
+        panic!("{}", all.describe(&Default::default).unwrap_or_default());
+    }
     result
 }

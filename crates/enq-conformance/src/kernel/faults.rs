@@ -11,6 +11,7 @@ use crate::{Gate, Target};
 
 cases![
     a_bad_index_names_the_kernel_and_touches_nothing,
+    a_bad_index_names_its_line_argument_value_and_length,
     a_zero_divisor_names_the_kernel,
     work_items_that_fault_still_reach_their_barriers,
     a_search_that_runs_off_its_slice_ends,
@@ -20,7 +21,7 @@ cases![
 ];
 
 pub(super) fn kernels() -> Vec<Kernel> {
-    vec![misstep::kernel(), divide::kernel(), stumble::kernel(), search::kernel()]
+    vec![misstep::kernel(), stray::kernel(), divide::kernel(), stumble::kernel(), search::kernel()]
 }
 
 const LEN: usize = 300;
@@ -101,6 +102,70 @@ fn a_bad_index_names_the_kernel_and_touches_nothing(target: &Target) -> Checked 
             holds(&q, &atomics, &[9; LEN + 2])
         },
     )
+}
+
+const STRAY_LINE: u32 = line!();
+
+#[device_fn]
+fn pick(list: &[u32], index: i64) -> u32 {
+    list[index]
+}
+
+#[device_fn]
+fn pick_again(either: &[u32], index: i64) -> u32 {
+    either[index]
+}
+
+/// Each work-item uses `index` plus its position. All of them fault in the last kinds.
+#[kernel]
+fn stray(it: Item, kind: u32, index: i64, x: &[u32], y: &[u32], sums: Cells<u32>, out: &mut u32) {
+    let (index, grid) = (index.wrapping_add(it.global_id(0) as i64), [[1_u32; 5]; 7]);
+    match kind {
+        0 => *out = y[0] + x[index],
+        1 => *out = x[0] + y[index as u64],
+        2 => sums[index as u32] += x[0],
+        3 => sums.atomic(index as i32).store(1, Relaxed),
+        4 => *out = grid[index][0],
+        5 => *out = grid[0][index],
+        6 => *out = pick(y, index),
+        7 => *out = pick_again(x, 0) + pick_again(y, index),
+        _ => *out = x[index] + y[index],
+    }
+}
+
+fn a_bad_index_names_its_line_argument_value_and_length(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let (x, y) = (q.zeros(LEN)?, q.zeros(20)?);
+    let message = |kind: u32, index: i64, items: usize| -> Checked<String> {
+        let (mut sums, mut out) = (q.zeros(40)?, q.zeros(items)?);
+        q.launch(items, stray(kind, index, &x, &y, &mut sums, &mut out))?;
+        let error = refused!(q.wait(), KernelFault);
+        q.take_error();
+        Ok(error.to_string())
+    };
+    let text = |index: i128, name: &str, len: usize, line: u32| {
+        let place = format!("{}:{}", file!(), STRAY_LINE + line);
+        format!("index {index} was out of bounds for {name}, whose length is {len}, at {place} ")
+    };
+    each([1000, -1, i64::MIN + 77_777, 0x1234_5678_9abc_def0], |index| {
+        let expected = [
+            text(index.into(), "`x`", LEN, 17),
+            text((index as u64).into(), "`y`", 20, 18),
+            text((index as u32).into(), "`sums`", 40, 19),
+            text((index as i32).into(), "`sums`", 40, 20),
+            text(index.into(), "`grid`", 7, 21),
+            text(index.into(), "`grid`", 5, 22),
+            text(index.into(), "`list` (the argument `y`)", 20, 4),
+            text(index.into(), "`either`", 20, 9),
+        ];
+        each(0..8, |kind| mentions(message(kind, index, 1)?, &expected[kind as usize]))
+    })?;
+    // Of many faults one is named, and its parts belong together.
+    let many = message(8, 0, 5000)?;
+    let is_named =
+        |(name, len)| (len..5000).any(|i| many.contains(&text(i as i128, name, len, 25)));
+    ensure!([("`x`", LEN), ("`y`", 20)].into_iter().any(is_named), "no work-item did this: {many}");
+    Ok(())
 }
 
 #[kernel]

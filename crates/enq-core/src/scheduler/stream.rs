@@ -14,7 +14,7 @@ use crate::{Device, Priority, Result, worker};
 /// Scratch up to this size stays with the stream. A larger block goes back to the pool.
 const KEPT_SCRATCH: usize = 4 << 20;
 /// The size of [`KernelMemory::words`].
-const KERNEL_WORDS_BYTES: usize = 24;
+const KERNEL_WORDS_BYTES: usize = 32;
 
 /// A stream of the driver, with what belongs to it. It outlives its scheduler in the device's pool.
 /// Dropping it may block.
@@ -155,7 +155,7 @@ impl IdleStream for Stream {
 #[cold]
 fn new_kernel_memory(issue: IssueContext<'_>, last_failed: u64) -> Result<[Memory; 2]> {
     let (device, timeline) = (issue.device(), issue.scheduler.timeline());
-    let record = Memory::pinned(device, 24)?;
+    let record = Memory::pinned(device, crate::timeline::FAULT_RECORD_BYTES)?;
     let reuse = Reuse::Issuing(timeline, issue.seq);
     let words = Memory::new(device, MemoryKind::Device, KERNEL_WORDS_BYTES, reuse)?;
     // SAFETY: `words` belongs to this stream. No work is using the record, and the stream keeps it

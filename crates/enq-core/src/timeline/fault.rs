@@ -7,15 +7,39 @@ use crate::Error;
 
 /// The bits of what can go wrong in a generated kernel.
 ///
-/// A GPU reports them in a *fault record* of three words of pinned memory. The first word is the
-/// failed command's number. The second has the kernel's number and these bits. The third is the
-/// last command whose failure the program has taken. A kernel writes the first two only if the
-/// first is not above the third, so the first cause is kept.
+/// A GPU reports them in a *fault record* of pinned memory. Its first word is the failed command's
+/// number. The second has the kernel's number and these bits. The third is the last command whose
+/// failure the program has taken. A kernel writes the record only if the first word is not above the
+/// third, so the first cause is kept. For a bad index, four more words hold the command's number again,
+/// the number of the [`IndexSite`], the index and the length.
 #[derive(Debug)]
 pub enum Fault {}
 
-/// Kernels' names, by number.
-static NAMES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
+/// A bounds check in a kernel's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexSite {
+    /// What is indexed there, in quotes. There are several if the place does not tell them apart.
+    pub names: Vec<String>,
+    /// The file and the line.
+    pub place: String,
+    /// Whether the index can be negative.
+    pub is_signed: bool,
+}
+
+/// Kernels' names and sites, by number.
+static KERNELS: Mutex<Vec<(&'static str, Vec<IndexSite>)>> = Mutex::new(Vec::new());
+
+impl IndexSite {
+    /// Describes a failure of this check for an error message.
+    pub fn describe(&self, index: u64, len: u64) -> String {
+        let index = if self.is_signed { i128::from(index.cast_signed()) } else { index.into() };
+        let what = match self.names.as_slice() {
+            [] => format!("the length {len}"),
+            names => format!("{}, whose length is {len},", names.join(" or ")),
+        };
+        format!("the index {index} was out of bounds for {what} at {}", self.place)
+    }
+}
 
 impl Fault {
     /// An index was out of bounds.
@@ -31,37 +55,39 @@ impl Fault {
         }
     }
 
-    pub(crate) fn error(bits: u32) -> Error {
-        Error::kernel_fault(Self::describe(bits))
-    }
-
-    pub(crate) fn number_of(name: &'static str) -> u32 {
-        let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-        let number = names.iter().position(|known| *known == name).unwrap_or(names.len());
-        if number == names.len() {
-            names.push(name);
+    pub(crate) fn number_of(name: &'static str, sites: Vec<IndexSite>) -> u32 {
+        let (mut kernels, own) =
+            (KERNELS.lock().unwrap_or_else(PoisonError::into_inner), (name, sites));
+        let number = kernels.iter().position(|known| *known == own).unwrap_or(kernels.len());
+        if number == kernels.len() {
+            kernels.push(own);
         }
         number as u32
     }
 }
 
+/// The words of a fault record.
+const WORDS: usize = 7;
+/// The size of a fault record.
+pub(crate) const FAULT_RECORD_BYTES: usize = size_of::<[u64; WORDS]>();
+
 /// The fault record of a stream. Its memory stays valid until the stream's last command is settled.
-pub(super) struct FaultRecord(*const [AtomicU64; 3]);
+pub(super) struct FaultRecord(*const [AtomicU64; WORDS]);
 
 // SAFETY: the host only reaches it through atomics.
 unsafe impl Send for FaultRecord {}
 
 impl FaultRecord {
     /// # Safety
-    /// - `memory` is 24 aligned bytes of host memory that no work is using. It stays valid while a
-    ///   command is unsettled or the queue lives.
+    /// - `memory` is [`FAULT_RECORD_BYTES`] of aligned host memory that no work is using. It stays valid
+    ///   while a command is unsettled or the queue lives.
     pub(super) unsafe fn new(memory: *mut u8, stale: u64) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { memory.cast::<[u64; 3]>().write([0, 0, stale]) };
+        unsafe { memory.cast::<[u64; WORDS]>().write([0, 0, stale, 0, 0, 0, 0]) };
         Self(memory.cast())
     }
 
-    fn words(&self) -> &[AtomicU64; 3] {
+    fn words(&self) -> &[AtomicU64; WORDS] {
         // SAFETY: the promise of `new`. The record is only used to settle a command, or by a live
         // queue.
         unsafe { &*self.0 }
@@ -69,16 +95,21 @@ impl FaultRecord {
 
     /// The failure of a finished command in `after < seq <= through`.
     pub(super) fn failure_between(&self, after: u64, through: u64) -> Option<(u64, Error)> {
-        let [command, what, _] = self.words();
+        let [command, what, _, details @ ..] = self.words();
         let seq = Some(command.load(Ordering::Acquire))
             .filter(|seq| (after + 1..=through).contains(seq))?;
         let what = what.load(Ordering::Acquire);
-        let name = NAMES
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        let [detailed, site, index, len] =
+            details.each_ref().map(|word| word.load(Ordering::Acquire));
+        let kernels = KERNELS.lock().unwrap_or_else(PoisonError::into_inner);
+        let (name, sites) = kernels
             .get((what >> 32) as usize)
-            .copied();
-        Some((seq, Fault::error(what as u32).in_command(name.unwrap_or("a kernel"))))
+            .map_or(("a kernel", &[][..]), |(name, sites)| (name, sites));
+        let fault = match sites.get(site as usize).filter(|_| detailed == seq) {
+            Some(site) => site.describe(index, len),
+            None => Fault::describe(what as u32).into(),
+        };
+        Some((seq, Error::kernel_fault(fault).in_command(name)))
     }
 
     /// Lets later commands overwrite the failure of one up to `seq`.

@@ -24,7 +24,8 @@ use std::time::Instant;
 use enq_backend::RawStream;
 
 pub(crate) use epoch::Epoch;
-pub use fault::Fault;
+pub(crate) use fault::FAULT_RECORD_BYTES;
+pub use fault::{Fault, IndexSite};
 pub(crate) use future::TimelineFuture;
 pub(crate) use point::SyncPoint;
 pub(crate) use task_wait::TaskWait;

@@ -3,15 +3,15 @@
 
 use std::collections::TryReserveError;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Waker};
 
 use enq_core::{BoxError, ExecutionScope};
 
 use super::{
-    Faults, Geometry, HAS_CPU_CODE, HostLaunch, HostPlan, HostResult, SUB_GROUP_SIZE, WorkGroup,
-    gpu_only, isa,
+    Faults, Geometry, HAS_CPU_CODE, HostLaunch, HostPlan, HostResult, LaunchFaults, SUB_GROUP_SIZE,
+    WorkGroup, gpu_only, isa,
 };
 use crate::Group;
 use crate::launch::param::{Param, Position};
@@ -51,7 +51,7 @@ pub(super) struct Worker<'a> {
     pub(super) next: &'a dyn Fn() -> Option<usize>,
     root: &'a RootBarrier,
     /// The faults that the launch's threads have published.
-    pub(super) failed: &'a AtomicU32,
+    pub(super) failed: &'a LaunchFaults,
 }
 
 impl Worker<'_> {
@@ -147,14 +147,14 @@ type Work<'a> = dyn Fn(&Worker<'_>) -> Result<(), TryReserveError> + Sync + 'a;
 pub(super) fn distribute(launch: &HostLaunch<'_>, work: &Work<'_>) -> HostResult {
     let plan = &launch.plan;
     let groups: usize = (0..3).map(|axis| plan.global[axis] / plan.group_size[axis]).product();
-    let (root, failed, no_memory) = (RootBarrier::new(groups), AtomicU32::new(0), OnceLock::new());
+    let (root, failed, no_memory) =
+        (RootBarrier::new(groups), LaunchFaults::default(), OnceLock::new());
     let run = |next: &dyn Fn() -> Option<usize>| {
         let worker =
             Worker { plan, group: WorkGroup::new(plan), next, root: &root, failed: &failed };
         if let Err(error) = work(&worker) {
             no_memory.get_or_init(|| error);
-            // Other work-groups may be spinning for this one. Any bit ends their loops.
-            failed.store(u32::MAX, Ordering::Relaxed);
+            failed.stop_all();
         }
     };
 
@@ -178,7 +178,7 @@ pub(super) fn distribute(launch: &HostLaunch<'_>, work: &Work<'_>) -> HostResult
             "the variables of a work-group do not fit: {error}. {remedy}"
         )))?;
     }
-    Ok(failed.into_inner())
+    Ok(failed)
 }
 
 /// A barrier among the work-groups that have not ended.

@@ -1,12 +1,11 @@
 //! A plain range on the CPU: rows of work-items, as loops that the compiler can vectorise.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
 use enq_core::BoxError;
 
-use super::{Faults, HAS_CPU_CODE, HostLaunch, HostResult, gpu_only, isa};
+use super::{Faults, HAS_CPU_CODE, HostLaunch, HostResult, LaunchFaults, gpu_only, isa};
 use crate::Item;
 use crate::launch::param::{Param, Position};
 
@@ -44,7 +43,7 @@ struct Row<'a> {
     first: Item,
     len: usize,
     /// The faults that the launch's threads have published.
-    failed: &'a AtomicU32,
+    failed: &'a LaunchFaults,
 }
 
 /// A kernel's body with its arguments.
@@ -71,7 +70,7 @@ impl<P: Param, F: Fn(&Faults, P::Item)> isa::Loop<Row<'_>> for Bound<P, F> {
 
 /// Calls `run` for every row of the launch, on as many cores as are worth it.
 fn run_rows(launch: &HostLaunch<'_>, run: &(dyn Fn(&Row<'_>) + Sync)) -> HostResult {
-    let (size @ [width, height, _], failed) = (launch.plan.global, AtomicU32::new(0));
+    let (size @ [width, height, _], failed) = (launch.plan.global, LaunchFaults::default());
     distribute(launch, &|mut items| {
         while !items.is_empty() {
             let (x, line) = (items.start % width, items.start / width);
@@ -81,7 +80,7 @@ fn run_rows(launch: &HostLaunch<'_>, run: &(dyn Fn(&Row<'_>) + Sync)) -> HostRes
             items.start += len;
         }
     })?;
-    Ok(failed.into_inner())
+    Ok(failed)
 }
 
 /// Splits the launch into ranges of linear indices, and calls `run` for each.

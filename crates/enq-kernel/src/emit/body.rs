@@ -2,18 +2,10 @@
 
 use std::collections::HashSet;
 
-use enq_core::generated::Fault;
-
 use super::Emitter;
 use super::stops::FaultScope;
 use super::types::is_empty;
 use crate::ir::{Id, Path, Root, Rvalue, Step, Stmt, Ty, Unroll};
-
-/// The C++ that records a bad index. It goes in the branch that a failed check takes, so nothing is
-/// tested twice.
-pub(super) fn bad_index() -> String {
-    format!("cx.faults |= {}", Fault::BAD_INDEX)
-}
 
 impl Emitter<'_> {
     pub(super) fn function(&mut self, index: usize) {
@@ -78,7 +70,7 @@ impl Emitter<'_> {
                 let store = self.store(path, &self.name(*value));
                 self.line(self.guard(path).map_or_else(
                     || store.clone(),
-                    |guard| format!("if ({guard}) {store} else {};", bad_index()),
+                    |guard| format!("if ({guard}) {store} else {};", self.bad_index(path)),
                 ));
             }
             Stmt::If(condition) => self.line(format!("if ({}) {{", self.name(*condition))),
@@ -118,7 +110,7 @@ impl Emitter<'_> {
                 self.guard(path).map_or_else(
                     || load.clone(),
                     |guard| {
-                        format!("{guard} ? {load} : ({}, {})", bad_index(), self.types.zero(ty))
+                        format!("{guard} ? {load} : ({}, {})", self.bad_index(path), self.types.zero(ty))
                     },
                 )
             }
@@ -127,7 +119,7 @@ impl Emitter<'_> {
                 None => format!("&{}", self.place(path)),
                 Some(guard) => {
                     let spare = format!("&(spare{} = {})", id.0, self.types.zero(&path.ty));
-                    format!("{guard} ? &{} : ({}, {spare})", self.place(path), bad_index())
+                    format!("{guard} ? &{} : ({}, {spare})", self.place(path), self.bad_index(path))
                 }
             },
             Rvalue::Op(op, args) => self.op(*op, args, ty).unwrap_or_else(|| {

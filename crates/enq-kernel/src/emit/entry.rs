@@ -76,8 +76,9 @@ impl Emitter<'_> {
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {launch, 0, false, false};");
         self.shared_arguments(&params);
+        self.note_lengths();
         self.work_items(entry.form, &params);
-        self.line("enq_report(launch, cx.faults);");
+        self.line("enq_report(cx);");
         self.line("}");
     }
 

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use super::Emitter;
-use super::body::bad_index;
 use super::types::Types;
 use crate::ir::{Constant, Id, Op, Rvalue, Stmt, Ty};
 
@@ -66,7 +65,7 @@ impl Emitter<'_> {
                     Some(guard) => {
                         format!(
                             "{declared} {name}{{}}; if ({guard}) {{ {copy} }} else {};",
-                            bad_index()
+                            self.bad_index(path)
                         )
                     }
                 }
@@ -84,7 +83,7 @@ impl Emitter<'_> {
             Stmt::Store(path, _) if program.cell(path).is_none() => {
                 let copy = copy(ty, &self.place(path), &name);
                 self.guard(path).map_or(copy.clone(), |guard| {
-                    format!("if ({guard}) {{ {copy} }} else {};", bad_index())
+                    format!("if ({guard}) {{ {copy} }} else {};", self.bad_index(path))
                 })
             }
             _ => return false,

@@ -2,6 +2,7 @@
 
 mod body;
 mod entry;
+mod faults;
 mod large;
 mod numeric;
 mod ops;
@@ -39,6 +40,7 @@ struct Emitter<'a> {
     program: &'a Program,
     types: Types,
     fault_scope: FaultScope,
+    checks: faults::Checks,
     /// The large array that the last statement filled, if it did.
     last_filled: Option<Id>,
     code: String,
@@ -53,6 +55,7 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
         program,
         types: Types::default(),
         fault_scope: program.fault_scope(),
+        checks: faults::Checks::of(program),
         last_filled: None,
         code: String::new(),
         depth: 0,
@@ -67,7 +70,8 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
     }
 
     let own = emitter.types.definitions + "\n" + &emitter.code;
-    let mut source = entry.definitions() + include_str!("prelude/base.h");
+    let mut source =
+        entry.definitions() + &emitter.checks.definition() + include_str!("prelude/base.h");
     for (_, section) in
         SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word)))
     {

@@ -1,7 +1,5 @@
 //! C++ for each operation of the IR. Those on one number are in `numeric`.
 
-use enq_core::generated::Fault;
-
 use super::stops::FaultScope;
 use super::types::scalar;
 use super::{Emitter, numeric};
@@ -54,10 +52,10 @@ impl Emitter<'_> {
             }
             Op::AtomicAt => {
                 let Ty::Slice(_, memory) = first? else { return None };
-                let inside = in_bounds(types.get(1)?, b, &format!("{a}.n"));
+                let (inside, failure) = (args.get(2)?, self.failure(*ids.get(2)?));
                 let parts = [
                     format!("{a}.p + {b}"),
-                    format!("enq_check(cx, {inside}, {})", Fault::BAD_INDEX),
+                    format!("{inside} || ({failure}, false)"),
                     u32::from(*memory != Memory::Local).to_string(),
                 ];
                 self.types.make(output, parts)

@@ -2,8 +2,11 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::panic::Location;
 
-use super::{Constant, Function, Id, Memory, Op, Path, Program, Root, Rvalue, Step, Stmt, Ty};
+use super::{
+    Constant, Function, Id, Memory, Op, Path, Program, Root, Rvalue, Site, Step, Stmt, Ty,
+};
 use crate::launch::LOCAL_ALIGNMENT;
 
 #[derive(Default)]
@@ -16,6 +19,8 @@ pub(super) struct Builder {
     pub(super) paths: Vec<Path>,
     /// Arrays of local memory: where in the source, of what type, and at what offset.
     arrays: Vec<(usize, TypeId, usize)>,
+    /// Where in the source the place is that is being indexed.
+    pub(super) location: Option<&'static Location<'static>>,
 }
 
 thread_local! {
@@ -148,6 +153,7 @@ impl Builder {
 
     pub(super) fn index(&mut self, path: Path, index: Id) -> Path {
         let path = self.referent(path);
+        let name = self.name_of(&path);
         let (mut element, len) = match path.ty.clone() {
             Ty::Array(element, len) | Ty::Vector(element, len) => {
                 (path.step(Step::Index(index), *element), self.usize(len))
@@ -159,7 +165,7 @@ impl Builder {
             }
             Ty::Slice(element, Memory::Atomic) => {
                 let (ty, slice) = (Ty::Atomic(element), self.load(path));
-                let atomic = self.define(ty.clone(), Rvalue::Op(Op::AtomicAt, vec![slice, index]));
+                let atomic = self.atomic_at(ty.clone(), slice, index);
                 let variable = self.declare(ty, "atomic", Some(atomic));
                 return self.whole(variable);
             }
@@ -172,8 +178,57 @@ impl Builder {
             }
             _ => return self.refuse("only arrays, vectors and slices can be indexed", path),
         };
-        element.checks.push(self.define(Ty::Bool, Rvalue::Op(Op::InBounds, vec![index, len])));
+        element.checks.push(self.in_bounds(name, index, len));
         element
+    }
+
+    /// The bounds check of an index into what the source calls `name`.
+    pub(super) fn in_bounds(&mut self, name: String, index: Id, len: Id) -> Id {
+        let check = self.define(Ty::Bool, Rvalue::Op(Op::InBounds, vec![index, len]));
+        let site = |location| Site { check, index, len, name, location };
+        self.program.sites.extend(self.location.map(site));
+        check
+    }
+
+    /// The atomic, of the type `ty`, at an index of a slice.
+    pub(super) fn atomic_at(&mut self, ty: Ty, slice: Id, index: Id) -> Id {
+        if matches!(self.program.ty(slice), Ty::Address(_)) {
+            return self.define(ty, Rvalue::Op(Op::AtomicAt, vec![slice, index]));
+        }
+        let len = self.define(Ty::USIZE, Rvalue::Op(Op::Len, vec![slice]));
+        let check = self.in_bounds(self.name_of_value(slice), index, len);
+        self.define(ty, Rvalue::Op(Op::AtomicAt, vec![slice, index, check]))
+    }
+
+    /// The variable that a place is in, with the fields that lead to it before any index.
+    pub(super) fn name_of(&self, path: &Path) -> String {
+        let (mut name, mut ty) = match path.root {
+            Root::Variable(id) => (self.program.values[id.0].1.into(), self.program.ty(id).clone()),
+            Root::Target(id) => match self.program.ty(id) {
+                Ty::Pointer(target) => (self.name_of_value(id), (**target).clone()),
+                _ => return String::new(),
+            },
+            Root::Element(slice, _) => return self.name_of_value(slice),
+        };
+        if name.is_empty() {
+            return name;
+        }
+        for step in &path.steps {
+            let Step::Field(number) = step else { break };
+            let Some((field, inner)) = ty.fields().into_iter().nth(*number) else { break };
+            (name, ty) = (format!("{name}.{field}"), inner);
+        }
+        name
+    }
+
+    /// The name of the place that a value was loaded from.
+    pub(super) fn name_of_value(&self, value: Id) -> String {
+        let body = self.open.last().map_or(&[][..], |function| &function.body);
+        let name = body.iter().rev().find_map(|stmt| match stmt {
+            Stmt::Define(id, Rvalue::Load(path)) if *id == value => Some(self.name_of(path)),
+            _ => None,
+        });
+        name.unwrap_or_default()
     }
 
     /// The offset of an array of local memory.

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::atomic::AtomicBool;
 
 use super::builder::Builder;
@@ -64,6 +65,12 @@ pub fn never<T: Typed>() -> Expr<T> {
 
 pub fn op<T: Typed>(op: Op, args: &[Id]) -> Expr<T> {
     expr(untyped::op(T::ty, op, args))
+}
+
+/// `slice.atomic(index)`.
+pub fn atomic_at<T: Typed>(slice: Id, index: Id, site: &'static Location<'static>) -> Expr<T> {
+    untyped::locate(site);
+    expr(untyped::atomic_at(T::ty, slice, index))
 }
 
 /// `==` or `!=`.
@@ -171,10 +178,12 @@ impl<T> Place<T> {
         place(untyped::field(self.0, name))
     }
 
+    #[track_caller]
     pub fn index<U>(self, index: Id) -> Place<U>
     where
         T: Indexable,
     {
+        untyped::locate(Location::caller());
         place(untyped::index(self.0, index))
     }
 

@@ -8,6 +8,7 @@ mod builder;
 mod handles;
 mod op;
 pub mod pattern;
+mod sites;
 mod ty;
 mod untyped;
 
@@ -16,10 +17,11 @@ use std::collections::HashSet;
 pub(crate) use builder::trace;
 pub(crate) use handles::vector_op;
 pub use handles::{
-    Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, call,
+    Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, atomic_at, call,
     confirm_callee, constant, declare, equality, literal, local, never, op, parameter, variable,
 };
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation};
+pub(crate) use sites::{Origin, Site};
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 
 /// A value or a variable.
@@ -37,6 +39,8 @@ pub(crate) struct Program {
     pub(crate) local_bytes: usize,
     /// The variables that may change after they are declared.
     pub(crate) changed: HashSet<Id>,
+    /// Its bounds checks.
+    pub(crate) sites: Vec<Site>,
     /// What rustc accepted but the language lacks.
     pub(crate) problems: Vec<String>,
     /// Whether its launch is `unsafe`, and promises that it has no fault and no race.

@@ -67,6 +67,15 @@ pub(super) fn index(whole: usize, index: Id) -> usize {
     place(|builder| builder.index(builder.paths[whole].clone(), index))
 }
 
+/// Notes that the bounds checks which follow are at this place in the source.
+pub(super) fn locate(location: &'static std::panic::Location<'static>) {
+    with(|builder| builder.location = Some(location));
+}
+
+pub(super) fn atomic_at(ty: GetTy, slice: Id, index: Id) -> Id {
+    with(|builder| builder.atomic_at(ty(), slice, index))
+}
+
 pub(super) fn value_at(place: usize, get: fn(&mut Builder, Path) -> Id) -> Id {
     with(|builder| get(builder, builder.paths[place].clone()))
 }

@@ -7,11 +7,12 @@
 use std::cell::{Cell, OnceCell};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
+use std::panic::Location;
 
 use enq_core::Element;
 
 use super::memory::{load_cell, store_cell, store_part_of_cell};
-use super::{Atomic, AtomicType, Atomics, Cells, Local, Shared};
+use super::{Atomic, AtomicType, Atomics, Cells, Local};
 use crate::cpu::Faults;
 use crate::ir::Expr;
 use crate::types::Owned;
@@ -47,9 +48,21 @@ pub trait __HasType {
 
 impl<T> __HasType for __SubscriptType<T> {}
 
+/// Gives a place in the program's source. Only a method's call can have that place alone as its span.
+pub struct __Here;
+
+impl __Here {
+    #[inline(always)]
+    #[track_caller]
+    pub fn location(self) -> &'static Location<'static> {
+        Location::caller()
+    }
+}
+
 /// One read, write or borrow of a place that has indices in it, such as `x[i].field[j]`.
 pub struct __Access<'f> {
     faults: &'f Faults,
+    site: &'static Location<'static>,
     /// Whether an index into an array was bad, so that the first element stands in for the place.
     out_of_bounds: Cell<bool>,
     /// The address and the size of what was written.
@@ -58,8 +71,14 @@ pub struct __Access<'f> {
 
 impl<'f> __Access<'f> {
     #[inline(always)]
-    pub fn new(faults: &'f Faults) -> Self {
-        Self { faults, out_of_bounds: Cell::new(false), written: Cell::new((0, 0)) }
+    pub fn new(faults: &'f Faults, site: &'static Location<'static>) -> Self {
+        Self { faults, site, out_of_bounds: Cell::new(false), written: Cell::new((0, 0)) }
+    }
+
+    /// Returns `index` if it is below `len`, and otherwise records a fault.
+    #[inline(always)]
+    pub(crate) fn check(&self, index: impl Int, len: usize) -> Option<usize> {
+        self.faults.check(index, len, self.site)
     }
 
     #[inline(always)]
@@ -89,7 +108,7 @@ impl<'f> __Access<'f> {
     /// The element of an array of `len` that `index` leads to.
     #[inline(always)]
     fn element(&self, index: impl Int, len: usize) -> usize {
-        let index = self.faults.check(index, len);
+        let index = self.check(index, len);
         self.out_of_bounds.set(self.out_of_bounds.get() | index.is_none());
         index.unwrap_or(0)
     }
@@ -124,7 +143,7 @@ pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
 
     #[inline(always)]
     fn __set(&self, index: impl Int, value: T, access: &__Access<'_>) {
-        if let Some(index) = access.faults.check(index, self.__len()) {
+        if let Some(index) = access.check(index, self.__len()) {
             self.__write(index, value, 0..size_of::<T>());
         }
     }
@@ -133,7 +152,7 @@ pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
     fn __update<'a>(&self, index: impl Int, access: &'a __Access<'a>) -> __Update<'a, T, Self> {
         __Update {
             cells: *self,
-            index: access.faults.check(index, self.__len()),
+            index: access.check(index, self.__len()),
             value: self.__at(index, access).0,
             access,
         }
@@ -184,7 +203,7 @@ impl<T: Real, W: Width> __IndexedMut<T> for VecN<T, W> {
 impl<T: Element> __Indexed<T> for [T] {
     #[inline(always)]
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> &T {
-        access.faults.check(index, self.len()).map_or(zero(), |index| &self[index])
+        access.check(index, self.len()).map_or(zero(), |index| &self[index])
     }
 }
 
@@ -208,7 +227,7 @@ macro_rules! cells {
             #[inline(always)]
             fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T> {
                 // SAFETY: the index was checked. Other threads only reach it as a cell or an atomic.
-                __Value(self.place(index, access.faults).map_or(T::zeroed(), |ptr| unsafe { $load(ptr) }))
+                __Value(self.place(index, access).map_or(T::zeroed(), |ptr| unsafe { $load(ptr) }))
             }
         }
 
@@ -242,7 +261,7 @@ cells! {
 impl<T: AtomicType> __Loaded<Atomic<T>> for Atomics<T> {
     #[inline(always)]
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<Atomic<T>> {
-        __Value(self.checked_atomic(index, access.faults))
+        __Value(Atomic(self.place(index, access)))
     }
 }
 

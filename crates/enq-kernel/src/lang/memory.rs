@@ -2,10 +2,12 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use enq_core::Element;
 
+use super::indexing::__Access;
 use super::{Atomic, AtomicType};
 use crate::KernelType;
 use crate::cpu::Faults;
@@ -20,7 +22,12 @@ use crate::types::{handle_type, owned};
 #[doc(hidden)]
 pub trait Shared {
     type Element;
-    fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<Self::Element>;
+    fn checked_atomic(
+        self,
+        index: impl crate::Int,
+        site: &'static Location<'static>,
+        faults: &Faults,
+    ) -> Atomic<Self::Element>;
 }
 
 macro_rules! slices {
@@ -54,12 +61,12 @@ macro_rules! slices {
             where
                 T: AtomicType,
             {
-                self.checked_atomic(index, &Faults::default())
+                self.checked_atomic(index, Location::caller(), &Faults::default())
             }
 
             #[inline(always)]
-            pub(crate) fn place(self, index: impl crate::Int, faults: &Faults) -> Option<*mut T> {
-                faults.check(index, self.len).map(|index| self.ptr.wrapping_add(index))
+            pub(crate) fn place(self, index: impl crate::Int, access: &__Access<'_>) -> Option<*mut T> {
+                access.check(index, self.len).map(|index| self.ptr.wrapping_add(index))
             }
         }
 
@@ -67,8 +74,8 @@ macro_rules! slices {
             type Element = T;
 
             #[inline(always)]
-            fn checked_atomic(self, index: impl crate::Int, faults: &Faults) -> Atomic<T> {
-                Atomic(self.place(index, faults))
+            fn checked_atomic(self, index: impl crate::Int, site: &'static Location<'static>, faults: &Faults) -> Atomic<T> {
+                Atomic(self.place(index, &__Access::new(faults, site)))
             }
         }
     )*};

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::panic::Location;
 
 use enq_core::Element;
 
@@ -40,7 +41,7 @@ impl<T> Ptr<T> {
     where
         T: AtomicType,
     {
-        self.checked_atomic(index, &Faults::default())
+        self.checked_atomic(index, Location::caller(), &Faults::default())
     }
 
     /// What the derive of `KernelType` gives each field.
@@ -108,7 +109,12 @@ impl<T: AtomicType> Shared for Ptr<T> {
     type Element = T;
 
     #[inline(always)]
-    fn checked_atomic(self, index: impl Int, faults: &Faults) -> Atomic<T> {
-        self.on_host().checked_atomic(index, faults)
+    fn checked_atomic(
+        self,
+        index: impl Int,
+        site: &'static Location<'static>,
+        faults: &Faults,
+    ) -> Atomic<T> {
+        self.on_host().checked_atomic(index, site, faults)
     }
 }

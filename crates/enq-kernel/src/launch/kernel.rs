@@ -227,7 +227,8 @@ impl Kernel {
 
         // SAFETY: the emitter's source is sound for the arguments that `Param` binds.
         let load = || unsafe {
-            generated::load(device, &source, &emit::entry_name(self.name()), self.name())
+            let entry = emit::entry_name(self.name());
+            generated::load(device, &source, &entry, self.name(), program.describe_sites())
         };
         let loaded = (!device.has_host_memory()).then(load).transpose()?;
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());

@@ -211,7 +211,10 @@ unsafe fn submit(
             Plan::Nothing => return args.order(queue, kernel.name()),
             Plan::Host(plan) => {
                 let job = host_job.ok_or_else(|| no_cpu_code(kernel.name(), device))?();
-                let run = move |cores: &_| job(&HostLaunch { cores, plan });
+                let own = *kernel;
+                let run = move |cores: &_| {
+                    Ok(job(&HostLaunch { cores, plan })?.describe(&|| own.trace()))
+                };
                 return args.launch_on_host(queue, kernel.name(), plan.may_spin, run);
             }
         }

@@ -55,9 +55,13 @@ pub(super) unsafe fn load_once(
     let compile = || {
         let Source { name, entry, text } = source()?;
         require_grid(device.info(), name)?;
-        let load = if reports_faults { generated::load } else { generated::load_quiet };
         // SAFETY: the caller's promise.
-        unsafe { load(device, &text, &entry, name) }
+        unsafe {
+            match reports_faults {
+                true => generated::load(device, &text, &entry, name, Vec::new()),
+                false => generated::load_quiet(device, &text, &entry, name),
+            }
+        }
     };
     generated::cached(device, key, &compile).map(|&loaded| LoadedKernel(loaded))
 }

@@ -160,6 +160,10 @@ impl Printer<'_> {
                 return quote!(#rt::ir::local #generics(#site));
             }
             CpuForm::FaultCheck => return quote!(#rt::ir::op::<()>(#own, &[#(#names.id()),*])),
+            _ if op.name == "atomic" => {
+                let here = self.here(span);
+                quote!(#rt::ir::atomic_at(#(#names.id(),)* #here))
+            }
             _ if op.name == "eq" || op.name == "ne" => quote!(#rt::ir::equality(#own, #(#names),*)),
             _ => quote!(#rt::ir::op(#own, &[#(#names.id()),*])),
         };

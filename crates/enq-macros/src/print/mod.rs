@@ -88,6 +88,12 @@ impl<'a> Printer<'a> {
         self.rt.clone().into_iter().map(place).collect()
     }
 
+    /// The `Location` of `span`, which an index fault names.
+    fn here(&self, span: Span) -> TokenStream {
+        let rt = self.rt;
+        quote_spanned!(span=> #rt::indexing::__Here.location())
+    }
+
     /// The code `value` of the subscript with this number. If it is deferred, its type is noted.
     fn subscript(&self, number: usize, value: TokenStream) -> TokenStream {
         let ty = subscript_type(number);
@@ -118,6 +124,10 @@ impl<'a> Printer<'a> {
         let rt = self.rt_at(span);
         let (receiver, rest) = (args.first(), args.get(1..).unwrap_or_default());
         match &op.form {
+            CpuForm::Runtime { path, .. } if op.name == "atomic" => {
+                let here = self.here(span);
+                quote_spanned!(span=> #rt::#path(#(#args,)* #here, #faults))
+            }
             CpuForm::Runtime { path, faults: true } => {
                 quote_spanned!(span=> #rt::#path(#(#args,)* #faults))
             }

@@ -24,12 +24,16 @@ fn access() -> Ident {
     private("access", Span::call_site())
 }
 
-/// Whether an index leads to this place.
-fn is_indexed(place: &Expr) -> bool {
+/// The span of the last index that leads to this place.
+fn last_index(place: &Expr) -> Option<Span> {
     match &place.kind {
-        Kind::Field(base, _) | Kind::Deref(base) => is_indexed(base),
-        kind => matches!(kind, Kind::Index(..)),
+        Kind::Field(base, _) | Kind::Deref(base) => last_index(base),
+        kind => matches!(kind, Kind::Index(..)).then_some(place.span),
     }
+}
+
+fn is_indexed(place: &Expr) -> bool {
+    last_index(place).is_some()
 }
 
 fn declared(setup: &Setup) -> TokenStream {
@@ -134,8 +138,8 @@ impl Printer<'_> {
 
     /// The place's `__Access`. It is made last, as the place's indices may have accesses of their own.
     fn new_access(&self, place: &Expr) -> Option<(Ident, TokenStream)> {
-        let (rt, faults) = (self.rt, faults());
-        is_indexed(place).then(|| (access(), quote!(#rt::indexing::__Access::new(#faults))))
+        let (rt, faults, here) = (self.rt, faults(), self.here(last_index(place)?));
+        Some((access(), quote!(#rt::indexing::__Access::new(#faults, #here))))
     }
 
     fn fresh(&self, name: &str, span: Span) -> Ident {

@@ -27,8 +27,9 @@ struct enq_item { u64 id[3], size[3]; };
 
 // The first parameter of every kernel.
 struct enq_launch {
-  volatile u64* record;  // For the host: the failed command, what failed, and the last stale command.
-  u64* words;            // On the device: the last command that reported, the root barrier, and a graph's first command.
+  volatile u64* record;  // For the host: the failed command, what failed, the last stale command, and a bad index.
+  u64* words;            // On the device: the last command that reported, the root barrier, a graph's first command,
+                         // and the last command that reported an index.
   u64 command;           // With 1 in the two top bits, it is a graph's first; with 2, it counts from that.
                          // The next bit says that a kernel follows which waits for this one, and the next that the grid is small.
   u32 kernel, local_bytes;
@@ -45,9 +46,12 @@ ENQ_FN u64 enq_command(const enq_launch& launch) {
 // A work-item's own state.
 struct enq_context {
   const enq_launch& launch;
-  u32 faults;
+  u32 faults;      // Four bits for their kinds. Above them is the code of the last bad index: see `emit/faults.rs`.
   bool publishes;  // Whether others may be spinning, and must be told of a fault before it waits for them.
   bool has_looked;  // Whether one of its loops has looked for a fault of an earlier kernel.
+  u32 narrow_index;  // A bad index of up to 32 bits. It has its own field, so that one instruction keeps it.
+  u64 index;
+  u64 lengths[1 + ENQ_LENGTHS];  // The length that it failed against, and then those that never change.
 };
 
 // Makes a small kernel work out `digest` before it waits, and so takes that and the first loads of its
@@ -74,18 +78,41 @@ ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 
 // Only one work-item of a launch goes over the bus, and only the first failure is kept.
 // Inlined, it makes ptxas 13.0 schedule the loop of a tiled product 6% slower.
-static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults) {
+// A work-item may report a fault that another has published, so the details are claimed on their own.
+static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults, u64 index, u64 length) {
   const u64 command = enq_command(launch);
+  if (faults >> 12 && atomicExch(launch.words + 3, command) != command) {
+    const u64 failed = launch.record[0];
+    if (failed <= launch.record[2] || failed == command) {
+      launch.record[4] = (faults >> 12) - 1, launch.record[5] = index, launch.record[6] = length;
+      __threadfence_system();
+      launch.record[3] = command;
+    }
+  }
   if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
-    launch.record[1] = (u64)launch.kernel << 32 | faults;
+    launch.record[1] = (u64)launch.kernel << 32 | (faults & 15);
     __threadfence_system();
     launch.record[0] = command;
   }
 }
 
-ENQ_FN void enq_report(const enq_launch& launch, u32 faults) {
+ENQ_FN void enq_report_own_faults(const enq_context& cx) {
+  u64 length = cx.lengths[0];
+#pragma unroll
+  for (u32 slot = 1; slot <= ENQ_LENGTHS; ++slot) length = (cx.faults >> 5 & 127) == slot ? cx.lengths[slot] : length;
+  enq_report_faults(cx.launch, cx.faults, cx.faults & 16 ? cx.narrow_index : cx.index, length);
+}
+
+ENQ_FN void enq_report(const enq_context& cx) {
+  const enq_launch& launch = cx.launch;
   if (enq_form(launch) == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = enq_number(launch);
-  if (faults) enq_report_faults(launch, faults);
+  if (cx.faults) enq_report_own_faults(cx);
+}
+
+template <u32 CODE> ENQ_FN void enq_bad_index(enq_context& cx, u64 index, u64 length) {
+  cx.faults = CODE;
+  if (CODE & 16) cx.narrow_index = (u32)index; else cx.index = index;
+  if ((CODE >> 5 & 127) == 0) cx.lengths[0] = length;
 }
 
 ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {

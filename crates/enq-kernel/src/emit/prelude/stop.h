@@ -21,8 +21,8 @@ ENQ_FN bool enq_launch_has_failed(const enq_context& cx) {
 // duties of any other work-item: it numbers a graph, and reports a fault that was only published.
 ENQ_FN void enq_stop(const enq_context& cx) {
   if (enq_form(cx.launch) == 1) cx.launch.words[2] = enq_number(cx.launch);
-  const u32 faults = cx.faults ? cx.faults : (u32)(*(volatile u64*)cx.launch.words >> 60);
-  if (faults) enq_report_faults(cx.launch, faults);
+  const u32 published = (u32)(*(volatile u64*)cx.launch.words >> 60);
+  if (cx.faults) enq_report_own_faults(cx); else if (published) enq_report_faults(cx.launch, published, 0, 0);
 #if ENQ_HIP
   __builtin_amdgcn_endpgm();
 #else

@@ -1,0 +1,92 @@
+//! C++ that records a bad index, with its site, its value and the length.
+//!
+//! A failed check only moves values into the work-item's `enq_context`, so a check still needs no branch.
+//! A length that is the same for the whole launch is not even moved: the site's code names it, and it
+//! is looked up when the fault is reported.
+
+use std::collections::HashMap;
+
+use enq_core::generated::Fault;
+
+use super::Emitter;
+use crate::ir::{Id, Origin, Path, Program, Ty};
+
+/// The fields of a fault's code, above its [`Fault`] bits. `prelude/base.h` takes them apart.
+const NARROW: u32 = 1 << 4;
+const LENGTH_SHIFT: u32 = 5;
+const SITE_SHIFT: u32 = 12;
+
+/// How each bounds check of a program records its failure.
+pub(super) struct Checks {
+    /// By the check's value: the site's number, and its code.
+    codes: HashMap<Id, (usize, u32)>,
+    /// The lengths that are the same for the whole launch, as expressions of the entry point.
+    lengths: Vec<String>,
+}
+
+impl Checks {
+    pub(super) fn of(program: &Program) -> Self {
+        let (origins, mut codes, mut lengths) = (program.origins(), HashMap::new(), Vec::new());
+        let sites = program.sites.iter().enumerate().take((u32::MAX >> SITE_SHIFT) as usize);
+        for (number, site) in sites {
+            let slot = origins.of(site.len).and_then(|origin| {
+                let length = expression(&origin);
+                if !lengths.contains(&length) && lengths.len() < 64 {
+                    lengths.push(length.clone());
+                }
+                lengths.iter().position(|known| *known == length)
+            });
+            let is_narrow =
+                matches!(program.ty(site.index), Ty::Int { bits: ..=32, signed: false });
+            let code = (number as u32 + 1) << SITE_SHIFT
+                | slot.map_or(0, |slot| slot as u32 + 1) << LENGTH_SHIFT
+                | if is_narrow { NARROW } else { 0 }
+                | Fault::BAD_INDEX;
+            codes.insert(site.check, (number, code));
+        }
+        Self { codes, lengths }
+    }
+
+    /// The `#define` that the prelude needs.
+    pub(super) fn definition(&self) -> String {
+        format!("#define ENQ_LENGTHS {}\n", self.lengths.len())
+    }
+}
+
+fn expression(origin: &Origin) -> String {
+    let part = |number: &usize, fields: &[usize]| {
+        fields.iter().fold(format!("a{number}"), |whole, field| format!("{whole}.m{field}"))
+    };
+    match origin {
+        Origin::Constant(len) => format!("{len}ull"),
+        Origin::Argument(number, fields) => part(number, fields),
+        Origin::Length(number, fields) => part(number, fields) + ".n",
+    }
+}
+
+impl Emitter<'_> {
+    /// Tells the context the lengths that codes name. The arguments must have been declared.
+    pub(super) fn note_lengths(&mut self) {
+        for (slot, length) in self.checks.lengths.clone().iter().enumerate() {
+            self.line(format!("cx.lengths[{}] = {length};", slot + 1));
+        }
+    }
+
+    /// The expression for the branch in which one of the path's checks has failed.
+    pub(super) fn bad_index(&self, path: &Path) -> String {
+        let mut checks = path.checks.iter().rev();
+        let last = checks.next().map_or_else(String::new, |check| self.failure(*check));
+        checks.fold(last, |later, check| {
+            format!("({} ? {later} : {})", self.name(*check), self.failure(*check))
+        })
+    }
+
+    /// The expression that records that `check` has failed.
+    pub(super) fn failure(&self, check: Id) -> String {
+        let Some(&(number, code)) = self.checks.codes.get(&check) else {
+            return format!("(void)(cx.faults |= {})", Fault::BAD_INDEX);
+        };
+        let site = &self.program.sites[number];
+        format!("enq_bad_index<{code}u>(cx, {}, {})", self.name(site.index), self.name(site.len))
+    }
+}
