@@ -8,6 +8,7 @@ pub(crate) mod handles;
 mod kernel;
 pub(crate) mod onednn;
 pub(crate) mod openblas;
+pub(crate) mod opencl;
 pub(crate) mod parts;
 mod pinned;
 pub(crate) mod solver;

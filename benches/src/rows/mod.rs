@@ -7,6 +7,7 @@ mod bnorm;
 pub(crate) mod compile;
 mod copy;
 mod cpu;
+mod cpu_groups;
 mod eltwise;
 pub(crate) mod kernel;
 mod lapack;
@@ -41,6 +42,7 @@ pub(crate) fn all() -> Vec<Row> {
         benchdnn::rows,
         bnorm::rows,
         scale::rows,
+        cpu_groups::rows,
     ];
     areas.into_iter().flat_map(|rows| rows()).collect()
 }
