@@ -96,11 +96,14 @@ static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults,
   }
 }
 
+// It chooses with masks. A choice between two fields would become one between their addresses, and
+// force the context from registers into memory.
 ENQ_FN void enq_report_own_faults(const enq_context& cx) {
-  u64 length = cx.lengths[0];
+  const u64 is_narrow = 0ull - (cx.faults >> 4 & 1);
+  u64 length = 0;
 #pragma unroll
-  for (u32 slot = 1; slot <= ENQ_LENGTHS; ++slot) length = (cx.faults >> 5 & 127) == slot ? cx.lengths[slot] : length;
-  enq_report_faults(cx.launch, cx.faults, cx.faults & 16 ? cx.narrow_index : cx.index, length);
+  for (u32 slot = 0; slot <= ENQ_LENGTHS; ++slot) length |= cx.lengths[slot] & (0ull - ((cx.faults >> 5 & 127) == slot));
+  enq_report_faults(cx.launch, cx.faults, (cx.narrow_index & is_narrow) | (cx.index & ~is_narrow), length);
 }
 
 ENQ_FN void enq_report(const enq_context& cx) {
