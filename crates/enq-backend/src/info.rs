@@ -150,6 +150,9 @@ pub struct DeviceInfo {
     pub graphs: bool,
     /// Whether it honours a [`Priority`]. Otherwise it refuses all but the normal one.
     pub priorities: bool,
+    /// Whether its kernels' cooperative matrices run on tensor cores, and their copies into local memory
+    /// are asynchronous. Otherwise both work by ordinary instructions.
+    pub tensor_cores: bool,
     /// The path that the build's features chose for operators.
     pub default_path: Path,
     /// The limits of a launch, if it runs kernels.
@@ -171,6 +174,7 @@ impl DeviceInfo {
             native_commands: false,
             graphs: false,
             priorities: false,
+            tensor_cores: false,
             default_path: Path::HostTask,
             launch_limits: None,
             progress: Progress::default(),

@@ -43,6 +43,7 @@ struct Device {
     native_commands: bool,
     graphs: bool,
     priorities: bool,
+    tensor_cores: bool,
     path: String,
     /// The forward progress of each actor within each coordination scope. It is empty for a device
     /// that runs no kernels.
@@ -109,6 +110,7 @@ impl From<&DeviceInfo> for Device {
             native_commands: info.native_commands,
             graphs: info.graphs,
             priorities: info.priorities,
+            tensor_cores: info.tensor_cores,
             path: info.default_path.to_string(),
             progress: progress(info),
             root_barrier: info.progress.root_barrier,
@@ -137,6 +139,7 @@ impl Display for Report {
                 (device.graphs, "graphs"),
                 (device.priorities, "priorities"),
                 (device.root_barrier, "root barrier"),
+                (device.tensor_cores, "tensor cores"),
             ];
             let has: Vec<_> = all.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
             table.row(&[

@@ -113,6 +113,10 @@ unsafe impl Api for Context {
         Ok(format!("sm_{}", self.capability))
     }
 
+    fn has_tensor_cores(&self) -> bool {
+        self.capability >= crate::compiler::FIRST_WITH_TENSOR_CORES
+    }
+
     fn total_memory(&self) -> Status<usize> {
         let mut bytes = 0;
         // SAFETY: the pointer is to a local.

@@ -14,6 +14,9 @@ static COMPILER: Compiler = unsafe { Compiler::new(&NVRTC, "nvrtc") };
 /// ended. The kernel waits for its predecessor only if it was compiled for such a target too.
 pub(crate) const FIRST_WITH_DEPENDENT_LAUNCH: i32 = 90;
 
+/// From this compute capability on, generated kernels use `mma`, `ldmatrix` and `cp.async`.
+pub(crate) const FIRST_WITH_TENSOR_CORES: i32 = 80;
+
 /// Compiles for a device of this compute capability. If NVRTC is older than the device, the result
 /// is PTX for the newest target that it knows, which the driver compiles further.
 pub fn compile(source: &CStr, options: &[&CStr], capability: i32) -> Result<Vec<u8>> {

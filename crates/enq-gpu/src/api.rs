@@ -116,6 +116,10 @@ pub unsafe trait Api: crate::GraphApi + Send + Sync + 'static {
     fn name(&self) -> Status<String>;
     /// The target to compile for.
     fn architecture(&self) -> Status<String>;
+    /// Whether generated kernels get the instructions of tensor cores.
+    fn has_tensor_cores(&self) -> bool {
+        false
+    }
     /// The size of the device's memory.
     fn total_memory(&self) -> Status<usize>;
     /// Queries an attribute of the device.

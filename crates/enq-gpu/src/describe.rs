@@ -38,6 +38,7 @@ impl Description {
         info.native_commands = true;
         info.graphs = api.has_graphs();
         info.priorities = least - greatest >= 2;
+        info.tensor_cores = api.has_tensor_cores();
         info.progress = api.progress()?;
         info.default_path = default_path;
         info.launch_limits = Some(limits);

@@ -79,6 +79,10 @@ pub use enq_macros::device_fn;
 pub use enq_macros::kernel;
 #[cfg(feature = "f16")]
 pub use half::{bf16, f16};
+pub use lang::matrix::{
+    Accumulator, CooperativeMatrix, HalfFloat, MatrixA, MatrixB, MatrixElement, MatrixOperand,
+    MatrixSource, MatrixTarget, TEAM_SIZE,
+};
 pub use lang::{
     Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max,
     MemoryOrder, MemoryScope, Min, Product, Sum, fence,
@@ -99,11 +103,11 @@ pub use types::{
 pub mod prelude {
     pub use enq_core::{ExecutionScope, Guarantee};
 
+    #[cfg(feature = "f16")]
+    pub use crate::{Accumulator, HalfFloat, MatrixA, MatrixB, TEAM_SIZE, bf16, f16};
     pub use crate::{
         Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local,
         Max, MemoryOrder, MemoryScope, Min, NdRange, NdView, NdViewMut, Number, Real, Sum, Vec2,
         Vec4, Vec8, device_fn, fence, kernel,
     };
-    #[cfg(feature = "f16")]
-    pub use crate::{bf16, f16};
 }

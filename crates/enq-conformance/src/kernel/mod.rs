@@ -19,6 +19,7 @@ mod generated;
 mod groups;
 mod limits;
 mod maths;
+mod matrices;
 mod names;
 mod operators;
 mod outputs;
@@ -47,6 +48,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     ranges::CASES,
     groups::CASES,
     collectives::CASES,
+    matrices::CASES,
     atomics::CASES,
     limits::CASES,
     faults::CASES,
@@ -66,6 +68,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         ranges::kernels(),
         groups::kernels(),
         collectives::kernels(),
+        matrices::kernels(),
         atomics::kernels(),
         limits::kernels(),
         faults::kernels(),

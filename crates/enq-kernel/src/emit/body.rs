@@ -38,6 +38,7 @@ impl Emitter<'_> {
             let text = format!("{} {name} = {};", self.types.name(ty), self.types.zero(ty));
             self.line(text);
         }
+        self.open_matrices(index);
         let is_kernel = index + 1 == program.functions.len();
         let publishing = (is_kernel && self.fault_scope == FaultScope::Launch)
             .then(|| program.first_publishing(&function.body))
@@ -49,6 +50,7 @@ impl Emitter<'_> {
             if !self.large_stmt(stmt, &tables, &hoisted) {
                 self.stmt(stmt, &function.body, &hoisted);
             }
+            self.note_possible_stop(&function.body, position);
         }
         self.line("}\n");
     }

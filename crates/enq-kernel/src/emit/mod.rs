@@ -4,6 +4,7 @@ mod body;
 mod entry;
 mod faults;
 mod large;
+mod matrix;
 mod numeric;
 mod ops;
 mod param;
@@ -22,17 +23,19 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 11] = [
-    (&["f16"], include_str!("prelude/half.h")),
-    (&["enq_watch"], include_str!("prelude/stop.h")),
+const SECTIONS: [(&[&str], &str); 13] = [
+    (&["f16", "enq_matrix_"], include_str!("prelude/half.h")),
     (&["enq_large_"], include_str!("prelude/large.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
     (&["enq_address"], include_str!("prelude/address.h")),
-    (&["enq_cell_"], include_str!("prelude/cells.h")),
+    (&["enq_cell_", "enq_copy_", "enq_matrix_"], include_str!("prelude/cells.h")),
+    (&["enq_copy_", "enq_matrix_"], include_str!("prelude/copies.h")),
+    (&["enq_watch"], include_str!("prelude/stop.h")),
     (&["enq_store_pack"], include_str!("prelude/pack.h")),
     (&["enq_atomic"], include_str!("prelude/atomics.h")),
     (&["enq_own_item"], include_str!("prelude/group.h")),
-    (&["enq_joint_"], include_str!("prelude/collectives.h")),
+    (&["enq_joint_", "enq_matrix_"], include_str!("prelude/collectives.h")),
+    (&["enq_matrix_"], include_str!("prelude/matrix.h")),
     (&["enq_root_barrier"], include_str!("prelude/root_barrier.h")),
 ];
 

@@ -41,6 +41,7 @@ impl Emitter<'_> {
                 }
                 collective(op, args.get(1..)?, types.get(1..)?)?
             }
+            Op::Matrix(op) => self.matrix(op, ids.get(1..)?, output)?,
             Op::Atomic(op) => {
                 let Ty::Atomic(number) = first? else { return None };
                 atomic(op, number, &args)?

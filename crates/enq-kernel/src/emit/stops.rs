@@ -59,7 +59,7 @@ impl Program {
         None
     }
 
-    fn checks_faults(&self, stmt: &Stmt) -> bool {
+    pub(super) fn checks_faults(&self, stmt: &Stmt) -> bool {
         match stmt {
             Stmt::Define(_, Rvalue::Op(op, args)) => self.is_fault_check(*op, args),
             Stmt::Define(_, Rvalue::Call(callee, _)) => {
@@ -72,7 +72,9 @@ impl Program {
     fn communicates(&self, stmt: &Stmt) -> bool {
         match stmt {
             Stmt::Define(_, Rvalue::Load(path)) => self.cell(path).is_some(),
-            Stmt::Define(_, Rvalue::Op(op, _)) => matches!(op, Op::AtomicAt | Op::Collective(_)),
+            Stmt::Define(_, Rvalue::Op(op, _)) => {
+                matches!(op, Op::AtomicAt | Op::Collective(_) | Op::Matrix(_))
+            }
             _ => false,
         }
     }

@@ -6,6 +6,7 @@
 
 mod builder;
 mod handles;
+mod matrix;
 mod op;
 pub mod pattern;
 mod sites;
@@ -20,6 +21,8 @@ pub use handles::{
     Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, atomic_at, call,
     confirm_callee, constant, declare, equality, literal, local, never, op, parameter, variable,
 };
+pub(crate) use matrix::Operand;
+pub use matrix::{MatrixOp, indexing_op};
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation};
 pub(crate) use sites::{Origin, Site};
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};

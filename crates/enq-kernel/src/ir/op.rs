@@ -11,6 +11,8 @@ pub enum Op {
     Position(Position),
     /// Waits for other work-items of the `Group`, and may exchange values with them.
     Collective(Collective),
+    /// Works on cooperative matrices, or on asynchronous copies.
+    Matrix(super::MatrixOp),
     /// Works on the result of [`Op::AtomicAt`].
     Atomic(AtomicOp),
     /// An element of a slice, at a checked index, for atomic operations.

@@ -6,6 +6,7 @@ mod atomic;
 mod collective;
 mod group;
 pub mod indexing;
+pub(crate) mod matrix;
 mod memory;
 mod ptr;
 

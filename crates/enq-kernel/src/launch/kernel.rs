@@ -45,6 +45,8 @@ pub(super) struct Prepared {
     /// The bytes of a work-item's values and variables, before any are optimised away.
     pub(super) private_bytes: usize,
     pub(super) has_root_barrier: bool,
+    /// Whether it has cooperative matrices, so that its work-groups must be whole teams.
+    pub(super) needs_teams: bool,
     /// Whether it has a loop that bad inputs could make endless.
     pub(super) may_spin: bool,
 }
@@ -128,7 +130,9 @@ impl Kernel {
     }
 
     pub(super) fn trace(&self) -> Program {
-        ir::trace(self.name(), &self.definition.body)
+        let mut program = ir::trace(self.name(), &self.definition.body);
+        program.reserve_spare_piece();
+        program
     }
 
     pub(super) fn params(&self) -> Vec<ParamForm> {
@@ -243,6 +247,7 @@ impl Kernel {
             info,
             own_local_bytes: program.local_bytes,
             private_bytes,
+            needs_teams: program.needs_teams(),
             has_root_barrier: program.uses(Op::Collective(Collective::RootBarrier)),
             may_spin: program.may_spin(),
         })

@@ -164,6 +164,11 @@ fn shape(
             "a group has {len} work-items, and the limit for this kernel on {} is {}",
             info.id, prepared.info.max_group_size
         )
+    } else if prepared.needs_teams && len % crate::TEAM_SIZE != 0 {
+        format!(
+            "a group has {len} work-items, and cooperative matrices need a multiple of {}",
+            crate::TEAM_SIZE
+        )
     } else if all_local > limits.local_bytes as usize {
         format!(
             "a group has {all_local} bytes of local memory, and the limit of {} is {}",

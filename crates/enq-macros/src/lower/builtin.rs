@@ -149,6 +149,7 @@ pub(crate) fn in_ir(op: &Op, operands: usize, rt: &TokenStream) -> TokenStream {
     let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
     let variant = format_ident!("{}", name.split('_').map(capitalised).collect::<String>());
     let (outer, family) = match name {
+        _ if super::matrix::is_method(name) => (quote!(Matrix), quote!(MatrixOp)),
         _ if op.sync.is_some() => (quote!(Collective), quote!(Collective)),
         _ if listed(COMPARISONS, name) => (quote!(Compare), quote!(Relation)),
         _ if listed(ATOMIC, name) => (quote!(Atomic), quote!(AtomicOp)),
@@ -214,6 +215,9 @@ pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) ->
             generics,
             "the kernel language's methods have no generic arguments here: remove them",
         );
+    }
+    if on_group && let Some(op) = super::matrix::method(call) {
+        return Ok(op);
     }
     let method_of = |owner: &str| {
         let (owner, method, generics) = (Ident::new(owner, span), &call.method, &call.turbofish);

@@ -6,6 +6,7 @@ mod control;
 mod expr;
 mod literal;
 mod loops;
+mod matrix;
 mod names;
 mod pattern;
 
@@ -15,6 +16,7 @@ use syn::spanned::Spanned;
 
 pub(crate) use self::builtin::{in_ir, inspects, is_atomic, is_cheap};
 use self::loops::LoopScope;
+pub(crate) use self::matrix::indexes_matrix_memory;
 use self::names::ScopeEntry;
 pub(crate) use self::names::same_text;
 use crate::hir::{Body, CpuForm, Expr, Kind, Level, Local, LocalId, Op, Role, Stmt, private};

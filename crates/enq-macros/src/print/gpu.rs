@@ -9,7 +9,7 @@ use syn::ext::IdentExt;
 
 use super::{Printer, member_name, operand_names, site};
 use crate::hir::{CpuForm, Expr, Kind, Local, LocalId, LoopId, Op, Stmt, Unroll, private};
-use crate::lower::in_ir;
+use crate::lower::{in_ir, indexes_matrix_memory};
 
 pub(super) fn name(text: &str) -> Ident {
     private(text, Span::call_site())
@@ -160,6 +160,10 @@ impl Printer<'_> {
                 return quote!(#rt::ir::local #generics(#site));
             }
             CpuForm::FaultCheck => return quote!(#rt::ir::op::<()>(#own, &[#(#names.id()),*])),
+            _ if indexes_matrix_memory(op) => {
+                let here = self.here(span);
+                quote!(#rt::ir::indexing_op(#own, &[#(#names.id()),*], #here))
+            }
             _ if op.name == "atomic" => {
                 let here = self.here(span);
                 quote!(#rt::ir::atomic_at(#(#names.id(),)* #here))

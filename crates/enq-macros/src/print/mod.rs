@@ -16,6 +16,7 @@ use syn::spanned::Spanned;
 
 pub(crate) use self::split::split_kernel;
 use crate::hir::{Body, CpuForm, Expr, LocalId, Op, private};
+use crate::lower::indexes_matrix_memory;
 
 pub(crate) struct Printer<'a> {
     /// The path of the runtime module.
@@ -124,7 +125,7 @@ impl<'a> Printer<'a> {
         let rt = self.rt_at(span);
         let (receiver, rest) = (args.first(), args.get(1..).unwrap_or_default());
         match &op.form {
-            CpuForm::Runtime { path, .. } if op.name == "atomic" => {
+            CpuForm::Runtime { path, .. } if op.name == "atomic" || indexes_matrix_memory(op) => {
                 let here = self.here(span);
                 quote_spanned!(span=> #rt::#path(#(#args,)* #here, #faults))
             }

@@ -123,6 +123,10 @@ unsafe impl Api for Context {
         Ok("fake".into())
     }
 
+    fn has_tensor_cores(&self) -> bool {
+        matches!(self.0.0.compiler, Some((_, crate::Dialect::Cuda)))
+    }
+
     fn total_memory(&self) -> Status<usize> {
         Ok(MEMORY_BYTES)
     }

@@ -23,6 +23,9 @@ ENQ_FN void enq_stop(const enq_context& cx) {
   if (enq_form(cx.launch) == 1) cx.launch.words[2] = enq_number(cx.launch);
   const u32 published = (u32)(*(volatile u64*)cx.launch.words >> 60);
   if (cx.faults) enq_report_own_faults(cx); else if (published) enq_report_faults(cx.launch, published, 0, 0);
+#ifdef ENQ_COPIES
+  enq_copy_wait_for_all();
+#endif
 #if ENQ_HIP
   __builtin_amdgcn_endpgm();
 #else

@@ -90,7 +90,7 @@ impl Compiler {
             return Err(Error::unsupported(&**option, "the fake device takes only `-D` options"));
         }
         let own = match dialect {
-            Dialect::Cuda => sources!("builtins/cuda.h"),
+            Dialect::Cuda => sources!("builtins/cuda.h", "builtins/tensor.h"),
             Dialect::Hip => sources!("builtins/hip.h"),
         };
         let key = (&source, &options, BUILTINS, own, KERNEL_FLAGS, include_str!("translate.rs"));

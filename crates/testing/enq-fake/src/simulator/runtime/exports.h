@@ -52,6 +52,27 @@ void atomic_access(const void* address, Size bytes) {
   access(address, bytes, Order::VOLATILE_ACCESS);
 }
 
+void start_copy(void* target, const void* value, Size bytes) {
+  WorkItem& item = *Launch::current->item;
+  memcpy(item.copies.emplace_back(Copy{target, {}, bytes, item.batches}).value, value, bytes);
+}
+
+void commit_copies() { ++Launch::current->item->batches; }
+
+void wait_for_copies(unsigned pending) {
+  WorkItem& item = *Launch::current->item;
+  auto copy = item.copies.begin();
+  for (; copy != item.copies.end() && copy->batch + pending < item.batches; ++copy) memcpy(copy->target, copy->value, copy->bytes);
+  item.copies.erase(item.copies.begin(), copy);
+}
+
+void fail(const char* problem) { Launch::current->fail(problem); }
+
+bool is_global(const void* address) {
+  const Launch& launch = *Launch::current;
+  return !is_local(launch, address, 1) && !Range{(uintptr_t)launch.item->stack, STACK_BYTES}.holds(address, 1);
+}
+
 Size shared_offset(const void* address) {
   const Range local = dynamic_local(*Launch::current);
   if (!local.holds(address, 1)) Launch::current->fail("it takes other memory for local memory sized at launch");

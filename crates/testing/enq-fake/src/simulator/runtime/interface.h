@@ -38,6 +38,17 @@ unsigned long long nanoseconds();
 // Checks an access that the compiler does not report by itself, and perhaps lets others run first.
 void atomic_access(const void* address, Size bytes);
 
+// A work-item's asynchronous copies of up to 16 bytes, which reach `target` when they are waited for.
+void start_copy(void* target, const void* value, Size bytes);
+void commit_copies();
+void wait_for_copies(unsigned pending);
+
+// Abandons the launch, because the kernel has done what a GPU leaves undefined.
+[[noreturn]] void fail(const char* problem);
+
+// Whether an address is neither in local memory nor in the work-item's own variables.
+bool is_global(const void* address);
+
 // Conversions between generic addresses and those of PTX's address spaces.
 Size shared_offset(const void* address);
 void* shared_address(unsigned offset);

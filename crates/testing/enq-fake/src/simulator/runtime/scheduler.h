@@ -45,6 +45,13 @@ constexpr unsigned char RUBBISH = 0xA5;
 
 enum class Collective { BARRIER, BALLOT, SHUFFLE };
 
+// An asynchronous copy, with the number of the batches that were committed before it.
+struct Copy {
+  void* target;
+  char value[16];
+  Size bytes, batch;
+};
+
 struct WorkItem {
   Dim3 index;
   unsigned sub_group, lane;
@@ -54,6 +61,9 @@ struct WorkItem {
   // What it brings to a collective, and what it takes away.
   unsigned offer, from_lane;
   Mask result;
+  // The copies that it has not waited for, and the batches that it has committed.
+  std::vector<Copy> copies;
+  Size batches;
 };
 
 // The work-items of a work-group or of a sub-group, as far as they wait for each other.
@@ -218,6 +228,7 @@ class Launch {
   }
 
   void leave_teams() {
+    if (!item->copies.empty()) fail("it ends while an asynchronous copy is under way");
     for (Team* team : {&group->all, &sub_group()}) {
       --team->alive;
       if (!team->waiting.empty()) release_if_complete(*team);
