@@ -70,10 +70,10 @@ impl Emitter<'_> {
             Stmt::Store(path, _) if is_empty(&path.ty) => {}
             Stmt::Store(path, value) => {
                 let store = self.store(path, &self.name(*value));
-                self.line(self.guard(path).map_or_else(
-                    || store.clone(),
-                    |guard| format!("if ({guard}) {store} else {};", self.bad_index(path)),
-                ));
+                self.line(
+                    self.guard(path)
+                        .map_or_else(|| store.clone(), |guard| format!("if ({guard}) {store}")),
+                );
             }
             Stmt::If(condition) => self.line(format!("if ({}) {{", self.name(*condition))),
             Stmt::Else => self.line("} else {"),
@@ -112,7 +112,7 @@ impl Emitter<'_> {
                 self.guard(path).map_or_else(
                     || load.clone(),
                     |guard| {
-                        format!("{guard} ? {load} : ({}, {})", self.bad_index(path), self.types.zero(ty))
+                        format!("{guard} ? {load} : {}", self.types.zero(ty))
                     },
                 )
             }
@@ -121,7 +121,7 @@ impl Emitter<'_> {
                 None => format!("&{}", self.place(path)),
                 Some(guard) => {
                     let spare = format!("&(spare{} = {})", id.0, self.types.zero(&path.ty));
-                    format!("{guard} ? &{} : ({}, {spare})", self.place(path), self.bad_index(path))
+                    format!("{guard} ? &{} : {spare}", self.place(path))
                 }
             },
             Rvalue::Op(op, args) => self.op(*op, args, ty).unwrap_or_else(|| {
@@ -174,11 +174,6 @@ impl Emitter<'_> {
             None => format!("{} = {value};", self.place(path)),
             Some(local) => format!("enq_cell_store<{local}>(&{}, {value});", self.place(path)),
         }
-    }
-
-    pub(super) fn guard(&self, path: &Path) -> Option<String> {
-        let checks: Vec<_> = path.checks.iter().map(|check| self.name(*check)).collect();
-        (!checks.is_empty()).then(|| checks.join(" && "))
     }
 
     pub(super) fn place(&self, path: &Path) -> String {

@@ -72,21 +72,28 @@ impl Emitter<'_> {
         }
     }
 
-    /// The expression for the branch in which one of the path's checks has failed.
-    pub(super) fn bad_index(&self, path: &Path) -> String {
-        let mut checks = path.checks.iter().rev();
-        let last = checks.next().map_or_else(String::new, |check| self.failure(*check));
-        checks.fold(last, |later, check| {
-            format!("({} ? {later} : {})", self.name(*check), self.failure(*check))
-        })
+    /// The condition that all of the path's checks have passed, if it has any. It records their failures.
+    pub(super) fn guard(&self, path: &Path) -> Option<String> {
+        let checks: Vec<_> = path.checks.iter().map(|check| self.checked(*check)).collect();
+        (!checks.is_empty()).then(|| checks.join(" & "))
+    }
+
+    /// The condition that `check` has passed. It records a failure.
+    pub(super) fn checked(&self, check: Id) -> String {
+        self.record(check, &self.name(check))
     }
 
     /// The expression that records that `check` has failed.
     pub(super) fn failure(&self, check: Id) -> String {
+        self.record(check, "false")
+    }
+
+    fn record(&self, check: Id, holds: &str) -> String {
         let Some(&(number, code)) = self.checks.codes.get(&check) else {
-            return format!("(void)(cx.faults |= {})", Fault::BAD_INDEX);
+            return format!("enq_check(cx, {holds}, {})", Fault::BAD_INDEX);
         };
         let site = &self.program.sites[number];
-        format!("enq_bad_index<{code}u>(cx, {}, {})", self.name(site.index), self.name(site.len))
+        let (index, len) = (self.name(site.index), self.name(site.len));
+        format!("enq_check_index<{code}u>(cx, {holds}, {index}, {len})")
     }
 }

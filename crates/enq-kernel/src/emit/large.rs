@@ -63,10 +63,7 @@ impl Emitter<'_> {
                 match self.guard(path) {
                     None => format!("{declared} {name}; {copy}"),
                     Some(guard) => {
-                        format!(
-                            "{declared} {name}{{}}; if ({guard}) {{ {copy} }} else {};",
-                            self.bad_index(path)
-                        )
+                        format!("{declared} {name}{{}}; if ({guard}) {{ {copy} }}")
                     }
                 }
             }
@@ -82,9 +79,7 @@ impl Emitter<'_> {
             }
             Stmt::Store(path, _) if program.cell(path).is_none() => {
                 let copy = copy(ty, &self.place(path), &name);
-                self.guard(path).map_or(copy.clone(), |guard| {
-                    format!("if ({guard}) {{ {copy} }} else {};", self.bad_index(path))
-                })
+                self.guard(path).map_or(copy.clone(), |guard| format!("if ({guard}) {{ {copy} }}"))
             }
             _ => return false,
         };

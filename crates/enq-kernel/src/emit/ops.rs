@@ -53,10 +53,9 @@ impl Emitter<'_> {
             }
             Op::AtomicAt => {
                 let Ty::Slice(_, memory) = first? else { return None };
-                let (inside, failure) = (args.get(2)?, self.failure(*ids.get(2)?));
                 let parts = [
                     format!("{a}.p + {b}"),
-                    format!("{inside} || ({failure}, false)"),
+                    self.checked(*ids.get(2)?),
                     u32::from(*memory != Memory::Local).to_string(),
                 ];
                 self.types.make(output, parts)

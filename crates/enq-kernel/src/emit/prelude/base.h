@@ -112,10 +112,17 @@ ENQ_FN void enq_report(const enq_context& cx) {
   if (cx.faults) enq_report_own_faults(cx);
 }
 
-template <u32 CODE> ENQ_FN void enq_bad_index(enq_context& cx, u64 index, u64 length) {
-  cx.faults = CODE;
-  if (CODE & 16) cx.narrow_index = (u32)index; else cx.index = index;
-  if ((CODE >> 5 & 127) == 0) cx.lengths[0] = length;
+// Each of these choices is one instruction for 32 bits. In the branch of a failed check it would be two.
+template <class T> ENQ_FN void enq_keep_if(bool holds, T& kept, T instead) {
+  const T old = kept;
+  kept = holds ? +old : +instead;
+}
+
+template <u32 CODE> ENQ_FN bool enq_check_index(enq_context& cx, bool holds, u64 index, u64 length) {
+  enq_keep_if(holds, cx.faults, CODE);
+  if (CODE & 16) enq_keep_if(holds, cx.narrow_index, (u32)index); else enq_keep_if(holds, cx.index, index);
+  if ((CODE >> 5 & 127) == 0) enq_keep_if(holds, cx.lengths[0], length);
+  return holds;
 }
 
 ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {
