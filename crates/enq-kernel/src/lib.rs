@@ -95,8 +95,8 @@ pub use launch::{
 };
 pub use num_complex::Complex;
 pub use types::{
-    Float, Int, KernelType, Number, Real, Vec1, Vec2, Vec4, Vec8, Vec16, VecN, W1, W2, W4, W8, W16,
-    Width,
+    ComplexField, Float, Int, KernelType, Mask, Number, Real, Vec1, Vec2, Vec3, Vec4, Vec8, Vec16,
+    VecN, W1, W2, W3, W4, W8, W16, Width,
 };
 
 /// What most kernels, and the code that launches them, use.
@@ -106,8 +106,8 @@ pub mod prelude {
     #[cfg(feature = "f16")]
     pub use crate::{Accumulator, HalfFloat, MatrixA, MatrixB, TEAM_SIZE, bf16, f16};
     pub use crate::{
-        Atomics, Cells, Complex, Float, Group, Int, Item, KernelType, Launch, LaunchConfig, Local,
-        Max, MemoryOrder, MemoryScope, Min, NdRange, NdView, NdViewMut, Number, Real, Sum, Vec2,
-        Vec4, Vec8, device_fn, fence, kernel,
+        Atomics, Cells, Complex, ComplexField, Float, Group, Int, Item, KernelType, Launch,
+        LaunchConfig, Local, Max, MemoryOrder, MemoryScope, Min, NdRange, NdView, NdViewMut,
+        Number, Real, Sum, Vec2, Vec3, Vec4, Vec8, device_fn, fence, kernel,
     };
 }

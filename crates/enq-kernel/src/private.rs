@@ -13,7 +13,7 @@ pub use crate::launch::{Definition, call, kernel, param};
 pub use crate::types::{Owned, associated, methods, ops, places};
 pub use crate::{
     AsElements, AsElementsMut, Atomic, Atomics, Cells, Extent, Group, Grouped, IntoScalar, Item,
-    Kernel, KernelCall, KernelType, Local, Plain, VecN,
+    Kernel, KernelCall, KernelType, Local, Mask, Plain, VecN,
 };
 
 pub mod assembled {

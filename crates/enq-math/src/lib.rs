@@ -40,7 +40,7 @@ macro_rules! functions {
         /// The functions in single precision.
         pub mod f32 {
             use crate::{erf, exp, log, power, trig};
-            pub use crate::{exp::{exp_approx, tanh_approx}, log::ln_approx};
+            pub use crate::{exp::{exp_approx, tanh_approx}, log::ln_approx, trig::sin_cos};
             $(
                 $(#[$doc])*
                 #[inline(always)]
@@ -53,6 +53,12 @@ macro_rules! functions {
         /// The functions in double precision.
         pub mod f64 {
             use crate::{exp, log};
+
+            /// [`sin`] and [`cos`] of `x` radians, from one reduction of the angle.
+            #[inline(always)]
+            pub fn sin_cos(x: f64) -> (f64, f64) {
+                libm::sincos(x)
+            }
             $(
                 $(#[$doc])*
                 #[inline(always)]

@@ -20,6 +20,13 @@ pub(crate) fn cos(x: f32) -> f32 {
     rotate(quadrant.wrapping_add(1), sin, cos)
 }
 
+/// [`sin`](crate::f32::sin) and [`cos`](crate::f32::cos) of `x` radians, from one reduction of the angle.
+#[inline(always)]
+pub fn sin_cos(x: f32) -> (f32, f32) {
+    let (quadrant, sin, cos) = reduce(x);
+    (rotate(quadrant, sin, cos), rotate(quadrant.wrapping_add(1), sin, cos))
+}
+
 #[inline(always)]
 pub(crate) fn tan(x: f32) -> f32 {
     let (quadrant, sin, cos) = reduce(x);

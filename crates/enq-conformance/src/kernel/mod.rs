@@ -12,11 +12,13 @@ mod arrays;
 mod atomics;
 mod chains;
 mod collectives;
+mod complex;
 mod control;
 mod data;
 mod faults;
 mod generated;
 mod groups;
+mod halves;
 mod limits;
 mod maths;
 mod matrices;
@@ -25,6 +27,7 @@ mod operators;
 mod outputs;
 mod ranges;
 mod spins;
+mod vectors;
 
 use enq_core::{Queue, Result};
 use enq_kernel::Kernel;
@@ -39,6 +42,9 @@ const AREA: &str = "kernel/";
 pub(crate) const CASES: &[&[Case]] = &[
     operators::CASES,
     maths::CASES,
+    vectors::CASES,
+    halves::CASES,
+    complex::CASES,
     control::CASES,
     names::CASES,
     data::CASES,
@@ -60,6 +66,9 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     [
         operators::kernels(),
         maths::kernels(),
+        vectors::kernels(),
+        halves::kernels(),
+        complex::kernels(),
         control::kernels(),
         names::kernels(),
         data::kernels(),

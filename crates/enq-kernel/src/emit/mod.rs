@@ -1,6 +1,7 @@
 //! The one emitter: C++ that NVRTC and hipRTC both compile, and that includes no header.
 
 mod body;
+mod complex;
 mod entry;
 mod faults;
 mod large;
@@ -11,6 +12,7 @@ mod param;
 mod stops;
 mod types;
 mod unchecked;
+mod vector;
 
 use std::fmt::Write;
 

@@ -14,7 +14,16 @@ pub(super) fn apply(op: Numeric, ty: &Ty, args: &[String]) -> Option<String> {
     let arg = |index: usize| args.get(index).map_or("", String::as_str);
     let operands @ [a, b, c] = [arg(0), arg(1), arg(2)];
     match (op, ty) {
-        (_, Ty::Float(FloatKind::F16 | FloatKind::Bf16)) => half(op, ty, args),
+        // A float is a complex number without an imaginary part.
+        (Conj | Re | FromParts | FromReal, Ty::Float(_)) => Some(a.into()),
+        (Im, Ty::Float(_)) => Some(number(ty, 0)),
+        (Norm | L1Norm, Ty::Float(_)) => apply(Abs, ty, args),
+        (NormSqr, Ty::Float(_)) => apply(Mul, ty, &[a.into(), a.into()]),
+        (Arg, Ty::Float(_)) => apply(Atan2, ty, &[number(ty, 0), a.into()]),
+        (Scale, Ty::Float(_)) => apply(Mul, ty, args),
+        (Unscale, Ty::Float(_)) => apply(Div, ty, args),
+        (Inv, Ty::Float(_)) => apply(Recip, ty, args),
+        _ if is_half(ty) => half(op, ty, args),
         (Clamp, _) => Some(format!("({a} < {b} ? {b} : {a} > {c} ? {c} : {a})")),
         (ChunkEnd | ChunkStart, &Ty::Int { bits, signed }) => {
             Some(Integer { bits, signed }.chunk(op == ChunkEnd, operands, arg(3)))
@@ -37,11 +46,13 @@ pub(super) fn compare(relation: Relation, ty: &Ty, a: &str, b: &str) -> String {
         Relation::Ge => ">=",
     };
     match ty {
-        Ty::Float(FloatKind::F16 | FloatKind::Bf16) => {
-            format!("(enq_widen({a}) {symbol} enq_widen({b}))")
-        }
+        _ if is_half(ty) => format!("(enq_widen({a}) {symbol} enq_widen({b}))"),
         _ => format!("({a} {symbol} {b})"),
     }
+}
+
+pub(super) fn is_half(ty: &Ty) -> bool {
+    matches!(ty, Ty::Float(FloatKind::F16 | FloatKind::Bf16))
 }
 
 fn boolean(op: Numeric, [a, b, _]: [&str; 3]) -> Option<String> {
@@ -213,6 +224,15 @@ fn float(op: Numeric, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
             return Some(format!("(({}){bits} < 0)", if single { "i32" } else { "i64" }));
         }
         ToBits => return Some(bits),
+        SinCos => return Some(format!("enq_math_sin_cos({a})")),
+        RemEuclid => {
+            let rest = format!("fmod{f}({a}, {b})");
+            return Some(format!("({rest} < 0 ? {rest} + fabs{f}({b}) : {rest})"));
+        }
+        DivEuclid => {
+            let (rest, quotient) = (format!("fmod{f}({a}, {b})"), format!("trunc{f}({a} / {b})"));
+            return Some(format!("({rest} < 0 ? {quotient} + ({b} > 0 ? -1 : 1) : {quotient})"));
+        }
         Powi => return Some(format!("enq_math_powi({a}, {b})")),
         ExpApprox | LnApprox | TanhApprox | RecipApprox | RsqrtApprox | SqrtApprox | Exp2Native
         | Log2Native | RecipNative
@@ -248,7 +268,7 @@ fn float(op: Numeric, single: bool, [a, b, c]: [&str; 3]) -> Option<String> {
     })
 }
 
-/// Computes in `f32` and rounds, but for what only moves bits.
+/// Computes in `f32` and rounds, but for what only moves bits, or may have an instruction of its own.
 fn half(op: Numeric, ty: &Ty, args: &[String]) -> Option<String> {
     let (own, a) = (scalar(ty), args.first()?);
     let with_bits = |bits: String| Some(format!("{own}{{(u16)({bits})}}"));
@@ -260,19 +280,25 @@ fn half(op: Numeric, ty: &Ty, args: &[String]) -> Option<String> {
         Copysign => {
             return with_bits(format!("({a}.bits & 0x7fff) | ({}.bits & 0x8000)", args.get(1)?));
         }
+        Add | Sub | Mul | Min | Max => {
+            return Some(format!("enq_{}_halves({a}, {})", op.name(), args.get(1)?));
+        }
         _ => {}
     }
+    let (wide, tests) = (widened(op, args)?, matches!(op, IsNan | IsFinite | IsInfinite));
+    Some(if tests { wide } else { format!("enq_narrow_{own}({wide})") })
+}
+
+/// The operation `op` on 16-bit floats, before its result is rounded from `f32`.
+pub(super) fn widened(op: Numeric, args: &[String]) -> Option<String> {
     let widen = |(index, arg): (usize, &String)| {
         if op == Powi && index == 1 { arg.clone() } else { format!("enq_widen({arg})") }
     };
-    let wide = apply(op, &Ty::F32, &args.iter().enumerate().map(widen).collect::<Vec<_>>())?;
-    let tests = matches!(op, IsNan | IsFinite | IsInfinite);
-    Some(if tests { wide } else { format!("enq_narrow_{own}({wide})") })
+    apply(op, &Ty::F32, &args.iter().enumerate().map(widen).collect::<Vec<_>>())
 }
 
 /// `value as to`. Floats saturate, and the 16-bit ones go through `f32`.
 pub(super) fn cast(from: &Ty, to: &Ty, value: &str) -> String {
-    let is_half = |ty: &Ty| matches!(ty, Ty::Float(FloatKind::F16 | FloatKind::Bf16));
     match (from, to) {
         _ if from == to => value.into(),
         _ if is_half(from) => cast(&Ty::F32, to, &format!("enq_widen({value})")),

@@ -2,12 +2,11 @@
 
 use super::stops::FaultScope;
 use super::types::scalar;
+use super::vector::lane;
 use super::{Emitter, numeric};
 use crate::cpu::FAULT_CHECK_PERIOD;
-use crate::ir::Numeric::{
-    Add, Conj, Div, Hypot, Max, Min, Mul, MulAdd, Neg, Norm, NormSqr, Scale, Sub,
-};
-use crate::ir::{AtomicOp, Collective, Id, Memory, Numeric, Op, Position, Relation, Ty};
+use crate::ir::Numeric::{Max, Min, Neg};
+use crate::ir::{AtomicOp, Collective, Id, Memory, Op, Position, Relation, Ty};
 
 impl Emitter<'_> {
     /// `None` if the language has no such operation for these types.
@@ -18,20 +17,11 @@ impl Emitter<'_> {
         let (a, b) =
             (args.first().map_or("", String::as_str), args.get(1).map_or("", String::as_str));
         let first = types.first().copied();
+        let operands: Vec<_> = types.iter().copied().zip(args.iter().cloned()).collect();
         Some(match op {
             Op::Compare(relation) => compare(relation, first?, a, b),
-            Op::Numeric(op) => match first? {
-                Ty::Vector(lane, lanes) => {
-                    let of_lane = |index: usize| {
-                        let parts: Vec<_> =
-                            args.iter().map(|arg| format!("{arg}.e[{index}]")).collect();
-                        numeric::apply(op, lane, &parts)
-                    };
-                    self.types.make(output, (0..*lanes).map(of_lane).collect::<Option<Vec<_>>>()?)
-                }
-                Ty::Complex(part) => self.complex(op, part, &args)?,
-                number => numeric::apply(op, number, &args)?,
-            },
+            Op::Numeric(op) => self.numeric(op, &operands, output)?,
+            Op::Vector(op) => self.vector(op, &operands, output)?,
             Op::Position(query) => {
                 position(query, if *first? == Ty::Item { a } else { "enq_own_item()" }, b)
             }
@@ -70,18 +60,13 @@ impl Emitter<'_> {
                 self.types.make(output, parts.collect::<Option<Vec<_>>>()?)
             }
             Op::Splat => self.types.make(output, vec![a.to_string(); sequence(output)?.1]),
-            Op::FromArray | Op::ToArray => self
-                .types
-                .make(output, (0..sequence(output)?.1).map(|lane| format!("{a}.e[{lane}]"))),
-            Op::Sum => {
-                let ((lane, lanes), of) =
-                    (sequence(first?)?, |index: usize| format!("{a}.e[{index}]"));
-                (1..lanes)
-                    .try_fold(of(0), |sum, index| numeric::apply(Add, lane, &[sum, of(index)]))?
+            Op::FromArray | Op::ToArray => {
+                let whole = operands.first()?;
+                self.types.make(output, (0..sequence(output)?.1).map(|index| lane(whole, index)))
             }
-            Op::LaneOf => format!("{a}.e[{b}]"),
-            Op::Cast => numeric::cast(first?, output, a),
-            Op::FromBits => numeric::from_bits(output, a),
+            Op::LaneOf => lane(operands.first()?, b),
+            Op::Cast => self.cast(operands.first()?, output),
+            Op::FromBits => self.reinterpret(operands.first()?, output),
             Op::Identity => a.into(),
 
             Op::Len => len(first?, a)?,
@@ -111,36 +96,6 @@ impl Emitter<'_> {
             // C++ may drop a loop without a side effect, and the bounds checks that it implies.
             Op::KeepLooping => "asm volatile(\"\")".into(),
         })
-    }
-
-    /// The formulas of `types::complex`, in the same order.
-    fn complex(&mut self, op: Numeric, part: &Ty, args: &[String]) -> Option<String> {
-        let apply = |op: Numeric, a: &str, b: &str| {
-            numeric::apply(op, part, &[a.into(), b.into()]).unwrap_or_default()
-        };
-        let neg = |a: &str| numeric::apply(Neg, part, &[a.into()]).unwrap_or_default();
-        let parts = |index: usize| {
-            [0, 1].map(|field| format!("{}.m{field}", args.get(index).map_or("", String::as_str)))
-        };
-        let ([a, b], [c, d], [e, f]) = (parts(0), parts(1), parts(2));
-        let products = |op: Numeric, w: &str, x: &str, y: &str, z: &str| {
-            apply(op, &apply(Mul, w, x), &apply(Mul, y, z))
-        };
-        let product = [products(Sub, &a, &c, &b, &d), products(Add, &a, &d, &b, &c)];
-        let result = match op {
-            Add | Sub => [apply(op, &a, &c), apply(op, &b, &d)],
-            Mul => product,
-            MulAdd => [apply(Add, &product[0], &e), apply(Add, &product[1], &f)],
-            Div => [products(Add, &a, &c, &b, &d), products(Sub, &b, &c, &a, &d)]
-                .map(|top| apply(Div, &top, &products(Add, &c, &c, &d, &d))),
-            Neg => [neg(&a), neg(&b)],
-            Conj => [a, neg(&b)],
-            Scale => [apply(Mul, &a, args.get(1)?), apply(Mul, &b, args.get(1)?)],
-            Norm => return Some(apply(Hypot, &a, &b)),
-            NormSqr => return Some(products(Add, &a, &a, &b, &b)),
-            _ => return None,
-        };
-        Some(self.types.make(&Ty::Complex(part.clone().into()), result))
     }
 }
 

@@ -18,6 +18,11 @@ pub(super) fn is_empty(ty: &Ty) -> bool {
     matches!(ty, Ty::Unit | Ty::Group | Ty::Reduction(_))
 }
 
+/// Whether `ty` is a vector that `prelude/half.h` keeps as words of two 16-bit floats.
+pub(super) fn is_packed(ty: &Ty) -> bool {
+    matches!(ty, Ty::Vector(lane, 2 | 4 | 8 | 16) if super::numeric::is_half(lane))
+}
+
 /// The name of a number's type, which is Rust's.
 pub(super) fn scalar(ty: &Ty) -> String {
     match ty {
@@ -95,11 +100,21 @@ impl Types {
 
     /// A value of `ty` from the values of its parts, in order.
     pub(super) fn make(&mut self, ty: &Ty, parts: impl IntoIterator<Item = String>) -> String {
-        let (name, parts) = (self.name(ty), parts.into_iter().collect::<Vec<_>>().join(", "));
+        let parts: Vec<_> = parts.into_iter().collect();
+        if is_packed(ty) {
+            let words = parts.chunks(2).map(|pair| format!("enq_pair({})", pair.join(", ")));
+            return self.make_packed(ty, words.collect());
+        }
+        let (name, parts) = (self.name(ty), parts.join(", "));
         match ty {
             Ty::Array(..) | Ty::Vector(..) => format!("{name}{{{{{parts}}}}}"),
             _ => format!("{name}{{{parts}}}"),
         }
+    }
+
+    /// A packed vector from its words.
+    pub(super) fn make_packed(&mut self, ty: &Ty, words: Vec<String>) -> String {
+        format!("{}{{{{{{{}}}}}}}", self.name(ty), words.join(", "))
     }
 
     pub(super) fn zero(&mut self, ty: &Ty) -> String {

@@ -23,7 +23,7 @@ pub use handles::{
 };
 pub(crate) use matrix::Operand;
 pub use matrix::{MatrixOp, indexing_op};
-pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation};
+pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation, VectorOp};
 pub(crate) use sites::{Origin, Site};
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 

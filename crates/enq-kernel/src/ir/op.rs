@@ -5,8 +5,11 @@
 pub enum Op {
     /// Compares two numbers; or for equality, two vectors, complex numbers or enums.
     Compare(Relation),
-    /// Computes on numbers, on complex numbers, or on vectors lane by lane.
+    /// Computes on numbers, on complex numbers, or on vectors lane by lane. Beside a vector or a complex
+    /// number, an operand may be one number.
     Numeric(Numeric),
+    /// Combines, compares or moves the lanes of vectors or masks.
+    Vector(VectorOp),
     /// Asks an `Item` or the `Group` where the work-item is.
     Position(Position),
     /// Waits for other work-items of the `Group`, and may exchange values with them.
@@ -28,8 +31,6 @@ pub enum Op {
     Splat,
     FromArray,
     ToArray,
-    /// The sum of a vector's lanes, from the first to the last.
-    Sum,
     /// One lane of a vector, at an index that is not checked.
     LaneOf,
     /// `as`, to the type of the result.
@@ -94,11 +95,12 @@ families! {
         And "and" Or "or" Xor "xor" Not "not"
         // Integers and floats.
         Rem "rem" Abs "abs" Min "min" Max "max" Clamp "clamp" Signum "signum"
+        DivEuclid "div_euclid" RemEuclid "rem_euclid"
         // Integers.
         Shl "shl" Shr "shr" CountOnes "count_ones" LeadingZeros "leading_zeros"
         TrailingZeros "trailing_zeros" ReverseBits "reverse_bits" SwapBytes "swap_bytes"
         RotateLeft "rotate_left" RotateRight "rotate_right" Pow "pow" DivCeil "div_ceil"
-        DivEuclid "div_euclid" RemEuclid "rem_euclid" SaturatingAdd "saturating_add"
+        SaturatingAdd "saturating_add"
         SaturatingSub "saturating_sub" MulHigh "mul_high"
         // The counter of a `for` loop.
         Succ "succ" Pred "pred" CheckedStep "checked_step" HasRoom "has_room" ChunkEnd "chunk_end"
@@ -114,8 +116,20 @@ families! {
         Erf "erf" Erfc "erfc" ExpApprox "exp_approx" LnApprox "ln_approx" TanhApprox "tanh_approx"
         RecipApprox "recip_approx" RsqrtApprox "rsqrt_approx" SqrtApprox "sqrt_approx"
         Exp2Native "exp2_native" Log2Native "log2_native" RecipNative "recip_native"
-        // Complex numbers.
-        Conj "conj" Norm "norm" NormSqr "norm_sqr" Scale "scale"
+        SinCos "sin_cos"
+        // Complex numbers, and floats as those without an imaginary part.
+        Re "re" Im "im" Conj "conj" Inv "inv" Norm "norm" NormSqr "norm_sqr" L1Norm "l1_norm" Arg "arg"
+        ToPolar "to_polar" Scale "scale" Unscale "unscale" FromParts "from_parts" FromReal "from_real"
+        Cis "cis" FromPolar "from_polar"
+    }
+
+    /// `VecN` and `Mask` define what each means.
+    VectorOp {
+        Sum "sum" Product "product" MinElement "min_element" MaxElement "max_element" Dot "dot"
+        Cross "cross" Length "length" LengthSquared "length_squared" Normalize "normalize"
+        Swizzle "swizzle" ConcatSwizzle "concat_swizzle" SimdEq "simd_eq" SimdNe "simd_ne"
+        SimdLt "simd_lt" SimdLe "simd_le" SimdGt "simd_gt" SimdGe "simd_ge" Select "select" Any "any"
+        All "all"
     }
 
     Position {

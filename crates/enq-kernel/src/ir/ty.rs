@@ -137,7 +137,8 @@ impl Ty {
     pub(crate) fn align(&self) -> usize {
         match self {
             Self::Complex(element) | Self::Array(element, _) => element.align(),
-            Self::Vector(..) => self.size().min(16),
+            // The greatest power of two that divides the size.
+            Self::Vector(..) => 1 << self.size().trailing_zeros().min(4),
             Self::Struct(structure) => {
                 structure.fields.iter().map(|(_, ty)| ty.align()).fold(structure.align, usize::max)
             }

@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::ops::{Float, Real};
-use super::{Vec2, Vec4, VecN, Width};
+use super::ops::{ComplexField, Float, Real, inlined};
+use super::{Mask, Vec2, Vec3, Vec4, VecN, Width, complex};
 
 /// `Vec4::__TYPE` names a type and leaves its generic arguments to be inferred, as `Vec4::new` does.
 pub trait __Type {
@@ -20,7 +20,7 @@ impl<T> __Type for T {}
 
 #[diagnostic::on_unimplemented(
     message = "kernel code has no `{Self}::new` for these arguments",
-    note = "`Complex`, `Vec2` and `Vec4` have one. For a type of your own, write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`"
+    note = "`Complex`, `Vec2`, `Vec3` and `Vec4` have one. For a type of your own, write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`"
 )]
 pub trait New<Parts> {
     fn of(parts: Parts) -> Self;
@@ -40,6 +40,7 @@ macro_rules! constructors {
 constructors! {
     Complex<Float>(re: T, im: T);
     Vec2<Real>(x: T, y: T);
+    Vec3<Real>(x: T, y: T, z: T);
     Vec4<Real>(x: T, y: T, z: T, w: T);
 }
 
@@ -48,14 +49,65 @@ pub fn new<T: New<Parts>, Parts>(_: PhantomData<T>, parts: Parts) -> T {
     T::of(parts)
 }
 
-#[inline(always)]
-pub fn splat<T: Real, W: Width>(_: PhantomData<VecN<T, W>>, value: T) -> VecN<T, W> {
-    VecN::splat(value)
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a vector or a mask",
+    note = "for a type of your own, write a `#[device_fn]`, or `const {{ .. }}` if it is a `const fn`"
+)]
+pub trait FromLanes {
+    type Lane;
+    type Array;
+    fn splat(value: Self::Lane) -> Self;
+    fn from_array(lanes: Self::Array) -> Self;
+    fn to_array(whole: Self) -> Self::Array;
+}
+
+macro_rules! from_lanes {
+    ($([$($generic:tt)*] $own:ty: $lane:ty, $array:ty;)*) => {$(
+        impl<$($generic)*> FromLanes for $own {
+            type Lane = $lane;
+            type Array = $array;
+            inlined! {
+                fn splat(value: $lane) -> Self = Self::splat(value);
+                fn from_array(lanes: $array) -> Self = Self::from_array(lanes);
+                fn to_array(whole: Self) -> $array = whole.to_array();
+            }
+        }
+    )*};
+}
+
+from_lanes! {
+    [T: Real, W: Width] VecN<T, W>: T, W::Lanes<T>;
+    [W: Width] Mask<W>: bool, W::Tests;
 }
 
 #[inline(always)]
-pub fn from_array<T: Real, W: Width>(_: PhantomData<VecN<T, W>>, lanes: W::Lanes<T>) -> VecN<T, W> {
-    VecN::from_array(lanes)
+pub fn splat<V: FromLanes>(_: PhantomData<V>, value: V::Lane) -> V {
+    V::splat(value)
+}
+
+#[inline(always)]
+pub fn from_array<V: FromLanes>(_: PhantomData<V>, lanes: V::Array) -> V {
+    V::from_array(lanes)
+}
+
+#[inline(always)]
+pub fn cis<T: Float>(_: PhantomData<Complex<T>>, angle: T) -> Complex<T> {
+    complex::cis(angle)
+}
+
+#[inline(always)]
+pub fn from_polar<T: Float>(_: PhantomData<Complex<T>>, radius: T, angle: T) -> Complex<T> {
+    complex::from_polar(radius, angle)
+}
+
+#[inline(always)]
+pub fn from_parts<T: ComplexField>(_: PhantomData<T>, re: T::Part, im: T::Part) -> T {
+    T::from_parts(re, im)
+}
+
+#[inline(always)]
+pub fn from_real<T: ComplexField>(_: PhantomData<T>, re: T::Part) -> T {
+    T::from_real(re)
 }
 
 #[inline(always)]
@@ -68,8 +120,25 @@ pub fn from_f64<T: Real>(_: PhantomData<T>, value: f64) -> T {
     T::from_f64(value)
 }
 
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a float or a vector of floats")]
+pub trait FromBits {
+    type Bits;
+    fn from_bits(bits: Self::Bits) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Float> FromBits for T {
+    type Bits = <T as Float>::Bits;
+    inlined!(fn from_bits(bits: <T as Float>::Bits) -> T = Float::from_bits(bits););
+}
+
+impl<T: Float, W: Width> FromBits for VecN<T, W> {
+    type Bits = VecN<<T as Float>::Bits, W>;
+    inlined!(fn from_bits(bits: Self::Bits) -> Self = Self::from_bits(bits););
+}
+
 #[inline(always)]
-pub fn from_bits<T: Float>(_: PhantomData<T>, bits: T::Bits) -> T {
+pub fn from_bits<T: FromBits>(_: PhantomData<T>, bits: T::Bits) -> T {
     T::from_bits(bits)
 }
 

@@ -87,7 +87,7 @@ macro_rules! floats {
                 fn add(a: Self, b: Self) -> Self = Self::narrow(a.widen() + b.widen());
                 fn sub(a: Self, b: Self) -> Self = Self::narrow(a.widen() - b.widen());
                 fn mul(a: Self, b: Self) -> Self = Self::narrow(a.widen() * b.widen());
-                fn div(a: Self, b: Self, _: &Faults) -> Self = Self::narrow(a.widen() / b.widen());
+                fn div(a: Self, b: Self, _: &Faults) -> Self = Self::quotient(a, b);
                 fn neg(a: Self) -> Self = -a;
                 fn mul_add(a: Self, b: Self, c: Self) -> Self = Self::narrow(a.widen().mul_add(b.widen(), c.widen()));
             }
@@ -108,6 +108,8 @@ macro_rules! floats {
                 fn from_f32(value: f32) -> Self = Self::narrow(value as $wide);
                 fn from_f64(value: f64) -> Self = Self::narrow(value as $wide);
                 fn rem(a: Self, b: Self, _: &Faults) -> Self = Self::narrow(a.widen() % b.widen());
+                fn div_euclid(a: Self, b: Self, _: &Faults) -> Self = Self::narrow(a.widen().div_euclid(b.widen()));
+                fn rem_euclid(a: Self, b: Self, _: &Faults) -> Self = Self::narrow(a.widen().rem_euclid(b.widen()));
                 fn abs(a: Self) -> Self = <$ty>::from_bits(a.to_bits() & (<$bits>::MAX >> 1));
                 fn signum(a: Self) -> Self = Self::narrow(a.widen().signum());
                 // As on a GPU, -0 is less than +0.
@@ -124,6 +126,7 @@ macro_rules! floats {
             const NAN: Self = <$ty>::NAN;
             const EPSILON: Self = <$ty>::EPSILON;
             type Bits = $bits;
+            type Wide = $wide;
             with_float_functions!(functions!($wide));
             inlined! {
                 fn to_bits(a: Self) -> $bits = a.to_bits();
@@ -131,6 +134,11 @@ macro_rules! floats {
                 fn copysign(a: Self, sign: Self) -> Self = a.copysign(sign);
                 fn is_sign_negative(a: Self) -> bool = a.is_sign_negative();
                 fn rsqrt_approx(a: Self) -> Self = Self::narrow(a.widen().sqrt().recip());
+                fn quotient(a: Self, b: Self) -> Self = Self::narrow(a.widen() / b.widen());
+                fn sin_cos(a: Self) -> (Self, Self) = {
+                    let (sin, cos) = enq_math::$wide::sin_cos(a.widen());
+                    (Self::narrow(sin), Self::narrow(cos))
+                };
                 fn powi(a: Self, exponent: i32) -> Self = Self::narrow(power(a.widen(), exponent));
             }
         }

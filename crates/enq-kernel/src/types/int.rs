@@ -66,6 +66,8 @@ macro_rules! integers {
                 fn from_f32(value: f32) -> Self = value as Self;
                 fn from_f64(value: f64) -> Self = value as Self;
                 fn rem(a: Self, b: Self, faults: &Faults) -> Self = if b == 0 { faults.zero_divisor(0) } else { a.wrapping_rem(b) };
+                fn div_euclid(a: Self, b: Self, faults: &Faults) -> Self = if b == 0 { faults.zero_divisor(0) } else { a.wrapping_div_euclid(b) };
+                fn rem_euclid(a: Self, b: Self, faults: &Faults) -> Self = if b == 0 { faults.zero_divisor(0) } else { a.wrapping_rem_euclid(b) };
                 fn abs(a: Self) -> Self = if ops::lt(a, 0) { a.wrapping_neg() } else { a };
                 fn min(a: Self, b: Self) -> Self = Ord::min(a, b);
                 fn max(a: Self, b: Self) -> Self = Ord::max(a, b);
@@ -85,8 +87,6 @@ macro_rules! integers {
                 fn rotate_left(a: Self, by: u32) -> Self = a.rotate_left(by);
                 fn rotate_right(a: Self, by: u32) -> Self = a.rotate_right(by);
                 fn pow(a: Self, exponent: u32) -> Self = a.wrapping_pow(exponent);
-                fn div_euclid(a: Self, b: Self, faults: &Faults) -> Self = if b == 0 { faults.zero_divisor(0) } else { a.wrapping_div_euclid(b) };
-                fn rem_euclid(a: Self, b: Self, faults: &Faults) -> Self = if b == 0 { faults.zero_divisor(0) } else { a.wrapping_rem_euclid(b) };
                 fn saturating_add(a: Self, b: Self) -> Self = a.saturating_add(b);
                 fn saturating_sub(a: Self, b: Self) -> Self = a.saturating_sub(b);
                 fn mul_high(a: Self, b: Self) -> Self = ((a as $double * b as $double) >> Self::BITS) as Self;

@@ -19,7 +19,7 @@ use num_traits::Num;
 #[cfg(not(feature = "f16"))]
 use self::absent::{bf16, f16};
 use super::ops::Real;
-use super::{Owned, VecN, Width};
+use super::{Mask, Owned, VecN, Width};
 use crate::__private::phantom;
 use crate::{Atomic, Atomics, Cells, Item, Local};
 
@@ -59,7 +59,6 @@ receivers! {
     Complex<f32>: [T: num_traits::Float] Complex<T>;
     &'static Complex<f32>: [T: Clone + Num + Neg<Output = T>] &Complex<T>;
     &'static [u8]: [T] &[T], [T] &Cells<T>, [T] &Local<T>, [T] &Atomics<T>;
-    crate::Vec4<f32>: [T: Real, W: Width] VecN<T, W>;
     Item: [] Item;
     Atomic<u32>: [T] Atomic<T>;
     Cells<u32>: [T] Cells<T>, [T] Local<T>, [T] Atomics<T>, [T] crate::lang::Ptr<T>;
@@ -116,6 +115,29 @@ macro_rules! steps {
 
 steps!(&'a T, &'a mut T);
 
+// Vectors and masks have the language's methods themselves, by value, so rustc finds no other. Some take
+// generic arguments, for which the check has no types. So it goes on with a stand-in.
+impl<T: Real, W: Width> Step<VecN<T, W>> {
+    pub fn __unless_vector(self) -> &'static Builtin {
+        &Builtin
+    }
+}
+
+impl<W: Width> Step<Mask<W>> {
+    pub fn __unless_vector(self) -> &'static Builtin {
+        &Builtin
+    }
+}
+
+/// rustc turns to this method for any other receiver.
+pub trait NotVector<T>: Sized {
+    fn __unless_vector(self) -> T {
+        phantom()
+    }
+}
+
+impl<T> NotVector<T> for Step<T> {}
+
 /// rustc turns to these methods if the receiver is no reference, and there is no step to take.
 pub trait NotReference<T>: Sized {
     /// A stand-in, on which any call passes the check.
@@ -160,6 +182,8 @@ macro_rules! methods {
             fn from_f32() {}
             fn from_f64() {}
             fn from_bits() {}
+            fn from_parts() {}
+            fn from_real() {}
         }
 
         $($(
@@ -184,22 +208,27 @@ macro_rules! methods {
 }
 
 methods! {
-    [i32, u32, f32, f16]: abs() signum() mul_add(_ _) to_f32() to_f64();
+    [i32, u32, f32, f16]: abs() signum() mul_add(_ _) div_euclid(_) rem_euclid(_) to_f32() to_f64();
     [i32, u32]: count_ones() leading_zeros() trailing_zeros() reverse_bits() swap_bytes()
-        rotate_left(_) rotate_right(_) pow(_) div_ceil(_) div_euclid(_) rem_euclid(_)
+        rotate_left(_) rotate_right(_) pow(_) div_ceil(_)
         saturating_add(_) saturating_sub(_) mul_high(_) wrapping_add(_) wrapping_sub(_) wrapping_mul(_)
         wrapping_div(_) wrapping_rem(_) wrapping_neg() wrapping_shl(_) wrapping_shr(_) wrapping_abs()
         wrapping_pow(_);
-    [f32, f16]: sqrt() recip() floor() ceil() round() round_ties_even() trunc() fract() copysign(_)
-        is_nan() is_finite() is_infinite() is_sign_negative() to_bits() powi(_) exp() exp2() exp_m1()
-        ln() log2() log10() ln_1p() powf(_) sin() cos() tan() asin() acos() atan() atan2(_) sinh() cosh()
-        tanh() asinh() acosh() atanh() cbrt() hypot(_) erf() erfc();
+    [f32, f16]: recip() floor() ceil() round() round_ties_even() trunc() fract() copysign(_)
+        is_sign_negative() to_bits() exp2() exp_m1() log2() log10() ln_1p() sin_cos() asin() acos() atan()
+        atan2(_) asinh() acosh() atanh() cbrt() hypot(_) erf() erfc();
+    [f32, f16, Complex<f32>]: sqrt() exp() ln() powf(_) sin() cos() tan() sinh() cosh() tanh()
+        is_nan() is_finite() is_infinite();
+    [f32, f16, &'static Complex<f32>]: powi(_);
     []: exp_approx() ln_approx() tanh_approx() recip_approx() rsqrt_approx() sqrt_approx()
         exp2_native() log2_native() recip_native();
-    [Complex<f32>]: norm();
-    [&'static Complex<f32>]: conj() norm_sqr() scale(_);
+    [Complex<f32>]: norm() arg() to_polar();
+    []: re() im();
+    [&'static Complex<f32>]: conj() inv() norm_sqr() l1_norm() scale(_) unscale(_);
     [&'static [u8]]: len() is_empty();
-    [crate::Vec4<f32>]: sum() to_array();
+    []: cast() to_array() sum() product() min_element() max_element() dot(_) cross(_) length()
+        length_squared() normalize() swizzle(_) concat_swizzle(_ _) simd_eq(_) simd_ne(_) simd_lt(_)
+        simd_le(_) simd_gt(_) simd_ge(_) select(_ _) any() all();
     [Item]: global_id(_) global_size(_) global_index();
     [Atomic<u32>]: scoped(_) load(_) swap(_ _) compare_and_swap(_ _ _) fetch_add(_ _) fetch_sub(_ _)
         fetch_min(_ _) fetch_max(_ _) fetch_and(_ _) fetch_or(_ _) fetch_xor(_ _);
@@ -231,7 +260,7 @@ macro_rules! by_value {
     };
 }
 
-by_value!(len() is_empty() is_some() is_none() conj() norm_sqr() scale(_));
+by_value!(len() is_empty() is_some() is_none() conj() inv() norm_sqr() l1_norm() scale(_) unscale(_) powi(_));
 
 impl<T> KernelCodeCannotCallATraitsMethod for Option<T> {}
 impl<T> KernelCodeCannotCallATraitsMethod for Cells<T> {}
@@ -309,7 +338,9 @@ impl<T: PartialEq> Variants<'_, T> {
     /// Whether each is equal to itself and to no other, as with a derived `PartialEq`.
     pub fn are_distinct(&self) -> bool {
         let variants = || self.0.iter().enumerate();
-        variants().all(|(i, a)| variants().all(|(j, b)| a.eq(b) == (i == j) && a.ne(b) == (i != j)))
+        let mut pairs = variants().flat_map(|a| variants().map(move |b| (a, b)));
+        // `KernelLanguage` has an `all` too.
+        Iterator::all(&mut pairs, |((i, a), (j, b))| a.eq(b) == (i == j) && a.ne(b) == (i != j))
     }
 }
 

@@ -3,13 +3,20 @@
 pub mod associated;
 mod complex;
 mod float;
+pub(crate) mod formulas;
+mod horizontal;
 mod int;
+mod lanewise;
+mod mask;
 pub mod methods;
+mod mixed;
+mod operators;
 pub mod ops;
 pub mod places;
 mod vector;
 
-pub use vector::{Vec1, Vec2, Vec4, Vec8, Vec16, VecN, W1, W2, W4, W8, W16, Width};
+pub use mask::Mask;
+pub use vector::{Vec1, Vec2, Vec3, Vec4, Vec8, Vec16, VecN, W1, W2, W3, W4, W8, W16, Width};
 
 use crate::ir::{Constant, Structure, Ty, Typed};
 
@@ -44,18 +51,28 @@ pub trait Owned: Typed + Copy {
 pub trait Number: ops::Number {}
 
 /// The integers and the floats. Beyond [`Number`] they have `%`, `<` and its kin, casts with `as`,
-/// `abs`, `min`, `max`, `clamp` and `signum`; and `T::MIN`, `T::MAX` and `T::from_f64`.
+/// `abs`, `min`, `max`, `clamp`, `signum`, `div_euclid` and `rem_euclid`; and `T::MIN`, `T::MAX` and
+/// `T::from_f64`.
 pub trait Real: Number + ops::Real {}
 
 /// The integers. Beyond [`Real`] they have the bit operators, shifts, `count_ones`,
 /// `leading_zeros`, `trailing_zeros`, `reverse_bits`, `swap_bytes`, `rotate_left`, `rotate_right`,
-/// `pow`, `div_ceil`, `div_euclid`, `rem_euclid`, `saturating_add`, `saturating_sub` and `mul_high`.
+/// `pow`, `div_ceil`, `saturating_add`, `saturating_sub` and `mul_high`.
 pub trait Int: Real + ops::Int {}
 
 /// `f16`, `bf16`, `f32` and `f64`. Beyond [`Real`] they have the maths functions; and `T::INFINITY`,
 /// `T::NEG_INFINITY`, `T::NAN` and `T::EPSILON`.
 pub trait Float: Real + ops::Float {}
 
+/// The floats and the complex numbers, for code that is generic over both.
+///
+/// `T::Part` is the [`Float`] of its parts, and `T::IS_COMPLEX` tells the two kinds apart. Beyond
+/// [`Number`] they have `re`, `im`, `conj`, `norm`, `norm_sqr`, `l1_norm`, `arg`, `scale`, `unscale` and
+/// `inv`; `sqrt`, `exp` and the other elementary functions; `T::from_parts` and `T::from_real`; and
+/// arithmetic with a `T::Part` on either side. A float's imaginary part is zero.
+pub trait ComplexField: Number + ops::ComplexField {}
+
+impl<T: ops::ComplexField> ComplexField for T {}
 impl<T: ops::Number> Number for T {}
 impl<T: ops::Real> Real for T {}
 impl<T: ops::Int> Int for T {}

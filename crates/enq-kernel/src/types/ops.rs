@@ -7,6 +7,9 @@
 use enq_core::Element;
 
 use super::Owned;
+pub use super::complex::ComplexField;
+pub use super::lanewise::{Elementary, FloatLanes, IntLanes, RealLanes};
+pub use super::mixed::{Arithmetic, Bitwise, Remainder, Shift, mul_add};
 use crate::KernelType;
 use crate::cpu::Faults;
 
@@ -48,7 +51,7 @@ pub trait Number: Comparable + Element + sealed::Sealed {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no bit operators",
-    note = "integers and `bool` have"
+    note = "integers, their vectors, masks and `bool` have"
 )]
 pub trait Bits: KernelType {
     fn and(a: Self, b: Self) -> Self;
@@ -77,6 +80,8 @@ pub trait Real: Number + Castable + PartialOrd + std::fmt::Debug {
     fn from_f32(value: f32) -> Self;
     fn from_f64(value: f64) -> Self;
     fn rem(a: Self, b: Self, faults: &Faults) -> Self;
+    fn div_euclid(a: Self, b: Self, faults: &Faults) -> Self;
+    fn rem_euclid(a: Self, b: Self, faults: &Faults) -> Self;
     fn abs(a: Self) -> Self;
     fn min(a: Self, b: Self) -> Self;
     fn max(a: Self, b: Self) -> Self;
@@ -109,8 +114,6 @@ pub trait Int: Real + Bits {
     fn rotate_left(a: Self, by: u32) -> Self;
     fn rotate_right(a: Self, by: u32) -> Self;
     fn pow(a: Self, exponent: u32) -> Self;
-    fn div_euclid(a: Self, b: Self, faults: &Faults) -> Self;
-    fn rem_euclid(a: Self, b: Self, faults: &Faults) -> Self;
     fn saturating_add(a: Self, b: Self) -> Self;
     fn saturating_sub(a: Self, b: Self) -> Self;
     fn mul_high(a: Self, b: Self) -> Self;
@@ -214,6 +217,8 @@ pub trait Float: Real {
     const NAN: Self;
     const EPSILON: Self;
     type Bits: Int;
+    /// The float that its functions compute in.
+    type Wide: Float;
     with_float_functions!(declare!());
     fn to_bits(a: Self) -> Self::Bits;
     fn from_bits(bits: Self::Bits) -> Self;
@@ -221,6 +226,9 @@ pub trait Float: Real {
     fn is_sign_negative(a: Self) -> bool;
     fn powi(a: Self, exponent: i32) -> Self;
     fn rsqrt_approx(a: Self) -> Self;
+    fn sin_cos(a: Self) -> (Self, Self);
+    /// `a / b`, which cannot fault.
+    fn quotient(a: Self, b: Self) -> Self;
 
     inlined! {
         fn recip_approx(a: Self) -> Self = Self::recip(a);
@@ -244,15 +252,6 @@ pub trait Float: Real {
     fn is_finite(a: Self) -> bool {
         lt(Self::abs(a), Self::INFINITY)
     }
-}
-
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a complex number")]
-pub trait ComplexNumber: Number {
-    type Part: Float;
-    fn conj(a: Self) -> Self;
-    fn norm(a: Self) -> Self::Part;
-    fn norm_sqr(a: Self) -> Self::Part;
-    fn scale(a: Self, factor: Self::Part) -> Self;
 }
 
 pub(crate) mod sealed {

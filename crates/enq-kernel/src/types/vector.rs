@@ -7,14 +7,19 @@ use bytemuck::{Pod, Zeroable};
 use enq_core::Element;
 
 use super::kernel_type;
-use super::ops::{Comparable, Number, Real, inlined, sealed::Sealed};
+use super::ops::{Bits, Comparable, Int, Number, Real, inlined, sealed::Sealed};
 use crate::cpu::Faults;
 use crate::ir::{Constant, Ty};
 
-/// A few numbers, aligned to their size, or to 16 bytes. Use the aliases, such as [`Vec4`].
+/// A few numbers, aligned to their size, or to 16 bytes. Use the aliases, such as [`Vec4`]. A [`Vec3`]
+/// has no padding, and is aligned as one lane is.
 ///
-/// Arithmetic and `mul_add` work lane by lane, and `v[i]` is one lane. `cast` a buffer of numbers to
-/// one of vectors to load it wide.
+/// The operators and the methods of numbers work lane by lane, and `v[i]` is one lane. A number may
+/// stand for a vector on either side of an operator, and as the argument of such a method. `cast` a
+/// buffer of numbers to one of vectors to load it wide.
+///
+/// The host computes what the CPU does in a kernel: integers wrap. There a zero divisor or a bad index
+/// panics.
 #[repr(C)]
 pub struct VecN<T: Real, W: Width> {
     align: [W::Align<T>; 0],
@@ -27,12 +32,26 @@ pub trait Width: Sealed + Send + Sync + 'static {
     const LANES: usize;
     /// An array of that many.
     type Lanes<T: Real>: Element + AsRef<[T]> + AsMut<[T]>;
+    /// An array of that many `bool`s.
+    type Tests: Copy + AsRef<[bool]>;
+    #[doc(hidden)]
+    fn tests(lane: impl FnMut(usize) -> bool) -> Self::Tests;
     #[doc(hidden)]
     type Align<T: Real>: Element;
     #[doc(hidden)]
     fn from_fn<T: Real>(lane: impl FnMut(usize) -> T) -> Self::Lanes<T>;
     #[doc(hidden)]
     type Filled<T: Real>: Filled<Self::Lanes<T>>;
+}
+
+/// An array of as many indices as some vector has lanes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of lanes",
+    note = "write an array of 1, 2, 3, 4, 8 or 16 `usize`s"
+)]
+pub trait Indices: AsRef<[usize]> {
+    /// The width of that vector.
+    type Width: Width;
 }
 
 /// The constants of an array of lanes, which generic code cannot otherwise spell.
@@ -66,12 +85,20 @@ macro_rules! widths {
 
         impl Sealed for $width {}
 
+        impl Indices for [usize; $lanes] {
+            type Width = $width;
+        }
+
         impl Width for $width {
             const LANES: usize = $lanes;
             type Lanes<T: Real> = [T; $lanes];
+            type Tests = [bool; $lanes];
             type Align<T: Real> = $align;
             type Filled<T: Real> = [T; $lanes];
-            inlined!(fn from_fn<T: Real>(lane: impl FnMut(usize) -> T) -> [T; $lanes] = std::array::from_fn(lane););
+            inlined! {
+                fn tests(lane: impl FnMut(usize) -> bool) -> [bool; $lanes] = std::array::from_fn(lane);
+                fn from_fn<T: Real>(lane: impl FnMut(usize) -> T) -> [T; $lanes] = std::array::from_fn(lane);
+            }
         }
     )*};
 }
@@ -79,6 +106,7 @@ macro_rules! widths {
 widths! {
     Vec1 W1 1 T;
     Vec2 W2 2 T::Align2;
+    Vec3 W3 3 T;
     Vec4 W4 4 T::Align4;
     Vec8 W8 8 T::Align8;
     Vec16 W16 16 Align16;
@@ -89,6 +117,14 @@ impl<T: Real> Vec2<T> {
     #[inline(always)]
     pub const fn new(x: T, y: T) -> Self {
         Self::from_array([x, y])
+    }
+}
+
+impl<T: Real> Vec3<T> {
+    /// The vector of these lanes.
+    #[inline(always)]
+    pub const fn new(x: T, y: T, z: T) -> Self {
+        Self::from_array([x, y, z])
     }
 }
 
@@ -119,14 +155,8 @@ impl<T: Real, W: Width> VecN<T, W> {
         self.lanes
     }
 
-    /// The sum of its lanes, added from the first to the last.
     #[inline(always)]
-    pub fn sum(self) -> T {
-        self.lanes()[1..].iter().fold(self[0], |sum, lane| T::add(sum, *lane))
-    }
-
-    #[inline(always)]
-    fn from_fn(lane: impl FnMut(usize) -> T) -> Self {
+    pub(super) fn from_fn(lane: impl FnMut(usize) -> T) -> Self {
         Self::from_array(W::from_fn(lane))
     }
 
@@ -165,6 +195,12 @@ impl<T: Real, W: Width> Clone for VecN<T, W> {
 
 impl<T: Real, W: Width> Copy for VecN<T, W> {}
 
+impl<T: Real, W: Width> Default for VecN<T, W> {
+    fn default() -> Self {
+        Number::ZERO
+    }
+}
+
 impl<T: Real, W: Width> PartialEq for VecN<T, W> {
     fn eq(&self, other: &Self) -> bool {
         self.lanes() == other.lanes()
@@ -200,5 +236,14 @@ impl<T: Real, W: Width> Number for VecN<T, W> {
         fn div(a: Self, b: Self, faults: &Faults) -> Self = Self::from_fn(#[inline(always)] |i| T::div(a[i], b[i], faults));
         fn neg(a: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::neg(a[i]));
         fn mul_add(a: Self, b: Self, c: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::mul_add(a[i], b[i], c[i]));
+    }
+}
+
+impl<T: Int, W: Width> Bits for VecN<T, W> {
+    inlined! {
+        fn and(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::and(a[i], b[i]));
+        fn or(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::or(a[i], b[i]));
+        fn xor(a: Self, b: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::xor(a[i], b[i]));
+        fn not(a: Self) -> Self = Self::from_fn(#[inline(always)] |i| T::not(a[i]));
     }
 }

@@ -4,39 +4,14 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 
+use super::numeric;
 use crate::hir::{Check, CpuForm, Expr, Level, Op, Receiver};
 use crate::print::member_name;
 use crate::refuse;
 
-/// The operations on numbers, listed under the runtime's trait that has them.
-const NUMERIC: [(&str, &str); 6] = [
-    ("Number", "add sub mul div neg mul_add"),
-    ("Bits", "and or xor not"),
-    ("Real", "rem abs min max clamp signum"),
-    (
-        "Int",
-        "shl shr count_ones leading_zeros trailing_zeros reverse_bits swap_bytes rotate_left rotate_right \
-         pow div_ceil div_euclid rem_euclid saturating_add saturating_sub mul_high \
-         succ pred checked_step has_room chunk_end chunk_start advance retreat",
-    ),
-    (
-        "Float",
-        "sqrt recip floor ceil round round_ties_even trunc fract copysign is_nan is_finite is_infinite \
-         is_sign_negative to_bits powi exp exp2 exp_m1 ln log2 log10 ln_1p powf sin cos tan asin acos atan \
-         atan2 sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc \
-         exp_approx ln_approx tanh_approx recip_approx rsqrt_approx sqrt_approx \
-         exp2_native log2_native recip_native",
-    ),
-    ("ComplexNumber", "conj norm norm_sqr scale"),
-];
-/// The numeric operations that can fault.
-const FAULTING: &str = "div rem div_ceil div_euclid rem_euclid checked_step";
-/// The numeric operations that stand for an operator or a part of a loop, and are not methods.
-const UNNAMED: &str = "add sub mul div neg and or xor not rem shl shr succ pred checked_step has_room chunk_end chunk_start advance retreat";
 const COMPARISONS: &str = "eq ne lt le gt ge";
 /// Methods that only look at their receiver.
 const INSPECTING: &str = "len is_empty is_some is_none";
-const VECTOR: &str = "sum to_array";
 const ATOMIC: &str = "scoped load store swap compare_and_swap fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
 
 /// An index past every argument, for a result that depends on none of them.
@@ -80,17 +55,10 @@ fn runtime(name: &str, path: impl ToTokens) -> Op {
     Op::pure(name, CpuForm::Runtime { path: path.to_token_stream(), faults: false })
 }
 
-fn numeric(name: &str, span: Span) -> Option<Op> {
-    let (owner, _) = NUMERIC.iter().find(|(_, list)| listed(list, name))?;
-    let (owner, function) = (Ident::new(owner, span), Ident::new(name, span));
-    let path = quote_spanned!(span=> ops::#owner::#function);
-    Some(Op::pure(name, CpuForm::Runtime { path, faults: listed(FAULTING, name) }))
-}
-
 /// One of the runtime's operations, which the lowering itself asks for by name.
 pub(super) fn operator(name: &str, span: Span) -> Op {
     let function = Ident::new(name, span);
-    numeric(name, span).unwrap_or_else(|| match name {
+    numeric::operation(name, span).unwrap_or_else(|| match name {
         _ if listed(COMPARISONS, name) => runtime(name, quote_spanned!(span=> ops::#function)),
         "check_faults" | "check_faults_if_wide" => Op::pure(name, CpuForm::FaultCheck),
         _ => runtime(name, function),
@@ -153,13 +121,13 @@ pub(crate) fn in_ir(op: &Op, operands: usize, rt: &TokenStream) -> TokenStream {
         _ if op.sync.is_some() => (quote!(Collective), quote!(Collective)),
         _ if listed(COMPARISONS, name) => (quote!(Compare), quote!(Relation)),
         _ if listed(ATOMIC, name) => (quote!(Atomic), quote!(AtomicOp)),
-        _ if NUMERIC.iter().any(|(_, list)| listed(list, name)) => {
-            (quote!(Numeric), quote!(Numeric))
-        }
-        _ if POSITIONAL.iter().any(|(list, ..)| listed(list, name)) => {
+        _ if POSITIONAL.iter().any(|(list, _, sync)| sync.is_none() && listed(list, name)) => {
             (quote!(Position), quote!(Position))
         }
-        _ => return quote!(#rt::ir::Op::#variant),
+        _ => match numeric::family_in_ir(name) {
+            Some(found) => found,
+            None => return quote!(#rt::ir::Op::#variant),
+        },
     };
     quote!(#rt::ir::Op::#outer(#rt::ir::#family::#variant))
 }
@@ -185,12 +153,6 @@ pub(super) fn is_ordering(name: &str) -> bool {
     listed("min max clamp", name)
 }
 
-/// Whether a type with generic arguments, such as a vector, has a method of this name.
-pub(super) fn is_of_generic_type(name: &str) -> bool {
-    name == "mul_add"
-        || NUMERIC.iter().any(|(owner, list)| *owner == "ComplexNumber" && listed(list, name))
-}
-
 /// Adds to `op` the check that Rust resolves the method `name`, with `args` arguments, to it.
 fn checked(op: Op, name: &str, span: Span, args: usize) -> Op {
     Op { checks: vec![Check::Method(Ident::new(name, span), args, Receiver::Operand)], ..op }
@@ -198,19 +160,14 @@ fn checked(op: Op, name: &str, span: Span, args: usize) -> Op {
 
 /// A method of numbers, with so many arguments beside its receiver.
 pub(super) fn named_numeric(name: &str, span: Span, args: usize) -> Option<Op> {
-    let op = match name.strip_prefix("wrapping_") {
-        Some(name) => {
-            numeric(name, span).filter(|_| listed("add sub mul div rem neg shl shr abs pow", name))
-        }
-        None if listed(UNNAMED, name) => None,
-        None => numeric(name, span),
-    };
-    op.map(|op| checked(op, name, span, args))
+    numeric::method(name, span).map(|op| checked(op, name, span, args))
 }
 
 pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) -> syn::Result<Op> {
     let (name, span) = (call.method.unraw().to_string(), call.method.span());
-    if let Some(generics) = call.turbofish.as_ref().filter(|_| name != "local" && !on_group) {
+    if let Some(generics) =
+        call.turbofish.as_ref().filter(|_| !listed("local cast", &name) && !on_group)
+    {
         return refuse(
             generics,
             "the kernel language's methods have no generic arguments here: remove them",
@@ -223,6 +180,14 @@ pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) ->
         let (owner, method, generics) = (Ident::new(owner, span), &call.method, &call.turbofish);
         runtime(&name, quote_spanned!(span=> #owner::#method #generics))
     };
+    // A mask has `any` and `all` too, without an argument.
+    let generics = call.turbofish.as_ref().map(ToTokens::to_token_stream);
+    if let Some(op) = numeric::vector_method(&name, span, generics)
+        && !on_group
+        && (args == 0 || !listed("any all", &name))
+    {
+        return Ok(checked(op, &name, span, args));
+    }
     let positional = POSITIONAL.iter().find(|(list, ..)| listed(list, &name));
     let op = match (name.as_str(), positional) {
         ("local", _) if on_group => Op {
@@ -249,7 +214,6 @@ pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) ->
             Op { variance: (Level::WorkItem, 0), ..op }
         }
         _ if listed(ATOMIC, &name) => Op { variance: (Level::WorkItem, 0), ..method_of("Atomic") },
-        _ if listed(VECTOR, &name) => method_of("VecN"),
         _ => match named_numeric(&name, span, args) {
             Some(op) => op,
             None if listed("iter iter_mut into_iter enumerate zip map fold", &name) => {
@@ -294,6 +258,7 @@ pub(super) fn on_type(name: &str, owner: &TokenStream, span: Span) -> Option<Op>
     match name {
         "from_f64" | "from_f32" => Some(of_type("cast", name, owner, span)),
         "from_bits" | "splat" | "from_array" | "new" => Some(of_type(name, name, owner, span)),
+        _ if listed(numeric::CONSTRUCTORS, name) => Some(of_type(name, name, owner, span)),
         _ => None,
     }
 }

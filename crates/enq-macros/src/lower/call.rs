@@ -152,8 +152,8 @@ impl Lowerer<'_> {
         // A module may have a number's name, and a trait may give a number a function without `self`.
         let is_number = function.path.segments.len() == 2
             && before.is_some_and(|before| is_primitive(&before.ident.to_string()));
-        let is_of_number = is_method && !builtin::is_of_generic_type(&name)
-            || matches!(name.as_str(), "from_f32" | "from_f64" | "from_bits");
+        let is_of_number = is_method && !super::numeric::is_of_generic_type(&name)
+            || builtin::listed("from_f32 from_f64 from_bits from_parts from_real", &name);
         if is_number || is_of_number {
             let (ty, name) =
                 (if function.qself.is_some() { owner } else { quote!(<#owner>) }, &last.ident);

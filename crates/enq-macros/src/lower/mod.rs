@@ -8,6 +8,7 @@ mod literal;
 mod loops;
 mod matrix;
 mod names;
+mod numeric;
 mod pattern;
 
 use proc_macro2::{Ident, Span, TokenStream};

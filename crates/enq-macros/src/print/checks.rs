@@ -84,7 +84,15 @@ impl Printer<'_> {
             let steps = std::iter::repeat_n(step, references);
             quote_spanned!(span=> use #rt::methods::NotReference as _; #(#steps)* #rt::methods::innermost(#own);)
         });
-        quote_spanned!(span=> let mut #own = #receiver; #steps { #on_value })
+        // A vector has each of the language's methods itself, but for these.
+        let is_wrapping = method.to_string().starts_with("wrapping_");
+        let vectors = (!is_wrapping).then(|| {
+            quote_spanned! {span=>
+                use #rt::methods::NotVector as _;
+                let mut #own = #rt::methods::Step(#own).__unless_vector();
+            }
+        });
+        quote_spanned!(span=> let mut #own = #receiver; #steps { #vectors #on_value })
     }
 
     /// Compiles only if `whole.member` is a field of `whole` itself, and not of its `Deref` target.

@@ -21,7 +21,7 @@ typedef double f64;
 struct enq_unit {};
 template <class T> struct enq_complex { T m0, m1; };
 template <class T, u64 N> struct enq_array { T e[N]; };
-template <class T, u64 N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
+template <class T, u64 N> struct alignas(N == 3 ? sizeof(T) : sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
 template <class T> struct enq_slice { T* p; u64 n; };
 struct enq_item { u64 id[3], size[3]; };
 

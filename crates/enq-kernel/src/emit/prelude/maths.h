@@ -11,6 +11,19 @@ template <class T> ENQ_FN T enq_math_powi(T base, i32 exponent) {
   return exponent < 0 ? 1 / result : result;
 }
 
+// The first factor is not multiplied by one, which would change zeros and infinities.
+template <class T, class F> ENQ_FN T enq_math_complex_power(T base, i32 exponent, T result, F multiply) {
+  bool is_first = true;
+  for (u32 rest = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; rest; rest >>= 1, base = multiply(base, base)) {
+    if (rest & 1) result = is_first ? base : multiply(result, base), is_first = false;
+  }
+  return result;
+}
+
+// The sine and then the cosine, from one reduction of the angle.
+ENQ_FN enq_complex<f32> enq_math_sin_cos(f32 x) { enq_complex<f32> both; sincosf(x, &both.m0, &both.m1); return both; }
+ENQ_FN enq_complex<f64> enq_math_sin_cos(f64 x) { enq_complex<f64> both; sincos(x, &both.m0, &both.m1); return both; }
+
 // The native functions are one instruction each, which takes subnormal numbers for zero.
 #if ENQ_HIP
 ENQ_FN f32 enq_math_exp2_native(f32 x) { return __builtin_amdgcn_exp2f(x); }

@@ -50,6 +50,24 @@ inline void cvt_rn_bf16_f32(unsigned short& to, float x) {
   to = x != x ? 0x7fff : kept + (rest > 0x8000 || (rest == 0x8000 && kept % 2));
 }
 
+inline void cvt_f32_bf16(float& to, unsigned short bits) { to = __uint_as_float((U32)bits << 16); }
+
+// Arithmetic on one 16-bit float, and on a word of two. A float holds enough digits to round as they do.
+#define FAKE_HALVES(name, type, result)                                              \
+  inline void name##_##type(unsigned short& to, unsigned short x, unsigned short y) { \
+    float a, b;                                                                      \
+    cvt_f32_##type(a, x), cvt_f32_##type(b, y), cvt_rn_##type##_f32(to, result);     \
+  }                                                                                  \
+  inline void name##_##type##x2(U32& to, U32 x, U32 y) {                             \
+    unsigned short low, high;                                                        \
+    name##_##type(low, x, y), name##_##type(high, x >> 16, y >> 16);                 \
+    to = low | (U32)high << 16;                                                      \
+  }
+#define FAKE_HALF_TYPE(type)                                                                         \
+  FAKE_HALVES(add_rn, type, a + b) FAKE_HALVES(sub_rn, type, a - b) FAKE_HALVES(mul_rn, type, a * b) \
+  FAKE_HALVES(min, type, fminf(a, b)) FAKE_HALVES(max, type, fmaxf(a, b))
+FAKE_HALF_TYPE(f16) FAKE_HALF_TYPE(bf16)
+
 inline void ex2_approx_ftz_f32(float& to, float x) { to = flushed(exp2f(x)); }
 inline void lg2_approx_ftz_f32(float& to, float x) { to = log2f(flushed(x)); }
 inline void rcp_approx_ftz_f32(float& to, float x) { to = flushed(1 / flushed(x)); }

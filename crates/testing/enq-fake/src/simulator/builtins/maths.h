@@ -19,6 +19,8 @@ FAKE_BINARY(copysign) FAKE_BINARY(fmod) FAKE_BINARY(pow) FAKE_BINARY(atan2) FAKE
 // The C library's `cbrt` is less accurate than a GPU's.
 inline double cbrt(double x) { return __builtin_cbrtl(x); }
 inline float cbrtf(float x) { return cbrt(x); }
+inline void sincos(double x, double* sine, double* cosine) { *sine = sin(x), *cosine = cos(x); }
+inline void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }
 inline double rsqrt(double x) { return 1 / __builtin_sqrtl(x); }
 inline float rsqrtf(float x) { return rsqrt(x); }
 inline float __logf(float x) { return logf(x); }

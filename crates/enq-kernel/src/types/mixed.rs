@@ -1,0 +1,133 @@
+//! The operators whose operands may differ in type, as a vector and one of its lanes do.
+//!
+//! Each trait has one `impl` for every pair of equal types. So a literal on either side still takes its
+//! type from the other operand, and an operation on two numbers needs no further step.
+#![expect(missing_docs, reason = "the manual defines them")]
+
+use super::ops::{Bits, Int, Number, Real, inlined};
+use super::{VecN, Width};
+use crate::cpu::Faults;
+
+/// A value of the type `V`, or a number that stands for every lane of the vector `V`.
+#[diagnostic::on_unimplemented(
+    message = "this is a `{Self}`, and not a `{V}`",
+    note = "cast a number with `as`, and a vector with `.cast::<T>()`"
+)]
+pub trait IntoLanes<V> {
+    #[doc(hidden)]
+    fn into_lanes(value: Self) -> V;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> IntoLanes<T> for T {
+    inlined!(fn into_lanes(value: T) -> T = value;);
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Real, W: Width> IntoLanes<VecN<T, W>> for T {
+    inlined!(fn into_lanes(value: T) -> VecN<T, W> = VecN::splat(value););
+}
+
+#[inline(always)]
+pub fn mul_add<T: Number>(a: T, b: impl IntoLanes<T>, c: impl IntoLanes<T>) -> T {
+    T::mul_add(a, IntoLanes::into_lanes(b), IntoLanes::into_lanes(c))
+}
+
+/// Defines a trait of operators, for two values of a type with the bound `$same`, whose functions these
+/// are, and for a vector and a `$lane` in either order.
+macro_rules! operators {
+    ($(#[$note:meta])* $name:ident: $same:ident, $lane:ident; $($function:ident($($faults:ident)?))*) => {
+        $(#[$note])*
+        pub trait $name<Other>: Sized {
+            type Output;
+            $(fn $function(a: Self, b: Other $(, $faults: &Faults)?) -> Self::Output;)*
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $same> $name<T> for T {
+            type Output = T;
+            inlined!($(fn $function(a: T, b: T $(, $faults: &Faults)?) -> T = <T as $same>::$function(a, b $(, $faults)?);)*);
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $lane, W: Width> $name<T> for VecN<T, W> {
+            type Output = Self;
+            inlined!($(fn $function(a: Self, b: T $(, $faults: &Faults)?) -> Self =
+                $name::$function(a, Self::splat(b) $(, $faults)?);)*);
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $lane, W: Width> $name<VecN<T, W>> for T {
+            type Output = VecN<T, W>;
+            inlined!($(fn $function(a: T, b: VecN<T, W> $(, $faults: &Faults)?) -> VecN<T, W> =
+                $name::$function(VecN::<T, W>::splat(a), b $(, $faults)?);)*);
+        }
+    };
+}
+
+operators! {
+    #[diagnostic::on_unimplemented(
+        message = "kernel code has no arithmetic between `{Self}` and `{Other}`",
+        note = "both must be numbers of one type, or a vector or a complex number and one of its parts. Cast with `as`, and bound a generic type by `Number`, `Real`, `Int` or `Float`"
+    )]
+    Arithmetic: Number, Real; add() sub() mul() div(faults)
+}
+
+operators! {
+    #[diagnostic::on_unimplemented(
+        message = "kernel code has no `%` between `{Self}` and `{Other}`",
+        note = "both must be integers or floats of one type, or vectors of it. Cast with `as`, and bound a generic type by `Real`"
+    )]
+    Remainder: Real, Real; rem(faults)
+}
+
+impl<T: Real, W: Width> Remainder<Self> for VecN<T, W> {
+    type Output = Self;
+    inlined!(fn rem(a: Self, b: Self, faults: &Faults) -> Self = Self::from_fn(#[inline(always)] |i| Real::rem(a[i], b[i], faults)););
+}
+
+operators! {
+    #[diagnostic::on_unimplemented(
+        message = "kernel code has no bit operators between `{Self}` and `{Other}`",
+        note = "both must be `bool`s, masks, or integers of one type or vectors of it. Cast with `as`, and bound a generic type by `Int`"
+    )]
+    Bitwise: Bits, Int; and() or() xor()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "kernel code cannot shift `{Self}` by `{By}`",
+    note = "both must be integers or vectors of them. Cast with `as`, and bound a generic type by `Int`"
+)]
+pub trait Shift<By> {
+    type Output;
+    fn shl(a: Self, by: By) -> Self::Output;
+    fn shr(a: Self, by: By) -> Self::Output;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Int, By: Int> Shift<By> for T {
+    type Output = T;
+    inlined! {
+        fn shl(a: T, by: By) -> T = Int::shl(a, by);
+        fn shr(a: T, by: By) -> T = Int::shr(a, by);
+    }
+}
+
+macro_rules! shifts {
+    ($($left:ty, $right:ty, |$a:ident, $by:ident, $i:ident| $lane:expr, $count:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Int, By: Int, W: Width> Shift<$right> for $left {
+            type Output = VecN<T, W>;
+            inlined! {
+                fn shl($a: Self, $by: $right) -> VecN<T, W> = VecN::from_fn(#[inline(always)] |$i| Int::shl($lane, $count));
+                fn shr($a: Self, $by: $right) -> VecN<T, W> = VecN::from_fn(#[inline(always)] |$i| Int::shr($lane, $count));
+            }
+        }
+    )*};
+}
+
+shifts! {
+    VecN<T, W>, VecN<By, W>, |a, by, i| a[i], by[i];
+    VecN<T, W>, By, |a, by, i| a[i], by;
+    T, VecN<By, W>, |a, by, i| a, by[i];
+}
