@@ -1,7 +1,7 @@
 //! C++ that records a bad index, with its site, its value and the length.
 //!
-//! A failed check only moves values into the work-item's `enq_context`, so a check still needs no branch.
-//! A length that is the same for the whole launch is not even moved: the site's code names it, and it
+//! A failed check only stores values in the work-item's `enq_context`, so a check still needs no branch.
+//! A length that is the same for the whole launch is not even stored: the site's code names it, and it
 //! is looked up when the fault is reported.
 
 use std::collections::HashMap;

@@ -43,15 +43,28 @@ ENQ_FN u64 enq_command(const enq_launch& launch) {
   return enq_form(launch) == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
 }
 
+// On NVIDIA these are volatile, so that a check that passes skips one store or move. As plain values they
+// need several moves, which made loops that do little but index 5 to 50% slower on an H200.
+struct enq_bad_index {
+#if ENQ_HIP
+  u32 narrow_index = 0;
+  u64 index = 0, length = 0;
+#else
+  volatile u32 narrow_index;
+  volatile u64 index, length;
+#endif
+};
+
 // A work-item's own state.
 struct enq_context {
   const enq_launch& launch;
   u32 faults;      // Four bits for their kinds. Above them is the code of the last bad index: see `emit/faults.rs`.
   bool publishes;  // Whether others may be spinning, and must be told of a fault before it waits for them.
   bool has_looked;  // Whether one of its loops has looked for a fault of an earlier kernel.
-  u32 narrow_index;  // A bad index of up to 32 bits. It has its own field, so that one instruction keeps it.
-  u64 index;
-  u64 lengths[1 + ENQ_LENGTHS];  // The length that it failed against, and then those that never change.
+  enq_bad_index bad;
+  u64 lengths[1 + ENQ_LENGTHS];  // From 1 on, the lengths that are the same for the whole launch.
+  // It leaves the last two unset, which saves every work-item a few stores.
+  __device__ __forceinline__ enq_context(const enq_launch& launch, u32 = 0, bool = false, bool = false) : launch(launch), faults(0), publishes(false), has_looked(false) {}
 };
 
 // Makes a small kernel work out `digest` before it waits, and so takes that and the first loads of its
@@ -97,13 +110,14 @@ static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults,
 }
 
 // It chooses with masks. A choice between two fields would become one between their addresses, and
-// force the context from registers into memory.
+// force the whole context from registers into memory.
 ENQ_FN void enq_report_own_faults(const enq_context& cx) {
+  const u32 own_slot = cx.faults >> 5 & 127;
   const u64 is_narrow = 0ull - (cx.faults >> 4 & 1);
-  u64 length = 0;
+  u64 length = cx.bad.length & (0ull - (own_slot == 0));
 #pragma unroll
-  for (u32 slot = 0; slot <= ENQ_LENGTHS; ++slot) length |= cx.lengths[slot] & (0ull - ((cx.faults >> 5 & 127) == slot));
-  enq_report_faults(cx.launch, cx.faults, (cx.narrow_index & is_narrow) | (cx.index & ~is_narrow), length);
+  for (u32 slot = 1; slot <= ENQ_LENGTHS; ++slot) length |= cx.lengths[slot] & (0ull - (own_slot == slot));
+  enq_report_faults(cx.launch, cx.faults, (cx.bad.narrow_index & is_narrow) | (cx.bad.index & ~is_narrow), length);
 }
 
 ENQ_FN void enq_report(const enq_context& cx) {
@@ -112,16 +126,12 @@ ENQ_FN void enq_report(const enq_context& cx) {
   if (cx.faults) enq_report_own_faults(cx);
 }
 
-// Each of these choices is one instruction for 32 bits. In the branch of a failed check it would be two.
-template <class T> ENQ_FN void enq_keep_if(bool holds, T& kept, T instead) {
-  const T old = kept;
-  kept = holds ? +old : +instead;
-}
-
 template <u32 CODE> ENQ_FN bool enq_check_index(enq_context& cx, bool holds, u64 index, u64 length) {
-  enq_keep_if(holds, cx.faults, CODE);
-  if (CODE & 16) enq_keep_if(holds, cx.narrow_index, (u32)index); else enq_keep_if(holds, cx.index, index);
-  if ((CODE >> 5 & 127) == 0) enq_keep_if(holds, cx.lengths[0], length);
+  if (!holds) {
+    cx.faults = CODE;
+    if (CODE & 16) cx.bad.narrow_index = (u32)index; else cx.bad.index = index;
+    if ((CODE >> 5 & 127) == 0) cx.bad.length = length;
+  }
   return holds;
 }
 
