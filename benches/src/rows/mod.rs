@@ -66,6 +66,7 @@ fn basic() -> Vec<Row> {
         Row::cuda("kernel/nbody", MILLIS, SAME, arithmetic::nbody),
         Row::cuda("kernel/matmul", MILLIS, SAME, arithmetic::matmul),
         Row::cuda("kernel/scan", MICROS, SAME, memory::scan),
+        Row::cuda("kernel/gemv-f16", MICROS, SAME, kernel::gemv::gemv_f16),
         Row::cuda("kernel/saxpy-bandwidth", MICROS, COPY, memory::saxpy_bandwidth),
         Row::cuda("kernel/reduce-bandwidth", MICROS, COPY, memory::reduce_bandwidth),
         Row::cuda("kernel/matmul-over-cublas", MILLIS, "cublasSgemm", arithmetic::matmul_over_cublas),

@@ -2,6 +2,7 @@
 //! of the device.
 
 pub(super) mod arithmetic;
+pub(super) mod gemv;
 pub(super) mod memory;
 
 use std::rc::Rc;
