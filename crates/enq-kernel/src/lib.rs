@@ -33,6 +33,37 @@ mod lang;
 mod launch;
 mod types;
 
+/// Lets a struct of slices, cells, matrices and values be one parameter of kernels and device functions.
+///
+/// For a struct `Name` it also defines `NameArgs`, which has the same fields and which the launcher takes.
+/// Each of its fields is given as [a parameter of that type](IntoArgument) would be.
+///
+/// ```
+/// use enq_cpu::prelude::*;
+/// use enq_kernel::prelude::*;
+///
+/// #[derive(Clone, Copy, KernelParam)]
+/// struct Ragged<'a> {
+///     starts: &'a [u32],
+///     values: &'a [f32],
+/// }
+///
+/// #[kernel]
+/// fn sum_rows(it: Item, rows: Ragged, sum: &mut f32) {
+///     let i = it.global_id(0);
+///     let row = &rows.values[rows.starts[i]..rows.starts[i + 1]];
+///     for k in 0..row.len() {
+///         *sum += row[k];
+///     }
+/// }
+///
+/// let q = Queue::new(&enq_cpu::device()?)?;
+/// let (starts, values, mut sums) = (q.upload(&[0, 2, 3])?, q.upload(&[1.0, 2.0, 4.0])?, q.zeros(2)?);
+/// q.launch(2, sum_rows(RaggedArgs { starts: &starts, values: &values }, &mut sums))?;
+/// assert_eq!(q.download(&sums)?.wait()?, [3.0, 4.0]);
+/// # Ok::<(), enq_cpu::Error>(())
+/// ```
+pub use enq_macros::KernelParam;
 /// Lets kernel code use a `#[repr(C)]` struct, or an enum with no fields and an integer `repr`.
 pub use enq_macros::KernelType;
 /// Makes a function callable from kernel code, which it is written in too.
@@ -55,6 +86,8 @@ pub use enq_macros::device_fn;
 /// | `Option<&mut T>`, `Option<&T>` | the same, or `None` outside the shape | the same, no larger than the range |
 /// | `&[T]` | all of it, to read | `&` of a buffer or a view |
 /// | [`Cells<T>`], [`Atomics<T>`] | all of it, to write | `&mut` of a buffer or a view |
+/// | [`NdSlice<T, N>`], [`NdCells<T, N>`] | all of a matrix or a tensor, as `a[[i, j]]` | [`AsElements`], [`AsElementsMut`], with `N` axes |
+/// | a tuple or an array of such parameters, or a struct that derives [`macro@KernelParam`] | each part | [`IntoArgument`] |
 /// | [`Local<T>`] | its work-group's memory | the length |
 /// | [`Item`], [`Group`] | its position | nothing |
 /// | any other [`KernelType`] | the value | [`IntoScalar`] |
@@ -84,14 +117,15 @@ pub use lang::matrix::{
     MatrixSource, MatrixTarget, TEAM_SIZE,
 };
 pub use lang::{
-    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local, Max,
-    MemoryOrder, MemoryScope, Min, Product, Sum, fence,
+    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local,
+    MatrixCells, MatrixSlice, Max, MemoryOrder, MemoryScope, Min, NdCells, NdReadable, NdSlice,
+    Product, Readable, Sum, fence,
 };
 #[doc(hidden)]
 pub use launch::Elements;
 pub use launch::{
-    AsElements, AsElementsMut, Extent, Grouped, IntoScalar, Kernel, KernelCall, Kind, Launch,
-    LaunchConfig, NdRange, NdSpan, NdView, NdViewMut, Plain,
+    Argument, AsElements, AsElementsMut, Extent, Grouped, IntoArgument, IntoScalar, Kernel,
+    KernelCall, KernelParam, Kind, Launch, LaunchConfig, NdRange, NdSpan, NdView, NdViewMut, Plain,
 };
 pub use num_complex::Complex;
 pub use types::{
@@ -106,8 +140,9 @@ pub mod prelude {
     #[cfg(feature = "f16")]
     pub use crate::{Accumulator, HalfFloat, MatrixA, MatrixB, TEAM_SIZE, bf16, f16};
     pub use crate::{
-        Atomics, Cells, Complex, ComplexField, Float, Group, Int, Item, KernelType, Launch,
-        LaunchConfig, Local, Max, MemoryOrder, MemoryScope, Min, NdRange, NdView, NdViewMut,
-        Number, Real, Sum, Vec2, Vec3, Vec4, Vec8, device_fn, fence, kernel,
+        Atomics, Cells, Complex, ComplexField, Float, Group, Int, Item, KernelParam, KernelType,
+        Launch, LaunchConfig, Local, MatrixCells, MatrixSlice, Max, MemoryOrder, MemoryScope, Min,
+        NdCells, NdRange, NdReadable, NdSlice, NdView, NdViewMut, Number, Readable, Real, Sum,
+        Vec2, Vec3, Vec4, Vec8, device_fn, fence, kernel,
     };
 }

@@ -1,7 +1,7 @@
 //! What generated code uses. None of it is part of the API.
 
 pub use bytemuck::NoUninit;
-pub use enq_core::{AsView, AsViewMut, Buffer};
+pub use enq_core::{AsView, AsViewMut, Buffer, Element};
 pub use enq_macros::{device_fn, kernel};
 
 pub use crate::__cpu_code as cpu_code;
@@ -9,7 +9,10 @@ pub use crate::cpu::{
     Faults, HostLaunch, HostResult, WorkingCopy, gpu_only, run_groups, run_range, run_split, widest,
 };
 pub use crate::lang::{Shared, indexing};
+pub use crate::lang::{parts, uniform};
+pub use crate::launch::parts::{Fields, Struct};
 pub use crate::launch::{Definition, call, kernel, param};
+pub use crate::launch::{IntoArgument, KernelParam, kinds};
 pub use crate::types::{Owned, associated, methods, ops, places};
 pub use crate::{
     AsElements, AsElementsMut, Atomic, Atomics, Cells, Extent, Group, Grouped, IntoScalar, Item,

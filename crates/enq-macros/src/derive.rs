@@ -12,14 +12,40 @@ use crate::refuse;
 
 const INTEGERS: [&str; 8] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"];
 
+/// The path of the runtime module, which the derive's `attribute` may give.
+pub(crate) fn runtime(input: &DeriveInput, attribute: &str) -> syn::Result<TokenStream> {
+    let options = input.attrs.iter().find(|attr| attr.path().is_ident(attribute));
+    let options = options.map(syn::Attribute::parse_args).transpose()?;
+    Ok(Options::parse(options.unwrap_or_default())?.runtime())
+}
+
+/// The methods by which kernel code confirms that a field is the struct's own.
+pub(crate) fn field_witnesses(input: &DeriveInput, fields: &Fields) -> TokenStream {
+    let (name, (generics, arguments, clause)) = (&input.ident, input.generics.split_for_impl());
+    let witnesses = fields.members().map(|member| field_witness(&member));
+    let visibilities = fields.iter().map(|field| &field.vis);
+    quote! {
+        #[allow(dead_code, non_snake_case, unreachable_pub, clippy::all, clippy::pedantic)]
+        impl #generics #name #arguments #clause {#(
+            #[doc(hidden)]
+            #visibilities fn #witnesses(&self) -> ::core::marker::PhantomData<Self> {
+                ::core::marker::PhantomData
+            }
+        )*}
+    }
+}
+
 pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
     let mut input: DeriveInput = syn::parse2(tokens)?;
-    let attribute =
-        |name: &'static str| input.attrs.iter().filter(move |attr| attr.path().is_ident(name));
-    let options = attribute("kernel_type").next().map(syn::Attribute::parse_args).transpose()?;
-    let rt = Options::parse(options.unwrap_or_default())?.runtime();
+    let rt = runtime(&input, "kernel_type")?;
+    if let Some(lifetime) = input.generics.lifetimes().next() {
+        return refuse(
+            lifetime,
+            "a `KernelType` is plain data: for a struct that holds slices, derive `KernelParam` instead",
+        );
+    }
     let mut reprs = Vec::new();
-    for attr in attribute("repr") {
+    for attr in input.attrs.iter().filter(|attr| attr.path().is_ident("repr")) {
         reprs.extend(attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?);
     }
     let repr = |names: &[&str]| {
@@ -46,22 +72,11 @@ pub(crate) fn expand(tokens: TokenStream) -> syn::Result<TokenStream> {
                 data.fields.members().zip(data.fields.iter().map(|field| &field.ty)).unzip();
             let (text, names) = (name.to_string(), members.iter().map(member_name));
             let ty = quote!(#rt::ir::Ty::structure::<Self>(#text, &[#((#names, <#types as #rt::ir::Typed>::ty)),*]));
-            let (witnesses, visibilities) =
-                (members.iter().map(field_witness), data.fields.iter().map(|field| &field.vis));
-            let witnesses = quote! {
-                #[allow(dead_code, non_snake_case, unreachable_pub, clippy::all, clippy::pedantic)]
-                impl #generics #name #arguments #clause {#(
-                    #[doc(hidden)]
-                    #visibilities fn #witnesses(&self) -> ::core::marker::PhantomData<Self> {
-                        ::core::marker::PhantomData
-                    }
-                )*}
-            };
             (
                 ty,
                 quote!(#rt::ir::Constant::Parts(::std::vec![#(#rt::ir::Typed::constant(&self.#members)),*])),
                 quote!(Self { #(#members: #rt::Owned::__zero()),* }),
-                witnesses,
+                field_witnesses(&input, &data.fields),
             )
         }
         Data::Enum(data) => {

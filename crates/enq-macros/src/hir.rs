@@ -55,6 +55,7 @@ pub(crate) struct Body {
     /// For each [`Kind::Subscript`]: whether rustc is left to find out if it defaults to `usize`.
     pub(crate) deferred: Vec<bool>,
     pub(crate) loops: usize,
+    pub(crate) cell_reads: crate::cell_reads::CellReads,
     pub(crate) expr: Expr,
 }
 

@@ -17,7 +17,7 @@ const OPERATIONS: [(&str, usize, bool); 4] = [
 ];
 
 /// Operations whose result has one type, whatever their operands are.
-const TYPED: &str = "cast len global_id global_size global_index local_id local_index lane group_id \
+const TYPED: &str = "cast len size rows cols global_id global_size global_index local_id local_index lane group_id \
                      group_size group_len group_count group_index sub_group_id sub_group_size sub_group_count";
 
 /// What is known of a class.

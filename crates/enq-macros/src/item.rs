@@ -8,6 +8,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, ItemFn, ReturnType};
 
+use crate::cell_reads::CellReads;
 use crate::hir::{Level, LocalId, private};
 use crate::options::Options;
 use crate::print::{Printer, faults, isa, nest, split_kernel};
@@ -53,7 +54,9 @@ pub(crate) fn expand(
         param.is_overwritten = matches!(param.kind, ParamKind::Element { writes: true, .. })
             && overwrites::is_overwritten(&body, LocalId(index));
     }
-    let constants = function.constants(&uniformity::analyse(&body)?);
+    let requirements = uniformity::analyse(&body)?;
+    body.cell_reads = CellReads::find(&body, &function.params, &requirements);
+    let constants = function.constants(&requirements);
     let printer = Printer::new(&function.rt, &body);
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer, function_kind));
     let (members, outer) = match (function_kind, &options.group_size) {
@@ -170,7 +173,10 @@ impl<'a> Function<'a> {
 
     fn gpu(&self, printer: &Printer<'_>, function_kind: FunctionKind) -> TokenStream {
         let Self { rt, output, turbofish, .. } = self;
-        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
+        // Each instance is known by its `TypeId`. The GPU's code holds no values, so any lifetime will do.
+        let mut generics = self.item.sig.generics.clone();
+        generics.type_params_mut().for_each(|param| param.bounds.push(syn::parse_quote!('static)));
+        let clause = &generics.where_clause;
         let (name, names, types) = (&self.item.sig.ident, self.private_names(), self.types());
         let (text, function) = (name.to_string(), private("function", Span::call_site()));
         let signature = match function_kind {
@@ -187,6 +193,7 @@ impl<'a> Function<'a> {
         let accepted = self.params.iter().map(|Param { ty, kind, .. }| match kind {
             ParamKind::Slice(ty) => quote!(impl #rt::ir::SliceArgument<#ty>),
             ParamKind::Element { ty, writes: false, optional: false } => {
+                let ty = crate::bundle::with_static_lifetimes(ty, rt);
                 quote!(impl #rt::ir::ReferenceArgument<#ty>)
             }
             _ => quote!(#rt::ir::Expr<#ty>),

@@ -6,6 +6,8 @@
 //! also `split` at its barriers, where that is possible.
 
 mod attributes;
+mod bundle;
+mod cell_reads;
 mod derive;
 mod hir;
 mod index_types;
@@ -39,6 +41,12 @@ pub fn device_fn(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_derive(KernelType, attributes(kernel_type))]
 pub fn kernel_type(definition: TokenStream) -> TokenStream {
     finish(derive::expand(tokens::parenthesise_groups(definition.into())))
+}
+
+#[expect(missing_docs, reason = "documented where it is re-exported")]
+#[proc_macro_derive(KernelParam, attributes(kernel_param))]
+pub fn kernel_param(definition: TokenStream) -> TokenStream {
+    finish(bundle::expand(tokens::parenthesise_groups(definition.into())))
 }
 
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

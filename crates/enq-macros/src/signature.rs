@@ -6,6 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{FnArg, GenericArgument, GenericParam, Pat, PathArguments, ReturnType, Type};
 
+use crate::bundle::stand_in;
 use crate::hir::{Level, Local, Role};
 use crate::{attributes, refuse};
 
@@ -28,15 +29,22 @@ pub(crate) struct Param {
     pub(crate) is_overwritten: bool,
     /// Whether it belongs to a kernel, and not to a device function.
     is_kernel_param: bool,
+    /// Whether its spelling shows that it holds, or refers to, nothing but plain data.
+    is_plain: bool,
 }
 
 /// What a parameter is to a launch. A variant's type is that of its elements.
 pub(crate) enum ParamKind {
     Item,
     Group,
+    /// Any other type: plain data, or whatever else implements the runtime's `KernelParam`.
     Scalar,
     Slice(Type),
-    Element { ty: Type, writes: bool, optional: bool },
+    Element {
+        ty: Type,
+        writes: bool,
+        optional: bool,
+    },
     Cells(Type),
     Atomics(Type),
     Local(Type),
@@ -94,7 +102,7 @@ pub(crate) fn parse(
 }
 
 /// `ty` without the brackets around it.
-fn bare(ty: &Type) -> &Type {
+pub(crate) fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {
             bare(elem)
@@ -143,7 +151,13 @@ fn param(
     }
     let given = function_kind == FunctionKind::Kernel
         && !matches!(kind, ParamKind::Item | ParamKind::Element { .. });
+    let is_plain = match &kind {
+        ParamKind::Scalar => is_plain(&typed.ty, generics, function_kind),
+        ParamKind::Element { ty, .. } => is_plain(ty, generics, function_kind),
+        _ => false,
+    };
     Ok(Param {
+        is_plain,
         name: ident.clone(),
         mutable: mutability.is_some(),
         ty: (*typed.ty).clone(),
@@ -152,6 +166,28 @@ fn param(
         is_overwritten: false,
         is_kernel_param: function_kind == FunctionKind::Kernel,
     })
+}
+
+/// Whether `ty` is spelt as a number, as a kernel's generic type, or as an array of those.
+fn is_plain(ty: &Type, generics: &syn::Generics, function_kind: FunctionKind) -> bool {
+    match bare(ty) {
+        Type::Array(array) => is_plain(&array.elem, generics, function_kind),
+        Type::Path(syn::TypePath { qself: None, path }) => path.get_ident().is_some_and(|name| {
+            match generics.type_params().any(|param| param.ident == *name) {
+                true => function_kind == FunctionKind::Kernel,
+                false => name == "bool" || crate::lower::is_primitive(&name.to_string()),
+            }
+        }),
+        _ => false,
+    }
+}
+
+/// The type of the elements, if `ty` is spelt as an `NdCells` or a `MatrixCells`.
+fn strided_cells(ty: &Type) -> Option<&GenericArgument> {
+    let Type::Path(path) = bare(ty) else { return None };
+    let last = path.path.segments.last()?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    arguments.args.first().filter(|_| last.ident == "NdCells" || last.ident == "MatrixCells")
 }
 
 fn classify(ty: &Type) -> syn::Result<ParamKind> {
@@ -218,6 +254,19 @@ impl Param {
         matches!(self.kind, ParamKind::Group)
     }
 
+    /// Whether it is a slice, cells, atomics or local memory.
+    pub(crate) fn is_slice(&self) -> bool {
+        use ParamKind as K;
+        matches!(self.kind, K::Slice(_) | K::Cells(_) | K::Atomics(_) | K::Local(_))
+    }
+
+    /// Whether the proof of uniformity takes it for plain data, which only rustc can confirm.
+    pub(crate) fn may_hide_cells(&self) -> bool {
+        self.uniform
+            && !self.is_plain
+            && matches!(self.kind, ParamKind::Scalar | ParamKind::Element { .. })
+    }
+
     pub(crate) fn local(&self) -> Local {
         let (role, level) = match self.kind {
             ParamKind::Group => (Role::Group, Level::Root),
@@ -273,7 +322,11 @@ impl Param {
         match &self.kind {
             ParamKind::Item => quote!(#rt::param::Item),
             ParamKind::Group => quote!(#rt::param::Group),
-            ParamKind::Scalar => quote!(#rt::param::Scalar<#ty>),
+            ParamKind::Scalar if self.is_plain => quote!(#rt::param::Scalar<#ty>),
+            ParamKind::Scalar => {
+                let ty = stand_in(ty, true, rt);
+                quote!(<#ty as #rt::KernelParam>::Kind)
+            }
             ParamKind::Slice(ty) => quote!(#rt::param::Slice<#ty>),
             ParamKind::Cells(ty) => quote!(#rt::param::Cells<#ty>),
             ParamKind::Atomics(ty) => quote!(#rt::param::Atomics<#ty>),
@@ -297,7 +350,11 @@ impl Param {
         Some(match &self.kind {
             ParamKind::Item | ParamKind::Group => return None,
             ParamKind::Local(_) => quote!(::core::primitive::usize),
-            ParamKind::Scalar => self.ty.to_token_stream(),
+            ParamKind::Scalar if self.is_plain => self.ty.to_token_stream(),
+            ParamKind::Scalar => match strided_cells(&self.ty) {
+                Some(element) => quote!(&'static mut #rt::Buffer<#element>),
+                None => quote!(#rt::kinds::Example),
+            },
             ParamKind::Slice(ty) | ParamKind::Element { ty, writes: false, .. } => {
                 quote!(&'static #rt::Buffer<#ty>)
             }
@@ -317,6 +374,15 @@ impl Param {
         let (ty, method) = match &self.kind {
             ParamKind::Item | ParamKind::Group => return (None, quote!(())),
             ParamKind::Local(_) => return (Some(quote!(::core::primitive::usize)), quote!(#name)),
+            ParamKind::Scalar if !self.is_plain => {
+                let own = stand_in(ty, true, rt);
+                let taken = match strided_cells(ty) {
+                    // rustc reborrows a `&mut` only for a parameter that is written as one.
+                    Some(element) => quote!(&#life mut impl #rt::AsElementsMut<#element>),
+                    None => quote!(impl #rt::IntoArgument<#life, #own>),
+                };
+                (taken, quote!(kinds::given::<#own>))
+            }
             ParamKind::Scalar => {
                 (quote!(impl #rt::IntoScalar<#life, #ty>), quote!(IntoScalar::into_scalar))
             }

@@ -12,6 +12,8 @@ pub(crate) struct Requirements {
     /// The level on which callers must be uniform, for the function's own barriers.
     pub(crate) sync: Level,
     pub(crate) calls: Vec<CallSite>,
+    /// The indices and the calls that were taken to give several work-items the same value.
+    pub(crate) reads: Vec<*const Expr>,
 }
 
 pub(crate) struct CallSite {
@@ -29,7 +31,10 @@ struct Levels {
     loops: Vec<Level>,
 }
 
-struct Analysis {
+struct Analysis<'a> {
+    body: &'a Body,
+    /// The indices and the calls that are taken to read cells.
+    cell_reads: &'a [*const Expr],
     levels: Levels,
     /// The level of the enclosing conditions.
     condition: Level,
@@ -43,6 +48,11 @@ struct Analysis {
 }
 
 pub(crate) fn analyse(body: &Body) -> syn::Result<Requirements> {
+    analyse_with(body, &[])
+}
+
+/// [`analyse`], as if these indices and calls read cells.
+pub(crate) fn analyse_with(body: &Body, cell_reads: &[*const Expr]) -> syn::Result<Requirements> {
     let mut levels = Levels {
         locals: body.locals.iter().map(|local| local.level).collect(),
         fields: vec![Vec::new(); body.locals.len()],
@@ -50,12 +60,18 @@ pub(crate) fn analyse(body: &Body) -> syn::Result<Requirements> {
     };
     loop {
         let mut analysis = Analysis {
+            body,
+            cell_reads,
             levels: levels.clone(),
             condition: Level::Root,
             returned: Level::Root,
             enclosing: Vec::new(),
             in_unsafe: false,
-            requirements: Requirements { sync: Level::WorkItem, calls: Vec::new() },
+            requirements: Requirements {
+                sync: Level::WorkItem,
+                calls: Vec::new(),
+                reads: Vec::new(),
+            },
             refused: None,
         };
         analysis.expr(&body.expr);
@@ -70,7 +86,7 @@ fn raise(level: &mut Level, to: Level) {
     *level = to.max(*level);
 }
 
-impl Analysis {
+impl Analysis<'_> {
     /// The level on which work-items agree on whether they reach this code.
     fn control(&self) -> Level {
         let loops =
@@ -96,6 +112,8 @@ impl Analysis {
                 raise(&mut self.levels.locals[id.0], level);
                 self.levels.fields[id.0].iter_mut().for_each(|field| raise(field, level));
             }
+            // The store goes to cells, or through a `&mut`, which is never uniform.
+            Kind::Index(..) if place.root().is_some_and(|id| !self.body.locals[id.0].mutable) => {}
             Kind::Field(base, _) | Kind::Index(base, _) | Kind::Deref(base) => {
                 self.store(base, level)
             }
@@ -157,6 +175,14 @@ impl Analysis {
     }
 
     fn expr(&mut self, expr: &Expr) -> Level {
+        let (level, address) = (self.value(expr), std::ptr::from_ref(expr));
+        if level < Level::WorkItem && matches!(expr.kind, Kind::Index(..) | Kind::Call(..)) {
+            self.requirements.reads.push(address);
+        }
+        if self.cell_reads.contains(&address) { Level::WorkItem } else { level }
+    }
+
+    fn value(&mut self, expr: &Expr) -> Level {
         match &expr.kind {
             Kind::Const(_) | Kind::Integer(_) => Level::Root,
             Kind::Local(id) => self.levels.locals[id.0],

@@ -10,6 +10,7 @@ mod twice;
 
 mod arrays;
 mod atomics;
+mod bundles;
 mod chains;
 mod collectives;
 mod complex;
@@ -25,8 +26,10 @@ mod matrices;
 mod names;
 mod operators;
 mod outputs;
+mod parts;
 mod ranges;
 mod spins;
+mod strided;
 mod vectors;
 
 use enq_core::{Queue, Result};
@@ -49,6 +52,9 @@ pub(crate) const CASES: &[&[Case]] = &[
     names::CASES,
     data::CASES,
     arrays::CASES,
+    parts::CASES,
+    strided::CASES,
+    bundles::CASES,
     generated::CASES,
     outputs::CASES,
     ranges::CASES,
@@ -73,6 +79,9 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         names::kernels(),
         data::kernels(),
         arrays::kernels(),
+        parts::kernels(),
+        strided::kernels(),
+        bundles::kernels(),
         generated::kernels(),
         ranges::kernels(),
         groups::kernels(),

@@ -9,6 +9,7 @@ mod matrix;
 mod numeric;
 mod ops;
 mod param;
+mod parts;
 mod stops;
 mod types;
 mod unchecked;

@@ -70,6 +70,10 @@ impl Emitter<'_> {
             Op::Identity => a.into(),
 
             Op::Len => len(first?, a)?,
+            Op::Subslice => {
+                let first = if matches!(first?, Ty::Slice(..)) { ".p" } else { "->e" };
+                self.types.make(output, [format!("{a}{first} + {b}"), args.get(2)?.clone()])
+            }
             Op::IsEmpty => format!("{} == 0", len(first?, a)?),
             Op::IsSome => format!("*{a} != 0"),
             Op::IsNone => format!("*{a} == 0"),
@@ -139,6 +143,7 @@ fn len(ty: &Ty, value: &str) -> Option<String> {
         Ty::Pointer(target) => len(target, &format!("(*{value})")),
         Ty::Array(_, len) => Some(format!("{len}ull")),
         Ty::Slice(..) => Some(format!("{value}.n")),
+        _ if ty.rank() == Some(1) => Some(format!("{value}.m1")),
         _ => None,
     }
 }

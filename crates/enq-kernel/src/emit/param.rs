@@ -1,6 +1,7 @@
 //! C++ for each form of a kernel's parameter: how it is passed, and how it becomes the body's argument.
 
 use super::Emitter;
+use super::parts::Parts;
 use crate::ir::Ty;
 
 /// How a parameter of the body reaches the entry point. `launch::param` passes the same.
@@ -18,6 +19,8 @@ pub enum ParamForm {
     Borrowed,
     /// An address and a length.
     Slice,
+    /// A matrix or a tensor, or a struct, a tuple or an array with slices in it: what `parts` finds in its type.
+    Parts,
     /// An offset and a length.
     Local,
     /// An address and three strides; if it is optional, three sizes too.
@@ -32,6 +35,8 @@ pub(super) struct Param {
     pub(super) ty: Ty,
     pub(super) name: String,
     pub(super) element: String,
+    /// It is empty unless the form is [`ParamForm::Parts`].
+    parts: Parts,
 }
 
 impl Emitter<'_> {
@@ -41,9 +46,11 @@ impl Emitter<'_> {
         let body = program.functions.last().map_or(&[][..], |body| &body.params);
         let params = body.iter().zip(forms).enumerate().map(|(index, (id, form))| {
             let ty = program.ty(*id).clone();
+            let parts =
+                if *form == ParamForm::Parts { self.parts(index, &ty) } else { Parts::default() };
             let (Ty::Pointer(element) | Ty::Optional(element) | Ty::Slice(element, _)) = &ty else {
                 let name = self.types.name(&ty);
-                return Param { index, form: *form, element: name.clone(), name, ty };
+                return Param { index, form: *form, element: name.clone(), name, ty, parts };
             };
             self.types.require_c_layout(element);
             Param {
@@ -52,6 +59,7 @@ impl Emitter<'_> {
                 element: self.types.name(element),
                 name: self.types.name(&ty),
                 ty,
+                parts,
             }
         });
         params.collect()
@@ -59,12 +67,13 @@ impl Emitter<'_> {
 
     /// Declares the arguments that are the same for every work-item, as `a0`, `a1` and so on.
     pub(super) fn shared_arguments(&mut self, params: &[Param]) {
-        for Param { index: i, form, ty, name, .. } in params {
+        for Param { index: i, form, ty, name, parts, .. } in params {
             let value = match form {
                 ParamForm::Scalar => format!("p{i} ? *p{i} : value{i}"),
                 ParamForm::Address => format!("p{i}"),
                 ParamForm::Borrowed => format!("&value{i}"),
                 ParamForm::Slice => format!("{{p{i}, len{i}}}"),
+                ParamForm::Parts => parts.value.clone(),
                 ParamForm::Local => self.local_slice(ty, &format!("offset{i}"), &format!("len{i}")),
                 ParamForm::Item | ParamForm::Group | ParamForm::Element { .. } => continue,
             };
@@ -95,6 +104,7 @@ impl Param {
             ParamForm::Address => format!(", {element}* p{i}"),
             ParamForm::Borrowed => format!(", {element} value{i}"),
             ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
+            ParamForm::Parts => self.parts.inputs.clone(),
             ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
             ParamForm::Element { optional: false, .. } => {
                 format!(", {element}* p{i}, enq_array<i64, 3> strides{i}")
@@ -114,6 +124,7 @@ impl Param {
                 String::new()
             }
             ParamForm::Scalar | ParamForm::Address => format!(" ^ (u64)p{i}"),
+            ParamForm::Parts => self.parts.addresses.clone(),
             ParamForm::Slice => format!(" ^ (u64)p{i} ^ len{i}"),
             ParamForm::Element { .. } => format!(" ^ (u64)p{i} ^ place{i}"),
         }

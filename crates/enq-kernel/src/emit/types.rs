@@ -77,9 +77,7 @@ impl Types {
         if let Some(index) = self.structs.iter().position(|known| known == structure) {
             return name(index);
         }
-        if structure.name != Structure::TUPLE
-            && structure.fields.iter().any(|(_, ty)| !has_c_layout(ty))
-        {
+        if !structure.is_loose() && structure.fields.iter().any(|(_, ty)| !has_c_layout(ty)) {
             self.problem = Some(format!(
                 "`{}` has a tuple or an empty field, which a GPU lays out otherwise: use an array or a struct",
                 structure.name
@@ -143,7 +141,7 @@ impl Types {
 fn has_c_layout(ty: &Ty) -> bool {
     match ty {
         Ty::Array(element, _) => has_c_layout(element),
-        Ty::Struct(structure) => structure.name != Structure::TUPLE,
+        Ty::Struct(structure) => !structure.is_loose(),
         _ => !is_empty(ty),
     }
 }

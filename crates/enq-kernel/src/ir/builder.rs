@@ -11,9 +11,9 @@ use crate::launch::LOCAL_ALIGNMENT;
 
 #[derive(Default)]
 pub(super) struct Builder {
-    program: Program,
+    pub(super) program: Program,
     /// The functions that are being traced, innermost last.
-    open: Vec<Function>,
+    pub(super) open: Vec<Function>,
     /// Those that are finished, in the order of the program's.
     traced: Vec<TypeId>,
     pub(super) paths: Vec<Path>,
@@ -153,6 +153,9 @@ impl Builder {
 
     pub(super) fn index(&mut self, path: Path, index: Id) -> Path {
         let path = self.referent(path);
+        if let Some(element) = self.strided_element(path.clone(), index) {
+            return element;
+        }
         let name = self.name_of(&path);
         let (mut element, len) = match path.ty.clone() {
             Ty::Array(element, len) | Ty::Vector(element, len) => {
@@ -192,6 +195,9 @@ impl Builder {
 
     /// The atomic, of the type `ty`, at an index of a slice.
     pub(super) fn atomic_at(&mut self, ty: Ty, slice: Id, index: Id) -> Id {
+        if let Some(operands) = self.strided_atomic(slice, index) {
+            return self.define(ty, Rvalue::Op(Op::AtomicAt, operands));
+        }
         if matches!(self.program.ty(slice), Ty::Address(_)) {
             return self.define(ty, Rvalue::Op(Op::AtomicAt, vec![slice, index]));
         }

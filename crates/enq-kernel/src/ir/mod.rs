@@ -8,6 +8,7 @@ mod builder;
 mod handles;
 mod matrix;
 mod op;
+mod parts;
 pub mod pattern;
 mod sites;
 mod ty;
@@ -24,6 +25,7 @@ pub use handles::{
 pub(crate) use matrix::Operand;
 pub use matrix::{MatrixOp, indexing_op};
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation, VectorOp};
+pub use parts::{PartOp, part};
 pub(crate) use sites::{Origin, Site};
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 

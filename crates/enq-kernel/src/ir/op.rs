@@ -42,6 +42,8 @@ pub enum Op {
     /// The length of an array or a slice, through any references.
     Len,
     IsEmpty,
+    /// A part of a slice or of a borrowed array, from its start and its length, with no check.
+    Subslice,
     /// Takes a reference to the `Option`, as does [`Op::IsNone`].
     IsSome,
     IsNone,

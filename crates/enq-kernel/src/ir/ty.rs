@@ -1,7 +1,6 @@
 //! Types and constants, as the emitter knows them.
 
 use super::Numeric;
-use crate::KernelType;
 
 /// Anything that a variable of kernel code can hold.
 ///
@@ -68,6 +67,7 @@ pub enum Memory {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Structure {
     pub(crate) name: &'static str,
+    /// It is 0 if the struct has no layout of its own, and only lives in variables.
     pub(crate) align: usize,
     pub(crate) fields: Vec<(&'static str, Ty)>,
 }
@@ -88,6 +88,11 @@ type Field = (&'static str, fn() -> Ty);
 impl Structure {
     /// The name of every tuple. No struct can have it.
     pub(crate) const TUPLE: &str = "(tuple)";
+
+    /// Whether Rust may lay it out otherwise than C does, so that it cannot lie in a buffer.
+    pub(crate) fn is_loose(&self) -> bool {
+        self.name == Self::TUPLE || self.align == 0
+    }
 }
 
 impl Ty {
@@ -103,6 +108,11 @@ impl Ty {
     fn aligned_structure(name: &'static str, align: usize, fields: &[Field]) -> Self {
         let fields = fields.iter().map(|(name, ty)| (*name, ty())).collect();
         Self::Struct(Box::new(Structure { name, align, fields }))
+    }
+
+    /// A struct that only lives in variables, and may hold slices.
+    pub fn loose(name: &'static str, fields: Vec<(&'static str, Self)>) -> Self {
+        Self::Struct(Box::new(Structure { name, align: 0, fields }))
     }
 
     /// What a reference refers to, or a slice is made of; any other type itself.
@@ -160,7 +170,7 @@ impl Ty {
 impl Constant {
     pub(crate) const ZERO: Self = Self::Parts(Vec::new());
 
-    pub(crate) fn parts<T: KernelType>(parts: &[T]) -> Self {
+    pub(crate) fn parts<T: Typed>(parts: &[T]) -> Self {
         Self::Parts(parts.iter().map(T::constant).collect())
     }
 }

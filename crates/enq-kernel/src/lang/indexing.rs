@@ -12,7 +12,7 @@ use std::panic::Location;
 use enq_core::Element;
 
 use super::memory::{load_cell, store_cell, store_part_of_cell};
-use super::{Atomic, AtomicType, Atomics, Cells, Local};
+use super::{Atomic, AtomicType, Atomics, Cells, Local, NdCells};
 use crate::cpu::Faults;
 use crate::ir::Expr;
 use crate::types::Owned;
@@ -81,6 +81,12 @@ impl<'f> __Access<'f> {
         self.faults.check(index, len, self.site)
     }
 
+    /// Whether every index into an array so far was good. Cells may lie behind one.
+    #[inline(always)]
+    pub(super) fn is_in_bounds(&self) -> bool {
+        !self.out_of_bounds.get()
+    }
+
     #[inline(always)]
     pub fn read<T: Owned>(&self, place: &T) -> T {
         let value = *place;
@@ -132,6 +138,18 @@ pub trait __IndexedMut<T> {
     }
 }
 
+/// An array of cells or the like, whose elements are written through without changing the array.
+pub trait __Handles<H>: __Indexed<H> {
+    #[inline(always)]
+    fn __update(&self, index: impl Int, access: &__Access<'_>) -> &H {
+        self.__at(index, access)
+    }
+}
+
+impl<T, const N: usize> __Handles<Cells<T>> for [Cells<T>; N] {}
+impl<T, const N: usize> __Handles<Local<T>> for [Local<T>; N] {}
+impl<T, const M: usize, const N: usize> __Handles<NdCells<T, M>> for [NdCells<T, M>; N] {}
+
 pub trait __Loaded<T> {
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T>;
 }
@@ -143,7 +161,7 @@ pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
 
     #[inline(always)]
     fn __set(&self, index: impl Int, value: T, access: &__Access<'_>) {
-        if let Some(index) = access.check(index, self.__len()) {
+        if let Some(index) = access.check(index, self.__len()).filter(|_| access.is_in_bounds()) {
             self.__write(index, value, 0..size_of::<T>());
         }
     }
@@ -160,14 +178,14 @@ pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
 }
 
 /// An element that was read.
-pub struct __Value<T>(T);
+pub struct __Value<T>(pub(super) T);
 
 /// An element that was read. The part of it that `access` writes is stored when this is dropped.
 pub struct __Update<'a, T: Copy, C: __Stored<T>> {
-    cells: C,
-    index: Option<usize>,
-    value: T,
-    access: &'a __Access<'a>,
+    pub(super) cells: C,
+    pub(super) index: Option<usize>,
+    pub(super) value: T,
+    pub(super) access: &'a __Access<'a>,
 }
 
 impl<T, const N: usize> __Indexed<T> for [T; N] {
@@ -208,7 +226,7 @@ impl<T: Element> __Indexed<T> for [T] {
 }
 
 #[inline(always)]
-fn zero<'a, T: Element>() -> &'a T {
+pub(super) fn zero<'a, T: Element>() -> &'a T {
     #[repr(align(256))]
     struct Zeros([u8; 4096]);
     static ZEROS: Zeros = Zeros([0; 4096]);

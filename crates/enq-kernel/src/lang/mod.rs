@@ -8,10 +8,17 @@ mod group;
 pub mod indexing;
 pub(crate) mod matrix;
 mod memory;
+pub mod parts;
 mod ptr;
+mod readable;
+mod strided;
+pub mod uniform;
 
 pub use atomic::{Atomic, AtomicType, MemoryOrder, MemoryScope, fence};
 pub use collective::{BitAnd, BitOr, BitXor, Combine, Max, Min, Product, Sum};
 pub use group::{Group, Item};
 pub use memory::{Atomics, Cells, Local, Shared};
 pub use ptr::Ptr;
+pub use readable::{NdReadable, Readable};
+pub(crate) use strided::{Axes, for_each_rank};
+pub use strided::{MatrixCells, MatrixSlice, NdCells, NdSlice};

@@ -20,7 +20,7 @@ pub trait IntoScalar<'a, T>: sealed::Scalar {
     fn into_scalar(self) -> GivenScalar<'a, T>;
 }
 
-mod sealed {
+pub(super) mod sealed {
     use super::{Buffer, KernelType, Span};
 
     pub trait Scalar {}

@@ -5,8 +5,10 @@ mod binding;
 mod config;
 mod element;
 mod kernel;
+pub mod kinds;
 mod nd_view;
 pub mod param;
+pub(crate) mod parts;
 mod plan;
 pub(crate) mod unchecked;
 
@@ -19,6 +21,7 @@ use enq_core::{Queue, Result, Value};
 pub use arguments::{AsElements, AsElementsMut, Elements, IntoScalar};
 pub use config::{Extent, LaunchConfig, NdRange};
 pub use kernel::{Definition, Kernel, kernel};
+pub use kinds::{Argument, IntoArgument, KernelParam};
 pub use nd_view::{NdSpan, NdView, NdViewMut};
 
 use crate::cpu::{HAS_CPU_CODE, HostLaunch, HostResult, no_cpu_code};

@@ -161,7 +161,6 @@ pub trait Innermost {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Owned> Innermost for T {}
-impl<T> Innermost for &[T] {}
 impl<T> Innermost for Option<T> {}
 
 pub fn innermost(_: impl Innermost) {}
@@ -232,6 +231,7 @@ methods! {
     [Item]: global_id(_) global_size(_) global_index();
     [Atomic<u32>]: scoped(_) load(_) swap(_ _) compare_and_swap(_ _ _) fetch_add(_ _) fetch_sub(_ _)
         fetch_min(_ _) fetch_max(_ _) fetch_and(_ _) fetch_or(_ _) fetch_xor(_ _);
+    []: size(_) rows() cols() row(_) column(_) transposed();
     []: is_some() is_none() store(_ _) atomic(_);
 }
 

@@ -34,7 +34,7 @@ use crate::ir::{Constant, Structure, Ty, Typed};
 )]
 pub unsafe trait KernelType: Owned + Send + Sync + 'static {}
 
-/// What a variable of kernel code can hold, if there is no reference in it.
+/// What a variable of kernel code can hold, if it has no reference to one value in it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a value that kernel code can compute with or return",
     note = "dereference a reference, and add `#[derive(KernelType)]` to a type of your own"
@@ -115,7 +115,23 @@ pub(crate) use owned;
 
 kernel_type!([]() = Ty::Unit, {}, |_unit| Constant::ZERO);
 kernel_type!([] bool = Ty::Bool, false, |value| Constant::Bits(u64::from(*value)));
-kernel_type!([T: KernelType, const N: usize] [T; N] = Ty::Array(T::ty().into(), N), [T::__zero(); N], |array| Constant::parts(array));
+
+// SAFETY: the emitter gives an array of plain data its layout, and no other lies in memory that a GPU shares.
+unsafe impl<T: Owned, const N: usize> Typed for [T; N] {
+    fn ty() -> Ty {
+        Ty::Array(T::ty().into(), N)
+    }
+
+    fn constant(&self) -> Constant {
+        Constant::parts(self)
+    }
+}
+
+owned!([T: Owned, const N: usize] [T; N] = [T::__zero(); N]);
+owned!([T: Typed] &[T] = &[]);
+
+// SAFETY: as above.
+unsafe impl<T: KernelType, const N: usize> KernelType for [T; N] {}
 
 /// A tuple may hold references too, so it is typed more widely than it is a constant.
 macro_rules! tuples {

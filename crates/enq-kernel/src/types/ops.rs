@@ -285,9 +285,19 @@ macro_rules! references {
 
 references!(&R, &mut R);
 
-/// Refuses a struct literal or a constructor of any type but a kernel type, such as `Some(x)`.
+/// A kernel type, or a struct that derives `KernelParam`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be used in kernel code",
+    note = "use numbers, vectors, arrays and tuples, or add `#[derive(KernelType)]` to it. For an `Option`, use a `bool` beside the value"
+)]
+pub trait Literal {}
+
+#[diagnostic::do_not_recommend]
+impl<T: KernelType> Literal for T {}
+
+/// Refuses a struct literal or a constructor of any other type, such as `Some(x)`.
 #[inline(always)]
-pub fn value<T: KernelType>(value: T) -> T {
+pub fn value<T: Literal>(value: T) -> T {
     value
 }
 

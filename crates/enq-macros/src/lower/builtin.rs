@@ -116,6 +116,9 @@ pub(crate) fn in_ir(op: &Op, operands: usize, rt: &TokenStream) -> TokenStream {
     };
     let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
     let variant = format_ident!("{}", name.split('_').map(capitalised).collect::<String>());
+    if super::is_part(op) {
+        return quote!(#rt::ir::PartOp::#variant);
+    }
     let (outer, family) = match name {
         _ if super::matrix::is_method(name) => (quote!(Matrix), quote!(MatrixOp)),
         _ if op.sync.is_some() => (quote!(Collective), quote!(Collective)),
@@ -146,7 +149,7 @@ pub(crate) fn is_cheap(op: &Op, args: &[Expr]) -> bool {
 }
 
 pub(crate) fn inspects(op: &Op) -> bool {
-    listed(INSPECTING, &op.name)
+    listed(INSPECTING, &op.name) || super::is_part(op) && listed(super::parts::METHODS, &op.name)
 }
 
 pub(super) fn is_ordering(name: &str) -> bool {
@@ -206,6 +209,7 @@ pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) ->
             );
         }
         _ if listed(INSPECTING, &name) => operator(&name, span),
+        _ if listed(super::parts::METHODS, &name) => super::parts::op(&name, span),
         ("to_f32", _) => cast(quote!(::core::primitive::f32), span),
         ("to_f64", _) => cast(quote!(::core::primitive::f64), span),
         ("atomic", _) => {

@@ -16,7 +16,7 @@ use crate::{attributes, refuse};
 /// The types whose names start with a small letter.
 const PRIMITIVES: &str = "i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
 
-pub(super) fn is_primitive(name: &str) -> bool {
+pub(crate) fn is_primitive(name: &str) -> bool {
     builtin::listed(PRIMITIVES, name)
 }
 

@@ -6,7 +6,7 @@ use syn::{BinOp, UnOp};
 
 use super::call::is_primitive;
 use super::literal::{is_number, widen};
-use super::{Lowerer, builtin, no_macros, truth};
+use super::{Lowerer, builtin, no_macros, parts, truth};
 use crate::hir::{Check, CpuForm, Expr, Kind, LocalId, Op, Role};
 use crate::tokens::bare;
 use crate::{attributes, refuse};
@@ -43,8 +43,9 @@ impl Lowerer<'_> {
                 value => return Ok(value),
             },
             E::Field(field) => Kind::Field(self.expr(&field.base)?.into(), field.member.clone()),
-            E::Index(index) => {
-                Kind::Index(self.expr(&index.expr)?.into(), self.subscript(&index.index)?.into())
+            E::Index(index) => self.indexed(index)?,
+            E::Reference(reference) if parts::is_ranged(&reference.expr) => {
+                return self.borrowed_part(reference);
             }
             E::Reference(reference) => Kind::Borrow {
                 mutable: reference.mutability.is_some(),
@@ -116,7 +117,7 @@ impl Lowerer<'_> {
             E::Range(_) => {
                 return refuse(
                     expr,
-                    "a range may only stand in a `for` loop: to use part of a slice, add an offset to the index",
+                    "a range may only stand in a `for` loop or as an index: keep its two ends in variables",
                 );
             }
             E::Let(_) => {

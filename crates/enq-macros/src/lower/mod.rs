@@ -9,6 +9,7 @@ mod loops;
 mod matrix;
 mod names;
 mod numeric;
+mod parts;
 mod pattern;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -16,10 +17,12 @@ use quote::ToTokens;
 use syn::spanned::Spanned;
 
 pub(crate) use self::builtin::{in_ir, inspects, is_atomic, is_cheap};
+pub(crate) use self::call::is_primitive;
 use self::loops::LoopScope;
 pub(crate) use self::matrix::indexes_matrix_memory;
 use self::names::ScopeEntry;
 pub(crate) use self::names::same_text;
+pub(crate) use self::parts::{is_part, is_subslice};
 use crate::hir::{Body, CpuForm, Expr, Kind, Level, Local, LocalId, Op, Role, Stmt, private};
 use crate::signature::Param;
 use crate::{attributes, refuse};
@@ -34,6 +37,8 @@ struct Lowerer<'a> {
     /// The program's names that are in scope, innermost last.
     scope: Vec<ScopeEntry>,
     enclosing: Vec<LoopScope>,
+    /// The variables that are known to hold a slice or the like, and not an array.
+    slices: Vec<LocalId>,
     subscripts: usize,
     loops: usize,
 }
@@ -48,11 +53,19 @@ pub(crate) fn lower(
         function.sig.generics.type_params().map(|param| ScopeEntry::Type(param.ident.clone()));
     let scope = types.chain((0..locals.len()).map(LocalId).map(ScopeEntry::Variable)).collect();
     let (name, integers, enclosing) = (&function.sig.ident, Vec::new(), Vec::new());
+    let slices = (0..params.len()).filter(|id| params[*id].is_slice()).map(LocalId).collect();
     let mut lowerer =
-        Lowerer { name, rt, locals, integers, scope, enclosing, subscripts: 0, loops: 0 };
+        Lowerer { name, rt, locals, integers, scope, enclosing, slices, subscripts: 0, loops: 0 };
     let expr = lowerer.block(&function.block)?;
     let Lowerer { locals, integers, subscripts, loops, .. } = lowerer;
-    Ok(Body { locals, integers, deferred: vec![false; subscripts], loops, expr })
+    Ok(Body {
+        locals,
+        integers,
+        deferred: vec![false; subscripts],
+        loops,
+        cell_reads: Default::default(),
+        expr,
+    })
 }
 
 impl Lowerer<'_> {
@@ -60,6 +73,9 @@ impl Lowerer<'_> {
     fn declare(&mut self, name: Ident, mutable: bool, value: Option<&Expr>) -> LocalId {
         let fixed_len = !mutable
             && matches!(value.map(|value| &value.kind), Some(Kind::Op(op, _)) if matches!(op.form, CpuForm::LocalMemory(_)));
+        if value.is_some_and(|value| self.is_slice(value)) {
+            self.slices.push(LocalId(self.locals.len()));
+        }
         self.locals.push(Local {
             name,
             mutable,

@@ -9,7 +9,7 @@ use syn::ext::IdentExt;
 
 use super::{Printer, member_name, operand_names, site};
 use crate::hir::{CpuForm, Expr, Kind, Local, LocalId, LoopId, Op, Stmt, Unroll, private};
-use crate::lower::{in_ir, indexes_matrix_memory};
+use crate::lower::{in_ir, indexes_matrix_memory, is_part};
 
 pub(super) fn name(text: &str) -> Ident {
     private(text, Span::call_site())
@@ -92,7 +92,7 @@ impl Printer<'_> {
             }
             Kind::Call(callee, args) => {
                 let (path, generics) = (&callee.path, &callee.generics);
-                let args = args.iter().map(|arg| self.gpu(arg));
+                let args = args.iter().map(|arg| self.gpu_argument(expr, arg));
                 quote_spanned!(expr.span=> #path::__call #generics(#path #generics, #(#args),*))
             }
             Kind::Assign { place, op, value } => {
@@ -146,6 +146,17 @@ impl Printer<'_> {
         }
     }
 
+    /// An argument of `call`, with the check that it holds no cells if a barrier depends on the result.
+    fn gpu_argument(&self, call: &Expr, arg: &Expr) -> TokenStream {
+        let (rt, value) = (self.rt_at(arg.span), self.gpu(arg));
+        match self.body.cell_reads.check(call) {
+            Some(steers) => {
+                quote_spanned!(arg.span=> #rt::uniform::argument::<{ #steers }, _>(#value))
+            }
+            None => value,
+        }
+    }
+
     /// Applies `op` to the values called `names`.
     fn gpu_op(&self, op: &Op, names: &[Ident], span: Span) -> TokenStream {
         let (rt, result, own) = (self.rt, name("result"), in_ir(op, names.len(), self.rt));
@@ -163,6 +174,10 @@ impl Printer<'_> {
             _ if indexes_matrix_memory(op) => {
                 let here = self.here(span);
                 quote!(#rt::ir::indexing_op(#own, &[#(#names.id()),*], #here))
+            }
+            _ if is_part(op) => {
+                let here = self.here(span);
+                quote!(#rt::ir::part(#own, &[#(#names.id()),*], #here))
             }
             _ if op.name == "atomic" => {
                 let here = self.here(span);
@@ -233,7 +248,10 @@ impl Printer<'_> {
         };
         let check = match &expr.kind {
             Kind::Field(_, member) => Some(self.check_field(&whole, member)),
-            _ => None,
+            _ => self.body.cell_reads.check(expr).map(|steers| {
+                let rt = self.rt_at(expr.span);
+                quote_spanned!(expr.span=> #rt::uniform::read::<{ #steers }>(#whole.phantom());)
+            }),
         };
         let base = self.gpu_place(base);
         quote!(({ let #whole = #base; #setup let #part = #whole.#built; if false { #part.is(&#typed); #check } #part }))

@@ -16,7 +16,7 @@ use syn::spanned::Spanned;
 
 pub(crate) use self::split::split_kernel;
 use crate::hir::{Body, CpuForm, Expr, LocalId, Op, private};
-use crate::lower::indexes_matrix_memory;
+use crate::lower::{indexes_matrix_memory, is_part};
 
 pub(crate) struct Printer<'a> {
     /// The path of the runtime module.
@@ -125,7 +125,11 @@ impl<'a> Printer<'a> {
         let rt = self.rt_at(span);
         let (receiver, rest) = (args.first(), args.get(1..).unwrap_or_default());
         match &op.form {
-            CpuForm::Runtime { path, .. } if op.name == "atomic" || indexes_matrix_memory(op) => {
+            CpuForm::Runtime { path, faults: can_fault }
+                if op.name == "atomic"
+                    || is_part(op) && *can_fault
+                    || indexes_matrix_memory(op) =>
+            {
                 let here = self.here(span);
                 quote_spanned!(span=> #rt::#path(#(#args,)* #here, #faults))
             }

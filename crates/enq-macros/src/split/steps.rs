@@ -52,7 +52,11 @@ impl Planner<'_> {
                 _ if stmt.any(&Expr::synchronises) || jumps_out(stmt) => self.control(stmt)?,
                 _ => {
                     let inner = stmt.parts().into_iter().flat_map(variables::declared_by);
-                    let own = inner.chain(stmt.declared()).chain(variables::changed(stmt));
+                    // A store through a variable that is not `mut` goes to cells, and leaves it as it is.
+                    let is_mutable = |id: &LocalId| self.body.locals[id.0].mutable;
+                    let changed: Vec<_> =
+                        variables::changed(stmt).into_iter().filter(is_mutable).collect();
+                    let own = inner.chain(stmt.declared()).chain(changed);
                     own.for_each(|id| self.make_private(id));
                     open.0.push(stmt.clone());
                     continue;
@@ -158,12 +162,14 @@ impl Planner<'_> {
         };
         match &expr.kind {
             Kind::Local(id) => matches!(self.homes[id.0], Home::Group),
+            Kind::Index(..) if self.body.cell_reads.may_be_cell(expr) => false,
             // A device function may have a fence.
             Kind::Call(..) | Kind::Match(..) | Kind::Borrow { .. } => false,
             Kind::Op(op, _) if op.sync.is_some() || op.variance.0 > Level::WorkGroup => false,
             Kind::Op(op, args) => args.iter().all(|arg| match &arg.kind {
                 Kind::Borrow { mutable: false, place } if crate::lower::inspects(op) => place
-                    .variable()
+                    .root()
+                    .filter(|_| place.is_variable_or_part())
                     .is_some_and(|id| matches!(self.homes[id.0], Home::Group | Home::Memory)),
                 _ => is_group(arg) || self.is_common(arg),
             }),

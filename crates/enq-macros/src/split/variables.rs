@@ -1,8 +1,8 @@
 //! Finds a home for each variable that outlives its region.
 
 use super::{Home, Step};
-use crate::hir::{Body, CpuForm, Expr, Kind, LocalId, Pattern, Stmt};
-use crate::lower::{is_cheap, same_text};
+use crate::hir::{Body, Expr, Kind, LocalId, Pattern, Stmt};
+use crate::lower::{is_cheap, is_subslice, same_text};
 use crate::signature::{Param, ParamKind};
 
 /// Completes `homes`, and returns for each variable whether a pattern declares it. It fails if a
@@ -180,9 +180,7 @@ impl References {
             Kind::Field(..) | Kind::Index(..) | Kind::Deref(_) => {
                 any && expr.root().is_none_or(|id| !self.elements[id.0])
             }
-            Kind::Op(op, _) => {
-                any && matches!(op.form, CpuForm::Tuple | CpuForm::Array | CpuForm::Repeat(_))
-            }
+            Kind::Op(op, _) => any && (op.name == "make" || op.name == "splat" || is_subslice(op)),
             Kind::If { .. } | Kind::Match(..) | Kind::Block(..) | Kind::Unsafe(_) => any,
             _ => false,
         })
