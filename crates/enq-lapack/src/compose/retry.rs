@@ -28,55 +28,51 @@ const SHARED_ELEMENTS: usize = 1 << 14;
 pub(super) struct Retry<'a, T: Scalar> {
     encoder: Encoder<'a>,
     a: Matrix<'a, T>,
-    /// The stored triangle, for eigenvalues. Without it, singular values are wanted.
-    uplo: Option<Uplo>,
     evidence: Evidence<T>,
 }
 
 enum Evidence<T: Scalar> {
-    /// The Frobenius norm of the matrix, which must be the length of the singular values.
+    /// For singular values: the Frobenius norm of the matrix, which must be their length.
     Norm(Packed<T::Real>),
-    /// Four columns, of which the second is an irregular `x`. With the eigenvectors `Z`, the third and
-    /// fourth become `Zᴴ·Z·x` and `Zᴴ·A·Z·x`, which must be `x` and `x` times the eigenvalues.
-    Products(Packed<T>),
+    /// For the eigenvalues of the triangle `uplo`: four columns, of which the second is an irregular `x`.
+    /// With the eigenvectors `Z`, the third and fourth become `Zᴴ·Z·x` and `Zᴴ·A·Z·x`, which must be `x`
+    /// and `x` times the eigenvalues.
+    Products { uplo: Uplo, columns: Packed<T> },
 }
 
 impl<'a, T: Scalar> Retry<'a, T> {
-    /// For the eigenvalues and eigenvectors of the triangle `uplo` of `a`.
-    pub(super) fn of_eigen(encoder: Encoder<'a>, a: Matrix<'a, T>, uplo: Uplo) -> Result<Self> {
-        let mut products = Packed::new(encoder, a.rows(), 4, 1)?;
-        encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [products.matrix_mut()?.into()])?;
-        Ok(Self { encoder, a, uplo: Some(uplo), evidence: Evidence::Products(products) })
+    /// For the eigenvalues of the triangle `uplo` of `a`, after the vendor has written the eigenvectors `z`.
+    pub(super) fn of_eigen(encoder: Encoder<'a>, a: Matrix<'a, T>, uplo: Uplo, z: Matrix<'_, T>) -> Result<Self> {
+        let mut columns = Packed::new(encoder, a.rows(), 4, 1)?;
+        encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [columns.matrix_mut()?.into()])?;
+        multiply(encoder, uplo, a, z, &mut columns)?;
+        Ok(Self { encoder, a, evidence: Evidence::Products { uplo, columns } })
     }
 
     /// For the singular values of a matrix with no fewer rows than columns, before the vendor gets `copy`.
     pub(super) fn of_svd(encoder: Encoder<'a>, a: Matrix<'a, T>, copy: &Packed<T>) -> Result<Self> {
         let mut norm = Packed::new(encoder, 1, 1, 1)?;
         enq_blas::nrm2(encoder.q, &copy.view(), &mut norm.view_mut())?;
-        Ok(Self { encoder, a, uplo: None, evidence: Evidence::Norm(norm) })
+        Ok(Self { encoder, a, evidence: Evidence::Norm(norm) })
     }
 
     /// Enqueues the check of what the vendor wrote, and the host task that replaces it if it is bad.
     /// `vectors` are the eigenvectors, or `U` and `Vᴴ`, and are column-major.
     pub(super) fn enqueue(
-        mut self,
+        self,
         mut info: ViewMut<'_, i32>,
         values: ViewMut<'_, T::Real>,
         [left, right]: [Option<MatrixMut<'_, T>>; 2],
     ) -> Result<()> {
-        let Self { encoder, a, uplo, .. } = self;
-        let (norm, products) = match (&mut self.evidence, &left) {
-            (Evidence::Products(products), Some(z)) => {
-                multiply(encoder, uplo.unwrap_or(Uplo::Lower), a, z.as_matrix(), products)?;
-                (None, Some(products.view()))
-            }
-            (Evidence::Products(_), None) => (None, None),
-            (Evidence::Norm(norm), _) => {
+        let Self { encoder, a, .. } = self;
+        let (uplo, norm, products) = match &self.evidence {
+            Evidence::Products { uplo, columns } => (Some(*uplo), None, Some(columns.view())),
+            Evidence::Norm(norm) => {
                 for matrix in left.iter().chain(&right).map(|it| it.as_matrix()).chain([a]) {
                     let operands = [matrix.into(), info.view_mut().into()];
                     encoder.run::<T, 2>(Step::Scan, Modes::NONE, operands)?;
                 }
-                (Some(norm.view()), None)
+                (None, Some(norm.view()), None)
             }
         };
         // A stable method stays several times below this relative error.
@@ -229,9 +225,9 @@ mod tests {
         let q = Queue::new(&enq_cpu::device()?)?;
         let (encoder, two) = (Encoder { q: &q, name: "test" }, Complex64::new(2.0, f64::NAN));
         let upper = q.upload(&[two, f64::NAN.into(), -Complex64::I, two])?;
-        let retry = Retry::of_eigen(encoder, upper.matrix(2, 2)?, Uplo::Upper)?;
         let (mut info, mut values) = (q.upload(&[info])?, q.upload(&values)?);
         let mut z = q.upload(&vectors)?;
+        let retry = Retry::of_eigen(encoder, upper.matrix(2, 2)?, Uplo::Upper, z.matrix(2, 2)?)?;
         retry.enqueue(info.view_mut(), values.view_mut(), [Some(z.matrix_mut(2, 2)?), None])?;
         assert_eq!(q.download(&info)?.wait()?, [0]);
         Ok((q.download(&values)?.wait()?, q.download(&z)?.wait()?))

@@ -55,11 +55,10 @@ pub(crate) fn sygvd<T: Scalar>(
     let (mut report, vectors) = (Report::new(encoder, a.shape())?, vectors == Vectors::Yes);
     cholesky(&mut report, uplo, b.as_matrix_mut())?;
     let (q, [l, adjoint], diag) = (encoder.q, cholesky_ops(uplo), Diag::NonUnit);
-    let divide = |factor: &Matrix<'_, T>, side, op, x: &mut MatrixMut<'_, T>| {
-        enq_blas::trsm(q, side, uplo, op, diag, T::ONE, factor, x)
-    };
-    let multiply = |factor: &Matrix<'_, T>, side, op, x: &mut MatrixMut<'_, T>| {
-        enq_blas::trmm(q, side, uplo, op, diag, T::ONE, factor, x)
+    // Divides `x` by a triangular factor, or multiplies it.
+    let apply = |divides, factor: &Matrix<'_, T>, side, op, x: &mut MatrixMut<'_, T>| {
+        let routine = if divides { enq_blas::trsm } else { enq_blas::trmm };
+        routine(q, side, uplo, op, diag, T::ONE, factor, x)
     };
 
     let mut standard = Packed::hermitian(encoder, uplo, a.as_matrix())?;
@@ -83,19 +82,15 @@ pub(crate) fn sygvd<T: Scalar>(
     equilibrate(if uplo == Uplo::Lower { rows } else { rows.into_transposed() }, false, true)?;
     equilibrate(c.as_matrix_mut(), true, is_divided)?;
     let unit = &unit.matrix()?;
-    if is_divided {
-        divide(unit, Side::Left, l, c).and_then(|()| divide(unit, Side::Right, adjoint, c))?;
-    } else {
-        multiply(unit, Side::Right, l, c).and_then(|()| multiply(unit, Side::Left, adjoint, c))?;
-    }
+    let [first, second] = if is_divided { [Side::Left, Side::Right] } else { [Side::Right, Side::Left] };
+    apply(is_divided, unit, first, l, c)?;
+    apply(is_divided, unit, second, adjoint, c)?;
     report.scan::<T>(c.as_matrix().into(), Modes::NONE)?;
     let found = eigen(&mut report, vectors, Uplo::Lower, c.as_matrix(), w)?;
     if vectors {
         encoder.rearrange(found.matrix()?, a.as_matrix_mut(), Change::NONE)?;
-        match problem {
-            Problem::BaxIsLambdaX => multiply(&b, Side::Left, l, &mut a),
-            _ => divide(&b, Side::Left, adjoint, &mut a),
-        }?;
+        let divides = problem != Problem::BaxIsLambdaX;
+        apply(divides, &b, Side::Left, if divides { adjoint } else { l }, &mut a)?;
         report.scan::<T>(a.as_matrix().into(), Modes::NONE)?;
     }
     report.finish(Meaning::NotPositiveDefinite)
@@ -127,8 +122,8 @@ fn eigen<T: Scalar>(
     scaling.undo::<T::Real>(w.view_mut().into())?;
     #[cfg(any(feature = "cuda", feature = "hip"))]
     if !encoder.is_host() {
-        let z = Some(work.matrix_mut()?);
-        Retry::of_eigen(encoder, a, uplo)?.enqueue(report.info()?, w.view_mut(), [z, None])?;
+        let retry = Retry::of_eigen(encoder, a, uplo, work.matrix()?)?;
+        retry.enqueue(report.info()?, w.view_mut(), [Some(work.matrix_mut()?), None])?;
     }
     let z = vectors.then(|| work.matrix_mut()).transpose()?;
     conclude_spectrum(report, w, [z, None]).map(|()| work)
