@@ -61,6 +61,7 @@ mod per_group;
 mod pivots;
 mod report;
 mod routines;
+mod scalar;
 mod step;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod vendor;

@@ -11,7 +11,7 @@ use enq_core::{AsViewMut, Buffer, MatrixShape, PinnedBuffer, Result, ViewMut};
 use crate::step::{Encoder, Modes, Operand, Search, Step};
 use crate::{NumericalError, Scalar, Status};
 
-/// The verdict of NaN or an infinity. `kernels.cu` has the same numbers.
+/// The verdict of NaN or an infinity.
 pub(crate) const NOT_FINITE: i32 = i32::MIN;
 pub(crate) const NO_CONVERGENCE: i32 = i32::MIN + 1;
 pub(crate) const RANK_DEFICIENT: i32 = i32::MIN + 2;

@@ -3,7 +3,7 @@
 //! Those routines refuse a GPU that has no vendor's library, whatever the size. So these cases let a
 //! fake device run the kernels. On a real GPU, the ordinary cases do.
 
-use enq_blas::checks::dense::{Number, ZERO};
+use enq_blas::checks::dense::{Dense, Number, ONE, ZERO};
 use enq_blas::checks::rig::{Rig, list};
 use enq_conformance::Case;
 use enq_conformance::operators::{Checked, ensure, pairs};
@@ -21,10 +21,11 @@ use crate::{NumericalError, Pivots, compose, kernels};
 pub const CASES: &[Case] = list!("lapack", for_each_type:
     own_kernels_factor_and_solve_by_cholesky, own_kernel_names_the_minor_that_is_not_definite,
     own_kernel_factors_a_batch_by_lu_and_names_a_zero_pivot, own_kernel_factors_a_batch_by_qr,
-    own_kernel_repeats_only_the_lu_that_failed; once:);
+    own_kernel_repeats_only_the_lu_that_failed, own_kernel_takes_the_first_of_the_largest_pivots,
+    own_kernel_fails_only_the_lu_that_is_not_finite; once:);
 
-/// Up to the largest that the kernels for one sub-group take.
-const ORDERS: [usize; 4] = [2, 7, 31, 32];
+/// Up to the largest that the kernels for one sub-group take. They have a loop for each 8 columns.
+const ORDERS: [usize; 6] = [2, 8, 9, 17, 31, 32];
 /// The matrices of a batch.
 const COUNT: usize = 3;
 
@@ -68,6 +69,53 @@ fn own_kernel_factors_a_batch_by_lu_and_names_a_zero_pivot<T: Number>(rig: &mut 
     })
 }
 
+/// The last row is the first pivot's, by a few roundings. After that exchange, all the candidates in each
+/// column are equally large, and the arithmetic is exact.
+fn own_kernel_takes_the_first_of_the_largest_pivots<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("n", ORDERS, |rig, n| {
+        let a = Dense::from_fn(n, n, |i, j| {
+            let place = if i == 0 {
+                n - 1
+            } else if i == n - 1 {
+                0
+            } else {
+                i
+            };
+            match (place, j) {
+                (0, 0) => ONE * (1.0 + 4.0 * T::EPSILON),
+                _ if place == j => ONE,
+                _ if place > j => -ONE,
+                _ => ZERO,
+            }
+        });
+        let mut stored = Batch::new(rig, (n, n), &[a.clone(), a])?;
+        let lu = compose::getrf(encoder(&rig.q), stored.matrix_mut()?)?;
+        lu.status().wait()?;
+        let got = valid_pivots(&rig.q, lu.pivots(), n, n)?;
+        let want = Vec::from_iter([n as i32].into_iter().chain(2..=n as i32)).repeat(2);
+        ensure!(got == want, "the pivots are {got:?}");
+        Ok(())
+    })
+}
+
+/// The flawed matrix is zero otherwise, so that no update spreads the flaw.
+fn own_kernel_fails_only_the_lu_that_is_not_finite<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("(n, flaw)", pairs(&ORDERS, &[f64::NAN, f64::INFINITY]), |rig, (n, flaw)| {
+        let mut a: Vec<_> = (0..COUNT).map(|_| rig.random(n, n)).collect();
+        let at = (rig.rng.usize(..n), rig.rng.usize(..n));
+        a[1] = Dense::from_fn(n, n, |i, j| if (i, j) == at { flaw.into() } else { ZERO });
+        let mut stored = Batch::new(rig, (n, n), &a)?;
+        let lu = compose::getrf(encoder(&rig.q), stored.matrix_mut()?)?;
+        let each = lu.status().wait_each()?;
+        ensure!(each == [Ok(()), Err(NumericalError::NotFinite), Ok(())], "the status is {each:?}");
+        let (factors, pivots) = (stored.read(&rig.q)?, valid_pivots(&rig.q, lu.pivots(), n, n)?);
+        ensure!(factors[1].values.iter().all(|value| value.is_nan()), "a failed factor is not NaN");
+        [0, 2]
+            .into_iter()
+            .try_for_each(|i| check_lu(rig, &factors[i], &pivots[i * n..][..n], &a[i]))
+    })
+}
+
 fn own_kernel_factors_a_batch_by_qr<T: Number>(rig: &mut Rig<T>) -> Checked {
     rig.sweep("(m, n)", [(1, 1), (9, 4), (4, 9), (70, 67)], |rig, (m, n)| {
         let ((a, mut stored), p) = (random(rig, (m, n), COUNT)?, m.min(n));
@@ -75,7 +123,7 @@ fn own_kernel_factors_a_batch_by_qr<T: Number>(rig: &mut Rig<T>) -> Checked {
         let operands =
             [stored.matrix_mut()?.into(), Operand::from(tau.view_mut()?).shared_by(COUNT)];
         let args = Job::args(Step::Geqrf, T::TYPE, Modes::NONE, &mut operands.into_iter());
-        kernels::batched_qr(encoder(&rig.q), args)?;
+        kernels::geqrf(encoder(&rig.q), args)?;
         let (qr, tau) = (stored.read(&rig.q)?, tau.read(&rig.q)?);
         (0..COUNT).try_for_each(|item| check_qr(rig, &qr[item], &share(&tau, item, p), &a[item]))
     })
@@ -91,7 +139,7 @@ fn own_kernel_repeats_only_the_lu_that_failed<T: Number>(rig: &mut Rig<T>) -> Ch
         let (mut pivots, mut info) =
             (Pivots::valid(&rig.q, n, n, COUNT)?, rig.q.upload(&[0, 1, 0])?);
         let operands = [stored.matrix_mut()?.into(), pivots.for_getrf(), info.view_mut().into()];
-        kernels::repeat_lu(encoder(&rig.q), T::TYPE, operands, packed.view().into())?;
+        kernels::repeat_getrf(encoder(&rig.q), T::TYPE, operands, packed.view().into())?;
 
         let (got, info) = (stored.read(&rig.q)?, rig.q.download(&info)?.wait()?);
         ensure!(info == [0; COUNT], "info is {info:?}");

@@ -32,9 +32,9 @@ pub(super) fn lu<T: Scalar>(report: &mut Report<'_>, mut a: MatrixMut<'_, T>) ->
         return Ok(pivots);
     }
     #[cfg(any(feature = "cuda", feature = "hip"))]
-    if crate::kernels::has_own_lu(encoder, a.shape()) {
+    if crate::kernels::has_own_getrf(encoder, a.shape()) {
         let ty = T::TYPE;
-        crate::kernels::lu(encoder, ty, a.into(), pivots.for_getrf(), report.verdicts())?;
+        crate::kernels::getrf(encoder, ty, a.into(), pivots.for_getrf(), report.verdicts())?;
         return Ok(pivots);
     }
     // cuSOLVER takes NaN for 0, and leaves no trace of it in the factors.
@@ -50,7 +50,7 @@ pub(super) fn lu<T: Scalar>(report: &mut Report<'_>, mut a: MatrixMut<'_, T>) ->
     if let Some(originals) = originals {
         let operands = [a.as_matrix_mut().into(), pivots.for_getrf(), report.info()?.into()];
         let ty = T::TYPE;
-        crate::kernels::repeat_lu(encoder, ty, operands, originals.matrix()?.into())?;
+        crate::kernels::repeat_getrf(encoder, ty, operands, originals.matrix()?.into())?;
     }
     report.scan::<T>(a.as_matrix().into(), Modes::NONE)?;
     let modes = Modes { keeps_singular: true, ..Modes::NONE };
@@ -165,9 +165,9 @@ pub(super) fn cholesky<T: Scalar>(
         return encoder.run::<T, 2>(Step::Potrf, modes, [a.into(), report.verdicts()]);
     }
     #[cfg(any(feature = "cuda", feature = "hip"))]
-    if crate::kernels::has_own_cholesky(encoder, a.shape()) {
+    if crate::kernels::has_own_potrf(encoder, a.shape()) {
         let ty = T::TYPE;
-        return crate::kernels::cholesky(encoder, ty, uplo, a.into(), report.verdicts());
+        return crate::kernels::potrf(encoder, ty, uplo, a.into(), report.verdicts());
     }
     keeping_other_triangle(encoder, count > 1, uplo, a.as_matrix_mut(), |a| {
         let info = Operand::from(report.info()?).shared_by(count);

@@ -42,7 +42,12 @@ enum Evidence<T: Scalar> {
 
 impl<'a, T: Scalar> Retry<'a, T> {
     /// For the eigenvalues of the triangle `uplo` of `a`, after the vendor has written the eigenvectors `z`.
-    pub(super) fn of_eigen(encoder: Encoder<'a>, a: Matrix<'a, T>, uplo: Uplo, z: Matrix<'_, T>) -> Result<Self> {
+    pub(super) fn of_eigen(
+        encoder: Encoder<'a>,
+        a: Matrix<'a, T>,
+        uplo: Uplo,
+        z: Matrix<'_, T>,
+    ) -> Result<Self> {
         let mut columns = Packed::new(encoder, a.rows(), 4, 1)?;
         encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [columns.matrix_mut()?.into()])?;
         multiply(encoder, uplo, a, z, &mut columns)?;

@@ -82,7 +82,8 @@ pub(crate) fn sygvd<T: Scalar>(
     equilibrate(if uplo == Uplo::Lower { rows } else { rows.into_transposed() }, false, true)?;
     equilibrate(c.as_matrix_mut(), true, is_divided)?;
     let unit = &unit.matrix()?;
-    let [first, second] = if is_divided { [Side::Left, Side::Right] } else { [Side::Right, Side::Left] };
+    let [first, second] =
+        if is_divided { [Side::Left, Side::Right] } else { [Side::Right, Side::Left] };
     apply(is_divided, unit, first, l, c)?;
     apply(is_divided, unit, second, adjoint, c)?;
     report.scan::<T>(c.as_matrix().into(), Modes::NONE)?;

@@ -4,6 +4,7 @@ use num_traits::{Float, NumCast, ToPrimitive};
 
 use super::{Item, Number, Real};
 use crate::report::RANK_DEFICIENT;
+use crate::scalar::{exponent_of, irregular, power_of_two, reciprocal_condition};
 use crate::step::Phase;
 
 pub(super) fn norm<T: Number>(item: &Item) {
@@ -41,11 +42,8 @@ pub(super) fn normalize<T: Number>(item: &Item) {
 
 pub(super) fn equilibrate<T: Number>(item: &Item) {
     let (a, sizes, modes) = (item.operand::<T>(0), item.operand::<T>(1), item.modes());
-    let exponent_of = |i| match magnitude(sizes.get(i, 0)) {
-        size if size.is_normal() => -(modes.direction as i32) * size.log2().floor() as i32,
-        _ => 0,
-    };
-    let exponents: Vec<_> = (0..a.rows).map(exponent_of).collect();
+    let shift = |i| -(modes.direction as i32) * exponent_of(magnitude(sizes.get(i, 0)));
+    let exponents: Vec<_> = (0..a.rows).map(shift).collect();
     for (j, &own) in exponents.iter().enumerate() {
         let of_column = if modes.hermitian { own } else { 0 };
         for (i, &of_row) in exponents.iter().enumerate() {
@@ -54,10 +52,9 @@ pub(super) fn equilibrate<T: Number>(item: &Item) {
     }
 }
 
-/// `value` times a power of two, which comes in two halves, as all of it may be too large for the type.
+/// `value·2^exponent`
 fn shifted<T: Number>(value: T, exponent: i32) -> T {
-    let halves = [exponent / 2, exponent - exponent / 2];
-    halves.into_iter().fold(value, |value, half| value * real::<T>((half as f64).exp2()))
+    power_of_two(exponent).into_iter().fold(value, |value, factor| value * real::<T>(factor))
 }
 
 pub(super) fn weigh<T: Number>(item: &Item) {
@@ -122,27 +119,13 @@ pub(super) fn estimate<T: Number>(item: &Item) {
             }
         }
     }
-    let result = match a_norm {
-        _ if !modes.is_last => condition,
-        0.0 => 0.0,
-        _ if scale.is_finite() => condition.recip(),
-        _ => f64::NAN,
-    };
+    let result = if modes.is_last { reciprocal_condition(condition, a_norm) } else { condition };
     if !item.operand::<Real<T>>(1).origin.is_null() {
         item.operand(1).set(0, 0, narrow::<T>(result));
     }
     if modes.is_last && result <= modes.tolerance.into() {
         item.fail(3, RANK_DEFICIENT);
     }
-}
-
-/// An element of the irregular starting vector. Signs alternate, as in LAPACK's, but the magnitudes,
-/// from ½ to 1, follow no pattern to which a null vector of small integers could be orthogonal.
-fn irregular(index: u32) -> f64 {
-    let mixed = (index + 1).wrapping_mul(2_654_435_761);
-    let fraction =
-        <f64 as From<u32>>::from((mixed ^ mixed >> 15).wrapping_mul(2_246_822_519) >> 12);
-    (0.5 + fraction / 2_097_152.0) * if index.is_multiple_of(2) { 1.0 } else { -1.0 }
 }
 
 /// NaN if either part is.

@@ -9,8 +9,7 @@ use crate::step::{Modes, Search};
 
 pub(super) fn scan<T: Number>(item: &Item) {
     if !is_finite(item.operand::<T>(0), item.modes()) {
-        let is_eigenproblem = item.modes().search == Search::Convergence;
-        item.fail(1, if is_eigenproblem { NO_CONVERGENCE } else { NOT_FINITE });
+        item.fail(1, item.modes().search.verdict_of_scan());
     }
 }
 

@@ -4,22 +4,53 @@ use std::ffi::CString;
 
 use enq_core::ErrorKind;
 use enq_fake::stand_in::finds_rocm;
-use enq_kit::ElementType;
-use enq_kit::kernel::source_kernel::SourceKernel;
+use enq_kernel::Kernel;
+use enq_kit::{ElementType, kernel};
 
-use super::{ALL, Instance};
+use super::cholesky::{small_potrf, small_potrs};
+use super::copy::{copy_band, list_addresses};
+use super::estimate::{estimate_phase, largest_sum};
+use super::lu::{repeated_getrf, small_getrf};
+use super::qr::batched_geqrf;
+use super::rescale::rescale_band;
+use super::scaling::{equilibrate_rows, normalize_columns, weigh_rows};
+use super::tridiagonal::{reflect_column, symmetrize_update};
+use super::verdicts::{scan_band, settle_verdicts};
+
+/// Each kernel that has an element type, for `ty`.
+fn generic_kernels(ty: ElementType) -> [Kernel; 16] {
+    [
+        instance!(small_potrf, ty),
+        instance!(small_potrs, ty),
+        instance!(copy_band, ty),
+        instance!(estimate_phase, ty),
+        instance!(largest_sum, ty),
+        instance!(repeated_getrf, ty),
+        instance!(small_getrf, ty),
+        instance!(batched_geqrf, ty),
+        instance!(rescale_band, ty),
+        instance!(equilibrate_rows, ty),
+        instance!(normalize_columns, ty),
+        instance!(weigh_rows, ty),
+        instance!(reflect_column, ty),
+        instance!(symmetrize_update, ty),
+        instance!(scan_band, ty),
+        instance!(settle_verdicts, ty),
+    ]
+}
 
 /// Compiles each kernel for a real type and a complex one, which between them have both widths.
 fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u8>>) {
-    for (kernel, ty) in ALL.into_iter().flat_map(|k| [(k, ElementType::F32), (k, ElementType::C64)])
-    {
-        match compile(&CString::new(Instance(kernel, ty).source().text).unwrap()) {
+    let generic = [ElementType::F32, ElementType::C64].into_iter().flat_map(generic_kernels);
+    for kernel in generic.chain([list_addresses::kernel()]) {
+        let source = kernel::source(kernel).unwrap();
+        match compile(&CString::new(source.text).unwrap()) {
             Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
                 return println!("skipped: {test}: no package: {error}");
             }
             outcome => {
-                let code = outcome.unwrap_or_else(|error| panic!("{}: {error}", kernel.name));
-                assert!(String::from_utf8_lossy(&code).contains(kernel.name));
+                let code = outcome.unwrap_or_else(|error| panic!("{}: {error}", source.name));
+                assert!(String::from_utf8_lossy(&code).contains(&source.entry));
             }
         }
     }

@@ -77,6 +77,7 @@ pub(crate) struct Encoder<'q> {
 
 /// Where a matrix's elements are, counted in elements from its first. A view is one column.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "gpu", derive(enq_kernel::KernelType))]
 #[repr(C)]
 pub(crate) struct Dims {
     pub(crate) rows: i64,

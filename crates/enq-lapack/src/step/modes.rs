@@ -2,6 +2,7 @@
 
 #[cfg(doc)]
 use super::Step;
+use crate::report::{NO_CONVERGENCE, NOT_FINITE};
 use crate::{Op, Side, Uplo};
 
 /// The modes of all steps together. Each step reads only its own.
@@ -41,43 +42,46 @@ pub(crate) fn triangle(uplo: Uplo) -> Band {
     if uplo == Uplo::Lower { [0, i8::MAX] } else { [i8::MIN, 0] }
 }
 
-/// What [`Step::Conclude`] looks for if nothing has failed yet. Its kernel has the same numbers.
+/// What [`Step::Conclude`] looks for if nothing has failed yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "gpu", derive(enq_kernel::KernelType))]
 #[repr(u8)]
 pub(crate) enum Search {
-    Nothing = 0,
+    Nothing,
     /// A divisor that is not finite or too large to invert, or else the first that is zero.
-    Divisors = 1,
+    Divisors,
     /// The first element of the output's diagonal that is not finite.
-    Roots = 2,
+    Roots,
     /// The first zero on the output's diagonal whose pivot is positive, so that it is a block of its
     /// own. cuSOLVER's `sytrf` overlooks one in the last column that it factors.
-    Blocks = 3,
+    Blocks,
     /// Nothing, but a positive `info` says that an iteration did not converge. So does a flaw that
     /// [`Step::Scan`] finds.
-    Convergence = 4,
+    Convergence,
 }
 
-/// What [`Step::Estimate`] does to its columns, between two solves. Its kernel has the same numbers.
+/// What [`Step::Estimate`] does to its columns, between two solves.
 ///
 /// The columns are kept at the scale of the norm's square root, so that neither they nor the
 /// solutions leave the range of numbers, however the matrix is scaled.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "gpu", derive(enq_kernel::KernelType))]
 #[repr(u8)]
 pub(crate) enum Phase {
     /// Writes an even column and an irregular one, and clears the estimate.
-    Start = 0,
+    Start,
     /// Raises the estimate to each column's sum of magnitudes, and leaves only the elements' signs.
-    Signs = 1,
+    Signs,
     /// Raises the estimate to each column's largest magnitude, and leaves only a one in its place.
-    Peak = 2,
+    Peak,
     /// Raises the estimate to each column's length, and divides by that: the power method, for the
     /// 2-norm. The matrix's norm must be about 1.
-    Length = 3,
+    Length,
 }
 
-/// What [`Step::Rescale`] does. Its kernel has the same numbers.
-#[derive(Clone, Copy)]
+/// What [`Step::Rescale`] does. The numbers of the two that scale are the signs of their exponents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "gpu", derive(enq_kernel::KernelType))]
 #[repr(i8)]
 pub(crate) enum Direction {
     Back = -1,
@@ -87,6 +91,13 @@ pub(crate) enum Direction {
     /// Comes first, and notes whether any element is huge, tiny or not finite. If none is, the
     /// others end at once. The notes start as zeros.
     Survey = 2,
+}
+
+impl Search {
+    /// The verdict of a matrix in which [`Step::Scan`] finds NaN or an infinity.
+    pub(crate) fn verdict_of_scan(self) -> i32 {
+        if self == Self::Convergence { NO_CONVERGENCE } else { NOT_FINITE }
+    }
 }
 
 impl Modes {
