@@ -32,9 +32,9 @@ macro_rules! declare {
     note = "cast it with `as`, or bound it by `Float` or `ComplexField`"
 )]
 pub trait ComplexField:
-    Number + Arithmetic<Self, Output = Self> + Arithmetic<<Self as ComplexField>::Part, Output = Self>
+    Number + Arithmetic<Self, Self> + Arithmetic<<Self as ComplexField>::Part, Self>
 {
-    type Part: Float + Arithmetic<Self, Output = Self> + Arithmetic<Self::Part, Output = Self::Part>;
+    type Part: Float + Arithmetic<Self, Self> + Arithmetic<Self::Part, Self::Part>;
     const IS_COMPLEX: bool = size_of::<Self>() != size_of::<Self::Part>();
 
     fn from_parts(re: Self::Part, im: Self::Part) -> Self;
@@ -213,8 +213,8 @@ impl<T: Float> Number for Complex<T> {
     }
 }
 
-impl<T: Float> Arithmetic<T> for Complex<T> {
-    type Output = Self;
+#[diagnostic::do_not_recommend]
+impl<T: Float> Arithmetic<T, Self> for Complex<T> {
     inlined! {
         fn add(z: Self, x: T) -> Self = whole(formulas::add_real(parts(z), Value(x)));
         fn sub(z: Self, x: T) -> Self = whole(formulas::sub_real(parts(z), Value(x)));
@@ -223,8 +223,8 @@ impl<T: Float> Arithmetic<T> for Complex<T> {
     }
 }
 
-impl<T: Float> Arithmetic<Complex<T>> for T {
-    type Output = Complex<T>;
+#[diagnostic::do_not_recommend]
+impl<T: Float> Arithmetic<Complex<T>, Complex<T>> for T {
     inlined! {
         fn add(x: T, z: Complex<T>) -> Complex<T> = Arithmetic::add(z, x);
         fn sub(x: T, z: Complex<T>) -> Complex<T> = whole(formulas::real_sub(Value(x), parts(z)));

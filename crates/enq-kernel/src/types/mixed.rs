@@ -1,7 +1,8 @@
 //! The operators whose operands may differ in type, as a vector and one of its lanes do.
 //!
 //! Each trait has one `impl` for every pair of equal types. So a literal on either side still takes its
-//! type from the other operand, and an operation on two numbers needs no further step.
+//! type from the other operand, and an operation on two numbers needs no further step. The result is a
+//! parameter: rustc would report a mistake once more for an associated type.
 #![expect(missing_docs, reason = "the manual defines them")]
 
 use super::ops::{Bits, Int, Number, Real, inlined};
@@ -38,27 +39,23 @@ pub fn mul_add<T: Number>(a: T, b: impl IntoLanes<T>, c: impl IntoLanes<T>) -> T
 macro_rules! operators {
     ($(#[$note:meta])* $name:ident: $same:ident, $lane:ident; $($function:ident($($faults:ident)?))*) => {
         $(#[$note])*
-        pub trait $name<Other>: Sized {
-            type Output;
-            $(fn $function(a: Self, b: Other $(, $faults: &Faults)?) -> Self::Output;)*
+        pub trait $name<Other, Output> {
+            $(fn $function(a: Self, b: Other $(, $faults: &Faults)?) -> Output;)*
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: $same> $name<T> for T {
-            type Output = T;
+        impl<T: $same> $name<T, T> for T {
             inlined!($(fn $function(a: T, b: T $(, $faults: &Faults)?) -> T = <T as $same>::$function(a, b $(, $faults)?);)*);
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: $lane, W: Width> $name<T> for VecN<T, W> {
-            type Output = Self;
+        impl<T: $lane, W: Width> $name<T, Self> for VecN<T, W> {
             inlined!($(fn $function(a: Self, b: T $(, $faults: &Faults)?) -> Self =
                 $name::$function(a, Self::splat(b) $(, $faults)?);)*);
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: $lane, W: Width> $name<VecN<T, W>> for T {
-            type Output = VecN<T, W>;
+        impl<T: $lane, W: Width> $name<VecN<T, W>, VecN<T, W>> for T {
             inlined!($(fn $function(a: T, b: VecN<T, W> $(, $faults: &Faults)?) -> VecN<T, W> =
                 $name::$function(VecN::<T, W>::splat(a), b $(, $faults)?);)*);
         }
@@ -81,8 +78,8 @@ operators! {
     Remainder: Real, Real; rem(faults)
 }
 
-impl<T: Real, W: Width> Remainder<Self> for VecN<T, W> {
-    type Output = Self;
+#[diagnostic::do_not_recommend]
+impl<T: Real, W: Width> Remainder<Self, Self> for VecN<T, W> {
     inlined!(fn rem(a: Self, b: Self, faults: &Faults) -> Self = Self::from_fn(#[inline(always)] |i| Real::rem(a[i], b[i], faults)););
 }
 
@@ -98,15 +95,13 @@ operators! {
     message = "kernel code cannot shift `{Self}` by `{By}`",
     note = "both must be integers or vectors of them. Cast with `as`, and bound a generic type by `Int`"
 )]
-pub trait Shift<By> {
-    type Output;
-    fn shl(a: Self, by: By) -> Self::Output;
-    fn shr(a: Self, by: By) -> Self::Output;
+pub trait Shift<By, Output> {
+    fn shl(a: Self, by: By) -> Output;
+    fn shr(a: Self, by: By) -> Output;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Int, By: Int> Shift<By> for T {
-    type Output = T;
+impl<T: Int, By: Int> Shift<By, T> for T {
     inlined! {
         fn shl(a: T, by: By) -> T = Int::shl(a, by);
         fn shr(a: T, by: By) -> T = Int::shr(a, by);
@@ -116,8 +111,7 @@ impl<T: Int, By: Int> Shift<By> for T {
 macro_rules! shifts {
     ($($left:ty, $right:ty, |$a:ident, $by:ident, $i:ident| $lane:expr, $count:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<T: Int, By: Int, W: Width> Shift<$right> for $left {
-            type Output = VecN<T, W>;
+        impl<T: Int, By: Int, W: Width> Shift<$right, VecN<T, W>> for $left {
             inlined! {
                 fn shl($a: Self, $by: $right) -> VecN<T, W> = VecN::from_fn(#[inline(always)] |$i| Int::shl($lane, $count));
                 fn shr($a: Self, $by: $right) -> VecN<T, W> = VecN::from_fn(#[inline(always)] |$i| Int::shr($lane, $count));

@@ -24,7 +24,7 @@ macro_rules! operators {
     (@right [$($generic:tt)*] $own:ty: $operator:ident $method:ident $assign:ident $assign_method:ident = $owner:ident::$function:ident $faults:tt) => {
         impl<Other, $($generic)*> ops::$operator<Other> for $own
         where
-            Self: $owner<Other, Output = Self>,
+            Self: $owner<Other, Self>,
         {
             type Output = Self;
 
@@ -37,7 +37,7 @@ macro_rules! operators {
 
         impl<Other, $($generic)*> ops::$assign<Other> for $own
         where
-            Self: $owner<Other, Output = Self>,
+            Self: $owner<Other, Self>,
         {
             #[inline(always)]
             #[track_caller]
