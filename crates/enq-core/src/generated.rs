@@ -23,12 +23,25 @@ pub struct Loaded {
     name: &'static str,
     /// The number that stands for `name` in a fault record. `None` if the kernel reports no faults.
     number: Option<u32>,
+    scratch_kib: u16,
 }
 
 impl Loaded {
     /// The kernel's resource use and limits.
     pub fn info(&self) -> KernelInfo {
         self.info
+    }
+
+    /// The same kernel from [`load`], whose launches find `bytes` of scratch memory through their header. It
+    /// holds zeros, or what earlier kernels of the stream have left.
+    pub fn with_scratch(self, bytes: usize) -> Result<Self> {
+        let too_much = |_| {
+            Error::unsupported(
+                format!("the kernel {}", self.name),
+                "it needs over 63 MiB of scratch",
+            )
+        };
+        Ok(Self { scratch_kib: bytes.div_ceil(1024).try_into().map_err(too_much)?, ..self })
     }
 
     #[inline(always)]
@@ -38,6 +51,7 @@ impl Loaded {
             origin: KernelOrigin::Generated(self.number),
             dims,
             resident,
+            scratch_kib: self.scratch_kib,
         }
     }
 }
@@ -77,7 +91,7 @@ pub unsafe fn load(
     device.kernels().add_module(module);
     // SAFETY: the module is this device's.
     let (function, info) = unsafe { driver.function(module, entry) }.map_err(named)?;
-    Ok(Loaded { function, info, name, number: Some(Fault::number_of(name, sites)) })
+    Ok(Loaded { function, info, name, number: Some(Fault::number_of(name, sites)), scratch_kib: 0 })
 }
 
 /// [`load`], for a kernel that ignores its header.

@@ -24,7 +24,7 @@ pub fn source(
         body();
         exit.with::<()>(ir::constant(()));
     });
-    let form = if is_long(len) { Form::General } else { Form::Dense(1) };
+    let form = if is_long(len) { Form::General(1) } else { Form::Dense(1) };
     let text = emit::emit(&program, &Entry { name, form, params, group_size: None })
         .map_err(|problem| Error::compile(format!("in the kernel {name}: {problem}")))?;
     Ok((emit::entry_name(name), text))

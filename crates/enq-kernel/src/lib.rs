@@ -88,6 +88,7 @@ pub use enq_macros::device_fn;
 /// | [`Cells<T>`], [`Atomics<T>`] | all of it, to write | `&mut` of a buffer or a view |
 /// | [`NdSlice<T, N>`], [`NdCells<T, N>`] | all of a matrix or a tensor, as `a[[i, j]]` | [`AsElements`], [`AsElementsMut`], with `N` axes |
 /// | a tuple or an array of such parameters, or a struct that derives [`macro@KernelParam`] | each part | [`IntoArgument`] |
+/// | [`Reducer<T, R>`] | a sum, or another reduction, to contribute to | `&mut` of a buffer or a view of one element |
 /// | [`Local<T>`] | its work-group's memory | the length |
 /// | [`Item`], [`Group`] | its position | nothing |
 /// | any other [`KernelType`] | the value | [`IntoScalar`] |
@@ -110,6 +111,25 @@ pub use enq_macros::device_fn;
 /// drop most bounds checks of local memory; `gpu_only` builds no code for the CPU, where a launch
 /// then fails the queue; `crate = path` names this crate, if it is re-exported.
 pub use enq_macros::kernel;
+/// Makes a function of two values the operation of a [`Reducer`]. It is also a [`macro@device_fn`].
+///
+/// ```
+/// # use enq_kernel::prelude::*;
+/// #[reduction(identity = 0.0)]
+/// fn length(a: f32, b: f32) -> f32 {
+///     a.hypot(b)
+/// }
+///
+/// #[kernel]
+/// fn norm(x: &f32, result: Reducer<f32, length>) {
+///     result.combine(x.abs());
+/// }
+/// ```
+///
+/// Values are combined in no particular order, though always in the same one, so the function should be
+/// associative and commutative. `identity` is a constant that leaves any value unchanged. The type is
+/// any that a buffer can hold, of up to 1,024 bytes, and may be generic.
+pub use enq_macros::reduction;
 #[cfg(feature = "f16")]
 pub use half::{bf16, f16};
 pub use lang::matrix::{
@@ -117,9 +137,9 @@ pub use lang::matrix::{
     MatrixSource, MatrixTarget, TEAM_SIZE,
 };
 pub use lang::{
-    Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group, Item, Local,
-    MatrixCells, MatrixSlice, Max, MemoryOrder, MemoryScope, Min, NdCells, NdReadable, NdSlice,
-    Product, Readable, Sum, fence,
+    ArgMax, ArgMin, Atomic, AtomicType, Atomics, BitAnd, BitOr, BitXor, Cells, Combine, Group,
+    Item, Local, MatrixCells, MatrixSlice, Max, MemoryOrder, MemoryScope, Min, NdCells, NdReadable,
+    NdSlice, Product, Readable, Reducer, Reduction, Sum, fence,
 };
 #[doc(hidden)]
 pub use launch::Elements;
@@ -140,9 +160,10 @@ pub mod prelude {
     #[cfg(feature = "f16")]
     pub use crate::{Accumulator, HalfFloat, MatrixA, MatrixB, TEAM_SIZE, bf16, f16};
     pub use crate::{
-        Atomics, Cells, Complex, ComplexField, Float, Group, Int, Item, KernelParam, KernelType,
-        Launch, LaunchConfig, Local, MatrixCells, MatrixSlice, Max, MemoryOrder, MemoryScope, Min,
-        NdCells, NdRange, NdReadable, NdSlice, NdView, NdViewMut, Number, Readable, Real, Sum,
-        Vec2, Vec3, Vec4, Vec8, device_fn, fence, kernel,
+        ArgMax, ArgMin, Atomics, Cells, Complex, ComplexField, Float, Group, Int, Item,
+        KernelParam, KernelType, Launch, LaunchConfig, Local, MatrixCells, MatrixSlice, Max,
+        MemoryOrder, MemoryScope, Min, NdCells, NdRange, NdReadable, NdSlice, NdView, NdViewMut,
+        Number, Product, Readable, Real, Reducer, Sum, Vec2, Vec3, Vec4, Vec8, device_fn, fence,
+        kernel, reduction,
     };
 }

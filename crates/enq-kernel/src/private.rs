@@ -8,7 +8,7 @@ pub use crate::__cpu_code as cpu_code;
 pub use crate::cpu::{
     Faults, HostLaunch, HostResult, WorkingCopy, gpu_only, run_groups, run_range, run_split, widest,
 };
-pub use crate::lang::{Shared, indexing};
+pub use crate::lang::{Shared, contribute, indexing};
 pub use crate::lang::{parts, uniform};
 pub use crate::launch::parts::{Fields, Struct};
 pub use crate::launch::{Definition, call, kernel, param};
@@ -16,7 +16,7 @@ pub use crate::launch::{IntoArgument, KernelParam, kinds};
 pub use crate::types::{Owned, associated, methods, ops, places};
 pub use crate::{
     AsElements, AsElementsMut, Atomic, Atomics, Cells, Extent, Group, Grouped, IntoScalar, Item,
-    Kernel, KernelCall, KernelType, Local, Mask, Plain, VecN,
+    Kernel, KernelCall, KernelType, Local, Mask, Plain, Reducer, Reduction, VecN,
 };
 
 pub mod assembled {

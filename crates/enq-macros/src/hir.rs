@@ -44,6 +44,7 @@ pub(crate) enum Role {
     /// A name in a pattern: only rustc knows whether it is a reference.
     Unknown,
     Group,
+    Reducer,
 }
 
 #[derive(Clone)]

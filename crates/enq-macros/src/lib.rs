@@ -16,6 +16,7 @@ mod lower;
 mod options;
 mod overwrites;
 mod print;
+mod reduction;
 mod signature;
 mod split;
 mod tokens;
@@ -35,6 +36,12 @@ pub fn kernel(options: TokenStream, function: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn device_fn(options: TokenStream, function: TokenStream) -> TokenStream {
     finish(item::expand(FunctionKind::DeviceFn, options.into(), function.into()))
+}
+
+#[expect(missing_docs, reason = "documented where it is re-exported")]
+#[proc_macro_attribute]
+pub fn reduction(options: TokenStream, function: TokenStream) -> TokenStream {
+    finish(reduction::expand(options.into(), function.into()))
 }
 
 #[expect(missing_docs, reason = "documented where it is re-exported")]

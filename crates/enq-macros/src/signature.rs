@@ -48,6 +48,8 @@ pub(crate) enum ParamKind {
     Cells(Type),
     Atomics(Type),
     Local(Type),
+    /// With the type of its values, and its operation.
+    Reducer(Type, Box<Type>),
 }
 
 pub(crate) fn parse(
@@ -92,6 +94,14 @@ pub(crate) fn parse(
     let grouped = params.iter().any(Param::is_group);
     if let Some(second) = params.iter().filter(|param| param.is_group()).nth(1) {
         return refuse(&second.ty, "one `Group` parameter is enough");
+    }
+    if let Some(reducer) =
+        params.iter().find(|param| grouped && matches!(param.kind, ParamKind::Reducer(..)))
+    {
+        return refuse(
+            &reducer.ty,
+            "a `Reducer` belongs to a plain range: take an `Item` instead of the `Group`",
+        );
     }
     match params.iter().find(|param| matches!(param.kind, ParamKind::Local(_))) {
         Some(local) if function_kind == FunctionKind::Kernel && !grouped => {
@@ -219,10 +229,11 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
         }
         Type::Path(path) => {
             let Some(last) = path.path.segments.last() else { return Ok(ParamKind::Scalar) };
-            let inner = match &last.arguments {
-                PathArguments::AngleBracketed(arguments) => arguments.args.first(),
+            let argument = |index| match &last.arguments {
+                PathArguments::AngleBracketed(arguments) => arguments.args.get(index),
                 _ => None,
             };
+            let inner = argument(0);
             match (last.ident.unraw().to_string().as_str(), inner) {
                 ("Item", None) => ParamKind::Item,
                 ("Group", None) => ParamKind::Group,
@@ -231,6 +242,12 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
                     ParamKind::Atomics(inner.clone())
                 }
                 ("Local", Some(GenericArgument::Type(inner))) => ParamKind::Local(inner.clone()),
+                ("Reducer", Some(GenericArgument::Type(inner))) => match argument(1) {
+                    Some(GenericArgument::Type(how)) => {
+                        ParamKind::Reducer(inner.clone(), how.clone().into())
+                    }
+                    _ => return refuse(ty, "name its operation too, as in `Reducer<f32, Sum>`"),
+                },
                 ("Option", Some(GenericArgument::Type(inner))) => match classify(inner)? {
                     ParamKind::Element { ty, writes, optional: false } => {
                         ParamKind::Element { ty, writes, optional: true }
@@ -270,6 +287,7 @@ impl Param {
     pub(crate) fn local(&self) -> Local {
         let (role, level) = match self.kind {
             ParamKind::Group => (Role::Group, Level::Root),
+            ParamKind::Reducer(..) => (Role::Reducer, Level::WorkItem),
             ParamKind::Element { optional: false, writes, .. } => (
                 Role::Reference,
                 if self.uniform && !writes { Level::Root } else { Level::WorkItem },
@@ -309,6 +327,7 @@ impl Param {
             ParamKind::Cells(ty) if self.is_kernel_param => quote!(#rt::Cells<#ty>),
             ParamKind::Atomics(ty) if self.is_kernel_param => quote!(#rt::Atomics<#ty>),
             ParamKind::Local(ty) if self.is_kernel_param => quote!(#rt::Local<#ty>),
+            ParamKind::Reducer(ty, how) => quote!(#rt::Reducer<#ty, #how>),
             ParamKind::Element { optional: true, .. } => quote!(::core::option::Option<_>),
             _ => return None,
         };
@@ -331,6 +350,7 @@ impl Param {
             ParamKind::Cells(ty) => quote!(#rt::param::Cells<#ty>),
             ParamKind::Atomics(ty) => quote!(#rt::param::Atomics<#ty>),
             ParamKind::Local(ty) => quote!(#rt::param::Local<#ty>),
+            ParamKind::Reducer(ty, how) => quote!(#rt::param::Reducer<#ty, #how>),
             ParamKind::Element { ty, writes, optional } => {
                 let access = if *writes { quote!(Write) } else { quote!(Read) };
                 let element = quote!(#rt::param::Element<#ty, #rt::param::#access>);
@@ -350,6 +370,9 @@ impl Param {
         Some(match &self.kind {
             ParamKind::Item | ParamKind::Group => return None,
             ParamKind::Local(_) => quote!(::core::primitive::usize),
+            ParamKind::Reducer(ty, how) => {
+                quote!(&'static mut #rt::Buffer<<#how as #rt::Reduction<#ty>>::Output>)
+            }
             ParamKind::Scalar if self.is_plain => self.ty.to_token_stream(),
             ParamKind::Scalar => match strided_cells(&self.ty) {
                 Some(element) => quote!(&'static mut #rt::Buffer<#element>),
@@ -386,6 +409,10 @@ impl Param {
             ParamKind::Scalar => {
                 (quote!(impl #rt::IntoScalar<#life, #ty>), quote!(IntoScalar::into_scalar))
             }
+            ParamKind::Reducer(ty, how) => (
+                quote!(&#life mut impl #rt::AsViewMut<<#how as #rt::Reduction<#ty>>::Output>),
+                quote!(AsViewMut::view_mut),
+            ),
             ParamKind::Slice(ty) => (quote!(&#life impl #rt::AsView<#ty>), quote!(AsView::view)),
             ParamKind::Cells(ty) | ParamKind::Atomics(ty) => {
                 (quote!(&#life mut impl #rt::AsViewMut<#ty>), quote!(AsViewMut::view_mut))

@@ -147,11 +147,10 @@ impl CaptureStream {
             |index, held| {
                 match held.work.replay() {
                     Replay::Kernel(launch)
-                        if matches!(launch.config().origin, KernelOrigin::Generated(Some(_)))
-                            && captured.first_reporting.is_none() =>
+                        if matches!(launch.config().origin, KernelOrigin::Generated(Some(_))) =>
                     {
-                        (captured.first_reporting, captured.memory) =
-                            (Some(index), stream.kernel_memory(on_own_stream)?);
+                        captured.memory = stream.kernel_memory(on_own_stream, launch.config())?;
+                        captured.first_reporting.get_or_insert(index);
                     }
                     Replay::Call(call) => {
                         scratch[index] =

@@ -52,7 +52,7 @@ impl RunKeys {
             let function = match held.work.replay() {
                 Replay::Never | Replay::Nothing => 0,
                 Replay::Kernel(launch) => {
-                    let LaunchDesc { function, origin, dims, resident } = *launch.config();
+                    let LaunchDesc { function, origin, dims, resident, .. } = *launch.config();
                     let function = function.0.addr() as u64;
                     let (tag, number) = match origin {
                         KernelOrigin::Generated(number) => {

@@ -156,6 +156,7 @@ impl RawKernel {
     #[inline(always)]
     fn config(&self, function: RawFunction, dims: LaunchDims) -> LaunchDesc {
         LaunchDesc {
+            scratch_kib: 0,
             function,
             origin: KernelOrigin::Foreign(self.module.number),
             dims,

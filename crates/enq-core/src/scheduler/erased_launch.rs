@@ -105,13 +105,13 @@ launches! {
 /// Enqueues a launch off the direct path.
 #[inline(never)]
 fn run(launch: &dyn Launch, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()> {
-    issue.launch(launch, stream.kernel_memory(issue)?, LaunchFlags::direct(issue))
+    issue.launch(launch, stream.kernel_memory(issue, launch.config())?, LaunchFlags::direct(issue))
 }
 
 impl DirectWork for ErasedLaunch<'_> {
     #[inline(always)]
     fn run_directly(&mut self, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()> {
-        issue.launch(self, stream.kernel_memory(issue)?, LaunchFlags::direct(issue))
+        issue.launch(self, stream.kernel_memory(issue, &self.config)?, LaunchFlags::direct(issue))
     }
 
     #[inline(always)]

@@ -40,6 +40,8 @@ pub(crate) struct LaunchDesc {
     pub(crate) dims: LaunchDims,
     /// Whether it is a cooperative launch.
     pub(crate) resident: bool,
+    /// The KiB of the stream's scratch memory that a generated kernel uses. They follow from `function`.
+    pub(crate) scratch_kib: u16,
 }
 
 #[derive(Clone, Copy)]
@@ -164,7 +166,7 @@ impl<P: RawArgs> Task for KernelLaunch<P> {
     #[inline(always)]
     fn run(&mut self, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()> {
         let memory = match self.config.origin {
-            KernelOrigin::Generated(_) => stream.kernel_memory(issue)?,
+            KernelOrigin::Generated(_) => stream.kernel_memory(issue, &self.config)?,
             KernelOrigin::Foreign(_) => KernelMemory::default(),
         };
         issue.launch(self, memory, LaunchFlags::direct(issue))
@@ -222,7 +224,7 @@ impl IssueContext<'_> {
         memory: KernelMemory,
         flags: LaunchFlags,
     ) -> Result<()> {
-        let LaunchDesc { function, origin, dims, resident } = launch.config();
+        let LaunchDesc { function, origin, dims, resident, .. } = launch.config();
         let mut mode = LaunchMode::default();
         (mode.resident, mode.early) = (*resident, matches!(origin, KernelOrigin::Generated(_)));
         LaunchDesc::with_addresses(

@@ -8,6 +8,7 @@ mod exit;
 mod gather;
 mod held;
 mod issue;
+mod kernel_scratch;
 mod launch;
 mod pressure;
 mod states;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use enq_backend::{MemoryKind, RawStream};
 
-use super::{HeldCommand, IssueContext, Replayer, States};
+use super::kernel_scratch::KernelScratch;
+use super::{HeldCommand, IssueContext, LaunchDesc, Replayer, States};
 use crate::device::IdleStream;
 use crate::driver::{Driver, Object, Owner};
 use crate::memory::Memory;
@@ -14,7 +15,9 @@ use crate::{Device, Priority, Result, worker};
 /// Scratch up to this size stays with the stream. A larger block goes back to the pool.
 const KEPT_SCRATCH: usize = 4 << 20;
 /// The size of [`KernelMemory::words`].
-const KERNEL_WORDS_BYTES: usize = 32;
+const KERNEL_WORDS_BYTES: usize = 40;
+/// Where those words hold the address of the [`KernelScratch`].
+const SCRATCH_ADDRESS_OFFSET: usize = 32;
 
 /// A stream of the driver, with what belongs to it. It outlives its scheduler in the device's pool.
 /// Dropping it may block.
@@ -26,6 +29,7 @@ pub(crate) struct Stream {
     pub(crate) scratch: Scratch,
     /// The two allocations behind [`KernelMemory`], from the first generated kernel on.
     kernel_memory: Option<[Memory; 2]>,
+    kernel_scratch: KernelScratch,
     /// The last command of which [`Stream::announce_failure`] was told, or 0.
     last_failed: u64,
     /// Set once a batch has run on the stream.
@@ -43,8 +47,9 @@ pub(crate) struct Stream {
 pub(crate) struct KernelMemory {
     /// The fault record, in pinned memory. [`Fault`](crate::timeline::Fault) describes it.
     record: usize,
-    /// Three words of device memory that start as zeros: the last command that reported a fault,
-    /// the root barrier, and the first command of the running graph.
+    /// Words of device memory that start as zeros: the last command that reported a fault, the root
+    /// barrier, the first command of the running graph, the last command that reported an index, and the
+    /// address of the [`KernelScratch`].
     words: usize,
 }
 
@@ -72,6 +77,7 @@ impl Stream {
     pub(super) fn return_to_pool(mut self, device: &Device) {
         self.replayer.iter_mut().for_each(|replayer| replayer.reset());
         (self.kernel_memory, self.last_failed) = (None, 0);
+        std::mem::take(&mut self.kernel_scratch).release(device);
         if self.is_adopted() {
             // The job keeps the memory pools alive, in case the device is lost and the stream still runs.
             let device = device.clone();
@@ -100,6 +106,7 @@ impl Stream {
             states: States::new(for_capture),
             scratch: Scratch(None),
             kernel_memory: None,
+            kernel_scratch: KernelScratch::default(),
             last_failed: 0,
             replayer: None,
             run: Vec::new(),
@@ -126,12 +133,23 @@ impl Stream {
         let _ = unsafe { self.driver.backend().synchronize(self.raw) };
     }
 
+    /// The memory of generated kernels, with the scratch that `launch` needs.
     #[inline]
-    pub(crate) fn kernel_memory(&mut self, issue: IssueContext<'_>) -> Result<KernelMemory> {
+    pub(crate) fn kernel_memory(
+        &mut self,
+        issue: IssueContext<'_>,
+        launch: &LaunchDesc,
+    ) -> Result<KernelMemory> {
         let [record, words] = match &self.kernel_memory {
             Some(memory) => memory,
             None => self.kernel_memory.insert(new_kernel_memory(issue, self.last_failed)?),
         };
+        let scratch_bytes = usize::from(launch.scratch_kib) << 10;
+        if scratch_bytes > self.kernel_scratch.bytes {
+            let address = words.ptr().wrapping_add(SCRATCH_ADDRESS_OFFSET);
+            // SAFETY: it is one of this stream's words.
+            unsafe { self.kernel_scratch.grow(issue, scratch_bytes, address) }?;
+        }
         let [record, words] = [record, words].map(|memory| memory.ptr().expose_provenance());
         Ok(KernelMemory { record, words })
     }

@@ -4,6 +4,7 @@ mod faults;
 mod groups;
 mod isa;
 mod range;
+mod reduction;
 mod split;
 mod stack;
 mod work_group;
@@ -16,9 +17,13 @@ pub(crate) use faults::{FAULT_CHECK_PERIOD, LaunchFaults};
 pub use groups::run_groups;
 pub use isa::widest;
 pub use range::run_range;
+
+pub(crate) use reduction::{HostReduction, TOTAL_ALIGNMENT, TOTAL_LANES};
 pub use split::{WorkingCopy, run_split};
 pub(crate) use stack::MAX_PRIVATE_BYTES;
 pub(crate) use work_group::{Geometry, SUB_GROUP_SIZE, Slots, WorkGroup};
+
+use crate::launch::Walk;
 
 /// A launch, as the thread of its stream sees it.
 #[derive(Debug)]
@@ -29,12 +34,13 @@ pub struct HostLaunch<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HostPlan {
-    /// No axis is 0, and the product does not overflow.
+    /// The product does not overflow. No axis is 0, unless the kernel has a `Reducer`.
     pub(crate) global: [usize; 3],
     /// It divides `global` on every axis.
     pub(crate) group_size: [usize; 3],
     /// Whether the elements of neighbouring work-items on the first axis are neighbours.
     pub(crate) dense: bool,
+    pub(crate) walk: Walk,
     /// Local memory: first the kernel's own, and then that of its parameters.
     pub(crate) static_local_bytes: usize,
     pub(crate) local_bytes: usize,

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use enq_core::BoxError;
 
+use super::reduction::{self, TOTAL_LANES};
 use super::{Faults, HAS_CPU_CODE, HostLaunch, HostResult, LaunchFaults, gpu_only, isa};
 use crate::Item;
-use crate::launch::param::{Param, Position};
+use crate::launch::param::{InRow, Param, Position};
 
 /// A launch of this many work-items uses all cores. A smaller one first times a sample on one.
 const ALWAYS_PARALLEL_ITEMS: usize = 1 << 17;
@@ -15,6 +16,9 @@ const ALWAYS_PARALLEL_ITEMS: usize = 1 << 17;
 const MIN_PARALLEL_TIME: Duration = Duration::from_micros(60);
 /// Each core gets several chunks, so that a core that is late or slow delays the launch little.
 const CHUNKS_PER_CORE: usize = 8;
+/// Where arguments are dense along different axes, the range is walked in tiles of this size. The cache
+/// lines that one row of a tile starts then serve the next rows.
+const TILE: [usize; 2] = [32, 256];
 
 /// Runs `body` for each work-item of a plain range.
 ///
@@ -31,19 +35,55 @@ pub unsafe fn run_range<P: Param>(
     }
     // SAFETY: the caller's promise.
     let resolved = unsafe { P::resolve(args) };
-    let (kernel, is_dense) = (Bound::<P, _> { resolved, body }, launch.plan.dense);
-    run_rows(launch, &|row| {
-        // SAFETY: the row is in the range, and is visited once. The binding has found whether it is dense.
-        unsafe { isa::run_loop(is_dense, &kernel, row) }
-    })
+    let (kernel, plan) = (Bound::<P, _> { resolved, body }, &launch.plan);
+    let run = |block: &Block<'_>| {
+        // SAFETY: the block is in the range, and is visited once. The binding has found whether it is dense.
+        unsafe {
+            if const { P::HAS_ITEM && P::LARGEST > 0 } && plan.walk.is_permuted() {
+                let axes = plan.walk.axes();
+                isa::fused(
+                    #[inline(always)]
+                    || kernel.rows::<false, true>(block, axes),
+                    #[inline(always)]
+                    || kernel.rows::<false, true>(block, axes),
+                );
+            } else {
+                isa::run_loop(plan.dense, &kernel, block);
+            }
+        }
+    };
+    if const { P::TOTAL_BYTES == 0 } {
+        return run_blocks(launch, &run);
+    }
+    let mut reductions = Vec::new();
+    P::host_reductions(resolved, &mut reductions);
+    // SAFETY: these are the reductions of the kernel that `run` runs, and the command may write their outputs.
+    unsafe { reduction::run_reducing(launch, &reductions, &run) }
 }
 
-/// Neighbouring work-items on the first axis.
-struct Row<'a> {
+/// Consecutive work-items, among those that have these coordinates on the first axis.
+pub(super) struct Block<'a> {
     first: Item,
     len: usize,
+    columns: Range<usize>,
+    /// The partial results of the kernel's reductions. Work-items contribute to their lanes in turn.
+    totals: *mut u8,
     /// The faults that the launch's threads have published.
     failed: &'a LaunchFaults,
+}
+
+impl<'a> Block<'a> {
+    /// The work-items with these indices in a range of this size.
+    pub(super) fn of(
+        size: [usize; 3],
+        items: Range<usize>,
+        totals: *mut u8,
+        failed: &'a LaunchFaults,
+    ) -> Self {
+        let (x, row) = (items.start % size[0], items.start / size[0]);
+        let first = Item { id: [x, row % size[1], row / size[1]], size };
+        Self { first, len: items.len(), columns: 0..size[0], totals, failed }
+    }
 }
 
 /// A kernel's body with its arguments.
@@ -52,44 +92,91 @@ struct Bound<P: Param, F> {
     body: F,
 }
 
-impl<P: Param, F: Fn(&Faults, P::Item)> isa::Loop<Row<'_>> for Bound<P, F> {
+impl<P: Param, F: Fn(&Faults, P::Item)> Bound<P, F> {
+    /// Runs a block, row by row. If `PERMUTED`, `axes` says where each of the program's axes has moved.
+    ///
+    /// # Safety
+    /// - As for [`isa::Loop::run`].
     #[inline(always)]
-    unsafe fn run<const DENSE: bool>(&self, row: &Row<'_>) {
-        let Row { first: Item { id: [mut x, y, z], size }, len, failed } = *row;
+    unsafe fn rows<const DENSE: bool, const PERMUTED: bool>(
+        &self,
+        block: &Block<'_>,
+        axes: [usize; 3],
+    ) {
+        let Block {
+            first: Item { id: [mut x, mut y, mut z], size }, len: mut left, totals, ..
+        } = *block;
         // SAFETY: `failed` lives until the launch has ended.
-        let (faults, resolved, end) = (unsafe { Faults::within(failed) }, self.resolved, x + len);
-        while x < end {
-            let position = Position { item: Item { id: [x, y, z], size }, group: None };
-            // SAFETY: the caller's promise.
-            (self.body)(&faults, unsafe { P::item::<DENSE>(resolved, position) });
-            x += 1;
+        let (faults, resolved) = (unsafe { Faults::within(block.failed) }, self.resolved);
+        let (Range { start: first_column, end: width }, mut lane) = (block.columns.clone(), 0);
+        // Masks keep the loop free of branches, whichever id it counts.
+        let mask = |own: usize, axis: usize| usize::from(axes[own] == axis).wrapping_neg();
+        let moved = |[x, y, z]: [usize; 3]| {
+            let on = |own| x & mask(own, 0) | y & mask(own, 1) | z & mask(own, 2);
+            if PERMUTED { [on(0), on(1), on(2)] } else { [x, y, z] }
+        };
+        while left > 0 {
+            let room = if const { P::TOTAL_BYTES > 0 } { TOTAL_LANES - lane } else { usize::MAX };
+            let len = left.min(width - x).min(room);
+            let end = x + len;
+            while x < end {
+                let position = Position { item: Item { id: [x, y, z], size }, group: None };
+                let row =
+                    InRow { item: Item { id: moved([x, y, z]), size: moved(size) }, totals, lane };
+                // SAFETY: the caller's promise.
+                (self.body)(&faults, unsafe { P::item_in_row::<DENSE>(resolved, position, row) });
+                (x, lane) = (x + 1, lane + 1);
+            }
+            (left, lane) = (left - len, lane % TOTAL_LANES);
+            if x == width {
+                (x, y, z) = if y + 1 < size[1] {
+                    (first_column, y + 1, z)
+                } else {
+                    (first_column, 0, z + 1)
+                };
+            }
         }
         faults.publish();
     }
 }
 
-/// Calls `run` for every row of the launch, on as many cores as are worth it.
-fn run_rows(launch: &HostLaunch<'_>, run: &(dyn Fn(&Row<'_>) + Sync)) -> HostResult {
-    let (size @ [width, height, _], failed) = (launch.plan.global, LaunchFaults::default());
-    distribute(launch, &|mut items| {
-        while !items.is_empty() {
-            let (x, line) = (items.start % width, items.start / width);
-            let first = Item { id: [x, line % height, line / height], size };
-            let len = items.len().min(width - x);
-            run(&Row { first, len, failed: &failed });
-            items.start += len;
+impl<P: Param, F: Fn(&Faults, P::Item)> isa::Loop<Block<'_>> for Bound<P, F> {
+    #[inline(always)]
+    unsafe fn run<const DENSE: bool>(&self, block: &Block<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.rows::<DENSE, false>(block, [0, 1, 2]) }
+    }
+}
+
+/// Calls `run` for blocks that make up the launch, on as many cores as are worth it.
+fn run_blocks(launch: &HostLaunch<'_>, run: &(dyn Fn(&Block<'_>) + Sync)) -> HostResult {
+    let (size @ [width, height, depth], failed) = (launch.plan.global, LaunchFaults::default());
+    let (rows, none) = (height * depth, std::ptr::null_mut);
+    if !launch.plan.walk.is_crossed || width <= TILE[0] || width * rows < ALWAYS_PARALLEL_ITEMS {
+        distribute(launch, width * rows, &|items| run(&Block::of(size, items, none(), &failed)))?;
+        return Ok(failed);
+    }
+    let across = width.div_ceil(TILE[0]);
+    distribute(launch, across * rows.div_ceil(TILE[1]), &|tiles| {
+        for (x, row) in tiles.map(|tile| (tile % across * TILE[0], tile / across * TILE[1])) {
+            let (columns, start) = (x..width.min(x + TILE[0]), row * width + x);
+            let len = columns.len() * TILE[1].min(rows - row);
+            run(&Block { columns, ..Block::of(size, start..start + len, none(), &failed) });
         }
     })?;
     Ok(failed)
 }
 
-/// Splits the launch into ranges of linear indices, and calls `run` for each.
-fn distribute(
+/// Splits the launch, which has `total` equal parts, into ranges of those, and calls `run` for each.
+pub(super) fn distribute(
     launch: &HostLaunch<'_>,
+    total: usize,
     run: &(dyn Fn(Range<usize>) + Sync),
 ) -> Result<(), BoxError> {
-    let (total, mut first) = (launch.plan.global.iter().product::<usize>(), 0);
-    if total < ALWAYS_PARALLEL_ITEMS && launch.fits_default_stack() {
+    let mut first = 0;
+    if launch.plan.global.iter().product::<usize>() < ALWAYS_PARALLEL_ITEMS
+        && launch.fits_default_stack()
+    {
         // Only a timed sample can tell whether a work-item takes a nanosecond or a millisecond.
         first = total.div_ceil(128);
         let start = Instant::now();

@@ -1,7 +1,8 @@
 //! C++ for a kernel's entry point: it finds each work-item's arguments, and calls the body.
 
+use super::elements::{Axes, WorkItem, elements};
 use super::param::{Param, ParamForm};
-use super::{Emitter, identifier};
+use super::{Emitter, identifier, reduction};
 
 /// The work-items of a work-group that enq chooses for a plain range.
 pub(crate) const RANGE_GROUP: u32 = 256;
@@ -21,10 +22,33 @@ pub(crate) enum Form {
     Groups,
     /// A thread for each work-item, on this many axes, with 32-bit positions and dense elements.
     Dense(usize),
-    /// One axis of dense and aligned elements. A thread takes this many, with one wide access.
+    /// One axis of dense and aligned elements. A thread takes this many, with wide accesses.
     Wide(usize),
-    /// Any size and any strides: threads loop over what the grid does not cover.
-    General,
+    /// The same on up to three axes, which may have moved, with 32-bit positions.
+    WideRows(usize),
+    /// Any size and any strides: threads loop over what the grid does not cover, and overlap the loads of
+    /// this many work-items.
+    General(usize),
+    /// A kernel with `Reducer`s, on one axis or on three, with any strides.
+    Reduce(usize),
+    /// A kernel with `Reducer`s, over what suits [`Form::Wide`].
+    ReduceWide(usize),
+}
+
+impl Form {
+    /// A number above every [`Form::variant`].
+    pub(crate) const VARIANTS: usize = 6;
+
+    /// Tells the forms of one kernel apart.
+    #[inline(always)]
+    pub(crate) fn variant(self) -> usize {
+        match self {
+            Self::Groups | Self::General(_) => 0,
+            Self::Dense(axes) | Self::Reduce(axes) => axes,
+            Self::Wide(_) | Self::ReduceWide(_) => 4,
+            Self::WideRows(_) => 5,
+        }
+    }
 }
 
 pub(crate) fn entry_name(kernel: &str) -> String {
@@ -34,24 +58,34 @@ pub(crate) fn entry_name(kernel: &str) -> String {
 impl Entry<'_> {
     /// The `#define`s that the prelude needs.
     pub(super) fn definitions(&self) -> String {
-        if self.form != Form::Groups {
-            return String::new();
-        }
-        let size = |(axis, name): (usize, char)| match self.group_size {
+        let line = Some([RANGE_GROUP as usize, 1, 1]);
+        let (fixed, own) = match self.form {
+            Form::Groups => (self.group_size, String::new()),
+            Form::Wide(_) | Form::WideRows(_) => (line, String::new()),
+            Form::Reduce(_) | Form::ReduceWide(_) => (line, reduction::definitions()),
+            Form::Dense(_) | Form::General(_) => return String::new(),
+        };
+        let size = |(axis, name): (usize, char)| match fixed {
             Some(size) => format!("#define ENQ_SIZE_{name} {}u\n", size[axis]),
             None => format!("#define ENQ_SIZE_{name} blockDim.{}\n", name.to_ascii_lowercase()),
         };
         let sizes: String = "XYZ".chars().enumerate().map(size).collect();
-        format!("{sizes}#define ENQ_FIXED_SIZE {}\n\n", self.group_size.is_some())
+        format!("{own}{sizes}#define ENQ_FIXED_SIZE {}\n\n", fixed.is_some())
     }
 }
 
 impl Emitter<'_> {
     pub(super) fn entry(&mut self, entry: &Entry<'_>) {
-        let program = self.program;
+        let (program, form) = (self.program, entry.form);
         let params = self.params(entry.params);
+        let axes = Axes {
+            dense: !matches!(form, Form::Groups | Form::General(_) | Form::Reduce(_)),
+            // Only own elements make a launch move the axes that a kernel can see.
+            may_move: matches!(form, Form::WideRows(_) | Form::General(_) | Form::Reduce(3))
+                && elements(&params).next().is_some(),
+        };
 
-        let threads = match entry.form {
+        let threads = match form {
             Form::Groups => entry.group_size.map(|size| size.iter().product()),
             _ => Some(RANGE_GROUP as usize),
         };
@@ -61,8 +95,13 @@ impl Emitter<'_> {
         let bounds = threads
             .map_or_else(String::new, |threads| format!("__launch_bounds__({threads}{groups}) "));
         let inputs: String = params.iter().map(Param::inputs).collect();
-        self.line(format!("extern \"C\" __global__ void {bounds}{}(enq_launch launch, enq_array<u64, 3> size{inputs}) {{", entry_name(entry.name)));
-        if matches!(entry.form, Form::Groups) {
+        // A launch passes the walk's word after the sizes, and a form that ignores it leaves it out.
+        let sizes = if axes.may_move { "enq_range_sizes" } else { "enq_array<u64, 3>" };
+        self.line(format!(
+            "extern \"C\" __global__ void {bounds}{}(enq_launch launch, {sizes} size{inputs}) {{",
+            entry_name(entry.name)
+        ));
+        if form == Form::Groups {
             // Local memory is its own, so this can overlap the end of the kernel ahead.
             let sized_at_launch = params.iter().any(|param| param.form == ParamForm::Local);
             let bytes = if sized_at_launch {
@@ -72,21 +111,29 @@ impl Emitter<'_> {
             };
             self.line(format!("enq_clear_local_memory({bytes});"));
         }
-        self.find_own_item(entry.form, &params);
+        let own_item = WorkItem::at("", ["item.id[0]", "item.id[1]", "item.id[2]"], None);
+        if matches!(form, Form::Groups | Form::Dense(_)) {
+            self.find_own_item(form, &params, &own_item, axes);
+        }
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx = {launch, 0, false, false};");
         self.shared_arguments(&params);
         self.note_lengths();
-        self.work_items(entry.form, &params);
+        match form {
+            Form::Groups | Form::Dense(_) => self.run_own_item(form, &params, &own_item),
+            Form::Wide(lanes) => self.wide(&params, lanes),
+            Form::WideRows(lanes) => self.wide_rows(&params, lanes),
+            Form::General(overlapped) => self.general(&params, axes, overlapped),
+            Form::Reduce(_) | Form::ReduceWide(_) => self.reduce(&params, form, axes),
+        }
         self.line("enq_report(cx);");
         self.line("}");
     }
 
-    /// If each thread has one work-item, computes its position and offsets before the wait for the
+    /// Where each thread has one work-item, computes its position and offsets before the wait for the
     /// kernel ahead.
-    fn find_own_item(&mut self, form: Form, params: &[Param]) {
+    fn find_own_item(&mut self, form: Form, params: &[Param], item: &WorkItem, axes: Axes) {
         match form {
-            Form::Groups => self.line("const enq_item item = enq_own_item();"),
             Form::Dense(1) => {
                 self.line(format!("const u32 x = blockIdx.x * {RANGE_GROUP} + threadIdx.x;"));
                 self.line("const enq_item item = {{x, 0, 0}, {(u32)size.e[0], 1, 1}};");
@@ -97,95 +144,22 @@ impl Emitter<'_> {
                     "const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};",
                 );
             }
-            Form::Wide(_) | Form::General => return,
+            _ => self.line("const enq_item item = enq_own_item();"),
         }
-        self.places(params, form != Form::Groups);
+        self.places(params, axes, item);
         // The size is needed first of all, to tell whether the item is in the range.
         let words: String = params.iter().map(Param::prefetch_operands).collect();
         self.line(format!("enq_have_ready(launch, item.size[0]{words});"));
     }
 
-    fn work_items(&mut self, form: Form, params: &[Param]) {
-        let mut open = 1;
-        match form {
-            Form::Groups => self.line("{"),
-            Form::Dense(1) => self.line("if (x < (u32)size.e[0]) {"),
-            Form::Dense(_) => self.line("if (x < (u32)size.e[0] && y < (u32)size.e[1]) {"),
-            Form::Wide(lanes) => self.wide(lanes, params),
-            Form::General => {
-                for (axis, name) in "xyz".chars().enumerate().collect::<Vec<_>>().into_iter().rev()
-                {
-                    let (first, step) = (
-                        format!("(u64)blockIdx.{name} * blockDim.{name} + threadIdx.{name}"),
-                        format!("(u64)gridDim.{name} * blockDim.{name}"),
-                    );
-                    self.line(format!(
-                        "for (u64 {name} = {first}; {name} < size.e[{axis}]; {name} += {step}) {{"
-                    ));
-                }
-                self.line("const enq_item item = {{x, y, z}, {size.e[0], size.e[1], size.e[2]}};");
-                self.places(params, false);
-                open = 3;
-            }
-        }
-        self.work_item(params);
-        (0..open).for_each(|_| self.line("}"));
-    }
-
-    /// Writes the code for full vectors of work-items. It ends by opening the loop in which the last
-    /// thread handles the remainder, and the caller writes that loop's body.
-    fn wide(&mut self, lanes: usize, params: &[Param]) {
-        let elements = || params.iter().filter(|param| param.is_element());
-        self.line(format!(
-            "const u64 first = ((u64)blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"
-        ));
-        self.line(format!("if (first + {lanes} <= size.e[0]) {{"));
-        for Param { index: i, element, .. } in elements() {
-            self.line(format!("enq_vector<{element}, {lanes}> pack{i} = *(enq_vector<{element}, {lanes}>*)(p{i} + first);"));
-        }
-        self.line("#pragma unroll");
-        self.line(format!("for (u32 lane = 0; lane < {lanes}; ++lane) {{"));
-        self.line("const enq_item item = {{first + lane, 0, 0}, {size.e[0], 1, 1}};");
-        self.call_body(params, |i| format!("&pack{i}.e[lane]"));
-        self.line("}");
-        for Param { index: i, element, .. } in elements().filter(|param| param.writes()) {
-            self.line(format!("*(enq_vector<{element}, {lanes}>*)(p{i} + first) = pack{i};"));
-        }
-        self.line("} else _Pragma(\"unroll 1\") for (u64 x = first; x < size.e[0]; ++x) {");
-        self.line("const enq_item item = {{x, 0, 0}, {size.e[0], 1, 1}};");
-        self.places(params, true);
-    }
-
-    /// Where the own elements of `item` lie in their buffers.
-    fn places(&mut self, params: &[Param], dense: bool) {
-        for Param { index: i, .. } in params.iter().filter(|param| param.is_element()) {
-            let stride = if dense { String::new() } else { format!(" * strides{i}.e[0]") };
-            self.line(format!("const i64 place{i} = (i64)item.id[0]{stride} + (i64)item.id[1] * strides{i}.e[1] + (i64)item.id[2] * strides{i}.e[2];"));
-        }
-    }
-
-    /// Runs the body for `item`. Its own elements are copied in and out, so that the compiler knows
-    /// that nothing else touches them, and drops the load of one that is only written.
-    fn work_item(&mut self, params: &[Param]) {
-        for param @ Param { index: i, element, .. } in params {
-            let ParamForm::Element { optional, .. } = param.form else { continue };
-            self.line(format!("{element}* at{i} = p{i} + place{i};"));
-            if optional {
-                let inside = [0, 1, 2]
-                    .map(|axis| format!("item.id[{axis}] < sizes{i}.e[{axis}]"))
-                    .join(" && ");
-                self.line(format!("if (!({inside})) at{i} = 0;"));
-            } else {
-                self.line(format!("{element} own{i} = *at{i};"));
-            }
-        }
-        self.call_body(params, |i| {
-            if params[i].is_optional() { format!("at{i}") } else { format!("&own{i}") }
+    fn run_own_item(&mut self, form: Form, params: &[Param], item: &WorkItem) {
+        self.line(match form {
+            Form::Dense(1) => "if (x < (u32)size.e[0]) {",
+            Form::Dense(_) => "if (x < (u32)size.e[0] && y < (u32)size.e[1]) {",
+            _ => "{",
         });
-        for Param { index: i, .. } in
-            params.iter().filter(|param| param.writes() && !param.is_optional())
-        {
-            self.line(format!("*at{i} = own{i};"));
-        }
+        self.load_elements(params, item);
+        self.run_loaded(params, "", "");
+        self.line("}");
     }
 }

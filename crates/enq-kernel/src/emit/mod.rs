@@ -2,6 +2,7 @@
 
 mod body;
 mod complex;
+mod elements;
 mod entry;
 mod faults;
 mod large;
@@ -10,6 +11,8 @@ mod numeric;
 mod ops;
 mod param;
 mod parts;
+mod range;
+mod reduction;
 mod stops;
 mod types;
 mod unchecked;
@@ -19,6 +22,8 @@ use std::fmt::Write;
 
 pub(crate) use entry::{Entry, Form, RANGE_GROUP, entry_name};
 pub use param::ParamForm;
+pub(crate) use range::LARGEST_DIRECT_PACK;
+pub(crate) use reduction::MOST_SLOTS;
 
 use crate::ir::{Id, Program};
 use stops::FaultScope;
@@ -26,7 +31,7 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 13] = [
+const SECTIONS: [(&[&str], &str); 16] = [
     (&["f16", "enq_matrix_"], include_str!("prelude/half.h")),
     (&["enq_large_"], include_str!("prelude/large.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
@@ -36,10 +41,16 @@ const SECTIONS: [(&[&str], &str); 13] = [
     (&["enq_watch"], include_str!("prelude/stop.h")),
     (&["enq_store_pack"], include_str!("prelude/pack.h")),
     (&["enq_atomic"], include_str!("prelude/atomics.h")),
-    (&["enq_own_item"], include_str!("prelude/group.h")),
-    (&["enq_joint_", "enq_matrix_"], include_str!("prelude/collectives.h")),
+    (&["enq_own_item", "enq_staged_", "enq_reduce_"], include_str!("prelude/group.h")),
+    (
+        &["enq_joint_", "enq_matrix_", "enq_staged_", "enq_reduce_"],
+        include_str!("prelude/collectives.h"),
+    ),
     (&["enq_matrix_"], include_str!("prelude/matrix.h")),
     (&["enq_root_barrier"], include_str!("prelude/root_barrier.h")),
+    (&["enq_range_"], include_str!("prelude/range.h")),
+    (&["enq_staged_"], include_str!("prelude/staged.h")),
+    (&["enq_reduce_"], include_str!("prelude/reduction.h")),
 ];
 
 struct Emitter<'a> {

@@ -23,6 +23,8 @@ pub enum ParamForm {
     Parts,
     /// An offset and a length.
     Local,
+    /// The address of the result. The body is given that of a partial result.
+    Reducer,
     /// An address and three strides; if it is optional, three sizes too.
     #[expect(missing_docs, reason = "the variant describes them")]
     Element { writes: bool, optional: bool },
@@ -52,7 +54,9 @@ impl Emitter<'_> {
                 let name = self.types.name(&ty);
                 return Param { index, form: *form, element: name.clone(), name, ty, parts };
             };
-            self.types.require_c_layout(element);
+            if *form != ParamForm::Reducer {
+                self.types.require_c_layout(element);
+            }
             Param {
                 index,
                 form: *form,
@@ -75,7 +79,10 @@ impl Emitter<'_> {
                 ParamForm::Slice => format!("{{p{i}, len{i}}}"),
                 ParamForm::Parts => parts.value.clone(),
                 ParamForm::Local => self.local_slice(ty, &format!("offset{i}"), &format!("len{i}")),
-                ParamForm::Item | ParamForm::Group | ParamForm::Element { .. } => continue,
+                ParamForm::Item
+                | ParamForm::Group
+                | ParamForm::Reducer
+                | ParamForm::Element { .. } => continue,
             };
             self.line(format!("{name} const a{i} = {value};"));
         }
@@ -102,6 +109,7 @@ impl Param {
             ParamForm::Item | ParamForm::Group => String::new(),
             ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
             ParamForm::Address => format!(", {element}* p{i}"),
+            ParamForm::Reducer => format!(", void* p{i}"),
             ParamForm::Borrowed => format!(", {element} value{i}"),
             ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
             ParamForm::Parts => self.parts.inputs.clone(),
@@ -123,7 +131,7 @@ impl Param {
             ParamForm::Item | ParamForm::Group | ParamForm::Borrowed | ParamForm::Local => {
                 String::new()
             }
-            ParamForm::Scalar | ParamForm::Address => format!(" ^ (u64)p{i}"),
+            ParamForm::Scalar | ParamForm::Address | ParamForm::Reducer => format!(" ^ (u64)p{i}"),
             ParamForm::Parts => self.parts.addresses.clone(),
             ParamForm::Slice => format!(" ^ (u64)p{i} ^ len{i}"),
             ParamForm::Element { .. } => format!(" ^ (u64)p{i} ^ place{i}"),

@@ -248,6 +248,10 @@ impl Builder {
         offset
     }
 
+    pub(super) fn add_reduction(&mut self, functions: super::ReductionFunctions) {
+        self.program.reductions.push(functions);
+    }
+
     pub(super) fn problem(&mut self, problem: &str) {
         self.program.problems.push(problem.into());
     }

@@ -10,6 +10,7 @@ mod matrix;
 mod op;
 mod parts;
 pub mod pattern;
+mod reduction;
 mod sites;
 mod ty;
 mod untyped;
@@ -26,6 +27,8 @@ pub(crate) use matrix::Operand;
 pub use matrix::{MatrixOp, indexing_op};
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation, VectorOp};
 pub use parts::{PartOp, part};
+pub use reduction::contribute;
+pub(crate) use reduction::{ReductionFunctions, declare_reduction};
 pub(crate) use sites::{Origin, Site};
 pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 
@@ -44,6 +47,8 @@ pub(crate) struct Program {
     pub(crate) local_bytes: usize,
     /// The variables that may change after they are declared.
     pub(crate) changed: HashSet<Id>,
+    /// Those of its `Reducer` parameters, in order.
+    pub(crate) reductions: Vec<ReductionFunctions>,
     /// Its bounds checks.
     pub(crate) sites: Vec<Site>,
     /// What rustc accepted but the language lacks.

@@ -11,6 +11,7 @@ mod memory;
 pub mod parts;
 mod ptr;
 mod readable;
+mod reduction;
 mod strided;
 pub mod uniform;
 
@@ -20,5 +21,7 @@ pub use group::{Group, Item};
 pub use memory::{Atomics, Cells, Local, Shared};
 pub use ptr::Ptr;
 pub use readable::{NdReadable, Readable};
+pub(crate) use reduction::convert;
+pub use reduction::{ArgMax, ArgMin, Reducer, Reduction, contribute};
 pub(crate) use strided::{Axes, for_each_rank};
 pub use strided::{MatrixCells, MatrixSlice, NdCells, NdSlice};

@@ -3,6 +3,7 @@
 use enq_core::Error;
 
 use super::Definition;
+use super::walk::Walk;
 
 /// A launch, as its parameters are checked against it one by one.
 #[derive(Clone, Copy, Debug)]
@@ -10,7 +11,9 @@ pub struct Binding {
     pub(crate) kernel: &'static Definition,
     /// The number of the parameter that is checked next.
     pub(crate) position: usize,
+    /// The range, on the axes of `walk`.
     pub(crate) range: [usize; 3],
+    pub(crate) walk: Walk,
     /// Whether own elements are neighbours along the first axis.
     pub(crate) dense: bool,
     /// Whether they start at multiples of 16 bytes.
@@ -23,6 +26,16 @@ pub struct Binding {
 pub struct Position {
     pub(crate) item: crate::Item,
     pub(crate) group: Option<crate::Group>,
+}
+
+/// What a work-item of a plain range has beside its [`Position`], which is on the axes of the walk.
+#[derive(Clone, Copy, Debug)]
+pub struct InRow {
+    /// Its position on the program's axes.
+    pub(crate) item: crate::Item,
+    /// The partial results of the next `Reducer`, and which of them it contributes to.
+    pub(crate) totals: *mut u8,
+    pub(crate) lane: usize,
 }
 
 impl Binding {

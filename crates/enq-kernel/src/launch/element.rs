@@ -8,6 +8,7 @@ use enq_core::{Element as Pod, RawArgs, Result, Value};
 
 use super::arguments::Elements;
 use super::param::{Binding, NOT_WIDE, Param, ParamForm, Position, param, push};
+use super::walk::{self, OwnShape, ShapeVisitor};
 use crate::KernelType;
 
 pub struct Element<T, A>(PhantomData<(T, A)>);
@@ -25,22 +26,15 @@ impl Binding {
         is_matrix: bool,
         optional: bool,
     ) -> Result<([isize; 3], [usize; 3])> {
-        let (range @ [width, height, _], count) =
-            (self.range, |sizes| crate::Extent(sizes).count());
-        if !is_matrix && count(range) == Some(sizes[0]) {
-            let stride = |items: usize| strides[0].wrapping_mul(items.cast_signed());
-            return Ok(([1, width, width.wrapping_mul(height)].map(stride), range));
-        }
-        let is_covered = optional && (0..3).all(|axis| sizes[axis] <= range[axis]);
-        if is_covered || count(sizes) == Some(0) && (optional || count(range) == Some(0)) {
-            return Ok((strides, sizes));
-        }
-        let remedy = if optional {
-            "The range must cover it"
-        } else {
-            "Make them equal; for a larger range, take an `Option`"
-        };
-        Err(self.refuse(format!("its shape is {sizes:?}, and the range is {range:?}. {remedy}")))
+        let range = self.range;
+        walk::lay_out(range, (strides, sizes), is_matrix, optional).ok_or_else(|| {
+            let remedy = if optional {
+                "The range must cover it"
+            } else {
+                "Make them equal; for a larger range, take an `Option`"
+            };
+            self.refuse(format!("its shape is {sizes:?}, and the range is {range:?}. {remedy}"))
+        })
     }
 }
 
@@ -89,6 +83,7 @@ where
     /// Lays the elements over the range, which is as large, or if `optional` may be larger.
     #[inline(always)]
     fn bind(mut self, binding: &mut Binding, optional: bool) -> Result<Bound<'a, T, A>> {
+        self.check_rank(1).map_err(|problem| binding.refuse(problem))?;
         let ([x, y, z], [width, height, depth]) = (self.sizes, binding.range);
         // Comparing the arrays themselves would force them from registers into memory.
         if (x, y, z) != (width, height, depth) {
@@ -98,6 +93,14 @@ where
         binding.dense &= self.strides[0] == 1 || self.sizes[0] <= 1;
         binding.aligned &= self.span.as_ptr().addr().is_multiple_of(16);
         Ok((self.span, Value(self.strides), Value(self.sizes)))
+    }
+
+    #[inline(always)]
+    fn shape(&mut self, optional: bool, writes: bool) -> OwnShape<'_> {
+        let Self { sizes, strides, is_matrix, .. } = self;
+        // A scattered store costs more than a scattered load, which the nearest cache absorbs.
+        let weight = size_of::<T>().min(32) * if writes { 3 } else { 1 };
+        OwnShape { sizes, strides, is_matrix, optional, weight }
     }
 }
 
@@ -113,7 +116,13 @@ where
     );
     param!(resolved as raw);
     type Item = A::Reference;
-    const WIDEST: usize = if size_of::<T>().is_power_of_two() { size_of::<T>() } else { NOT_WIDE };
+    const WIDEST: usize = size_of::<T>();
+    const LARGEST: usize = size_of::<T>();
+
+    #[inline(always)]
+    fn own_shapes(elements: &mut Self::Given<'_>, visit: &mut ShapeVisitor<'_>) {
+        visit(elements.shape(false, <A as Borrow<T>>::WRITES));
+    }
 
     #[inline(always)]
     fn bind<'a>(elements: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
@@ -144,6 +153,12 @@ where
     );
     param!(resolved as raw);
     type Item = Option<A::Reference>;
+    const LARGEST: usize = NOT_WIDE;
+
+    #[inline(always)]
+    fn own_shapes(elements: &mut Self::Given<'_>, visit: &mut ShapeVisitor<'_>) {
+        visit(elements.shape(true, <A as Borrow<T>>::WRITES));
+    }
 
     #[inline(always)]
     fn bind<'a>(elements: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
@@ -162,14 +177,32 @@ where
     }
 }
 
+/// An argument that may borrow more than its elements.
+pub trait Gaps {
+    fn has_gaps(&self) -> bool;
+}
+
+impl<T, A: Access> Gaps for Elements<'_, T, A> {
+    #[inline(always)]
+    fn has_gaps(&self) -> bool {
+        self.has_gaps
+    }
+}
+
 // SAFETY: it passes and accepts exactly what `E` does.
-unsafe impl<E: Param> Param for Overwritten<E> {
+unsafe impl<E: for<'a> Param<Given<'a>: Gaps>> Param for Overwritten<E> {
     type Given<'a> = E::Given<'a>;
     type Args<'a> = enq_core::Overwritten<E::Args<'a>>;
     type Raw = E::Raw;
     type Resolved = E::Resolved;
     type Item = E::Item;
     const WIDEST: usize = E::WIDEST;
+    const LARGEST: usize = E::LARGEST;
+
+    #[inline(always)]
+    fn own_shapes(given: &mut Self::Given<'_>, visit: &mut ShapeVisitor<'_>) {
+        E::own_shapes(given, visit);
+    }
 
     fn describe(forms: &mut Vec<ParamForm>) {
         E::describe(forms);
@@ -177,7 +210,8 @@ unsafe impl<E: Param> Param for Overwritten<E> {
 
     #[inline(always)]
     fn bind<'a>(given: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
-        E::bind(given, binding).map(enq_core::Overwritten::new)
+        let stores_all = !given.has_gaps();
+        E::bind(given, binding).map(|args| enq_core::Overwritten::when(stores_all, args))
     }
 
     #[inline(always)]

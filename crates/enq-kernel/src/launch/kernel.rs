@@ -7,6 +7,8 @@ use enq_core::generated::{self, Loaded};
 use enq_core::{Device, Error, KernelInfo, Result};
 
 use super::param::Param;
+use super::range_plan::RangeForms;
+use super::walk::PositionUse;
 use super::{Extent, LaunchConfig, plan};
 use crate::cpu::{HAS_CPU_CODE, MAX_PRIVATE_BYTES, no_cpu_code};
 use crate::emit::{self, Entry, Form, ParamForm};
@@ -26,9 +28,13 @@ pub struct Definition {
     pub(super) param_names: &'static [&'static str],
     /// It is a function because `Extent::from` is not `const`.
     group_size: Option<fn() -> Extent>,
-    /// The work-items that a thread takes in the wide form, if the kernel has one.
-    pub(super) lanes: Option<usize>,
+    pub(super) forms: RangeForms,
+    /// Whether it has a reduction whose bits depend on the order of the work-items.
+    pub(super) is_ordered: bool,
+    /// Whether a launch over several axes must ask what the body does with its `Item`.
+    has_item: bool,
     body: fn(),
+    trace_reductions: fn(),
     describe: fn(&mut Vec<ParamForm>),
 }
 
@@ -59,8 +65,21 @@ impl Definition {
         body: fn(),
         group_size: Option<fn() -> Extent>,
     ) -> Self {
-        let lanes = if matches!(P::WIDEST, 1..=8) { Some(16 / P::WIDEST) } else { None };
-        Self { name, param_names, group_size, lanes, body, describe: P::describe }
+        Self {
+            name,
+            param_names,
+            group_size,
+            forms: RangeForms::new(P::WIDEST, P::LARGEST, P::TOTAL_BYTES),
+            is_ordered: P::IS_ORDERED,
+            has_item: P::HAS_ITEM,
+            body,
+            trace_reductions: if P::TOTAL_BYTES > 0 {
+                P::trace_reductions
+            } else {
+                <()>::trace_reductions
+            },
+            describe: P::describe,
+        }
     }
 }
 
@@ -130,9 +149,23 @@ impl Kernel {
     }
 
     pub(super) fn trace(&self) -> Program {
-        let mut program = ir::trace(self.name(), &self.definition.body);
+        let mut program = ir::trace(self.name(), &|| {
+            (self.definition.trace_reductions)();
+            (self.definition.body)();
+        });
         program.reserve_spare_piece();
         program
+    }
+
+    /// It traces the kernel the first time that a device asks.
+    pub(super) fn position_use(&self, device: &Device) -> Result<PositionUse> {
+        if !self.definition.has_item {
+            return Ok(PositionUse::Nothing);
+        }
+        generated::cached(device, (self.key, Form::VARIANTS), &|| {
+            Ok(PositionUse::of(&self.trace()))
+        })
+        .copied()
     }
 
     pub(super) fn params(&self) -> Vec<ParamForm> {
@@ -146,10 +179,7 @@ impl Kernel {
         if self.params().contains(&ParamForm::Group) {
             return vec![Form::Groups];
         }
-        [Form::Dense(1), Form::Dense(2), Form::General]
-            .into_iter()
-            .chain(self.definition.lanes.map(Form::Wide))
-            .collect()
+        self.definition.forms.all()
     }
 
     pub(super) fn emit(&self, program: &Program, form: Form) -> Result<String> {
@@ -165,12 +195,7 @@ impl Kernel {
 
     #[inline(always)]
     pub(super) fn prepared<'d>(&self, device: &'d Device, form: Form) -> Result<&'d Prepared> {
-        let variant = match form {
-            _ if device.has_host_memory() => 0,
-            Form::Groups | Form::General => 0,
-            Form::Dense(axes) => axes,
-            Form::Wide(_) => 3,
-        };
+        let variant = if device.has_host_memory() { 0 } else { form.variant() };
         generated::cached(device, (self.key, variant), &|| self.build(device, form))
     }
 
@@ -235,6 +260,8 @@ impl Kernel {
             generated::load(device, &source, &entry, self.name(), program.describe_sites())
         };
         let loaded = (!device.has_host_memory()).then(load).transpose()?;
+        let loaded =
+            loaded.map(|loaded| loaded.with_scratch(program.scratch_bytes())).transpose()?;
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
         if loaded.is_none() {
             info.max_group_size = fixed.unwrap_or(limits.group_size[0]);

@@ -10,7 +10,10 @@ mod nd_view;
 pub mod param;
 pub(crate) mod parts;
 mod plan;
+mod range_plan;
+mod reducer;
 pub(crate) mod unchecked;
+mod walk;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -28,6 +31,7 @@ use crate::cpu::{HAS_CPU_CODE, HostLaunch, HostResult, no_cpu_code};
 use kernel::Prepared;
 use param::{Binding, Param};
 use plan::Plan;
+pub(crate) use walk::Walk;
 
 /// Each array of local memory starts at a multiple of this.
 pub(crate) const LOCAL_ALIGNMENT: usize = 16;
@@ -141,22 +145,29 @@ impl Launch for Queue {
         call: KernelCall<'_, K, P>,
     ) -> Result<()> {
         // A reference into `call` would keep all of its arguments in memory.
-        let KernelCall { kernel, host, given, .. } = call;
+        let KernelCall { kernel, host, mut given, .. } = call;
         let (kernel, range) = (&kernel, range.into());
-        let (Extent(global), config) = sealed::Range::parts(&range);
+        let (Extent(mut global), config) = sealed::Range::parts(&range);
         let grouped = match config {
             Some(config) => Some((config, kernel.prepared_groups(self.device())?)),
             None => None,
         };
+        let mut walk = Walk::default();
+        if config.is_none() && (global[1] != 1 || global[2] != 1) {
+            let shapes = &mut |visit: &mut walk::ShapeVisitor<'_>| P::own_shapes(&mut given, visit);
+            (global, walk) = walk::arrange(kernel, self.device(), global, shapes)?;
+        }
         let binding = &mut Binding {
             kernel: kernel.definition,
             position: 0,
             range: global,
+            walk,
             dense: true,
             aligned: true,
             local_bytes: grouped.map_or(0, |(_, prepared)| prepared.own_local_bytes),
         };
-        let args = (Value(global), P::bind(given, binding)?);
+        let args =
+            (Value([global[0], global[1], global[2], walk.word()]), P::bind(given, binding)?);
         ErasedArgs::with(
             kernel.name(),
             &args,
@@ -189,7 +200,7 @@ type HostJob = Box<dyn Fn(&HostLaunch<'_>) -> HostResult + Send>;
 /// The part of a launch that is the same for every kernel, and so is compiled once.
 ///
 /// # Safety
-/// - `args` are the range and then the parameters of `kernel`, which `binding` has accepted.
+/// - `args` are the range with its walk, and then the parameters of `kernel`, which `binding` has accepted.
 /// - `grouped` is given exactly for a kernel with a `Group`, with its form for the queue's device.
 #[inline(never)]
 unsafe fn submit(
@@ -201,13 +212,14 @@ unsafe fn submit(
     host_job: Option<&dyn Fn() -> HostJob>,
 ) -> Result<()> {
     let device = queue.device();
-    let small = if grouped.is_none() { plan::small_range(kernel, device, binding)? } else { None };
+    let small =
+        if grouped.is_none() { range_plan::small_range(kernel, device, binding)? } else { None };
     let (loaded, dims, resident) = if let Some((loaded, dims)) = small {
         (loaded, dims, false)
     } else {
         let plan = match grouped {
             Some((config, prepared)) => plan::grouped(kernel, device, prepared, config, binding),
-            None => plan::plain(kernel, device, binding),
+            None => range_plan::plain(kernel, device, binding),
         };
         match plan? {
             Plan::Device { loaded, dims, resident } => (loaded, dims, resident),

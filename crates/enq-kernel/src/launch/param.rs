@@ -10,9 +10,12 @@ use enq_core::{Args, Element as Pod, RawArgs, Result, Value, View, ViewMut};
 
 use super::LOCAL_ALIGNMENT;
 use super::arguments::GivenScalar;
-pub use super::binding::{Binding, Position};
+pub use super::binding::{Binding, InRow, Position};
 pub use super::element::{Element, Optional, Overwritten};
+pub use super::reducer::Reducer;
+use super::walk::ShapeVisitor;
 use crate::KernelType;
+use crate::cpu::{HostReduction, TOTAL_LANES};
 pub use crate::emit::ParamForm;
 
 /// One parameter, or a list of them as nested pairs.
@@ -31,8 +34,24 @@ pub unsafe trait Param: 'static {
     type Item;
     /// The size of the largest own element; [`NOT_WIDE`] if a thread should not take several.
     const WIDEST: usize = NOT_WIDE;
+    /// The size of the largest own element, whatever else there is; [`NOT_WIDE`] if one is optional.
+    const LARGEST: usize = 0;
+    const HAS_ITEM: bool = false;
+    /// The size of a partial result of each `Reducer`, added up.
+    const TOTAL_BYTES: usize = 0;
+    /// Whether a reduction's bits depend on the order of the work-items.
+    const IS_ORDERED: bool = false;
 
     fn describe(forms: &mut Vec<ParamForm>);
+
+    /// Visits the shape of each argument that gives own elements.
+    #[inline(always)]
+    fn own_shapes(_given: &mut Self::Given<'_>, _visit: &mut ShapeVisitor<'_>) {}
+
+    /// Adds the functions of each `Reducer` to the program that is being traced.
+    fn trace_reductions() {}
+
+    fn host_reductions(_resolved: Self::Resolved, _list: &mut Vec<HostReduction>) {}
 
     fn bind<'a>(given: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>>;
 
@@ -44,6 +63,20 @@ pub unsafe trait Param: 'static {
     /// - `position` is in the range that was bound, and nothing else is given the same one.
     /// - The result does not outlive the command. `DENSE` is set only if the binding says so.
     unsafe fn item<const DENSE: bool>(resolved: Self::Resolved, position: Position) -> Self::Item;
+
+    /// [`Param::item`], for a plain range.
+    ///
+    /// # Safety
+    /// - As for that. `row` has the totals of [`Param::host_reductions`], and its lane is set and this thread's.
+    #[inline(always)]
+    unsafe fn item_in_row<const DENSE: bool>(
+        resolved: Self::Resolved,
+        position: Position,
+        _row: InRow,
+    ) -> Self::Item {
+        // SAFETY: the caller's promise.
+        unsafe { Self::item::<DENSE>(resolved, position) }
+    }
 }
 
 pub const NOT_WIDE: usize = usize::MAX;
@@ -104,10 +137,30 @@ unsafe impl<P: Param, Rest: Param> Param for (P, Rest) {
     type Resolved = (P::Resolved, Rest::Resolved);
     type Item = (P::Item, Rest::Item);
     const WIDEST: usize = if P::WIDEST > Rest::WIDEST { P::WIDEST } else { Rest::WIDEST };
+    const LARGEST: usize = if P::LARGEST > Rest::LARGEST { P::LARGEST } else { Rest::LARGEST };
+    const HAS_ITEM: bool = P::HAS_ITEM || Rest::HAS_ITEM;
+    const TOTAL_BYTES: usize = P::TOTAL_BYTES + Rest::TOTAL_BYTES;
+    const IS_ORDERED: bool = P::IS_ORDERED || Rest::IS_ORDERED;
 
     fn describe(forms: &mut Vec<ParamForm>) {
         P::describe(forms);
         Rest::describe(forms);
+    }
+
+    #[inline(always)]
+    fn own_shapes((first, rest): &mut Self::Given<'_>, visit: &mut ShapeVisitor<'_>) {
+        P::own_shapes(first, visit);
+        Rest::own_shapes(rest, visit);
+    }
+
+    fn trace_reductions() {
+        P::trace_reductions();
+        Rest::trace_reductions();
+    }
+
+    fn host_reductions((first, rest): Self::Resolved, list: &mut Vec<HostReduction>) {
+        P::host_reductions(first, list);
+        Rest::host_reductions(rest, list);
     }
 
     #[inline(always)]
@@ -131,6 +184,22 @@ unsafe impl<P: Param, Rest: Param> Param for (P, Rest) {
         // SAFETY: the caller's promise.
         unsafe { (P::item::<DENSE>(first, position), Rest::item::<DENSE>(rest, position)) }
     }
+
+    #[inline(always)]
+    unsafe fn item_in_row<const DENSE: bool>(
+        (first, rest): Self::Resolved,
+        position: Position,
+        row: InRow,
+    ) -> Self::Item {
+        let later = InRow { totals: row.totals.wrapping_add(P::TOTAL_BYTES * TOTAL_LANES), ..row };
+        // SAFETY: the caller's promise. The totals lie in the order of the parameters.
+        unsafe {
+            (
+                P::item_in_row::<DENSE>(first, position, row),
+                Rest::item_in_row::<DENSE>(rest, position, later),
+            )
+        }
+    }
 }
 
 pub enum Item {}
@@ -144,6 +213,12 @@ pub struct Local<T>(PhantomData<T>);
 // SAFETY: it passes nothing.
 unsafe impl Param for Item {
     param!(@unit [ParamForm::Item]; crate::Item, |position| position.item);
+    const HAS_ITEM: bool = true;
+
+    #[inline(always)]
+    unsafe fn item_in_row<const DENSE: bool>((): (), _: Position, row: InRow) -> crate::Item {
+        row.item
+    }
 }
 
 // SAFETY: it passes nothing.

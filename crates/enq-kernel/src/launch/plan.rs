@@ -1,4 +1,4 @@
-//! From a range to what a device runs, or to the limit that forbids it.
+//! From an nd-range to what a device runs, or to the limit that forbids it. Plain ranges are in `range_plan`.
 
 use enq_core::generated::{self, Loaded};
 use enq_core::{Device, Error, LaunchDims, LaunchLimits, Result};
@@ -7,13 +7,6 @@ use super::kernel::Prepared;
 use super::param::Binding;
 use super::{Kernel, LaunchConfig};
 use crate::cpu::HostPlan;
-use crate::emit::{Form, RANGE_GROUP};
-
-/// The wide form is for ranges that still give each multiprocessor this many threads.
-const THREADS_PER_UNIT: usize = 512;
-
-/// Every GPU runs this many work-items in the dense form.
-const SMALL_RANGE: usize = 1 << 16;
 
 pub(super) enum Plan<'d> {
     /// The range is empty. The launch still orders its arguments.
@@ -36,87 +29,10 @@ fn limits(device: &Device) -> LaunchLimits {
 }
 
 /// The number of work-items. It leaves room to count past the last.
-fn count(kernel: &Kernel, range: [usize; 3]) -> Result<usize> {
+pub(super) fn count(kernel: &Kernel, range: [usize; 3]) -> Result<usize> {
     let count = super::Extent(range).count().filter(|&count| count <= usize::MAX / 4);
     count.ok_or_else(|| {
         refuse(kernel, format!("{range:?} is more than the limit of {} work-items", usize::MAX / 4))
-    })
-}
-
-/// The fast path for a small range of one axis on a GPU, where the host's time matters most. It returns
-/// `None` for a launch that needs [`plain`].
-#[inline(always)]
-pub(super) fn small_range<'d>(
-    kernel: &Kernel,
-    device: &'d Device,
-    binding: &Binding,
-) -> Result<Option<(&'d Loaded, LaunchDims)>> {
-    let Binding { range: [x @ 1..=SMALL_RANGE, 1, 1], dense: true, .. } = *binding else {
-        return Ok(None);
-    };
-    let dims = LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
-    Ok(kernel.prepared(device, Form::Dense(1))?.loaded.as_ref().map(|loaded| (loaded, dims)))
-}
-
-pub(super) fn plain<'d>(
-    kernel: &Kernel,
-    device: &'d Device,
-    binding: &Binding,
-) -> Result<Plan<'d>> {
-    let (range @ [x, y, z], limits) = (binding.range, limits(device));
-    if device.info().launch_limits.is_some() && count(kernel, range)? == 0 {
-        return Ok(Plan::Nothing);
-    }
-    // Threads are shared out among the axes, the first taking most.
-    let wide = kernel
-        .definition
-        .lanes
-        .filter(|lanes| x / lanes >= device.info().compute_units as usize * THREADS_PER_UNIT);
-    let threads = |len: usize, most: u32| len.next_power_of_two().min(most as usize) as u32;
-    let across = if y == 1 && z == 1 {
-        RANGE_GROUP
-    } else {
-        threads(x, RANGE_GROUP / threads(y.saturating_mul(z), 4))
-    };
-    let down = threads(y, RANGE_GROUP / across);
-    let group_size =
-        [across, down, threads(z, (RANGE_GROUP / across / down).min(limits.group_size[2].max(1)))];
-    let needed =
-        |x: usize| [0, 1, 2].map(|axis| [x, y, z][axis].div_ceil(group_size[axis] as usize));
-    let most = [0, 1, 2].map(|axis| limits.most_groups(axis, group_size[axis]) as usize);
-    let covered = |x: usize| (0..3).all(|axis| needed(x)[axis] <= most[axis]);
-
-    let (form, x) = match wide {
-        Some(lanes)
-            if binding.dense
-                && binding.aligned
-                && y == 1
-                && z == 1
-                && covered(x.div_ceil(lanes)) =>
-        {
-            (Form::Wide(lanes), x.div_ceil(lanes))
-        }
-        _ if binding.dense && z == 1 && x.max(y) < 1 << 31 && covered(x) => {
-            (Form::Dense(if y == 1 { 1 } else { 2 }), x)
-        }
-        _ => (Form::General, x),
-    };
-    let prepared = kernel.prepared(device, form)?;
-    Ok(match &prepared.loaded {
-        Some(loaded) => {
-            let groups = [0, 1, 2].map(|axis| needed(x)[axis].min(most[axis]) as u32);
-            Plan::Device { loaded, dims: LaunchDims::new(groups, group_size), resident: false }
-        }
-        None => Plan::Host(HostPlan {
-            global: range,
-            group_size: [1; 3],
-            dense: binding.dense,
-            static_local_bytes: 0,
-            local_bytes: 0,
-            private_bytes: prepared.private_bytes,
-            may_spin: prepared.may_spin,
-            resident: false,
-        }),
     })
 }
 
@@ -286,6 +202,7 @@ pub(super) fn grouped<'d>(
             global,
             group_size: sizes,
             dense: false,
+            walk: binding.walk,
             static_local_bytes: prepared.own_local_bytes,
             local_bytes: binding.local_bytes,
             private_bytes: prepared.private_bytes,

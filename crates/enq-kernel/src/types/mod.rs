@@ -13,6 +13,7 @@ mod mixed;
 mod operators;
 pub mod ops;
 pub mod places;
+pub(crate) mod summand;
 mod vector;
 
 pub use mask::Mask;

@@ -38,7 +38,7 @@ pub trait Castable: KernelType {
     message = "kernel code has no arithmetic on `{Self}`",
     note = "dereference it, use its fields, or bound it by `Number`, `Real`, `Int` or `Float`"
 )]
-pub trait Number: Comparable + Element + sealed::Sealed {
+pub trait Number: Comparable + Element + super::summand::Summand + sealed::Sealed {
     const ZERO: Self;
     const ONE: Self;
     fn add(a: Self, b: Self) -> Self;

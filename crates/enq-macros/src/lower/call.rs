@@ -164,6 +164,9 @@ impl Lowerer<'_> {
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> syn::Result<Kind> {
         let (receiver, args) = (self.argument(&call.receiver)?, attributes::kept(&call.args));
+        if self.role(&receiver) == Role::Reducer {
+            return self.reducer_call(receiver, call);
+        }
         let mut op = builtin::method(call, args.len(), self.role(&receiver) == Role::Group)?;
         let is_inspected = builtin::inspects(&op);
         if let [Check::Method(.., written)] = &mut op.checks[..] {

@@ -160,7 +160,7 @@ impl Lowerer<'_> {
         match self.role(&expr) {
             Role::Reference => Kind::Deref(expr.into()).at(span),
             Role::Unknown => Kind::Referent(expr.into()).at(span),
-            Role::Plain | Role::Group => expr,
+            Role::Plain | Role::Group | Role::Reducer => expr,
         }
     }
 

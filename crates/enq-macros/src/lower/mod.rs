@@ -11,6 +11,7 @@ mod names;
 mod numeric;
 mod parts;
 mod pattern;
+mod reducer;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;

@@ -179,6 +179,7 @@ impl Printer<'_> {
                 let here = self.here(span);
                 quote!(#rt::ir::part(#own, &[#(#names.id()),*], #here))
             }
+            _ if op.name == "contribute" => quote_spanned!(span=> #rt::ir::contribute(#(#names),*)),
             _ if op.name == "atomic" => {
                 let here = self.here(span);
                 quote!(#rt::ir::atomic_at(#(#names.id(),)* #here))

@@ -27,7 +27,10 @@ pub(super) fn plan(
             ParamKind::Scalar | ParamKind::Slice(_) => Home::Group,
             _ if param.mutable => return None,
             ParamKind::Cells(_) | ParamKind::Atomics(_) | ParamKind::Local(_) => Home::Memory,
-            ParamKind::Item | ParamKind::Group | ParamKind::Element { .. } => Home::Parameter,
+            ParamKind::Item
+            | ParamKind::Group
+            | ParamKind::Element { .. }
+            | ParamKind::Reducer(..) => Home::Parameter,
         };
     }
     let mut planner = Planner { body, params, homes, has_changed: false };

@@ -1,0 +1,90 @@
+// The partial results of a launch's slots are combined in a binary tree of neighbours. `live` always
+// counts the values that exist, so no identity takes part, and the tree does not depend on the grid.
+
+// Combines the first `live` of `values`.
+template <u32 N, class T, class F> ENQ_FN T enq_reduce_array(T (&values)[N], u32 live, F merge) {
+#pragma unroll
+  for (u32 by = 1; by < N; by *= 2) {
+#pragma unroll
+    for (u32 i = 0; i + by < N; i += 2 * by) {
+      if (i + by < live) values[i] = merge(values[i], values[i + by]);
+    }
+  }
+  return values[0];
+}
+
+// Combines the values of the first `live` of `width` lanes, for the first lane.
+template <class T, class F> ENQ_FN T enq_reduce_lanes(T value, u32 width, u32 live, F merge) {
+  const u32 lane = enq_lane();
+#pragma unroll
+  for (u32 by = 1; by < width; by *= 2) {
+    const T other = enq_joint_from(value, lane ^ by);
+    if (lane % (2 * by) == 0 && lane + by < live) value = merge(value, other);
+  }
+  return value;
+}
+
+// How many of `live` things lie at or after `first`.
+ENQ_FN u32 enq_reduce_rest(u32 live, u32 first) { return live > first ? live - first : 0; }
+
+// Combines the values of the grid's first `live` threads. It returns true for the one thread that then
+// has the result in `value`.
+//
+// Each work-group leaves its result in the stream's scratch memory, and takes a ticket. Whichever is the
+// last of a batch of work-groups combines that batch's results, and so on, so none ever waits.
+template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch, T& value, u32 live, F merge) {
+  constexpr u32 GROUP = ENQ_SIZE_X, WORDS = (sizeof(T) + 3) / 4, EACH = ENQ_REDUCE_BATCH / GROUP;
+  __shared__ T heads[GROUP / 32];
+  const u32 own = threadIdx.x;
+  u32 groups = gridDim.x, group = blockIdx.x;
+  live = enq_reduce_rest(live, group * GROUP);
+  // These are read ahead of their use.
+  u8* const scratch = groups > 1 ? (u8*)*(volatile u64*)(launch.words + 4) : 0;
+  const u64 epoch = enq_command(launch) << 16;
+#pragma unroll 1
+  for (u32 first_ticket = 0, first_result = 0;;) {
+    value = enq_reduce_lanes(value, ENQ_LANES, enq_reduce_rest(live, own - enq_lane()), merge);
+    if (enq_lane() == 0) heads[enq_sub_group_id()] = value;
+    __syncthreads();
+    if (own < ENQ_LANES) {
+      const u32 width = GROUP / ENQ_LANES;
+      value = enq_reduce_lanes(heads[own % width], width, own < width ? (live + ENQ_LANES - 1) / ENQ_LANES : 0, merge);
+    }
+    if (groups == 1) return own == 0;
+
+    volatile u32* const results = (u32*)(scratch + ENQ_REDUCE_TICKET_BYTES) + first_result * WORDS;
+    const u32 batch = group / ENQ_REDUCE_BATCH, rest = groups - batch * ENQ_REDUCE_BATCH;
+    const u32 members = rest < ENQ_REDUCE_BATCH ? rest : ENQ_REDUCE_BATCH;
+    bool is_last = false;
+    if (own == 0) {
+      enq_joint_bits<T> bits = {value};
+#pragma unroll
+      for (u32 word = 0; word < WORDS; ++word) results[group * WORDS + word] = bits.words[word];
+      __threadfence();
+      // A launch that a fault has ended may have left a count, so a count belongs to one command.
+      u64* const ticket = (u64*)(scratch + (first_ticket + batch) * ENQ_REDUCE_TICKET_PITCH);
+      atomicMax(ticket, epoch);
+      is_last = atomicAdd(ticket, 1ull) == epoch + members - 1;
+      __threadfence();
+    }
+    if (!__syncthreads_or(is_last)) return false;
+
+    T parts[EACH];
+    const u32 mine = enq_reduce_rest(members, own * EACH);
+#pragma unroll
+    for (u32 i = 0; i < EACH; ++i) {
+      // Every load is made, so that they overlap.
+      const u32 from = batch * ENQ_REDUCE_BATCH + (i < mine ? own * EACH + i : 0);
+      enq_joint_bits<T> bits;
+#pragma unroll
+      for (u32 word = 0; word < WORDS; ++word) bits.words[word] = results[from * WORDS + word];
+      parts[i] = bits.value;
+    }
+    value = enq_reduce_array(parts, mine, merge);
+    live = (members + EACH - 1) / EACH;
+    first_result += groups;
+    groups = (groups + ENQ_REDUCE_BATCH - 1) / ENQ_REDUCE_BATCH;
+    first_ticket += groups;
+    group = batch;
+  }
+}
