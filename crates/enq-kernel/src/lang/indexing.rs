@@ -122,6 +122,14 @@ impl<'f> __Access<'f> {
 
 pub trait __Indexed<T> {
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> &T;
+
+    #[inline(always)]
+    fn __get(&self, index: impl Int, access: &__Access<'_>) -> T
+    where
+        T: Copy,
+    {
+        *self.__at(index, access)
+    }
 }
 
 pub trait __IndexedMut<T> {
@@ -152,6 +160,11 @@ impl<T, const M: usize, const N: usize> __Handles<NdCells<T, M>> for [NdCells<T,
 
 pub trait __Loaded<T> {
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T>;
+
+    #[inline(always)]
+    fn __get(&self, index: impl Int, access: &__Access<'_>) -> T {
+        self.__at(index, access).0
+    }
 }
 
 pub trait __Stored<T: Copy>: __Loaded<T> + Copy {
@@ -222,6 +235,16 @@ impl<T: Element> __Indexed<T> for [T] {
     #[inline(always)]
     fn __at(&self, index: impl Int, access: &__Access<'_>) -> &T {
         access.check(index, self.len()).map_or(zero(), |index| &self[index])
+    }
+
+    /// A choice between two values becomes a masked load, where one between two addresses is a gather.
+    #[inline(always)]
+    fn __get(&self, index: impl Int, access: &__Access<'_>) -> T {
+        match access.check(index, self.len()) {
+            // SAFETY: the index was checked.
+            Some(index) => unsafe { *self.as_ptr().add(index) },
+            None => T::zeroed(),
+        }
     }
 }
 

@@ -35,33 +35,43 @@ mod sealed {
     use super::{__Access, __Value, Coordinates, Indexable, Int, Owned};
 
     pub trait Reads<T>: Owned + Indexable {
-        fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T>;
+        #[inline(always)]
+        fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T> {
+            __Value(self.__get(index, access))
+        }
+
+        fn __get(&self, index: impl Int, access: &__Access<'_>) -> T;
     }
 
     pub trait ReadsAxes<T, const N: usize>: Owned + Indexable {
-        fn __at(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> __Value<T>;
+        #[inline(always)]
+        fn __at(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> __Value<T> {
+            __Value(self.__get(index, access))
+        }
+
+        fn __get(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> T;
     }
 }
 
 macro_rules! readable {
-    ($($ty:ty: $at:expr;)*) => {$(
+    ($($ty:ty: $get:expr;)*) => {$(
         impl<T: KernelType + Element> Readable<T> for $ty {}
 
         impl<T: KernelType + Element> sealed::Reads<T> for $ty {
             #[inline(always)]
-            fn __at(&self, index: impl Int, access: &__Access<'_>) -> __Value<T> {
-                __Value(*$at(self, index, access))
+            fn __get(&self, index: impl Int, access: &__Access<'_>) -> T {
+                $get(self, index, access)
             }
         }
     )*};
 }
 
 readable! {
-    &[T]: <[T] as __Indexed<T>>::__at;
-    Cells<T>: __Loaded::__at;
-    Local<T>: __Loaded::__at;
-    NdSlice<T, 1>: NdSlice::__at;
-    NdCells<T, 1>: NdCells::__at;
+    &[T]: <[T] as __Indexed<T>>::__get;
+    Cells<T>: __Loaded::__get;
+    Local<T>: __Loaded::__get;
+    NdSlice<T, 1>: NdSlice::__get;
+    NdCells<T, 1>: NdCells::__get;
 }
 
 macro_rules! strided {
@@ -70,8 +80,8 @@ macro_rules! strided {
 
         impl<T: KernelType + Element, const N: usize> sealed::ReadsAxes<T, N> for $name<T, N> {
             #[inline(always)]
-            fn __at(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> __Value<T> {
-                __Value(*$name::__at(self, index, access))
+            fn __get(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> T {
+                $name::__get(self, index, access)
             }
         }
     )*};

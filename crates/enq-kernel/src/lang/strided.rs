@@ -1,6 +1,5 @@
 //! Matrices and tensors in kernel code: elements with a size and a stride on each axis.
 
-use std::ops::Range;
 use std::panic::Location;
 
 use enq_core::Element;
@@ -85,13 +84,30 @@ impl<I: Int> Coordinates<1> for I {
     }
 }
 
+#[inline(always)]
+fn is_signed<I: Int>() -> bool {
+    ops::cast::<_, I>(-1_i8) < I::ZERO
+}
+
 macro_rules! coordinates {
     ($($rank:literal: ($($index:ident $axis:tt)*))*) => {$(
         impl<$($index: Int),*> Coordinates<$rank> for ($($index,)*) {
             #[inline(always)]
             fn offset(self, axes: &Axes<$rank>, access: &__Access<'_>) -> Option<isize> {
-                // With no branch between the checks, a loop keeps only those that change in it.
-                let is_inside = true $(& access.check(self.$axis, axes.sizes[$axis]).is_some())*;
+                let is_inside = true $(& (ops::cast::<_, usize>(self.$axis) < axes.sizes[$axis]))*;
+                if !is_inside {
+                    // One record of a fault for all axes keeps a loop simple enough to vectorise.
+                    let mut bad = (0_u64, 0);
+                    $(if ops::cast::<_, usize>(self.$axis) >= axes.sizes[$axis] {
+                        bad = (ops::cast(self.$axis), axes.sizes[$axis]);
+                    })*
+                    // SAFETY: the condition has held for some axis.
+                    unsafe { std::hint::assert_unchecked(bad.0 >= bad.1 as u64) };
+                    match false $(| is_signed::<$index>())* {
+                        true => access.check(bad.0.cast_signed(), bad.1),
+                        false => access.check(bad.0, bad.1),
+                    };
+                }
                 let offset = 0_isize $(.wrapping_add(axes.distance($axis, ops::cast(self.$axis))))*;
                 is_inside.then_some(offset)
             }
@@ -200,6 +216,15 @@ impl<T: Element, const N: usize> NdSlice<T, N> {
             None => zero(),
         }
     }
+
+    #[inline(always)]
+    pub fn __get(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> T {
+        match index.offset(&self.axes, access) {
+            // SAFETY: every index was checked.
+            Some(offset) => unsafe { *self.ptr.offset(offset) },
+            None => T::zeroed(),
+        }
+    }
 }
 
 #[doc(hidden)]
@@ -213,12 +238,17 @@ impl<T: Element, const N: usize> NdCells<T, N> {
 
     #[inline(always)]
     pub fn __at(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> __Value<T> {
-        __Value(load(self.cell(index, access)))
+        __Value(self.__get(index, access))
+    }
+
+    #[inline(always)]
+    pub fn __get(&self, index: impl Coordinates<N>, access: &__Access<'_>) -> T {
+        load(self.cell(index, access))
     }
 
     #[inline(always)]
     pub fn __set(&self, index: impl Coordinates<N>, value: T, access: &__Access<'_>) {
-        let (cell, whole): (_, Range<usize>) = (self.cell(index, access), 0..size_of::<T>());
+        let (cell, whole) = (self.cell(index, access), 0..size_of::<T>());
         if access.is_in_bounds() {
             cell.__write(0, value, whole);
         }

@@ -10,6 +10,8 @@ use crate::hir::{Expr, Kind, Op, private};
 #[derive(Clone, Copy)]
 enum Use {
     Read,
+    /// It is an element, and all of it is read.
+    Get,
     /// A part of it is written, or it is read and then written.
     Update,
     BorrowMut,
@@ -42,8 +44,8 @@ fn declared(setup: &Setup) -> TokenStream {
 
 impl Printer<'_> {
     pub(super) fn cpu_read(&self, place: &Expr) -> TokenStream {
-        let (span, access, (setup, own)) =
-            (place.span, access(), self.whole_place(place, Use::Read));
+        let how = if matches!(place.kind, Kind::Index(..)) { Use::Get } else { Use::Read };
+        let (span, access, (setup, own)) = (place.span, access(), self.whole_place(place, how));
         let (declared, value) = (declared(&setup), private("value", span));
         match is_indexed(place) {
             // A block would move a reference that only had to be reborrowed.
@@ -165,9 +167,11 @@ impl Printer<'_> {
                 quote_spanned!(span=> (*#base))
             }
             Kind::Index(base, index) => {
+                let of_base = if matches!(how, Use::Get) { Use::Read } else { how };
                 let (base, index, access) =
-                    (self.place(base, how, setup), self.hoist(index, setup), access());
+                    (self.place(base, of_base, setup), self.hoist(index, setup), access());
                 match how {
+                    Use::Get => quote_spanned!(span=> (#base.__get(#index, &#access))),
                     Use::Read => quote_spanned!(span=> (*#base.__at(#index, &#access))),
                     Use::Update => quote_spanned!(span=> (*#base.__update(#index, &#access))),
                     Use::BorrowMut => quote_spanned!(span=> (*#base.__at_mut(#index, &#access))),
