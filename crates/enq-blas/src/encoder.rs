@@ -104,13 +104,22 @@ impl<'a> Encoder<'a> {
         problem: &Problem,
         submit: impl FnOnce((Borrows<'_>, Value<Problem>)) -> Result<()>,
     ) -> Result<()> {
+        self.with_borrows(|borrows| submit((borrows, Value(*problem))))
+    }
+
+    /// Gives `submit` the call's borrows.
+    #[inline(always)]
+    pub(crate) fn with_borrows(
+        &mut self,
+        submit: impl FnOnce(Borrows<'_>) -> Result<()>,
+    ) -> Result<()> {
         let temporaries: Vec<_> = self.temporaries.iter_mut().collect();
         let accesses = (
             Borrowed(self.reads),
             Overwritten::when(self.overwrites, Borrowed(self.writes)),
             Borrowed(&temporaries),
         );
-        submit((accesses, Value(*problem)))
+        submit(accesses)
     }
 
     /// A batch of column-major matrices that start at multiples of 16 bytes. They are not initialised.

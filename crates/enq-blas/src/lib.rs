@@ -59,6 +59,7 @@ pub mod checks;
 #[cfg(feature = "cpu")]
 mod cpu;
 mod encoder;
+mod formulas;
 #[cfg(feature = "gpu")]
 mod kernels;
 mod problem;

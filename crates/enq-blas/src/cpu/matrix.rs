@@ -5,13 +5,11 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 use std::{ptr, slice};
 
-use enq_core::bytemuck::pod_read_unaligned;
 use enq_faer as faer;
 use enq_kit::ElementType;
-use half::f16;
 use num_complex::{Complex32, Complex64};
 
-use crate::problem::{ABSENT, Factor, Operand, Operation, Problem, Storage};
+use crate::problem::{ABSENT, Operand, Operation, Problem, Storage};
 use crate::{Numeric, Scalar};
 
 /// One problem of a batch, while its job runs.
@@ -60,17 +58,17 @@ impl Item {
     }
 
     pub(super) fn alpha<T: Field>(&self) -> T {
-        T::narrow(number(&self.0.alpha))
+        T::narrow(self.0.alpha.host_value())
     }
 
     pub(super) fn beta<T: Field>(&self) -> T {
-        T::narrow(number(&self.0.beta))
+        T::narrow(self.0.beta.host_value())
     }
 
     /// `alpha`, if it has a real type.
     pub(super) fn real_alpha(&self) -> Option<f64> {
         let alpha = &self.0.alpha;
-        (!alpha.ty.is_complex() && alpha.ty != ABSENT).then(|| number(alpha).re)
+        (!alpha.ty.is_complex() && alpha.ty != ABSENT).then(|| alpha.host_value().re)
     }
 
     pub(super) fn a<T: Numeric>(&self) -> Matrix<'_, T> {
@@ -87,20 +85,6 @@ impl Item {
 
     pub(super) fn d<T: Numeric>(&self) -> Matrix<'_, T> {
         Matrix::new(self.0.d)
-    }
-}
-
-/// The value of a factor, which every type converts to exactly. One that is absent is 1.
-fn number(factor: &Factor) -> Complex64 {
-    let bytes = &factor.value[..factor.ty.size()];
-    match factor.ty {
-        ElementType::F32 => pod_read_unaligned::<f32>(bytes).widen(),
-        ElementType::F64 => pod_read_unaligned::<f64>(bytes).widen(),
-        ElementType::C32 => pod_read_unaligned::<Complex32>(bytes).widen(),
-        ElementType::C64 => pod_read_unaligned(bytes),
-        ElementType::F16 => pod_read_unaligned::<f16>(bytes).to_f64().into(),
-        ElementType::I32 => f64::from(pod_read_unaligned::<i32>(bytes)).into(),
-        _ => Complex64::ONE,
     }
 }
 

@@ -9,6 +9,7 @@ use half::{bf16, f16};
 use super::matrix::{Field, Item, Matrix};
 use super::products::multiply;
 use crate::Numeric;
+use crate::formulas::scaled_sum;
 use enq_kit::ElementType;
 
 pub(super) fn gemm(item: &Item) -> Result<()> {
@@ -78,17 +79,6 @@ fn of_integers(item: &Item) -> Result<()> {
         });
     }
     Ok(())
-}
-
-/// `alpha·product + beta·old`. The two terms may be far larger than their sum, so what the rounding
-/// of one loses is added back, and the other is not rounded alone.
-fn scaled_sum(alpha: f64, product: f64, beta: f64, old: f64) -> f64 {
-    if beta == 0.0 {
-        return alpha * product;
-    }
-    let term = beta * old;
-    let lost = beta.mul_add(old, -term);
-    alpha.mul_add(product, term) + if lost.is_nan() { 0.0 } else { lost }
 }
 
 /// A wider copy of a matrix, in its layout.

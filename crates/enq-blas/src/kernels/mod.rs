@@ -1,20 +1,28 @@
 //! The operations that are portable kernels, and the steps that fill the gaps of vendors' libraries.
-//! Each kernel takes a [`Problem`] as it is.
 //!
-//! They are C++, and not `#[kernel]`s, because they follow arrays of pointers and have inputs that
-//! are their outputs. Each is compiled at its first use.
+//! They follow arrays of pointers and have inputs that are their outputs, so they are the kit's
+//! unchecked kernels. Each is compiled at its first use, and its file has the code that launches it.
 
+mod batches;
+mod combine;
+pub(crate) mod integers;
+mod operands;
+mod reductions;
+mod rotations;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
-use enq_core::{LaunchDims, Result};
-use enq_kit::kernel::Source;
-use enq_kit::kernel::source_kernel::{self as kernel, LoadedKernel, SourceKernel};
+use enq_core::{Args, Result};
+use enq_kit::kernel::{self, LoadedKernel};
 use enq_kit::{ElementType, Route};
+use num_complex::{Complex32, Complex64};
 
+use self::combine::{blas_combine, blas_combine_tiles, tile_side};
+use self::reductions::{blas_extreme, blas_norm, blas_wide_dot};
+use self::rotations::{blas_rotg, blas_rotmg};
 use crate::encoder::Encoder;
 use crate::problem::operations::with_operations;
-use crate::problem::{Operand, Operation, Problem};
+use crate::problem::{Operation, Problem};
 
 macro_rules! dispatch {
     ($($(#[$doc:meta])* $name:ident $properties:tt cpu $cpu:path
@@ -30,11 +38,12 @@ macro_rules! dispatch {
 }
 with_operations!(dispatch);
 
-/// The work-items of a group, as in `kernels.h`.
+/// The work-items of a group.
 const GROUP: usize = 256;
 
+/// A kernel, with the classic type that it computes in.
 #[derive(Clone, Copy)]
-pub(crate) enum Kernel {
+enum Kernel {
     Combine(ElementType),
     CombineTiles(ElementType),
     ListAddresses,
@@ -47,147 +56,64 @@ pub(crate) enum Kernel {
     FinishIntegers,
 }
 
-impl Kernel {
-    /// Its number, its name, and its element type.
-    fn identity(self) -> (usize, &'static str, ElementType) {
-        match self {
-            Self::Combine(ty) => (ty as usize, "blas_combine", ty),
-            Self::CombineTiles(ty) => (4 + ty as usize, "blas_combine_tiles", ty),
-            Self::ListAddresses => (8, "blas_list_addresses", ElementType::F32),
-            Self::WideDot => (9, "blas_wide_dot", ElementType::F32),
-            Self::PackBytes => (10, "blas_pack_bytes", ElementType::F32),
-            Self::FinishIntegers => (11, "blas_finish_integers", ElementType::F32),
-            Self::Norm(ty) => (12 + ty as usize, "blas_norm", ty),
-            Self::Extreme(ty) => (16 + ty as usize, "blas_extreme", ty),
-            Self::Rotg(ty) => (20 + ty as usize, "blas_rotg", ty),
-            Self::Rotmg(ty) => (24 + ty as usize, "blas_rotmg", ty),
+/// `$instance`, where `$T` is the classic type `$ty`.
+macro_rules! for_type {
+    ($ty:expr, |$T:ident| $instance:expr) => {
+        for_type!($ty, $T, $instance, ElementType::F32 => f32, ElementType::F64 => f64,
+            ElementType::C32 => Complex32, _ => Complex64)
+    };
+    ($ty:expr, $T:ident, $instance:expr, $($case:pat => $own:ty),*) => {
+        match $ty {
+            $($case => {
+                type $T = $own;
+                $instance
+            })*
         }
-    }
+    };
 }
 
-// SAFETY: each kernel takes the header, which it ignores, and first waits for the kernel ahead of it.
-unsafe impl SourceKernel for Kernel {
-    fn variant(&self) -> usize {
-        self.identity().0
-    }
-
-    fn source(&self) -> Source {
-        let (_, name, ty) = self.identity();
-        let real =
-            if matches!(ty, ElementType::F32 | ElementType::C32) { "float" } else { "double" };
-        let (chosen, complex) = (name.to_uppercase(), u8::from(ty.is_complex()));
-        let kinds = [
-            ("SCALE_HERMITIAN", Operation::ScaleHermitian),
-            ("HADAMARD", Operation::Hadamard),
-            ("IAMAX", Operation::Iamax),
-        ];
-        let kinds = kinds.map(|(name, kind)| format!("#define {name} {}\n", kind as u8)).concat();
-        let code =
-            [include_str!("kernels.h"), include_str!("kernels.cu"), include_str!("level1.cu")]
-                .concat();
-        let text = format!(
-            "#define {chosen}\n#define COMPLEX {complex}\n{kinds}typedef {real} Real;\n{code}"
-        );
-        Source { name, entry: name.into(), text }
+impl Kernel {
+    fn instance(self) -> enq_kernel::Kernel {
+        match self {
+            Self::Combine(ty) => for_type!(ty, |T| blas_combine::kernel::<T>()),
+            Self::CombineTiles(ty) => for_type!(ty, |T| {
+                const S: usize = tile_side(size_of::<T>());
+                blas_combine_tiles::kernel::<T, S, { S * S / GROUP }, { S * (S + 1) }>()
+            }),
+            Self::ListAddresses => batches::blas_list_addresses::kernel(),
+            Self::WideDot => blas_wide_dot::kernel(),
+            Self::Norm(ty) => for_type!(ty, |T| blas_norm::kernel::<T>()),
+            Self::Extreme(ty) => for_type!(ty, |T| blas_extreme::kernel::<T>()),
+            Self::Rotg(ty) => for_type!(ty, |T| blas_rotg::kernel::<T>()),
+            Self::Rotmg(ElementType::F32) => blas_rotmg::kernel::<f32>(),
+            Self::Rotmg(_) => blas_rotmg::kernel::<f64>(),
+            Self::PackBytes => integers::blas_pack_bytes::kernel(),
+            Self::FinishIntegers => integers::blas_finish_integers::kernel(),
+        }
     }
 }
 
 impl Encoder<'_> {
-    pub(crate) fn load(&self, kernel: Kernel) -> Result<LoadedKernel> {
-        kernel::load(self.q.device(), &kernel).map_err(|error| error.in_command(self.name))
+    fn load(&self, kernel: Kernel) -> Result<LoadedKernel> {
+        kernel::load(self.q.device(), kernel.instance())
+            .map_err(|error| error.in_command(self.name))
     }
 
-    /// Launches about `items` work-items. Every kernel has a grid-stride loop, so any number will do.
-    pub(crate) fn launch(
+    /// Launches about so many work-groups. A kernel that may need more than 2²⁰ has a grid-stride loop.
+    ///
+    /// # Safety
+    /// - This encoder has loaded the kernel, and `args` are its parameters.
+    /// - With them, it keeps the promises of [`LoadedKernel::launch`] within the call's operands and
+    ///   temporaries.
+    #[inline(always)]
+    unsafe fn launch(
         &mut self,
         kernel: LoadedKernel,
-        items: usize,
-        problem: &Problem,
+        groups: usize,
+        args: impl Args,
     ) -> Result<()> {
-        let groups = items.div_ceil(GROUP).clamp(1, 1 << 20);
-        let (q, dims) = (self.q, LaunchDims::linear(groups as u32, GROUP as u32));
-        // SAFETY: the kernel is this device's, and `load` has found that it runs such a grid. It takes the problem,
-        // and stays within its operands, which the command borrows.
-        self.command(problem, |args| unsafe { kernel.launch(q, dims, args) })
-    }
-
-    pub(crate) fn axpy(&mut self, p: &Problem) -> Result<()> {
-        self.combine(&Problem { b: p.c, operation: Operation::Combine, ..*p })
-    }
-
-    fn wide_dot(&mut self, p: &Problem) -> Result<()> {
-        self.reduce(Kernel::WideDot, p)
-    }
-
-    fn nrm2(&mut self, p: &Problem) -> Result<()> {
-        self.reduce(Kernel::Norm(p.a.ty), p)
-    }
-
-    /// `iamax` and `iamin`.
-    fn extreme(&mut self, p: &Problem) -> Result<()> {
-        self.reduce(Kernel::Extreme(p.a.ty), p)
-    }
-
-    fn rotg(&mut self, p: &Problem) -> Result<()> {
-        self.launch(self.load(Kernel::Rotg(p.a.ty))?, 1, p)
-    }
-
-    fn rotmg(&mut self, p: &Problem) -> Result<()> {
-        self.launch(self.load(Kernel::Rotmg(p.a.ty))?, 1, p)
-    }
-
-    /// Any formula that goes element by element.
-    pub(crate) fn combine(&mut self, p: &Problem) -> Result<()> {
-        // Neighbouring work-items take neighbouring rows.
-        let across = p.c.cols > 1 && (p.c.row_major || p.c.rows == 1);
-        let [a, b, c] = [p.a, p.b, p.c].map(|x| x.t_if(across));
-        let p = Problem { a, b, c, ..*p };
-        // `kernels.cu` has the same size of a tile.
-        let tile = if c.ty.size() == 4 { 64 } else { 32 };
-        if [a, b].iter().any(|x| x.row_major && !x.is_absent()) && c.rows.min(c.cols) >= 16 {
-            let tiles = c.rows.div_ceil(tile) * c.cols.div_ceil(tile) * c.count;
-            self.launch(self.load(Kernel::CombineTiles(c.ty))?, tiles * GROUP, &p)
-        } else {
-            self.launch(
-                self.load(Kernel::Combine(c.ty))?,
-                c.rows.div_ceil(4) * c.cols * c.count,
-                &p,
-            )
-        }
-    }
-
-    /// The two batches as arrays of pointers.
-    pub(crate) fn listed(&mut self, batches: [Operand; 2]) -> Result<[Operand; 2]> {
-        let [a, b] = batches;
-        if a.listed && b.listed {
-            return Ok(batches);
-        }
-        let c = self.temporary(ElementType::U64, [a.count, 2, 1])?;
-        self.launch(
-            self.load(Kernel::ListAddresses)?,
-            c.len(),
-            &Problem { b, ..Problem::copy(a, c) },
-        )?;
-        let list = |col| c.block((0, col), c.rows, 1).address;
-        Ok([(a, 0), (b, 1)].map(|(x, col)| Operand { address: list(col), listed: true, ..x }))
-    }
-
-    /// `x` as an array of pointers if `other` is one, and otherwise as it is.
-    #[inline]
-    pub(crate) fn listed_like(&mut self, x: Operand, other: Operand) -> Result<Operand> {
-        if other.listed { Ok(self.listed([x, x])?[0]) } else { Ok(x) }
-    }
-
-    /// A reduction of `level1.cu`, in two steps whose order depends on the length alone: a partial
-    /// result for each group, and then the result of those.
-    fn reduce(&mut self, kernel: Kernel, p: &Problem) -> Result<()> {
-        let (kernel, groups) = (self.load(kernel)?, p.a.rows.div_ceil(16 * GROUP).min(1024));
-        if groups <= 1 {
-            return self.launch(kernel, GROUP, p);
-        }
-        // A partial result has up to three words.
-        let partials = self.temporary(ElementType::U64, [3, groups, 1])?;
-        self.launch(kernel, groups * GROUP, &Problem { d: partials, ..*p })?;
-        self.launch(kernel, GROUP, &Problem { d: partials, ..*p })
+        let (q, groups) = (self.q, groups.clamp(1, 1 << 20));
+        // SAFETY: the caller's promise, and the command borrows all of those.
+        self.with_borrows(|borrows| unsafe { kernel.launch(q, groups, (borrows, args)) })
     }
 }

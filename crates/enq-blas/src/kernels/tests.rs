@@ -5,7 +5,7 @@ use std::ffi::CString;
 use enq_core::ErrorKind;
 use enq_fake::stand_in::finds_rocm;
 use enq_kit::ElementType;
-use enq_kit::kernel::source_kernel::SourceKernel;
+use enq_kit::kernel;
 
 use super::Kernel::*;
 
@@ -15,8 +15,12 @@ fn sources() -> impl Iterator<Item = (&'static str, CString)> {
         .map(|ty| [Combine(ty), CombineTiles(ty), Norm(ty), Extreme(ty), Rotg(ty)]);
     let others = [ListAddresses, WideDot, PackBytes, FinishIntegers];
     let real = [ElementType::F32, ElementType::F64].map(Rotmg);
-    let sources =
-        typed.into_iter().flatten().chain(others).chain(real).map(|kernel| kernel.source());
+    let sources = typed
+        .into_iter()
+        .flatten()
+        .chain(others)
+        .chain(real)
+        .map(|own| kernel::source(own.instance()).unwrap());
     sources.map(|source| (source.name, CString::new(source.text).unwrap()))
 }
 
@@ -40,7 +44,7 @@ fn nvrtc_compiles_each_and_none_touches_memory_before_it_waits() {
         };
         assert!(!before.split_whitespace().any(is_early), "{name}");
         assert!(!ptx.contains("ld.global.nc"), "a load of {name} may be moved above the wait");
-        assert!(!ptx.contains(".local"), "{name} copies its problem to local memory");
+        assert!(!ptx.contains(".local"), "{name} copies a parameter or an array to memory");
     }
 }
 

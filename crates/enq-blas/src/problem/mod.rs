@@ -10,7 +10,7 @@ pub(crate) use self::operand::{ABSENT, Factor, Operand, Storage};
 pub(crate) use self::operations::Operation;
 use self::operations::{ACCUMULATES, OVERWRITES};
 
-/// A formula and its arguments, as a command takes them. `kernels/kernels.h` declares the same struct.
+/// A formula and its arguments, as a command takes them.
 ///
 /// Its sizes agree, and its operands lie in memory that its [`Encoder`](crate::encoder::Encoder) has
 /// borrowed for the use that the formula makes of them. Operands are made only from a call's

@@ -1,19 +1,15 @@
 //! Vectors, matrices and factors as plain data, whatever their element type.
-//!
-//! `kernels/kernels.h` declares the same structs.
 
 use std::ops::Range;
 
+use enq_core::bytemuck::pod_read_unaligned;
 use enq_core::{Layout, MatrixShape};
 use enq_kit::ElementType;
 
-use crate::{Op, Side, Uplo};
+use crate::{Complex64, Op, Side, Uplo, f16};
 
 /// The type that marks an operand or a factor which a problem does not have. No routine takes it.
 pub(crate) const ABSENT: ElementType = ElementType::F8E5M2;
-
-// `kernels.h` has the types in the enum's order, and calls this number `ABSENT`.
-const _: () = assert!(ElementType::U64 as u8 == 9 && ABSENT as u8 == 10);
 
 /// How the elements of a matrix's lines are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -255,5 +251,23 @@ impl Factor {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_on_host(&self) -> bool {
         self.address == 0 && self.ty != ABSENT
+    }
+
+    /// The number in `value`, which every type converts to exactly. One that is absent is 1.
+    #[inline]
+    pub(crate) fn host_value(&self) -> Complex64 {
+        let bytes = &self.value[..self.ty.size()];
+        match self.ty {
+            ElementType::F32 => f64::from(pod_read_unaligned::<f32>(bytes)).into(),
+            ElementType::F64 => pod_read_unaligned::<f64>(bytes).into(),
+            ElementType::C32 => {
+                let [re, im] = pod_read_unaligned::<[f32; 2]>(bytes);
+                Complex64::new(re.into(), im.into())
+            }
+            ElementType::C64 => pod_read_unaligned(bytes),
+            ElementType::F16 => pod_read_unaligned::<f16>(bytes).to_f64().into(),
+            ElementType::I32 => f64::from(pod_read_unaligned::<i32>(bytes)).into(),
+            _ => Complex64::ONE,
+        }
     }
 }

@@ -38,6 +38,9 @@ impl Emitter<'_> {
     /// The entry point, which passes each value on as it is, and neither clears local memory nor
     /// reports faults.
     pub(super) fn unchecked_entry(&mut self, entry: &Entry<'_>) {
+        // The checks of divisors and steps are inside their operations. With them, a quotient and its
+        // remainder would take a division each.
+        self.types.definitions.insert_str(0, "#define enq_check(cx, holds, fault) true\n");
         let program = self.program;
         let params = program.functions.last().map_or(&[][..], |body| &body.params);
         let (mut inputs, mut args) = (String::new(), String::new());
