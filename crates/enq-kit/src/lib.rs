@@ -9,7 +9,7 @@
 //! | declare routines, and check their arguments | [`routines!`], [`rules`] |
 //! | pick host code, a kernel or a vendor's library | [`Implementations`], [`Provider`] |
 //! | write host code | [`host`] |
-//! | load and launch a kernel that is not a plain `#[kernel]` | [`kernel`] |
+//! | load and launch a kernel that follows addresses, or is assembled at run time | `kernel` |
 //! | call a vendor's library | `vendor` |
 //! | return a numerical outcome without waiting for it | [`Status`] |
 //!
@@ -20,13 +20,14 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `kernel` | `kernel::assembly`, and the parts of [`host`] that run device functions |
+//! | `kernel` | the module `kernel`, and the parts of [`host`] that run device functions |
 //! | `vendor` | the module `vendor` |
 //! | `cuda`, `hip` | that module with NVIDIA's or AMD's libraries |
 
 mod dispatch;
 mod element;
 pub mod host;
+#[cfg(feature = "kernel")]
 pub mod kernel;
 mod modes;
 mod routines;

@@ -68,6 +68,11 @@ fn operators_leave_the_name_of_a_devices_backend_to_the_kit() {
 }
 
 #[test]
+fn operators_have_no_kernels_in_another_language() {
+    assert_eq!(uses_of(&["__global__", "__device__", "RawKernel", "include_str!"]), [""; 0]);
+}
+
+#[test]
 fn every_operator_crate_has_the_same_folders() {
     for name in OPERATORS {
         for folder in ["routines", "kernels", "cpu", "vendor", "checks"] {

@@ -8,13 +8,14 @@
 
 use std::any::TypeId;
 
-use enq_core::{Args, Queue, Result, Value};
+use enq_core::generated::{self, Loaded};
+use enq_core::{Args, Device, Queue, Result, Value};
 use enq_kernel::__private::assembled::{self, ParamForm};
 use enq_kernel::__private::ir::{self, Branch, Unroll};
 pub use enq_kernel::__private::ir::{Expr, Typed};
 use enq_kernel::KernelType;
 
-use super::Source;
+use super::{Source, require_grid};
 
 /// A family of kernels over a plain range of one axis.
 pub trait Assembly: 'static {
@@ -59,12 +60,18 @@ pub unsafe fn launch<K: Assembly>(
     args: impl Args,
 ) -> Result<()> {
     let key = (TypeId::of::<K>(), 2 * kernel.variant() + usize::from(assembled::is_long(len)));
-    // SAFETY: the emitter writes the source, in the form for this length. The rest is the caller's promise.
-    unsafe {
-        let loaded =
-            super::source_kernel::load_once(queue.device(), key, true, &|| source(kernel, len))?;
-        loaded.launch(queue, assembled::dims(len), (Value([len, 1, 1]), args))
-    }
+    let loaded = generated::cached(queue.device(), key, &|| compile(queue.device(), kernel, len))?;
+    let args = (Value([len, 1, 1]), args);
+    // SAFETY: the code is the form for this length, and the device runs its grid. The rest is the caller's promise.
+    unsafe { generated::launch(queue, *loaded, assembled::dims(len), false, args) }
+}
+
+#[cold]
+fn compile(device: &Device, kernel: &dyn Assembly, len: usize) -> Result<Loaded> {
+    let Source { name, entry, text } = source(kernel, len)?;
+    require_grid(device.info(), name)?;
+    // SAFETY: the emitter has written the source.
+    unsafe { generated::load(device, &text, &entry, name, Vec::new()) }
 }
 
 /// The code of `kernel`, for a launch of `len` work-items.

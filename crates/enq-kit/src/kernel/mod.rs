@@ -4,26 +4,20 @@
 //!
 //! | Kind | For |
 //! |---|---|
-//! | an unchecked kernel, which `load` finds | operands that are addresses: arrays of pointers, inputs that are outputs, types that are known only at run time |
-//! | an `assembly::Assembly` | a family with too many combinations to instantiate |
+//! | an unchecked kernel, which [`load`] finds | operands that are addresses: arrays of pointers, inputs that are outputs, types that are known only at run time |
+//! | an [`assembly::Assembly`] | a family with too many combinations to instantiate |
 //!
 //! Either is compiled when a device first needs it, and stays loaded until the device closes. Its
 //! launches are patched into a batch's graph, and allocate nothing.
 
-#[cfg(feature = "kernel")]
 pub mod assembly;
-#[cfg(feature = "kernel")]
 pub mod ptr;
-pub mod source_kernel;
-#[cfg(feature = "kernel")]
 mod unchecked;
 
 use enq_core::{DeviceInfo, Error, Result};
-#[cfg(feature = "kernel")]
 #[doc(inline)]
 pub use enq_kernel::__private::assembled::Ptr;
 
-#[cfg(feature = "kernel")]
 pub use self::unchecked::{LoadedKernel, load, source};
 
 /// The code of one kernel.
