@@ -28,6 +28,8 @@ mod operators;
 mod outputs;
 mod parts;
 mod ranges;
+mod reductions;
+mod shapes;
 mod spins;
 mod strided;
 mod vectors;
@@ -58,6 +60,8 @@ pub(crate) const CASES: &[&[Case]] = &[
     generated::CASES,
     outputs::CASES,
     ranges::CASES,
+    shapes::CASES,
+    reductions::CASES,
     groups::CASES,
     collectives::CASES,
     matrices::CASES,
@@ -84,6 +88,8 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         bundles::kernels(),
         generated::kernels(),
         ranges::kernels(),
+        shapes::kernels(),
+        reductions::kernels(),
         groups::kernels(),
         collectives::kernels(),
         matrices::kernels(),

@@ -6,8 +6,6 @@ mod control;
 mod expr;
 mod literal;
 mod loops;
-#[cfg(test)]
-mod manual;
 mod matrix;
 mod names;
 mod numeric;
