@@ -9,12 +9,13 @@ use enq_kernel::{Kernel, MatrixElement, Vec16};
 
 use super::faults::{BAD_INDEX, faulted};
 use crate::Target;
-use crate::check::{Checked, each, holds, mentions, refused};
+use crate::check::{Checked, each, ensure, holds, mentions, refused};
 
 cases![
     products_are_right_from_any_memory_in_any_layout_at_any_alignment,
     elements_rows_and_columns_are_where_their_positions_say,
     a_matrix_at_a_bad_index_is_a_fault_and_touches_nothing_else,
+    only_checks_that_cannot_fail_are_dropped,
     a_fault_that_ends_one_work_item_ends_its_team,
     work_groups_with_matrices_are_whole_teams,
     copies_arrive_by_their_wait_and_need_none,
@@ -27,6 +28,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         products::kernel::<f16, Vec16<f16>>(),
         anatomy::kernel(),
         stray::kernel(),
+        edges::kernel::<99>(),
         copies::kernel::<Vec4<u32>>(),
         copies::kernel::<[u64; 3]>(),
         copies::kernel::<u32>(),
@@ -241,6 +243,64 @@ fn a_matrix_at_a_bad_index_is_a_fault_and_touches_nothing_else(target: &Target) 
         check_stray(&q, (kind, 1 << 40, last, 10), true)
     })?;
     each([1, 3], |kind| check_stray(&q, (kind, 0, 0, 0), true))
+}
+
+#[device_fn]
+fn set(index: &mut u32, value: u32) {
+    *index = value;
+}
+
+/// Each kind reaches element 99 of its array and no further: seven by ways that can be bounded,
+/// and those from 6 on by ways that a careless analysis would take for less.
+#[kernel(group_size = TEAM_SIZE)]
+fn edges<const LEN: usize>(g: Group, kind: u32, hundred: u32, x: &[Vec8<f16>]) {
+    let (tile, own) = (g.local::<Vec8<f16>, LEN>(), g.local_index() as u32);
+    let (row, half) = g.row_major_piece();
+    let mut borrowed = 0;
+    let mut carried = 0;
+    match kind {
+        0 => g.store_row_major(tile, 8, 6, MatrixA::ZERO),
+        1 => g.scatter_row_major(tile, 8 + row * 6 + half, MatrixB::ZERO),
+        2 => g.copy_async(tile, 68 + (own ^ 5), x, 0),
+        3 => g.copy_async(tile, (hundred - 1) % 100, x, 0),
+        4 => g.copy_async(tile, if hundred > 7 { 99 } else { 0 }, x, 0),
+        5 => {
+            for i in 0..34 {
+                g.copy_async(tile, 3 * i, x, 0);
+            }
+        }
+        6 => {
+            set(&mut borrowed, hundred - 1);
+            g.copy_async(tile, borrowed, x, 0);
+        }
+        7 => g.copy_async(tile, 99 - (own as u8 + 240) / 4, x, 0),
+        8 => {
+            for _ in 0..2 {
+                g.copy_async(tile, carried, x, 0);
+                carried = hundred - 1;
+            }
+        }
+        _ => {
+            fetch(g, tile, hundred - 1, x, 0);
+            fetch(g, tile, 0, x, 0);
+        }
+    }
+}
+
+fn only_checks_that_cannot_fail_are_dropped(target: &Target) -> Checked {
+    let (q, range) = (target.queue()?, NdRange::new(TEAM_SIZE, TEAM_SIZE));
+    let x = q.zeros(1)?;
+    each(0..10_u32, |kind| {
+        q.launch(range, edges::<100>(kind, 100, &x))?;
+        q.wait()?;
+        q.launch(range, edges::<99>(kind, 100, &x))?;
+        faulted(&q, "edges", "index 99")
+    })?;
+    let unchecked =
+        |kernel: Kernel| kernel.source().map(|text| text.matches(">(enq_unit{}, ").count());
+    let counts = [unchecked(edges::kernel::<100>())?, unchecked(edges::kernel::<99>())?];
+    ensure!(counts == [7, 0], "{counts:?} accesses have no check");
+    Ok(())
 }
 
 fn a_fault_that_ends_one_work_item_ends_its_team(target: &Target) -> Checked {

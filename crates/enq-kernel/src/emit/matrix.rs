@@ -19,15 +19,18 @@ impl Emitter<'_> {
         let is_memory = |id: &Id| matches!(program.ty(*id), Ty::Slice(..));
         let indices: Vec<_> = ids.windows(2).filter(|pair| is_memory(&pair[0])).collect();
         let (ids, checks) = ids.split_at_checked(ids.len().checked_sub(indices.len())?)?;
-        // The lambda's parameter hides the index that the failure would record.
+        // The lambda's parameter hides the index that the failure would record. A needless check has none.
         let on_failure = |(pair, check): (&&[Id], &Id)| {
+            if *program.ty(*check) != Ty::Bool {
+                return "enq_unit{}".into();
+            }
             format!("[&](u64 {}) {{ {}; }}", self.name(pair[1]), self.failure(*check))
         };
         let failures = indices.iter().zip(checks).map(on_failure).collect::<Vec<_>>().join(", ");
         let args: Vec<_> = ids.iter().map(|id| self.name(*id)).collect();
         let types: Vec<_> = ids.iter().map(|id| program.ty(*id)).collect();
         if op.is_collective() && self.fault_scope != FaultScope::None {
-            self.line("enq_matrix_muster(cx, is_team_whole);");
+            self.line("enq_matrix_muster(cx);");
         }
         let (result, all) = (self.types.name(output), args.join(", "));
         let number = |ty: &Ty| Operand::of(ty).map(|operand| scalar(&Ty::Float(operand.kind)));
@@ -77,21 +80,18 @@ impl Emitter<'_> {
         })
     }
 
-    /// Declares what the function with this index needs for its matrices and copies.
+    /// If the function with this index is the kernel's body, makes it wait for its copies when it ends.
     pub(super) fn open_matrices(&mut self, function: usize) {
         let program = self.program;
         if function + 1 == program.functions.len() && program.uses(Op::Matrix(CopyAsync)) {
             self.line("const enq_copy_guard copies;");
-        }
-        if self.musters(&program.functions[function].body) {
-            self.line("bool is_team_whole = false;");
         }
     }
 
     /// A fault can end one work-item in a loop, and `mma` is undefined without it. So after `body[last]`,
     /// if it ends a statement with such a loop in it, the next collective counts its team again.
     pub(super) fn note_possible_stop(&mut self, body: &[Stmt], last: usize) {
-        if !self.musters(body) {
+        if self.fault_scope == FaultScope::None {
             return;
         }
         let mut depth = 0;
@@ -100,7 +100,10 @@ impl Emitter<'_> {
                 Stmt::EndIf | Stmt::EndLoop(_) => depth += 1,
                 Stmt::If(_) | Stmt::Loop(_) => depth -= 1,
                 _ if self.program.checks_faults(stmt) => {
-                    return self.line("is_team_whole = false;");
+                    if self.program.needs_teams() {
+                        self.line("cx.is_team_whole = false;");
+                    }
+                    return;
                 }
                 _ => {}
             }
@@ -108,10 +111,6 @@ impl Emitter<'_> {
                 return;
             }
         }
-    }
-
-    fn musters(&self, body: &[Stmt]) -> bool {
-        self.fault_scope != FaultScope::None && body.iter().any(Stmt::needs_team)
     }
 }
 

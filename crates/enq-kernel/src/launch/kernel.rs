@@ -153,7 +153,7 @@ impl Kernel {
             (self.definition.trace_reductions)();
             (self.definition.body)();
         });
-        program.reserve_spare_piece();
+        program.prepare_matrices(self.group_size().and_then(|size| size.count()));
         program
     }
 

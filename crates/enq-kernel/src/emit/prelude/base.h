@@ -61,6 +61,7 @@ struct enq_context {
   u32 faults;      // Four bits for their kinds. Above them is the code of the last bad index: see `emit/faults.rs`.
   bool publishes;  // Whether others may be spinning, and must be told of a fault before it waits for them.
   bool has_looked;  // Whether one of its loops has looked for a fault of an earlier kernel.
+  bool is_team_whole = true;  // Whether no fault can have ended a part of its team: see `enq_matrix_muster`.
   enq_bad_index bad;
   u64 lengths[1 + ENQ_LENGTHS];  // From 1 on, the lengths that are the same for the whole launch.
   // It leaves the last two unset, which saves every work-item a few stores.

@@ -23,18 +23,22 @@ template <u32 COUNT, class F, class I> ENQ_FN bool enq_span_inside(F fail, I ind
   return is_inside;
 }
 
+// The emitter has proved that they do.
+template <u32 COUNT, class I> ENQ_FN bool enq_span_inside(enq_unit, I, u64) { return true; }
+
 #if ENQ_TENSOR
 // Only copies of 16 bytes can bypass the L1 cache, which may hold old values of cells.
 template <enq_space SPACE, u64 BYTES> constexpr bool enq_copy_is_async = SPACE == ENQ_CELLS ? BYTES >= 16 : SPACE == ENQ_READ_ONLY && BYTES >= 4;
 
-template <class T> ENQ_FN void enq_copy_element(T* to, const T* from) {
+// It reads nothing and writes zeros, unless `is_inside`.
+template <class T> ENQ_FN void enq_copy_element(u32 target, u64 source, bool is_inside) {
+  constexpr u32 BYTES = alignof(T) < 16 ? alignof(T) : 16;
+#define ENQ_COPY(CACHE) \
+  asm volatile("cp.async." CACHE ".shared.global [%0], [%1], %2, %3;" :: "r"(target + done), "l"(source + done), "n"(BYTES), "r"(is_inside ? BYTES : 0) : "memory")
 #pragma unroll
-  for (u32 done = 0; done < sizeof(T); done += alignof(T) < 16 ? alignof(T) : 16) {
-    const u32 target = (u32)__cvta_generic_to_shared(to) + done;
-    const u64 source = __cvta_generic_to_global(from) + done;
-    if constexpr (alignof(T) >= 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(target), "l"(source) : "memory");
-    else if constexpr (alignof(T) == 8) asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" :: "r"(target), "l"(source) : "memory");
-    else asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" :: "r"(target), "l"(source) : "memory");
+  for (u32 done = 0; done < sizeof(T); done += BYTES) {
+    if constexpr (BYTES == 16) ENQ_COPY("cg");
+    else ENQ_COPY("ca");
   }
 }
 
@@ -54,14 +58,18 @@ ENQ_FN void enq_copy_wait(u32) {}
 
 template <enq_space SPACE, class F, class G, class T, class I, class J>
 ENQ_FN void enq_copy_start(F bad_target, G bad_source, enq_slice<T> to, I at, enq_slice<T> from, J index) {
-  if (!(enq_span_inside<1>(bad_target, at, to.n) & enq_span_inside<1>(bad_source, index, from.n))) return;
+  const bool is_inside = enq_span_inside<1>(bad_source, index, from.n);
+  if (!enq_span_inside<1>(bad_target, at, to.n)) return;
 #if ENQ_TENSOR
   if constexpr (enq_copy_is_async<SPACE, alignof(T)>) {
     // A slice can also be a work-item's own array.
-    if (SPACE == ENQ_CELLS || __isGlobal(from.p)) return enq_copy_element(to.p + (u32)at, from.p + index);
+    if (SPACE == ENQ_CELLS || __isGlobal(from.p)) {
+      const u32 target = (u32)__cvta_generic_to_shared(to.p) + (u32)at * (u32)sizeof(T);
+      return enq_copy_element<T>(target, __cvta_generic_to_global(from.p) + (u64)index * sizeof(T), is_inside);
+    }
   }
 #endif
-  enq_cell_store<true>(to.p + (u32)at, enq_space_read<SPACE>(from.p + index));
+  enq_cell_store<true>(to.p + (u32)at, is_inside ? enq_space_read<SPACE>(from.p + index) : T{});
 }
 
 // No copy may outlive its work-item: the local memory may be another work-group's by then.

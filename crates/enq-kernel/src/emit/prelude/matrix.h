@@ -9,12 +9,13 @@ template <class T> ENQ_FN T enq_matrix_from(T value, u32 member) { return enq_jo
 
 #ifdef ENQ_STOPS
 // Ends the rest of a team of which a fault has ended one. On AMD a whole wavefront ends at once.
-ENQ_FN void enq_matrix_muster(const enq_context& cx, bool& is_whole) {
+ENQ_FN void enq_matrix_muster(enq_context& cx) {
 #if !ENQ_HIP
-  if (is_whole) return;
+  const bool was_whole = cx.is_team_whole;
+  cx.is_team_whole = true;
+  if (was_whole) return;
   enq_publish(cx);
   if (__ballot_sync(~0u, true) != ~0u) enq_stop(cx);
-  is_whole = true;
 #endif
 }
 #endif
@@ -138,20 +139,31 @@ template <enq_space SPACE_, class N, bool ROWS, bool RIGHT, bool STRIDED, class 
   enq_slice<E> memory;
   I at, stride;
 
-  // Sets `first` to the address of a piece, unless its index is bad. Without a stride, `own` is that index.
-  __device__ __forceinline__ bool find(u32 piece, I own, N*& first) const {
-    const I index = STRIDED ? (I)((u64)at + enq_matrix_line<ROWS>(piece) * (u64)stride) : own;
-    if (!enq_span_inside<((STRIDED ? 16 : 8) * sizeof(N) + sizeof(E) - 1) / sizeof(E)>(fail, index, memory.n)) return false;
-    first = (N*)(SPACE == ENQ_LOCAL ? memory.p + (u32)index : memory.p + index) + (STRIDED ? 8 * enq_matrix_half<ROWS>(piece) : 0);
-    return true;
+  // Whether a piece lies inside the memory. It starts `skipped` numbers after the element `index`, which
+  // the caller sets unless there is a stride.
+  __device__ __forceinline__ bool find(u32 line, u32 half, I& index, u32& skipped) const {
+    if (STRIDED) index = (I)((u64)at + line * (u64)stride);
+    skipped = STRIDED ? 8 * half : 0;
+    return enq_span_inside<((STRIDED ? 16 : 8) * sizeof(N) + sizeof(E) - 1) / sizeof(E)>(fail, index, memory.n);
   }
 
-  // The address of one of this member's elements, or null.
-  __device__ __forceinline__ N* element(u32 i) const {
-    const u32 quad = enq_matrix_member() / 4, paired = enq_matrix_member() % 4 * 2 + i % 2;
-    const u32 piece = i / 2 * 8 + (ACROSS ? paired : quad);
-    N* first;
-    return find(piece, STRIDED ? at : enq_matrix_from(at, piece), first) ? first + (ACROSS ? quad : paired) : 0;
+  // Whether all of this member's elements lie inside the memory. If so, `addresses` are theirs.
+  __device__ __forceinline__ bool find_elements(N* (&addresses)[8]) const {
+    bool is_inside = true;
+#pragma unroll
+    for (u32 i = 0; i < 8; ++i) {
+      if (!ACROSS && i % 2 == 1) {
+        addresses[i] = addresses[i - 1] + 1;
+        continue;
+      }
+      const u32 quad = enq_matrix_member() / 4, paired = enq_matrix_member() % 4 * 2 + i % 2;
+      const u32 block = i / 2, within = ACROSS ? paired : quad;
+      I index = STRIDED ? at : enq_matrix_from(at, 8 * block + within);
+      u32 skipped;
+      is_inside &= find(enq_matrix_line<ROWS>(8 * block) + within, enq_matrix_half<ROWS>(8 * block), index, skipped);
+      addresses[i] = (N*)(SPACE == ENQ_LOCAL ? memory.p + (u32)index : memory.p + index) + (ACROSS ? quad : paired) + skipped;
+    }
+    return is_inside;
   }
 
   static __device__ __forceinline__ bool starts_pair(N* p) { return ALIGNMENT >= 2 * sizeof(N) || (u64)p % (2 * sizeof(N)) == 0; }
@@ -160,9 +172,11 @@ template <enq_space SPACE_, class N, bool ROWS, bool RIGHT, bool STRIDED, class 
   // Whether the pieces of all members are aligned, which the elements' type may show. `address` is this
   // member's, or the start of local memory after a bad index.
   __device__ __forceinline__ bool is_aligned(u32& address, bool& is_inside) const {
-    N* first = (N*)enq_local_memory;
-    is_inside = find(enq_matrix_member(), at, first);
-    address = (u32)__cvta_generic_to_shared(first);
+    I index = at;
+    u32 skipped;
+    is_inside = find(enq_matrix_line<ROWS>(enq_matrix_member()), enq_matrix_half<ROWS>(enq_matrix_member()), index, skipped);
+    const u32 offset = (u32)((u64)memory.p - (u64)enq_local_memory) + (u32)index * (u32)sizeof(E) + skipped * 2;
+    address = (u32)__cvta_generic_to_shared(enq_local_memory) + (is_inside ? offset : 0);
     return ALIGNMENT >= 16 || __ballot_sync(~0u, address % 16 != 0) == 0;
   }
 #endif
@@ -193,14 +207,14 @@ template <class M, class P> ENQ_FN M enq_matrix_load(P place) {
     }
   }
 #endif
-  const auto read = [](N* p) -> Pair { return p ? enq_space_read<P::SPACE>(p) : 0; };
+  N* at[8];
+  if (!place.find_elements(at)) return M{};
 #pragma unroll
   for (u32 block = 0; block < 4; ++block) {
-    N* const first = place.element(2 * block);
-    N* const second = P::ACROSS ? place.element(2 * block + 1) : first ? first + 1 : 0;
+    N *const first = at[2 * block], *const second = at[2 * block + 1];
     Pair pair;
-    if (P::ACROSS || !P::starts_pair(first)) pair = read(first) | read(second) << 8 * sizeof(N);
-    else pair = first ? enq_space_read<P::SPACE>((Pair*)first) : 0;
+    if (!P::ACROSS && P::starts_pair(first)) pair = enq_space_read<P::SPACE>((Pair*)first);
+    else pair = enq_space_read<P::SPACE>(first) | (Pair)enq_space_read<P::SPACE>(second) << 8 * sizeof(N);
     if constexpr (sizeof(N) == 2) matrix.m0.e[block] = pair;
     else matrix.e[2 * block] = __uint_as_float((u32)pair), matrix.e[2 * block + 1] = __uint_as_float((u32)(pair >> 32));
   }
@@ -225,18 +239,15 @@ template <class P, class M> ENQ_FN void enq_matrix_store(P place, M matrix) {
     }
   }
 #endif
+  N* at[8];
+  if (!place.find_elements(at)) return;
 #pragma unroll
   for (u32 block = 0; block < 4; ++block) {
     Pair pair;
     if constexpr (sizeof(N) == 2) pair = matrix.m0.e[block];
     else pair = __float_as_uint(matrix.e[2 * block]) | (u64)__float_as_uint(matrix.e[2 * block + 1]) << 32;
-    N* const first = place.element(2 * block);
-    N* const second = P::ACROSS ? place.element(2 * block + 1) : first ? first + 1 : 0;
-    if (P::ACROSS || !P::starts_pair(first)) {
-      if (first) enq_cell_store<LOCAL>(first, (N)pair);
-      if (second) enq_cell_store<LOCAL>(second, (N)(pair >> 8 * sizeof(N)));
-    } else if (first) {
-      enq_cell_store<LOCAL>((Pair*)first, pair);
-    }
+    N *const first = at[2 * block], *const second = at[2 * block + 1];
+    if (!P::ACROSS && P::starts_pair(first)) enq_cell_store<LOCAL>((Pair*)first, pair);
+    else enq_cell_store<LOCAL>(first, (N)pair), enq_cell_store<LOCAL>(second, (N)(pair >> 8 * sizeof(N)));
   }
 }

@@ -14,22 +14,23 @@ inline void cvt_rn_bf16x2_f32(U32& to, float high, float low) {
   to = halves[0] | U32{halves[1]} << 16;
 }
 
-// A copy reads at once, and writes only when it is waited for.
-template <class T> void copy_as(U32 offset, Size address) {
+// A copy reads at once, and writes only when it is waited for. If it reads no bytes, it writes zeros.
+template <class T> void copy_as(U32 offset, Size address, U32 read) {
+  if (read != 0 && read != sizeof(T)) fail("the fake device copies all bytes or none");
   T* const target = (T*)shared_address(offset);
-  const T value = *(const T*)address;
+  const T value = read ? *(const T*)address : 0;
   // The write is checked now, and leaves what no kernel may rely on.
   *target = ~value;
   start_copy(target, &value, sizeof value);
 }
-inline void cp_async_ca_shared_global(U32 offset, Size address, int bytes) {
-  if (bytes == 4) return copy_as<U32>(offset, address);
-  if (bytes == 8) return copy_as<Size>(offset, address);
-  copy_as<unsigned __int128>(offset, address);
+inline void cp_async_cg_shared_global(U32 offset, Size address, U32 bytes, U32 read) {
+  if (bytes != 16) fail("`cp.async` cannot copy that many bytes");
+  copy_as<unsigned __int128>(offset, address, read);
 }
-inline void cp_async_cg_shared_global(U32 offset, Size address, int bytes) {
-  if (bytes != 16) fail("`cp.async.cg` copies only 16 bytes");
-  copy_as<unsigned __int128>(offset, address);
+inline void cp_async_ca_shared_global(U32 offset, Size address, U32 bytes, U32 read) {
+  if (bytes == 4) return copy_as<U32>(offset, address, read);
+  if (bytes == 8) return copy_as<Size>(offset, address, read);
+  cp_async_cg_shared_global(offset, address, bytes, read);
 }
 inline void cp_async_commit_group() { commit_copies(); }
 inline void cp_async_wait_group(U32 pending) { wait_for_copies(pending); }

@@ -1,5 +1,7 @@
 //! Cooperative matrices and asynchronous copies in the IR. An accumulator is an array of 8 `f32`.
 
+mod bounds;
+
 use std::panic::Location;
 
 use super::{
@@ -38,6 +40,14 @@ impl MatrixOp {
     /// Whether it needs all work-items of a team.
     pub(crate) fn is_collective(self) -> bool {
         self as u8 <= Self::ReduceColumns as u8
+    }
+
+    /// Whether a stride follows its index.
+    fn has_stride(self) -> bool {
+        matches!(
+            self,
+            Self::LoadRowMajor | Self::LoadColMajor | Self::StoreRowMajor | Self::StoreColMajor
+        )
     }
 }
 
@@ -91,7 +101,7 @@ impl Operand {
 
 impl Stmt {
     /// Whether it is a collective on cooperative matrices.
-    pub(crate) fn needs_team(&self) -> bool {
+    fn needs_team(&self) -> bool {
         matches!(self, Self::Define(_, Rvalue::Op(Op::Matrix(op), _)) if op.is_collective())
     }
 }
@@ -102,10 +112,22 @@ impl Program {
         self.functions.iter().flat_map(|function| &function.body).any(Stmt::needs_team)
     }
 
-    /// After a bad index, `ldmatrix` reads the start of local memory instead, so there must be some.
-    pub(crate) fn reserve_spare_piece(&mut self) {
+    /// Readies its matrices and copies for the emitter. The work-groups have `group_len` work-items, if
+    /// that is fixed. A check that cannot fail is replaced by the `Group`, which stands for nothing.
+    pub(crate) fn prepare_matrices(&mut self, group_len: Option<usize>) {
         if self.needs_teams() {
+            // After a bad index, `ldmatrix` reads the start of local memory instead.
             self.local_bytes = self.local_bytes.max(16);
+        } else if !self.uses(Op::Matrix(MatrixOp::CopyAsync)) {
+            return;
+        }
+        let needless = bounds::needless_checks(self, group_len);
+        for stmt in self.functions.iter_mut().flat_map(|function| &mut function.body) {
+            if let Stmt::Define(_, Rvalue::Op(Op::Matrix(_), args)) = stmt
+                && let [group, rest @ ..] = &mut args[..]
+            {
+                rest.iter_mut().filter(|arg| needless.contains(arg)).for_each(|arg| *arg = *group);
+            }
         }
     }
 }
