@@ -214,7 +214,13 @@ mod tests {
         if let Err(error) = enq_cuda::libraries::NVRTC.open() {
             return println!("skipped: the baselines' kernels compile: no package: {error}");
         }
-        for source in [launch::SOURCE, kernel::SOURCE, batch::SOURCE, scale::SOURCE] {
+        for source in [
+            launch::SOURCE,
+            kernel::SOURCE,
+            batch::SOURCE,
+            scale::SOURCE,
+            kernel::tensor::ATTENTION_SOURCE,
+        ] {
             assert!(cubin(source, 90, &[]).unwrap().starts_with(b"\x7fELF"));
         }
         let dependent = cubin(batch::SOURCE, 90, &[DEPENDENT_LAUNCH.into()]).unwrap();

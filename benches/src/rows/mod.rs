@@ -34,6 +34,7 @@ const SIMD: &str = "a rayon loop over pulp";
 pub(crate) fn all() -> Vec<Row> {
     let areas = [
         basic,
+        kernel::tensor::rows,
         copy::rows,
         batch::rows,
         blas::rows,

@@ -9,8 +9,10 @@
 use anyhow::{Context, Result, ensure};
 use enq::prelude::*;
 
+mod attention;
 mod histogram;
 mod matmul;
+mod mma_gemm;
 mod nbody;
 mod persistent;
 mod reduce;
@@ -20,11 +22,13 @@ mod stencil;
 
 type Example = fn(&Queue) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 8] = [
+const EXAMPLES: [(&str, Example); 10] = [
     ("saxpy", saxpy::example),
     ("reduce", reduce::example),
     ("stencil", stencil::example),
     ("matmul", matmul::example),
+    ("mma-gemm", mma_gemm::example),
+    ("attention", attention::example),
     ("nbody", nbody::example),
     ("histogram", histogram::example),
     ("scan", scan::example),
