@@ -147,7 +147,7 @@ fn launched(input: &DeriveInput, fields: &Fields, rt: &TokenStream) -> syn::Resu
     let values: Vec<_> = (0..parts.len())
         .map(|index| private(&format!("field{index}"), Span::call_site()))
         .collect();
-    let list = nest(parts.iter().map(|part| quote!(<#part as #rt::KernelParam>::Kind)));
+    let list = nest(parts.iter().map(|part| quote!(#rt::kinds::Of<#part>)));
     let pattern = nest(values.iter().map(ToTokens::to_token_stream));
     let bound = parts.iter().zip(&members);
     let bound = nest(bound.map(|(part, member)| quote!(#rt::kinds::given::<#part>(self.#member))));

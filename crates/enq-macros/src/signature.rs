@@ -344,7 +344,7 @@ impl Param {
             ParamKind::Scalar if self.is_plain => quote!(#rt::param::Scalar<#ty>),
             ParamKind::Scalar => {
                 let ty = stand_in(ty, true, rt);
-                quote!(<#ty as #rt::KernelParam>::Kind)
+                quote!(#rt::kinds::Of<#ty>)
             }
             ParamKind::Slice(ty) => quote!(#rt::param::Slice<#ty>),
             ParamKind::Cells(ty) => quote!(#rt::param::Cells<#ty>),

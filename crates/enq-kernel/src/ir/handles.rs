@@ -259,6 +259,10 @@ pub trait Argument: Sized {
 pub trait ReferenceArgument<T>: Argument {}
 
 /// What rustc lets stand for a `&[T]`.
+#[diagnostic::on_unimplemented(
+    message = "this function takes a `&[{T}]`, which nothing may write while it runs",
+    note = "to accept `Cells`, `Local` and rows of matrices too, give the parameter the type `impl Readable<{T}>`"
+)]
 pub trait SliceArgument<T>: Argument {}
 
 impl<T> Argument for Expr<T> {

@@ -124,7 +124,6 @@ pub trait Sliceable {
 pub trait Writable {}
 
 impl<T, const N: usize> Writable for NdCells<T, N> {}
-impl<W: Writable> Writable for &W {}
 
 impl<'a, T> Sliceable for &'a [T] {
     type Part = &'a [T];

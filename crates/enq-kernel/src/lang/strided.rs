@@ -227,6 +227,23 @@ impl<T: Element, const N: usize> NdSlice<T, N> {
     }
 }
 
+/// No type implements it, so that a write to an [`NdSlice`] has this message.
+#[diagnostic::on_unimplemented(
+    message = "an `NdSlice` or a `MatrixSlice` can only be read",
+    label = "this writes one",
+    note = "take an `NdCells` or a `MatrixCells`, or `&mut T` for the work-item's own element"
+)]
+pub trait WrittenIndex {}
+
+#[doc(hidden)]
+impl<T, const N: usize> NdSlice<T, N> {
+    pub fn __set(&self, _index: impl WrittenIndex, _value: T, _access: &__Access<'_>) {}
+
+    pub fn __update<'a>(&self, _index: impl WrittenIndex, _access: &__Access<'_>) -> &'a mut T {
+        crate::__private::phantom()
+    }
+}
+
 #[doc(hidden)]
 impl<T: Element, const N: usize> NdCells<T, N> {
     /// The cell at `index` alone, or none.

@@ -5,10 +5,10 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::NoUninit;
-use enq_core::{AsView, AsViewMut, Element, View, ViewMut};
+use enq_core::{AsView, AsViewMut, Element, Result, View, ViewMut};
 
 use super::arguments::sealed::Scalar;
-use super::param::{self, Param};
+use super::param::{self, Binding, Param, ParamForm, Position};
 use super::parts::{self, Fields};
 use super::{AsElements, AsElementsMut, IntoScalar};
 use crate::lang::for_each_rank;
@@ -79,6 +79,42 @@ pub fn argument<P: KernelParam>(given: Given<'_, P>) -> Argument<'_, P> {
     Argument(given)
 }
 
+/// The parameter of `P`'s kind. Where `P` has none, rustc's error for this type says so, and one for the
+/// associated type would name whatever plain data lacks.
+#[derive(Debug)]
+pub struct Of<P>(PhantomData<P>);
+
+// SAFETY: it passes and accepts exactly what the kind does, which has no own elements or reductions.
+unsafe impl<P: KernelParam> Param for Of<P> {
+    type Given<'a> = Given<'a, P>;
+    type Args<'a> = <P::Kind as Param>::Args<'a>;
+    type Raw = <P::Kind as Param>::Raw;
+    type Resolved = <P::Kind as Param>::Resolved;
+    type Item = Item<P>;
+    const WIDEST: usize = P::Kind::WIDEST;
+
+    fn describe(forms: &mut Vec<ParamForm>) {
+        P::Kind::describe(forms);
+    }
+
+    #[inline(always)]
+    fn bind<'a>(given: Self::Given<'a>, binding: &mut Binding) -> Result<Self::Args<'a>> {
+        P::Kind::bind(given, binding)
+    }
+
+    #[inline(always)]
+    unsafe fn resolve(raw: Self::Raw) -> Self::Resolved {
+        // SAFETY: the caller's promise.
+        unsafe { P::Kind::resolve(raw) }
+    }
+
+    #[inline(always)]
+    unsafe fn item<const DENSE: bool>(resolved: Self::Resolved, position: Position) -> Self::Item {
+        // SAFETY: the caller's promise.
+        unsafe { P::Kind::item::<DENSE>(resolved, position) }
+    }
+}
+
 /// Gives `T` as `Static<fn(&'static ()) -> T>`, where every lifetime that `T` leaves out is `'static`.
 pub type Static<F> = <F as Returns>::Output;
 
@@ -111,7 +147,6 @@ impl<'a, T: KernelType + NoUninit, S: IntoScalar<'a, T> + Scalar> IntoArgument<'
 #[derive(Debug)]
 pub enum Example {}
 
-#[diagnostic::do_not_recommend]
 impl<'a, P: KernelParam> IntoArgument<'a, P> for Example {
     fn into_argument(self) -> Argument<'a, P> {
         match self {}
@@ -169,11 +204,13 @@ arguments! {
 pub struct Array<P, const N: usize>(PhantomData<P>);
 
 // SAFETY: the kind gives an array of what `P`'s does.
+#[diagnostic::do_not_recommend]
 unsafe impl<P: KernelParam, const N: usize> KernelParam for Array<P, N> {
     type Kind = parts::Array<P::Kind, N>;
     type Array<const LEN: usize> = Array<Self, LEN>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<'a, P: KernelParam, V: IntoArgument<'a, P>, const N: usize> IntoArgument<'a, Array<P, N>>
     for [V; N]
 {
@@ -211,6 +248,7 @@ macro_rules! tuples {
         }
 
         // SAFETY: the kind gives a tuple of what those of its parts do.
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($part: KernelParam),*> KernelParam for Tuple<($($part,)*)> {
             type Kind = parts::Struct<Self>;
             type Array<const LEN: usize> = Array<Self, LEN>;
@@ -223,6 +261,7 @@ for_each_rank!(tuples);
 macro_rules! tuple_arguments {
     ($(($($part:ident $value:ident $index:tt)*))*) => {$(
         #[allow(unused_parens, reason = "one body for every length")]
+        #[diagnostic::do_not_recommend]
         impl<'a, $($part: KernelParam, $value: IntoArgument<'a, $part>),*>
             IntoArgument<'a, Tuple<($($part,)*)>> for ($($value,)*)
         {
