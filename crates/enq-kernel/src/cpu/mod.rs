@@ -5,7 +5,7 @@ mod groups;
 mod isa;
 mod range;
 mod reduction;
-pub(crate) mod split;
+mod split;
 mod stack;
 mod work_group;
 
@@ -19,8 +19,9 @@ pub use isa::widest;
 pub use range::run_range;
 
 pub(crate) use reduction::{HostReduction, TOTAL_ALIGNMENT, TOTAL_LANES};
+pub use split::{WorkingCopy, run_split};
 pub(crate) use stack::MAX_PRIVATE_BYTES;
-pub(crate) use work_group::{Geometry, PARTIAL_RESULTS, SUB_GROUP_SIZE, Slots, WorkGroup};
+pub(crate) use work_group::{Geometry, SUB_GROUP_SIZE, Slots, WorkGroup};
 
 use crate::launch::Walk;
 
@@ -62,15 +63,15 @@ pub(crate) const HAS_CPU_CODE: bool = cfg!(feature = "cpu");
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cpu_code {
-    (or $instead:expr; $($code:tt)*) => { $($code)* };
+    ($($code:tt)*) => { $($code)* };
 }
 
 #[cfg(not(feature = "cpu"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cpu_code {
-    (or $instead:expr; $($code:tt)*) => {
-        $instead
+    ($($code:tt)*) => {
+        $crate::__private::gpu_only()
     };
 }
 

@@ -6,6 +6,7 @@
 
 use super::Emitter;
 use super::param::{Param, ParamForm};
+use crate::ir::Ty;
 
 /// How the work-items of a form lie in the range.
 #[derive(Clone, Copy)]
@@ -60,10 +61,25 @@ pub(super) fn elements(params: &[Param]) -> impl Iterator<Item = &Param> + Clone
     params.iter().filter(|param| param.is_element())
 }
 
+/// Whether a pack is one of the language's vectors, which the compiler moves whole by itself.
+fn is_vector(param: &Param, lanes: usize) -> bool {
+    let ty = param.ty.element();
+    matches!(ty, Ty::Int { .. } | Ty::Float(_)) && ty.size() * lanes <= 16
+}
+
+/// The statement that stores the pack which was loaded under `tag`.
+pub(super) fn store_pack(param: &Param, lanes: usize, tag: &str) -> String {
+    let n = format!("{}{tag}", param.index);
+    match is_vector(param, lanes) {
+        true => format!("*at{n} = pack{n};"),
+        false => format!("enq_range_store(at{n}, pack{n});"),
+    }
+}
+
 /// The C++ type of `lanes` neighbouring elements of `param`, which is aligned for the widest accesses.
-pub(super) fn pack_type(param: &Param, lanes: usize) -> String {
+fn pack_type(param: &Param, lanes: usize) -> String {
     let (ty, element) = (param.ty.element(), &param.element);
-    if matches!(ty.size(), 1 | 2 | 4 | 8) && (ty.size() * lanes).is_power_of_two() {
+    if is_vector(param, lanes) {
         return format!("enq_vector<{element}, {lanes}>");
     }
     let align = pack_alignment(ty.size() * lanes).max(ty.align());
@@ -84,10 +100,19 @@ impl Emitter<'_> {
         items: &[WorkItem],
         totals: &str,
     ) {
-        for item in items {
-            self.places(params, axes, item);
-            self.load_elements(params, item);
-        }
+        items.iter().for_each(|item| self.places(params, axes, item));
+        self.run_placed(params, axes, items, totals);
+    }
+
+    /// [`Emitter::run_items`], once the places have been declared.
+    pub(super) fn run_placed(
+        &mut self,
+        params: &[Param],
+        axes: Axes,
+        items: &[WorkItem],
+        totals: &str,
+    ) {
+        items.iter().for_each(|item| self.load_elements(params, item));
         for item in items {
             self.line(item.guard.as_ref().map_or("{".into(), |guard| format!("if ({guard}) {{")));
             self.line(item.declaration(axes));
@@ -153,7 +178,12 @@ impl Emitter<'_> {
                 "{pack}* const at{n} = ({pack}*)(p{i} + {});",
                 first.place(param, axes)
             ));
-            self.line(format!("{pack} pack{n} = *at{n};"));
+            let load = if is_vector(param, lanes) {
+                format!("*at{n}")
+            } else {
+                format!("enq_range_load(at{n})")
+            };
+            self.line(format!("{pack} pack{n} = {load};"));
         }
     }
 

@@ -1,6 +1,6 @@
 //! C++ for the forms of a plain range in which a thread may have several work-items.
 
-use super::elements::{Axes, LINE, WorkItem, elements, pack_alignment};
+use super::elements::{Axes, LINE, WorkItem, elements, pack_alignment, store_pack};
 use super::param::Param;
 use super::{Emitter, RANGE_GROUP};
 
@@ -67,13 +67,10 @@ impl Emitter<'_> {
         self.load_packs(params, axes, &item, lanes);
         self.run_packs(params, axes, &item, lanes, advance);
         for param @ Param { index: i, .. } in elements(params).filter(|param| param.writes()) {
-            let staged = staging(param, lanes).map_or_else(String::new, |(unit, piece)| {
-                format!(
-                    "if (is_whole) enq_staged_store<{}, {piece}>(at{i}, pack{i}, rows); else ",
-                    unit / 4
-                )
+            let staged = staging(param, lanes).map_or_else(String::new, |(_, piece)| {
+                format!("if (is_whole) enq_staged_store<{piece}>(at{i}, pack{i}, rows); else ")
             });
-            self.line(format!("{staged}*at{i} = pack{i};"));
+            self.line(staged + &store_pack(param, lanes, ""));
         }
         if lanes > 1 {
             self.line("} else _Pragma(\"unroll 1\") for (auto next = first; next < end; ++next) {");
@@ -85,34 +82,58 @@ impl Emitter<'_> {
 
     /// [`Form::General`](super::Form::General). A thread's `overlapped` work-items lie a work-group apart,
     /// on the first axis that the grid does not cover.
+    ///
+    /// One loop moves the whole grid over the range. With a loop for each axis, the compiler would keep
+    /// every partial offset in a register.
     pub(super) fn general(&mut self, params: &[Param], axes: Axes, overlapped: usize) {
         let names = ["x", "y", "z"];
-        for (axis, name) in names.into_iter().enumerate().filter(|_| overlapped > 1) {
+        for (axis, name) in names.into_iter().enumerate() {
             let earlier: String =
                 names[..axis].iter().map(|name| format!("!gap_{name} && ")).collect();
-            self.line(format!("const u32 gap_{name} = {earlier}(u64)gridDim.{name} * blockDim.{name} < size.e[{axis}] ? blockDim.{name} : 0;"));
-        }
-        for (axis, name) in names.into_iter().enumerate().rev() {
-            let span = match overlapped {
-                1 => format!("blockDim.{name}"),
-                _ => format!("(blockDim.{name} + {} * gap_{name})", overlapped - 1),
-            };
+            let gap = format!(
+                "{earlier}(u64)gridDim.{name} * blockDim.{name} < size.e[{axis}] ? blockDim.{name} : 0"
+            );
             self.line(format!(
-                "for (u64 {name} = (u64)blockIdx.{name} * {span} + threadIdx.{name}; {name} < size.e[{axis}]; {name} += (u64)gridDim.{name} * {span}) {{"
+                "const u32 gap_{name} = {};",
+                if overlapped > 1 { &gap } else { "0" }
+            ));
+            self.line(format!(
+                "const u32 span_{name} = blockDim.{name} + {} * gap_{name};",
+                overlapped - 1
             ));
         }
+        self.line("#pragma unroll 1");
+        self.line("for (u64 origin_x = 0, origin_y = 0, origin_z = 0; origin_z < size.e[2];) {");
+        for name in names {
+            self.line(format!("const u64 {name} = origin_{name} + (u64)blockIdx.{name} * span_{name} + threadIdx.{name};"));
+        }
+        self.line("if (x < size.e[0] && y < size.e[1] && z < size.e[2]) {");
+        let mut items = vec![WorkItem::at("", names, None)];
+        self.places(params, axes, &items[0]);
         if overlapped > 1 {
             self.line("const u32 gap = gap_x | gap_y | gap_z;");
             self.line("const u64 rest = gap_x ? size.e[0] - x : gap_y ? size.e[1] - y : gap_z ? size.e[2] - z : 0;");
+            self.places(params, axes, &WorkItem::at("_gap", ["gap_x", "gap_y", "gap_z"], None));
         }
-        let later = (1..overlapped).map(|number| WorkItem {
-            tag: format!("_{number}"),
-            at: names.map(|name| format!("{name} + {number} * (u64)gap_{name}")),
-            sizes: None,
-            guard: Some(format!("{number} * gap < rest")),
-        });
-        let items: Vec<_> = std::iter::once(WorkItem::at("", names, None)).chain(later).collect();
-        self.run_items(params, axes, &items, "");
-        names.iter().for_each(|_| self.line("}"));
+        for number in 1..overlapped {
+            for Param { index: i, .. } in elements(params) {
+                self.line(format!(
+                    "const i64 place{i}_{number} = place{i} + {number} * place{i}_gap;"
+                ));
+            }
+            items.push(WorkItem {
+                tag: format!("_{number}"),
+                at: names.map(|name| format!("{name} + {number} * gap_{name}")),
+                sizes: None,
+                guard: Some(format!("{number} * gap < rest")),
+            });
+        }
+        self.run_placed(params, axes, &items, "");
+        self.line("}");
+        self.line("if ((origin_x += (u64)gridDim.x * span_x) < size.e[0]) continue;");
+        self.line("origin_x = 0;");
+        self.line("if ((origin_y += (u64)gridDim.y * span_y) < size.e[1]) continue;");
+        self.line("origin_y = 0, origin_z += (u64)gridDim.z * span_z;");
+        self.line("}");
     }
 }

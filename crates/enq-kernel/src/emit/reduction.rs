@@ -3,7 +3,7 @@
 //! Work-item `i` contributes to slot `i % slots`, after those with lower indices. A thread has one slot, or
 //! one for each lane of a pack, and `prelude/reduction.h` combines them. The grid has a thread for each slot.
 
-use super::elements::{Axes, LINE, WorkItem, elements};
+use super::elements::{Axes, LINE, WorkItem, elements, store_pack};
 use super::param::{Param, ParamForm};
 use super::{Emitter, Form, RANGE_GROUP};
 use crate::ir::{Program, Structure, Ty};
@@ -34,14 +34,17 @@ impl Program {
     fn totals(&self) -> Ty {
         let fields =
             self.reductions.iter().map(|own| ("", self.functions[own.identity].output.clone()));
-        Ty::Struct(Structure { name: Structure::TUPLE, align: 4, fields: fields.collect() }.into())
+        Ty::Struct(Structure { name: Structure::TUPLE, align: 1, fields: fields.collect() }.into())
     }
 
     /// The scratch memory that a launch needs on a GPU. It starts with the tickets.
     pub(crate) fn scratch_bytes(&self) -> usize {
         match self.reductions.len() {
             0 => 0,
-            _ => TICKET_BYTES + (MOST_GROUPS + MOST_BATCHES) * self.totals().size(),
+            _ => {
+                TICKET_BYTES
+                    + (MOST_GROUPS + MOST_BATCHES) * self.totals().size().next_multiple_of(4)
+            }
         }
     }
 }
@@ -114,7 +117,7 @@ impl Emitter<'_> {
         let statements: usize =
             self.program.functions.iter().map(|function| function.body.len()).sum();
         match elements(params).map(|param| param.ty.element().size() * lanes).sum::<usize>() {
-            _ if statements > SHORT_BODY => 1,
+            _ if statements > SHORT_BODY || self.program.may_spin() => 1,
             0..16 => 4,
             16..=32 => 2,
             _ => 1,
@@ -157,8 +160,8 @@ impl Emitter<'_> {
         (0..rounds).for_each(|round| self.load_packs(params, axes, &item(round, ""), lanes));
         for round in 0..rounds {
             self.run_packs(params, axes, &item(round, " + lane"), lanes, "");
-            for Param { index: i, .. } in elements(params).filter(|param| param.writes()) {
-                self.line(format!("*at{i}_{round} = pack{i}_{round};"));
+            for param in elements(params).filter(|param| param.writes()) {
+                self.line(store_pack(param, lanes, &format!("_{round}")));
             }
         }
     }

@@ -29,11 +29,17 @@ impl Program {
         let mut stmts = self.functions.iter().flat_map(|function| &function.body);
         if !stmts.clone().any(|stmt| self.checks_faults(stmt)) {
             FaultScope::None
-        } else if stmts.any(|stmt| self.communicates(stmt)) {
+        } else if stmts.any(|stmt| self.communicates(stmt)) || self.merges_may_spin() {
             FaultScope::Launch
         } else {
             FaultScope::Own
         }
+    }
+
+    /// Whether a reduction's operation could spin on what a work-item that has stopped never gave it.
+    fn merges_may_spin(&self) -> bool {
+        let mut stmts = self.reductions.iter().flat_map(|own| &self.functions[own.merge].body);
+        stmts.any(|stmt| self.checks_faults(stmt))
     }
 
     /// Whether this operation looks for a fault.

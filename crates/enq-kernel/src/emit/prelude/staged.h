@@ -3,11 +3,10 @@
 // Stored by its own lane, a pack would reach the cache in many parts of sectors. So the lanes exchange
 // them through `stage`, PIECE units of each at a time, and neighbouring lanes store neighbouring units.
 // Each lane's row of `stage` has an odd number of units, which keeps the lanes in different banks.
-template <u32 WORDS, u32 PIECE, class P> ENQ_FN void enq_staged_store(P* to, const P& pack, void* stage) {
-  typedef enq_vector<u32, WORDS> Unit;
+template <u32 PIECE, class P> ENQ_FN void enq_staged_store(P* to, const P& pack, void* stage) {
+  typedef typename enq_range_units<P>::Unit Unit;
   constexpr u32 UNITS = sizeof(P) / sizeof(Unit), PITCH = PIECE | 1;
-  union { P whole; Unit units[UNITS]; } own;
-  own.whole = pack;
+  const enq_range_units<P> own = {pack};
   const u32 lane = enq_lane();
   Unit* const rows = (Unit*)stage;
   Unit* const first = (Unit*)(to - lane);
