@@ -42,7 +42,7 @@ pub(super) fn tanh(bench: &Bench, len: usize) -> Result<Contest> {
 }
 
 /// Computes a new SIMD vector of `y` from the old one and the matching vector of `x`.
-trait Update: Copy + Send + Sync {
+pub(super) trait Update: Copy + Send + Sync {
     fn apply<S: Simd>(self, simd: S, x: S::f32s, y: S::f32s) -> S::f32s;
 }
 
@@ -96,7 +96,7 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; 
     sum
 }
 
-fn by_hand<U: Update>(
+pub(super) fn by_hand<U: Update>(
     update: U,
     x: &[f32],
     y: &std::rc::Rc<[f32]>,

@@ -8,6 +8,7 @@ pub(crate) mod compile;
 mod copy;
 mod cpu;
 mod cpu_groups;
+mod cpu_ranges;
 mod eltwise;
 pub(crate) mod kernel;
 mod lapack;
@@ -44,6 +45,8 @@ pub(crate) fn all() -> Vec<Row> {
         bnorm::rows,
         scale::rows,
         cpu_groups::rows,
+        cpu_ranges::rows,
+        kernel::ranges::rows,
     ];
     areas.into_iter().flat_map(|rows| rows()).collect()
 }

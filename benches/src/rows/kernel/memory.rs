@@ -98,7 +98,7 @@ fn check_total(x: &[u32]) -> impl Fn(&Output<u32>) -> Result<()> + use<> {
 }
 
 /// The copy moves as many `words` as the kernel does: it reads half of them, and writes half.
-fn against_copy<C: Contender + 'static>(
+pub(super) fn against_copy<C: Contender + 'static>(
     enq: (C, impl Fn(&C::Output) -> Result<()> + 'static),
     stream: &Stream,
     words: usize,

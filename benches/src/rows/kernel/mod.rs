@@ -4,6 +4,7 @@
 pub(super) mod arithmetic;
 pub(super) mod gemv;
 pub(super) mod memory;
+pub(super) mod ranges;
 pub(crate) mod tensor;
 
 use std::rc::Rc;
