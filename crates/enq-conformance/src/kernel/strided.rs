@@ -30,7 +30,8 @@ struct Strides<const N: usize> {
 }
 
 impl<const N: usize> Strides<N> {
-    /// The axes lie in any order and direction, and may have gaps. If `repeats`, one may have a stride of 0.
+    /// The axes lie in any order and direction, and may have gaps. One of size 1 may have any stride. If
+    /// `repeats`, one may have a stride of 0.
     fn random(sizes: [usize; N], repeats: bool, rng: &mut fastrand::Rng) -> Self {
         let (mut order, mut strides, mut reach) = (Vec::from_iter(0..N), [0; N], 1);
         rng.shuffle(&mut order);
@@ -38,6 +39,9 @@ impl<const N: usize> Strides<N> {
             reach += rng.isize(0..2);
             strides[axis] = if rng.bool() { reach } else { -reach };
             reach *= sizes[axis].max(1) as isize;
+            if sizes[axis] == 1 && rng.bool() {
+                strides[axis] = [isize::MIN, isize::MAX][rng.usize(..2)];
+            }
         }
         Self { sizes, strides }
     }
