@@ -93,6 +93,20 @@ fn approximations_keep_five_digits_and_the_limits() {
 }
 
 #[test]
+fn sin_cos_gives_the_bits_of_sin_and_cos() {
+    for [x] in arguments::<1>(&DOUBLE).into_iter().filter(|[x]| x.is_finite()) {
+        let (sin, cos) = enq_math::f64::sin_cos(x);
+        let apart = [enq_math::f64::sin(x), enq_math::f64::cos(x)];
+        assert_eq!([sin, cos].map(f64::to_bits), apart.map(f64::to_bits), "{x:e}");
+    }
+    for x in arguments::<1>(&SINGLE).into_iter().map(|[x]| x as f32).filter(|x| x.is_finite()) {
+        let (sin, cos) = enq_math::f32::sin_cos(x);
+        let apart = [enq_math::f32::sin(x), enq_math::f32::cos(x)];
+        assert_eq!([sin, cos].map(f32::to_bits), apart.map(f32::to_bits), "{x:e}");
+    }
+}
+
+#[test]
 fn bounded_functions_reach_their_limits_and_never_pass_them() {
     for function in [single::tanh, single::tanh_approx, single::erf] {
         assert_eq!([-f32::INFINITY, f32::INFINITY].map(function), [-1.0, 1.0]);

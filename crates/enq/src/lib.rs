@@ -94,6 +94,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/eltwise.md")]
 #[doc = include_str!("../../../docs/batches.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
+#[doc = include_str!("../../../docs/methods.md")]
 #[doc = include_str!("../../../docs/progress.md")]
 #[doc = include_str!("../../../docs/tracing.md")]
 mod manual {}

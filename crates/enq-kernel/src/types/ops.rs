@@ -2,7 +2,7 @@
 //!
 //! The macro calls these by their full path, so that no inherent method of the same name is picked.
 //! None is a method, and programs do not import them. `emit` has the GPU's twin of each.
-#![expect(missing_docs, reason = "the public traits list them, and `docs/kernels.md` defines them")]
+#![expect(missing_docs, reason = "the public traits list them, and the manual defines them")]
 
 use enq_core::Element;
 
@@ -28,7 +28,7 @@ pub trait Comparable: KernelType {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be cast in kernel code",
-    note = "numbers, `bool` and enums can"
+    note = "numbers, `bool` and enums can. For a vector, write `.cast::<T>()`"
 )]
 pub trait Castable: KernelType {
     fn cast<U: Real>(value: Self) -> U;
@@ -62,7 +62,7 @@ pub trait Bits: KernelType {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an integer or a float",
-    note = "bound it by `Real`, `Int` or `Float`"
+    note = "bound a generic type by `Real`, `Int` or `Float`. Compare vectors with `simd_lt` and its kin, and cast one with `.cast::<T>()`"
 )]
 pub trait Real: Number + Castable + PartialOrd + std::fmt::Debug {
     const MIN: Self;

@@ -11,14 +11,14 @@ use crate::refuse;
 
 const COMPARISONS: &str = "eq ne lt le gt ge";
 /// Methods that only look at their receiver.
-const INSPECTING: &str = "len is_empty is_some is_none";
-const ATOMIC: &str = "scoped load store swap compare_and_swap fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
+pub(super) const INSPECTING: &str = "len is_empty is_some is_none";
+pub(super) const ATOMIC: &str = "scoped load store swap compare_and_swap fetch_add fetch_sub fetch_min fetch_max fetch_and fetch_or fetch_xor";
 
 /// An index past every argument, for a result that depends on none of them.
 const NONE: usize = usize::MAX;
 
 /// The methods of `Item` and `Group`: how the result varies, and who must call them together.
-const POSITIONAL: [(&str, (Level, usize), Option<Level>); 13] = [
+pub(super) const POSITIONAL: [(&str, (Level, usize), Option<Level>); 13] = [
     (
         "global_size group_size group_count group_len sub_group_size sub_group_count",
         (Level::Root, 1),
@@ -210,8 +210,10 @@ pub(super) fn method(call: &syn::ExprMethodCall, args: usize, on_group: bool) ->
         }
         _ if listed(INSPECTING, &name) => operator(&name, span),
         _ if listed(super::parts::METHODS, &name) => super::parts::op(&name, span),
-        ("to_f32", _) => cast(quote!(::core::primitive::f32), span),
-        ("to_f64", _) => cast(quote!(::core::primitive::f64), span),
+        _ if listed(numeric::CONVERSIONS, &name) => {
+            let to = format_ident!("{}", name.trim_start_matches("to_"));
+            cast(quote!(::core::primitive::#to), span)
+        }
         ("atomic", _) => {
             let path = quote_spanned!(span=> Shared::checked_atomic);
             let op = Op::pure(&name, CpuForm::Runtime { path, faults: true });
@@ -259,10 +261,6 @@ pub(super) fn of_type(name: &str, function: &str, owner: &TokenStream, span: Spa
 
 /// A function without a receiver, such as `T::from_f64`.
 pub(super) fn on_type(name: &str, owner: &TokenStream, span: Span) -> Option<Op> {
-    match name {
-        "from_f64" | "from_f32" => Some(of_type("cast", name, owner, span)),
-        "from_bits" | "splat" | "from_array" | "new" => Some(of_type(name, name, owner, span)),
-        _ if listed(numeric::CONSTRUCTORS, name) => Some(of_type(name, name, owner, span)),
-        _ => None,
-    }
+    let op = if listed("from_f32 from_f64", name) { "cast" } else { name };
+    numeric::is_on_type(name).then(|| of_type(op, name, owner, span))
 }

@@ -7,7 +7,7 @@ use super::builtin::listed;
 use crate::hir::{CpuForm, Level, Op};
 
 /// Their names, whether the sub-group must call them together, and whether they check indices.
-const METHODS: [(&str, bool, bool); 4] = [
+pub(super) const METHODS: [(&str, bool, bool); 4] = [
     (
         "load_row_major load_col_major gather_row_major gather_col_major \
          store_row_major store_col_major scatter_row_major scatter_col_major",

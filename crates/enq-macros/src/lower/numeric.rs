@@ -79,12 +79,32 @@ pub(super) const VECTOR: [Family; 5] = [
 const FAULTING: &str = "div rem div_ceil div_euclid rem_euclid checked_step";
 /// The operations that are also methods with `wrapping_` before their names.
 pub(super) const WRAPPING: &str = "add sub mul div rem neg shl shr abs pow";
-/// The functions of the family `Numeric` that are called on a type.
-pub(super) const CONSTRUCTORS: &str = "cis from_polar from_parts from_real";
+/// The methods that are casts.
+pub(super) const CONVERSIONS: &str = "to_f32 to_f64";
+
+/// The functions without a receiver, after the types that have them.
+pub(super) const ON_TYPES: [(&str, &str); 6] = [
+    ("integers and floats", "from_f32(x) from_f64(x)"),
+    ("floats, and their vectors", "from_bits(bits)"),
+    ("floats and complex numbers", "from_parts(re,im) from_real(re)"),
+    ("`Complex`", "cis(angle) from_polar(radius,angle)"),
+    ("`Complex`, `Vec2`, `Vec3` and `Vec4`", "new(..)"),
+    ("vectors and masks", "splat(x) from_array(lanes)"),
+];
+/// Those of them that belong to the IR's family `Numeric`.
+const CONSTRUCTORS: &str = "cis from_polar from_parts from_real";
+
+/// Whether `name` is among these names, each of which may be followed by arguments.
+fn has(methods: &str, name: &str) -> bool {
+    methods.split_whitespace().any(|entry| entry.split('(').next() == Some(name))
+}
+
+pub(super) fn is_on_type(name: &str) -> bool {
+    ON_TYPES.iter().any(|(_, functions)| has(functions, name))
+}
 
 fn find<'f>(families: &'f [Family], name: &str) -> Option<&'f Family> {
-    let is_named = |entry: &str| entry.split('(').next() == Some(name);
-    families.iter().find(|family| family.methods.split_whitespace().any(is_named))
+    families.iter().find(|family| has(family.methods, name))
 }
 
 impl Family {
