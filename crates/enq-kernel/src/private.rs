@@ -5,9 +5,11 @@ pub use enq_core::{AsView, AsViewMut, Buffer, Element};
 pub use enq_macros::{device_fn, kernel};
 
 pub use crate::__cpu_code as cpu_code;
-pub use crate::cpu::{
-    Faults, HostLaunch, HostResult, WorkingCopy, gpu_only, run_groups, run_range, run_split, widest,
+pub use crate::cpu::split::{
+    Argument, HAS_ATOMICS, LocalArray, PerItem, SYNCHRONISES, WorkItems, WorkingCopy, run_split,
+    without_barriers,
 };
+pub use crate::cpu::{Faults, HostLaunch, HostResult, gpu_only, run_groups, run_range, widest};
 pub use crate::lang::{Shared, contribute, indexing};
 pub use crate::lang::{parts, uniform};
 pub use crate::launch::parts::{Fields, Struct};

@@ -175,6 +175,7 @@ mod subject {
     #[kernel]
     pub(crate) fn all_return(g: Group, x: &[u32], y: &mut u32) {
         let (mut share, others) = (1000, g.group_len() as u32 - 1);
+        g.barrier();
         *y = x[g.global_id(0)];
         if g.local_id(0) == 0 {
             return;
@@ -316,9 +317,10 @@ case!(branch_type, split: false, |x| vec![44; x.len()]);
 case!(collectives, split: true, |x| {
     let greatest = |x: &[u32]| x.iter().copied().max().unwrap_or(0);
     let rounds = (0..).find(|rounds| greatest(x) >> rounds <= 9).unwrap_or(0);
+    let partial = |first| x.iter().skip(first).step_by(16).map(|&own| own as f32 / 7.0).sum::<f32>();
     let common = x[5.min(x.len() - 1)] * x.len() as u32
         + total(x)
-        + x.iter().map(|&own| own as f32 / 7.0).sum::<f32>().to_bits() % 1024
+        + (0..16).map(partial).sum::<f32>().to_bits() % 1024
         + rounds
         + if x.iter().all(|own| own >> rounds > 3) { 0 } else { 100 };
     per_item(x, |own| total(&x[..own]) + 3 * greatest(&x[..=own]) + common)
@@ -343,7 +345,7 @@ case!(large, split: true, |x| per_item(x, |own| 3 * x[own] + 2));
 case!(handles, split: true, |x| per_item(x, |own| ahead(x, own, 3)));
 case!(reference, split: false, |x| per_item(x, |own| x[own] + 1));
 case!(late_value, split: false, <[u32]>::to_vec);
-case!(sub_groups, split: false, |x| x.chunks(32).flat_map(|x| vec![total(x); x.len()]).collect());
+case!(sub_groups, split: true, |x| x.chunks(32).flat_map(|x| vec![total(x); x.len()]).collect());
 case!(tickets, split: false, |x| vec![1; x.len()]);
 
 /// Reverses each square of the range. Outside the shape of `x`, it reads zeros.

@@ -12,6 +12,7 @@ use crate::cell_reads::CellReads;
 use crate::hir::{Level, LocalId, private};
 use crate::options::Options;
 use crate::print::{Printer, faults, isa, nest, split_kernel};
+use crate::print::{effects, first_allowed, is_split, split_function};
 use crate::signature::{self, FunctionKind, Param, ParamKind};
 use crate::split::{Split, split};
 use crate::tokens::parenthesise_groups;
@@ -59,11 +60,24 @@ pub(crate) fn expand(
     let constants = function.constants(&requirements);
     let printer = Printer::new(&function.rt, &body);
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer, function_kind));
+    let splits = match function.grouped && !options.gpu_only {
+        true => split(
+            &body,
+            &function.params,
+            function_kind,
+            matches!(item.sig.output, ReturnType::Type(..)),
+        ),
+        false => Vec::new(),
+    };
+    let effects = effects(&function.rt, &body);
+    // Only a device function is called in its split form, so that a kernel has just one.
+    let as_callee = function.grouped.then(|| {
+        let splits = if function_kind == FunctionKind::DeviceFn { &splits[..] } else { &[] };
+        split_function(&function.rt, splits, &function.params, &item.sig.generics, &function.output)
+    });
     let (members, outer) = match (function_kind, &options.group_size) {
         (FunctionKind::Kernel, size) if size.is_none() || function.grouped => {
-            let runs_groups = function.grouped && !options.gpu_only;
-            let split = runs_groups.then(|| split(&body, &function.params)).flatten();
-            (function.entries(size.as_ref(), options.gpu_only, split.as_ref()), function.launcher())
+            (function.entries(size.as_ref(), options.gpu_only, &splits), function.launcher())
         }
         _ if options.gpu_only && function_kind == FunctionKind::DeviceFn => {
             return refuse(name, "only a kernel can be `gpu_only`");
@@ -95,7 +109,7 @@ pub(crate) fn expand(
             unused_unsafe, unused_imports, path_statements, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
         )]
         impl #name {
-            #constants #cpu #gpu #members
+            #constants #effects #as_callee #cpu #gpu #members
         }
 
         const _: ::core::primitive::u8 = #name::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
@@ -246,7 +260,7 @@ impl<'a> Function<'a> {
         &self,
         group_size: Option<&syn::Expr>,
         gpu_only: bool,
-        split: Option<&Split>,
+        splits: &[Split],
     ) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
@@ -264,21 +278,28 @@ impl<'a> Function<'a> {
             false => (quote!(run_range::<#param_types>), vec![body(quote!())]),
         };
         let [launch, args] = ["launch", "args"].map(|name| private(name, Span::call_site()));
-        let on_host = match split {
-            _ if gpu_only => quote!({ let _ = (#launch, #args); #rt::gpu_only() }),
-            None => quote!(unsafe { #rt::#run(#launch, #args, #(#bodies),*) }),
-            Some(split) => {
-                let kernel = split_kernel(rt, split, self.params.len());
-                let size = group_size.map_or_else(
-                    || quote!(::core::option::Option::None),
-                    |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))),
-                );
-                quote!(#rt::cpu_code!(unsafe { #rt::run_split::<#param_types>(#launch, #args, || #size, #kernel) }))
-            }
+        let size = group_size.map_or_else(
+            || quote!(::core::option::Option::None),
+            |size| quote!(::core::option::Option::Some(#rt::Extent::from(const { #size }))),
+        );
+        let run_split = |split: &Split| {
+            let kernel = split_kernel(rt, split, &self.params);
+            quote!(#rt::cpu_code!(or #rt::gpu_only(); unsafe { #rt::run_split::<#param_types>(#launch, #args, || #size, #kernel) }))
+        };
+        let on_host = match gpu_only {
+            true => quote!({ let _ = (#launch, #args); #rt::gpu_only() }),
+            false => first_allowed(
+                rt,
+                splits,
+                run_split,
+                quote!(unsafe { #rt::#run(#launch, #args, #(#bodies),*) }),
+            ),
         };
         // The program's lints are reported for `__cpu`, which other kernels call and so is always there.
-        let (is_split, quiet) =
-            (split.is_some(), split.map(|_| quote!(#[allow(warnings, unused, nonstandard_style)])));
+        let (is_split, quiet) = (
+            is_split(rt, splits),
+            splits.first().map(|_| quote!(#[allow(warnings, unused, nonstandard_style)])),
+        );
         let definition = private("definition", Span::call_site());
         let group_size = group_size.map_or_else(
             || quote!(::core::option::Option::None),

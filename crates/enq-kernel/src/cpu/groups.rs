@@ -1,7 +1,7 @@
 //! An nd-range on the CPU. A work-group keeps its thread until it ends, which makes work-groups
 //! parallel. Unless the kernel is [split](super::split), each work-item is a resumable state.
 
-use std::collections::TryReserveError;
+use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -43,12 +43,22 @@ pub unsafe fn run_groups<P: Param, F: Future<Output = ()>, G: Future<Output = ()
     })
 }
 
+/// A thread claims work-groups with up to so many work-items at once. A claim is an atomic operation
+/// that threads contend for, which takes longer than a small group does.
+const CLAIMED_ITEMS: usize = 8192;
+/// Claims shrink towards the end of a launch, so that each thread can still make this many.
+const CLAIMS_LEFT: usize = 4;
+
+/// So many bytes could not be allocated for the variables of a work-group.
+#[derive(Clone, Copy, Debug)]
+pub struct NoRoom(pub(super) usize);
+
 /// One thread's part in a launch.
 pub(super) struct Worker<'a> {
     plan: &'a HostPlan,
     group: WorkGroup,
-    /// Gives the linear index of each work-group that the thread is to run.
-    pub(super) next: &'a dyn Fn() -> Option<usize>,
+    /// Gives the id of each work-group that the thread is to run.
+    pub(super) next: &'a dyn Fn() -> Option<[usize; 3]>,
     root: &'a RootBarrier,
     /// The faults that the launch's threads have published.
     pub(super) failed: &'a LaunchFaults,
@@ -70,7 +80,7 @@ unsafe fn work<P: Param, F: Future<Output = ()>>(
     worker: &Worker<'_>,
     resolved: P::Resolved,
     kernel: &impl Fn(&'static Faults, P::Item) -> F,
-) -> Result<(), TryReserveError> {
+) -> Result<(), NoRoom> {
     let Worker { group: shared, next, root, failed, .. } = worker;
     let geometry = worker.geometry();
     // SAFETY: `worker` outlives this call.
@@ -78,9 +88,11 @@ unsafe fn work<P: Param, F: Future<Output = ()>>(
     // SAFETY: only `items` keeps the reference, and that is dropped first.
     let faults: &'static Faults = unsafe { std::ptr::NonNull::from(&own_faults).as_ref() };
     let mut items: Vec<Option<F>> = Vec::new();
-    items.try_reserve_exact(geometry.len)?;
-    while let Some(index) = next() {
-        geometry.start(index);
+    items
+        .try_reserve_exact(geometry.len)
+        .or(Err(NoRoom(size_of::<F>().saturating_mul(geometry.len))))?;
+    while let Some(id) = next() {
+        geometry.start(id);
         items.clear();
         for z in 0..geometry.size[2] {
             for y in 0..geometry.size[1] {
@@ -142,14 +154,16 @@ fn run_to_barrier<F: Future<Output = ()>>(
     barrier
 }
 
-type Work<'a> = dyn Fn(&Worker<'_>) -> Result<(), TryReserveError> + Sync + 'a;
+type Work<'a> = dyn Fn(&Worker<'_>) -> Result<(), NoRoom> + Sync + 'a;
 
 pub(super) fn distribute(launch: &HostLaunch<'_>, work: &Work<'_>) -> HostResult {
     let plan = &launch.plan;
-    let groups: usize = (0..3).map(|axis| plan.global[axis] / plan.group_size[axis]).product();
+    let count @ [across, down, _] = [0, 1, 2].map(|axis| plan.global[axis] / plan.group_size[axis]);
+    let groups: usize = count.iter().product();
+    let id_of = |index: usize| [index % across, index / across % down, index / across / down];
     let (root, failed, no_memory) =
         (RootBarrier::new(groups), LaunchFaults::default(), OnceLock::new());
-    let run = |next: &dyn Fn() -> Option<usize>| {
+    let run = |next: &dyn Fn() -> Option<[usize; 3]>| {
         let worker =
             Worker { plan, group: WorkGroup::new(plan), next, root: &root, failed: &failed };
         if let Err(error) = work(&worker) {
@@ -161,21 +175,39 @@ pub(super) fn distribute(launch: &HostLaunch<'_>, work: &Work<'_>) -> HostResult
     if plan.resident || groups == 1 {
         launch.on_threads(groups, &|index| {
             let _member = Participant(&root);
-            let own = std::cell::Cell::new(Some(index));
+            let own = Cell::new(Some(id_of(index)));
             run(&|| own.take());
         })?;
     } else {
-        // Threads claim work-groups one at a time and in order, so a group that waits for an earlier one
-        // finds it running or done.
-        let claimed = AtomicUsize::new(0);
-        launch.for_each(launch.cores.count().min(groups), &|_| {
-            run(&|| Some(claimed.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < groups));
+        // Threads claim work-groups in order, and run them in order. So the earliest group that has not
+        // ended is always running, and a group can wait for an earlier one.
+        let (claimed, threads) = (AtomicUsize::new(0), launch.cores.count().min(groups));
+        let most = CLAIMED_ITEMS.div_ceil(plan.group_size.iter().product());
+        launch.for_each(threads, &|_| {
+            let (left, id, seen) = (Cell::new(0), Cell::new([0; 3]), Cell::new(0));
+            run(&|| {
+                if left.get() == 0 {
+                    let wanted = ((groups - seen.get()) / (CLAIMS_LEFT * threads)).clamp(1, most);
+                    let first = claimed.fetch_add(wanted, Ordering::Relaxed).min(groups);
+                    seen.set(first.saturating_add(wanted).min(groups));
+                    left.set((seen.get() - first).checked_sub(1)?);
+                    id.set(id_of(first));
+                } else {
+                    left.set(left.get() - 1);
+                    id.set(match id.get() {
+                        [x, y, z] if x + 1 < across => [x + 1, y, z],
+                        [_, y, z] if y + 1 < down => [0, y + 1, z],
+                        [_, _, z] => [0, 0, z + 1],
+                    });
+                }
+                Some(id.get())
+            });
         })?;
     }
-    if let Some(error) = no_memory.into_inner() {
+    if let Some(NoRoom(bytes)) = no_memory.into_inner() {
         let remedy = "Use smaller work-groups, or smaller arrays";
         Err(BoxError::from(format!(
-            "the variables of a work-group do not fit: {error}. {remedy}"
+            "the variables of a work-group do not fit: {bytes} bytes could not be allocated. {remedy}"
         )))?;
     }
     Ok(failed)

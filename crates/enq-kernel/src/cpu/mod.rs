@@ -5,7 +5,7 @@ mod groups;
 mod isa;
 mod range;
 mod reduction;
-mod split;
+pub(crate) mod split;
 mod stack;
 mod work_group;
 
@@ -19,9 +19,8 @@ pub use isa::widest;
 pub use range::run_range;
 
 pub(crate) use reduction::{HostReduction, TOTAL_ALIGNMENT, TOTAL_LANES};
-pub use split::{WorkingCopy, run_split};
 pub(crate) use stack::MAX_PRIVATE_BYTES;
-pub(crate) use work_group::{Geometry, SUB_GROUP_SIZE, Slots, WorkGroup};
+pub(crate) use work_group::{Geometry, PARTIAL_RESULTS, SUB_GROUP_SIZE, Slots, WorkGroup};
 
 use crate::launch::Walk;
 
@@ -63,15 +62,15 @@ pub(crate) const HAS_CPU_CODE: bool = cfg!(feature = "cpu");
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cpu_code {
-    ($($code:tt)*) => { $($code)* };
+    (or $instead:expr; $($code:tt)*) => { $($code)* };
 }
 
 #[cfg(not(feature = "cpu"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __cpu_code {
-    ($($code:tt)*) => {
-        $crate::__private::gpu_only()
+    (or $instead:expr; $($code:tt)*) => {
+        $instead
     };
 }
 

@@ -7,10 +7,13 @@ use std::task::Poll;
 use enq_core::ExecutionScope;
 
 use super::HostPlan;
+use crate::launch::LOCAL_ALIGNMENT;
 use crate::types::ops::Real;
-use crate::{Vec4, launch::LOCAL_ALIGNMENT};
 
 pub(crate) const SUB_GROUP_SIZE: usize = 32;
+/// A reduction first combines, in order, the values whose indices are equal modulo this, as the lanes of
+/// a vector do. It then combines those partial results in order.
+pub(crate) const PARTIAL_RESULTS: usize = 16;
 
 /// A work-group's place in the launch. It is apart from the [`WorkGroup`], so that a thread can keep it
 /// where the compiler sees that no store of the kernel changes it.
@@ -29,12 +32,17 @@ pub(crate) struct WorkGroup {
     pub(super) paused: Cell<ExecutionScope>,
     /// The slots for the sub-group's collectives, and then those for the work-group's.
     exchanges: [Exchange; 2],
-    local: Box<[Cell<Vec4<u32>>]>,
+    local: Box<[Cell<CacheLine>]>,
+    local_bytes: usize,
     static_local_bytes: usize,
     /// The kernel's own arrays that have been asked for: where in the source, of what type, and
     /// where each ends.
     arrays: RefCell<Vec<(usize, TypeId, usize)>>,
 }
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
 
 /// Two sets of slots, used in turn: a work-item may reach its next collective before the others
 /// have read the result of this one.
@@ -70,17 +78,12 @@ impl Geometry {
         unsafe { &*self.shared }
     }
 
-    /// Resets the state for the work-group with this linear index.
+    /// Resets the state for the work-group with this id.
     #[inline(always)]
-    pub(super) fn start(&self, index: usize) {
-        self.id.set(position(index, self.count[0], self.count[1]));
+    pub(super) fn start(&self, id: [usize; 3]) {
+        self.id.set(id);
         self.shared().clear_local();
     }
-}
-
-#[inline]
-fn position(index: usize, across: usize, down: usize) -> [usize; 3] {
-    [index % across, index / across % down, index / across / down]
 }
 
 impl WorkGroup {
@@ -93,15 +96,22 @@ impl WorkGroup {
         Self {
             paused: Cell::new(ExecutionScope::WorkGroup),
             exchanges: [exchange(SUB_GROUP_SIZE), exchange(len)],
-            local: vec![Cell::new(Vec4::splat(0)); plan.local_bytes.div_ceil(LOCAL_ALIGNMENT)]
-                .into(),
+            local: vec![Cell::new(CacheLine([0; 64])); plan.local_bytes.div_ceil(64)].into(),
+            local_bytes: plan.local_bytes,
             static_local_bytes: plan.static_local_bytes,
             arrays: RefCell::default(),
         }
     }
 
+    /// Clears the arrays that have been laid out, and those of the parameters. The rest was never written.
     fn clear_local(&self) {
-        self.local.iter().for_each(|word| word.set(Vec4::splat(0)));
+        let laid_out = self.arrays.borrow().last().map_or(0, |array| array.2);
+        for bytes in [0..laid_out, self.static_local_bytes..self.local_bytes] {
+            if !bytes.is_empty() {
+                // SAFETY: both ranges lie in local memory, which is made of cells.
+                unsafe { self.local(bytes.start).write_bytes(0, bytes.len()) };
+            }
+        }
     }
 
     /// The address `offset` bytes into local memory.

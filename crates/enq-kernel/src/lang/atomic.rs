@@ -90,6 +90,7 @@ pub enum fence {}
 impl fence {
     /// It may be called by any work-item alone.
     pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: u8 = u8::MAX;
+    pub const __EFFECTS: u8 = crate::cpu::split::HAS_ATOMICS;
 
     #[inline(always)]
     pub fn __cpu(_: &Faults, order: MemoryOrder, scope: MemoryScope) {

@@ -7,7 +7,7 @@ use enq_core::ExecutionScope::{self, Root, SubGroup, WorkGroup};
 
 use super::Group;
 use crate::KernelType;
-use crate::cpu::{SUB_GROUP_SIZE, Slots};
+use crate::cpu::{PARTIAL_RESULTS, SUB_GROUP_SIZE, Slots};
 use crate::ir::{Constant, Numeric, Ty};
 use crate::types::kernel_type;
 use crate::types::ops::{Int, Real, sealed::Sealed};
@@ -65,13 +65,26 @@ combinations! {
     BitXor: Int, xor Xor, T::ZERO;
 }
 
+/// What the work-item `own` puts in its slot: a partial result, or if it is the last, the whole result.
+#[inline(always)]
+fn reduce<T: Real, C: Combine<T>>(slots: Slots, own: usize, value: T) -> T {
+    let before = own.checked_sub(PARTIAL_RESULTS);
+    let partial = before.map_or(value, |before| C::combine(slots.get(before), value));
+    if own + 1 < slots.len() {
+        return partial;
+    }
+    slots.set(own, partial);
+    let last_of = |first: usize| slots.get(own - (own - first) % PARTIAL_RESULTS);
+    (1..PARTIAL_RESULTS.min(own + 1)).map(last_of).fold(last_of(0), C::combine)
+}
+
 /// Defines the collectives that work-groups and sub-groups both have.
 macro_rules! collectives {
     ($scope:ident $what:literal $position:literal: $reduce:ident $inclusive:ident $exclusive:ident $broadcast:ident $any:ident $all:ident) => {
         #[doc = concat!("The values of the whole ", $what, ", combined.")]
         #[inline(always)]
         pub async fn $reduce<T: Real, C: Combine<T>>(self, value: T, _how: C) -> T {
-            let (slots, _) = self.scan::<T, C>($scope, value).await;
+            let (slots, _) = self.exchange($scope, |slots, own| reduce::<T, C>(slots, own, value)).await;
             slots.get(slots.len() - 1)
         }
 

@@ -53,6 +53,12 @@ impl Printer<'_> {
                     (self.apply(op, &args, faults, span), op.sync.map(|_| quote!(.await)));
                 quote_spanned!(span=> #call #wait)
             }
+            Kind::Call(callee, args) if callee.cooperative && self.is_split.get() => {
+                let (rt, path, generics) = (self.rt, &callee.path, &callee.generics);
+                let args = args.iter().map(|arg| self.cpu(arg));
+                let call = quote_spanned!(span=> #path::__cpu #generics(#faults, (), #(#args),*));
+                quote!(#rt::without_barriers(#call))
+            }
             Kind::Call(callee, args) => {
                 let (path, generics, args) =
                     (&callee.path, &callee.generics, args.iter().map(|arg| self.cpu(arg)));

@@ -14,7 +14,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-pub(crate) use self::split::split_kernel;
+pub(crate) use self::split::{effects, first_allowed, is_split, split_function, split_kernel};
 use crate::hir::{Body, CpuForm, Expr, LocalId, Op, private};
 use crate::lower::{indexes_matrix_memory, is_part};
 
@@ -28,6 +28,8 @@ pub(crate) struct Printer<'a> {
     names: Cell<usize>,
     /// The variables that the current region of a split kernel takes from their arrays.
     loaded: RefCell<Vec<LocalId>>,
+    /// Whether this is split code, in whose regions no call has a barrier.
+    is_split: Cell<bool>,
 }
 
 /// The parameter through which the CPU's code reports a bad index or a zero divisor.
@@ -77,6 +79,7 @@ impl<'a> Printer<'a> {
             outer: RefCell::default(),
             names: Cell::new(0),
             loaded: RefCell::default(),
+            is_split: Cell::new(false),
         }
     }
 

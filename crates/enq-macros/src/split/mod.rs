@@ -1,15 +1,21 @@
-//! Splits a kernel at its barriers, for the CPU.
+//! Splits a function with a `Group` at its barriers, for the CPU.
 //!
 //! The code between two barriers becomes a *region*: a loop over the work-items of a group. The
 //! branches and loops around barriers, and the variables that steer them, run once for the whole group.
 //! A kernel that does not fit this form keeps a resumable state for each work-item.
+//!
+//! The macro cannot see into a callee. So a split form lists what it [needs](Need) of its callees, and
+//! rustc picks the first form whose needs are met.
 
+mod atomics;
+mod shape;
 mod simplify;
 mod steps;
 mod variables;
 
-use crate::hir::{Body, Expr, Kind, LocalId, LoopId, Stmt, private};
-use crate::signature::Param;
+pub(crate) use self::shape::Guard;
+use crate::hir::{Body, Callee, Expr, Kind, LocalId, LoopId, Stmt, private};
+use crate::signature::{FunctionKind, Param};
 
 pub(crate) struct Split {
     /// The function, with the variables that splitting has added or renamed.
@@ -17,6 +23,37 @@ pub(crate) struct Split {
     pub(crate) steps: Vec<Step>,
     /// Where each variable lives.
     pub(crate) homes: Vec<Home>,
+    /// The variable that each parameter arrives in.
+    pub(crate) params: Vec<LocalId>,
+    pub(crate) needs: Vec<(syn::Path, Need)>,
+}
+
+/// What must be true of a callee.
+#[derive(Clone, Copy)]
+pub(crate) enum Need {
+    NoBarriers,
+    NoAtomics,
+    SplitForm,
+}
+
+/// What one attempt at splitting does beyond the least.
+#[derive(Clone, Copy)]
+struct Attempt {
+    function_kind: FunctionKind,
+    has_result: bool,
+    /// Whether a call that is given the `Group` becomes a step, where it can.
+    splits_calls: bool,
+    cuts: Cuts,
+}
+
+/// Where regions end although there is no barrier.
+#[derive(Clone, Copy, PartialEq)]
+enum Cuts {
+    /// Where their loops are then [faster](shape).
+    ForSpeed,
+    Nowhere,
+    /// Around assignments to the group's variables, which may steer a later barrier.
+    ForGroupVariables,
 }
 
 /// One thing that a work-group does.
@@ -34,6 +71,22 @@ pub(crate) enum Step {
         argument: Option<Expr>,
         result: LocalId,
     },
+    /// The same for a sub-group, whose source may differ between work-items.
+    SubGroup {
+        name: syn::Ident,
+        value: LocalId,
+        operation: Option<Expr>,
+        source: Option<LocalId>,
+        result: LocalId,
+    },
+    /// A sub-group's barrier. It needs no code either.
+    SubGroupBarrier,
+    /// A call of the callee's own split form, with these variables beside the `Group`.
+    Call {
+        callee: Callee,
+        args: Vec<LocalId>,
+        result: LocalId,
+    },
     Block(Vec<Step>),
     If {
         condition: Expr,
@@ -49,7 +102,13 @@ pub(crate) enum Step {
 
 /// Statements that each work-item runs in turn.
 #[derive(Default)]
-pub(crate) struct Region(pub(crate) Vec<Stmt>);
+pub(crate) struct Region {
+    pub(crate) stmts: Vec<Stmt>,
+    /// The statements do nothing for a work-item that fails one of these.
+    pub(crate) guards: Vec<Guard>,
+    /// The `Cells` whose one store can wait for the region's end, unless a callee has atomics.
+    pub(crate) staged: Vec<LocalId>,
+}
 
 /// Where a variable lives.
 #[derive(Clone)]
@@ -68,14 +127,44 @@ pub(crate) enum Home {
     Array,
 }
 
-/// The split form of a kernel with a `Group`, if it has one.
-pub(crate) fn split(body: &Body, params: &[Param]) -> Option<Split> {
+/// The split forms of a function with a `Group`, the fastest first.
+pub(crate) fn split(
+    body: &Body,
+    params: &[Param],
+    function_kind: FunctionKind,
+    has_result: bool,
+) -> Vec<Split> {
+    let best = |splits_calls| {
+        let attempt = |cuts| Attempt { function_kind, has_result, splits_calls, cuts };
+        let choices = [Cuts::ForSpeed, Cuts::Nowhere, Cuts::ForGroupVariables];
+        choices.into_iter().find_map(|cuts| form(body, params, attempt(cuts)))
+    };
+    let has_call = |split: &Split| {
+        Step::all(&split.steps).iter().any(|step| matches!(step, Step::Call { .. }))
+    };
+    let with_calls = body.expr.any(&is_cooperative).then(|| best(true)).flatten().filter(has_call);
+    best(false).into_iter().chain(with_calls).collect()
+}
+
+fn form(body: &Body, params: &[Param], attempt: Attempt) -> Option<Split> {
     let mut body = body.clone();
-    let stmts = simplify::statements(body.expr.clone(), &mut body.locals);
-    let (steps, mut homes) = steps::plan(&stmts, &body, params)?;
-    let in_patterns = variables::place(&steps, &body, params, &mut homes)?;
-    if reorders_atomics(&steps, &mut false, &mut false) {
-        return None;
+    let simplified = simplify::function(&mut body, params, attempt);
+    let (mut steps, mut homes) = steps::plan(&simplified, &body, params, attempt)?;
+    let in_patterns = variables::place(&steps, &body, &simplified, params, &mut homes)?;
+    let mut needs = atomics::needs(&steps)?;
+    for step in Step::all(&steps) {
+        match step {
+            Step::Call { callee, .. } => needs.push((named(callee)?.clone(), Need::SplitForm)),
+            Step::Region(region) => {
+                for callee in region.callees().filter(|callee| callee.cooperative) {
+                    needs.push((named(callee)?.clone(), Need::NoBarriers));
+                }
+            }
+            _ => {}
+        }
+    }
+    if attempt.function_kind == FunctionKind::Kernel {
+        shape::stage_stores(&mut steps, &body, params);
     }
     // Declarations move past each other, so variables that share a name each get one of their own.
     let renamed = |id: &usize| !in_patterns[*id] && variables::shares_name(&body, LocalId(*id));
@@ -85,49 +174,40 @@ pub(crate) fn split(body: &Body, params: &[Param]) -> Option<Split> {
         // rustc reports a missing `mut` for the resumable form, which has the program's own name.
         local.mutable = true;
     }
-    Some(Split { body, steps, homes })
+    Some(Split { body, steps, homes, params: simplified.params, needs })
 }
 
-/// Whether two regions with atomic operations can follow each other with no barrier between them. A
-/// work-item could then hold a lock while the next one runs, and floats would be added in another order.
-///
-/// `pending` says whether there was such a region since the last barrier, and `at_jump` whether there
-/// was one at any statement that could have jumped.
-fn reorders_atomics(steps: &[Step], pending: &mut bool, at_jump: &mut bool) -> bool {
-    steps.iter().any(|step| match step {
-        Step::Once(stmt) => {
-            *at_jump |= *pending && stmt.any(&Expr::is_jump);
-            false
-        }
-        Step::Region(region) => {
-            let is_atomic = |part: &Expr| match &part.kind {
-                Kind::Op(op, _) => crate::lower::is_atomic(op),
-                kind => matches!(kind, Kind::Call(..)),
-            };
-            region.any(&is_atomic) && std::mem::replace(pending, true)
-        }
-        Step::Barrier | Step::Collective { .. } => {
-            *pending = false;
-            false
-        }
-        Step::Block(steps) => reorders_atomics(steps, pending, at_jump),
-        Step::If { then, otherwise, .. } => {
-            let mut other = *pending;
-            let found = reorders_atomics(then, pending, at_jump)
-                || reorders_atomics(otherwise, &mut other, at_jump);
-            *pending |= other;
-            found
-        }
-        Step::Loop { body, latch, .. } => {
-            let mut inner = false;
-            let found = [body, latch, body, latch].into_iter().any(|steps| {
-                let found = reorders_atomics(steps, pending, &mut inner);
-                *pending |= inner;
-                found
-            });
-            *at_jump |= inner;
-            found
-        }
+/// The type whose constants describe the callee, if it has one.
+pub(crate) fn named(callee: &Callee) -> Option<&syn::Path> {
+    Some(&callee.path)
+}
+
+/// Whether `expr` is a call that is given the `Group`.
+fn is_cooperative(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Call(callee, _) if callee.cooperative)
+}
+
+/// Whether `expr` is a barrier or a collective.
+pub(crate) fn waits(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Op(op, _) if op.sync.is_some())
+}
+
+/// Whether `expr` is an atomic operation, or a call of something that may hide one.
+pub(crate) fn is_atomic(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Op(op, _) => crate::lower::is_atomic(op),
+        Kind::Call(callee, _) => named(callee).is_none(),
+        _ => false,
+    }
+}
+
+/// The calls among `parts`.
+pub(crate) fn callees<'a>(
+    parts: impl IntoIterator<Item = &'a Expr>,
+) -> impl Iterator<Item = &'a Callee> {
+    parts.into_iter().filter_map(|part| match &part.kind {
+        Kind::Call(callee, _) => Some(callee),
+        _ => None,
     })
 }
 
@@ -151,7 +231,15 @@ impl Step {
 
 impl Region {
     fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
-        self.0.iter().any(|stmt| stmt.any(test))
+        self.stmts.iter().any(|stmt| stmt.any(test))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Expr> {
+        self.stmts.iter().flat_map(Stmt::parts)
+    }
+
+    pub(crate) fn callees(&self) -> impl Iterator<Item = &Callee> {
+        callees(self.parts())
     }
 
     /// Whether a work-item may end in it, by a `return` or because of a fault.
@@ -161,15 +249,15 @@ impl Region {
 
     /// The variables that its own statements declare, without those of inner blocks.
     pub(crate) fn declared(&self) -> Vec<LocalId> {
-        self.0.iter().flat_map(Stmt::declared).collect()
+        self.stmts.iter().flat_map(Stmt::declared).collect()
     }
 
     pub(crate) fn used(&self) -> Vec<LocalId> {
-        self.0.iter().flat_map(Stmt::parts).filter_map(Expr::variable).collect()
+        self.parts().filter_map(Expr::variable).collect()
     }
 
     /// The variables that it may change.
     pub(crate) fn changed(&self) -> Vec<LocalId> {
-        self.0.iter().flat_map(variables::changed).collect()
+        self.stmts.iter().flat_map(variables::changed).collect()
     }
 }

@@ -1,8 +1,11 @@
 //! Rewrites the statements around barriers, so that each declares one variable or has one collective.
 
+use proc_macro2::Span;
 use syn::Pat;
 
-use crate::hir::{Expr, Kind, Level, Local, LocalId, Role, Stmt, private};
+use super::{Attempt, Cuts, named};
+use crate::hir::{Body, Expr, Kind, Level, Local, LocalId, Op, Role, Stmt, private};
+use crate::signature::{Param, ParamKind};
 
 /// The statements of `expr`, whose value is not used.
 pub(super) fn of(expr: Expr) -> Vec<Stmt> {
@@ -12,45 +15,192 @@ pub(super) fn of(expr: Expr) -> Vec<Stmt> {
     }
 }
 
-/// As [`of`], simplified. The temporaries that this takes are added to `locals`.
-pub(super) fn statements(expr: Expr, locals: &mut Vec<Local>) -> Vec<Stmt> {
-    let mut done = Vec::new();
-    of(expr).into_iter().for_each(|stmt| statement(stmt, locals, &mut done));
-    done
+/// A function's statements, simplified.
+pub(super) struct Simplified {
+    pub(super) stmts: Vec<Stmt>,
+    /// The variable that each parameter arrives in.
+    pub(super) params: Vec<LocalId>,
+    /// The temporaries that calls' arguments were moved to.
+    pub(super) arguments: Vec<LocalId>,
 }
 
-fn statement(mut stmt: Stmt, locals: &mut Vec<Local>, done: &mut Vec<Stmt>) {
-    if let Some(parts) = untupled(&stmt) {
-        return parts.into_iter().for_each(|part| statement(part, locals, done));
+struct Simplifier<'a> {
+    locals: &'a mut Vec<Local>,
+    params: usize,
+    attempt: Attempt,
+    arguments: Vec<LocalId>,
+}
+
+/// The temporaries that this takes are added to `body`.
+pub(super) fn function(body: &mut Body, params: &[Param], attempt: Attempt) -> Simplified {
+    let mut own = Simplifier {
+        locals: &mut body.locals,
+        params: params.len(),
+        attempt,
+        arguments: Vec::new(),
+    };
+    // A `mut` parameter is a variable like any other, which starts as what was passed.
+    let mut stmts = Vec::new();
+    let arrive = |(id, param): (usize, &Param)| {
+        if !param.mutable || matches!(param.kind, ParamKind::Element { .. } | ParamKind::Group) {
+            return LocalId(id);
+        }
+        let passed = own.temporary(param.name.span());
+        stmts.push(Stmt::Let(LocalId(id), None, Some(Kind::Local(passed).at(param.name.span()))));
+        passed
+    };
+    let params = params.iter().enumerate().map(arrive).collect();
+    let mut expr = body.expr.clone();
+    if let Kind::Block(_, Some(tail)) = &mut expr.kind
+        && attempt.has_result
+        && !tail.diverges()
+    {
+        **tail = Kind::Return(tail.clone()).at(tail.span);
     }
-    if let Stmt::Let(_, _, Some(expr)) | Stmt::Expr(expr) = &mut stmt {
-        while let Some(collective) = leading_collective(expr, locals) {
-            if let Kind::Op(_, args) = &mut collective.kind {
+    stmts.extend(own.statements(expr));
+    Simplified { stmts, params, arguments: own.arguments }
+}
+
+impl Simplifier<'_> {
+    fn statements(&mut self, expr: Expr) -> Vec<Stmt> {
+        let mut done = Vec::new();
+        of(expr).into_iter().for_each(|stmt| self.statement(stmt, &mut done));
+        done
+    }
+
+    fn statement(&mut self, mut stmt: Stmt, done: &mut Vec<Stmt>) {
+        if let Some(parts) = untupled(&stmt) {
+            return parts.into_iter().for_each(|part| self.statement(part, done));
+        }
+        if let Stmt::Let(_, _, Some(expr)) | Stmt::Expr(expr) | Stmt::Bind { subject: expr, .. } =
+            &mut stmt
+        {
+            while let Some(leading) = self.leading(expr) {
+                self.name_operands(leading, done);
+                done.push(self.name(leading, None));
+            }
+        }
+        let may_cut = |part: &Expr| match self.attempt.cuts {
+            Cuts::ForSpeed => matches!(part.kind, Kind::Loop { .. }),
+            Cuts::Nowhere => false,
+            Cuts::ForGroupVariables => matches!(part.kind, Kind::Assign { .. }),
+        };
+        if let Stmt::Expr(expr) = &mut stmt
+            && expr.any(&|part| part.synchronises() || may_cut(part))
+            && !joins_values(expr)
+        {
+            // All split code stands in an `unsafe` block, and what runs once relies on no promise.
+            if let Kind::Unsafe(inner) = &expr.kind {
+                *expr = (**inner).clone();
+            }
+            let parts = match &mut expr.kind {
+                Kind::If { then: a, otherwise: b, .. } | Kind::Loop { body: a, latch: b, .. } => {
+                    vec![&mut **a, b]
+                }
+                Kind::Block(..) => vec![expr],
+                _ => Vec::new(),
+            };
+            for part in parts {
+                let own = std::mem::replace(part, Expr::unit(part.span));
+                part.kind = Kind::Block(self.statements(own), None);
+            }
+        }
+        done.push(stmt);
+    }
+
+    /// Moves what work-items pass to a collective or a call into variables.
+    fn name_operands(&mut self, leading: &mut Expr, done: &mut Vec<Stmt>) {
+        match &mut leading.kind {
+            Kind::Op(op, args) => {
                 // With its type written out, an error in the condition of `any` or `all` points at it.
                 let ty = (args.len() == 2).then(|| syn::parse_quote!(::core::primitive::bool));
-                let value = name(&mut args[1], ty, locals);
-                statement(value, locals, done);
+                let value = self.name(&mut args[1], ty);
+                self.statement(value, done);
+                if let Some(source) = args.get_mut(2).filter(|_| takes_lane(op)) {
+                    let source =
+                        self.name(source, Some(syn::parse_quote!(::core::primitive::usize)));
+                    self.statement(source, done);
+                }
             }
-            done.push(name(collective, None, locals));
+            Kind::Call(_, args) => {
+                for arg in args {
+                    // These have a home of their own, which is better than a copy's.
+                    let is_kept = arg.variable().is_some_and(|id| {
+                        let local = &self.locals[id.0];
+                        !local.mutable && (id.0 < self.params || local.fixed_len)
+                    });
+                    if !is_kept {
+                        let value = self.name(arg, None);
+                        self.arguments.extend(arg.variable());
+                        self.statement(value, done);
+                    }
+                }
+            }
+            _ => {}
         }
     }
-    if let Stmt::Expr(expr) = &mut stmt
-        && expr.any(&Expr::synchronises)
-        && !joins_values(expr)
-    {
-        let parts = match &mut expr.kind {
-            Kind::If { then: a, otherwise: b, .. } | Kind::Loop { body: a, latch: b, .. } => {
-                vec![&mut **a, b]
-            }
-            Kind::Block(..) => vec![expr],
-            _ => Vec::new(),
+
+    /// The collective, or the call with the `Group`, that `expr` evaluates before anything that has an
+    /// effect or could change.
+    fn leading<'e>(&self, expr: &'e mut Expr) -> Option<&'e mut Expr> {
+        let is_reference = |arg: &Expr| match arg.kind {
+            Kind::Local(id) => self.locals[id.0].role == Role::Reference,
+            Kind::Borrow { .. } => true,
+            _ => arg.diverges(),
         };
-        for part in parts {
-            let own = std::mem::replace(part, Expr::unit(part.span));
-            part.kind = Kind::Block(statements(own, locals), None);
+        let is_found = match &expr.kind {
+            Kind::Op(op, args) => op.sync.is_some() && args.len() > 1,
+            Kind::Call(callee, args) if callee.cooperative => {
+                self.attempt.splits_calls
+                    && named(callee).is_some()
+                    && !args.iter().any(is_reference)
+            }
+            _ => false,
+        };
+        if is_found {
+            return Some(expr);
+        }
+        let is_fixed = |arg: &Expr| match arg.kind {
+            Kind::Local(id) => !self.locals[id.0].mutable,
+            Kind::Const(_) | Kind::Integer(_) => true,
+            _ => false,
+        };
+        match &mut expr.kind {
+            Kind::Op(_, args) | Kind::Call(_, args) => {
+                self.leading(args.iter_mut().find(|arg| !is_fixed(arg))?)
+            }
+            Kind::If { condition: first, .. }
+            | Kind::Assign { value: first, .. }
+            | Kind::Return(first) => self.leading(first),
+            _ => None,
         }
     }
-    done.push(stmt);
+
+    fn temporary(&mut self, span: Span) -> LocalId {
+        let id = LocalId(self.locals.len());
+        self.locals.push(Local {
+            name: private(&format!("temporary{}", id.0), span),
+            mutable: false,
+            role: Role::Plain,
+            level: Level::WorkItem,
+            fixed_len: false,
+            fault_free: false,
+            temporary: true,
+            is_ambiguous: false,
+        });
+        id
+    }
+
+    /// Replaces `expr` with a new variable, and returns the statement that declares it.
+    fn name(&mut self, expr: &mut Expr, ty: Option<syn::Type>) -> Stmt {
+        let (id, span) = (self.temporary(expr.span), expr.span);
+        Stmt::Let(id, ty, Some(std::mem::replace(expr, Kind::Local(id).at(span))))
+    }
+}
+
+/// Whether the last operand of this collective picks a lane of the sub-group.
+pub(super) fn takes_lane(op: &Op) -> bool {
+    op.name.starts_with("shuffle") || op.name == "sub_group_broadcast"
 }
 
 /// Whether `expr` is an `if` whose branches end in values. Even unused, those give each other a type.
@@ -64,7 +214,7 @@ pub(super) fn joins_values(expr: &Expr) -> bool {
             Kind::Loop { id, .. } => expr.any(
                 &|part| matches!(&part.kind, Kind::Break(to, value) if to == id && has_value(value)),
             ),
-            Kind::Op(op, _) => op.name != "barrier" && op.name != "store",
+            Kind::Op(op, _) => !op.name.ends_with("barrier") && op.name != "store",
             Kind::Call(..) | Kind::Assign { .. } => false,
             _ => !expr.diverges(),
         }
@@ -81,41 +231,4 @@ fn untupled(stmt: &Stmt) -> Option<Vec<Stmt>> {
     let lets =
         pattern.names.iter().zip(values).map(|(id, e)| Stmt::Let(*id, None, Some(e.clone())));
     (tuple.elems.iter().all(is_name) && tuple.elems.len() == values.len()).then(|| lets.collect())
-}
-
-/// The collective that `expr` evaluates before anything that has an effect, or that could change.
-fn leading_collective<'a>(expr: &'a mut Expr, locals: &[Local]) -> Option<&'a mut Expr> {
-    if matches!(&expr.kind, Kind::Op(op, args) if op.sync.is_some() && args.len() > 1) {
-        return Some(expr);
-    }
-    let is_fixed = |arg: &Expr| match arg.kind {
-        Kind::Local(id) => !locals[id.0].mutable,
-        Kind::Const(_) | Kind::Integer(_) => true,
-        _ => false,
-    };
-    match &mut expr.kind {
-        Kind::Op(_, args) => {
-            leading_collective(args.iter_mut().find(|arg| !is_fixed(arg))?, locals)
-        }
-        Kind::If { condition: first, .. } | Kind::Assign { value: first, .. } => {
-            leading_collective(first, locals)
-        }
-        _ => None,
-    }
-}
-
-/// Replaces `expr` with a new variable, and returns the statement that declares it.
-fn name(expr: &mut Expr, ty: Option<syn::Type>, locals: &mut Vec<Local>) -> Stmt {
-    let (id, span) = (LocalId(locals.len()), expr.span);
-    locals.push(Local {
-        name: private(&format!("temporary{}", id.0), span),
-        mutable: false,
-        role: Role::Plain,
-        level: Level::WorkItem,
-        fixed_len: false,
-        fault_free: false,
-        temporary: true,
-        is_ambiguous: false,
-    });
-    Stmt::Let(id, ty, Some(std::mem::replace(expr, Kind::Local(id).at(span))))
 }

@@ -1,5 +1,6 @@
 //! Finds a home for each variable that outlives its region.
 
+use super::simplify::Simplified;
 use super::{Home, Step};
 use crate::hir::{Body, Expr, Kind, LocalId, Pattern, Stmt};
 use crate::lower::{is_cheap, is_subslice, same_text};
@@ -10,10 +11,12 @@ use crate::signature::{Param, ParamKind};
 pub(super) fn place(
     steps: &[Step],
     body: &Body,
+    function: &Simplified,
     params: &[Param],
     homes: &mut [Home],
 ) -> Option<Vec<bool>> {
     let (mut regions, mut outlives) = (Vec::new(), vec![false; homes.len()]);
+    let mut exchanged: Vec<&LocalId> = Vec::new();
     for step in Step::all(steps) {
         match step {
             Step::Region(region) => {
@@ -22,13 +25,17 @@ pub(super) fn place(
                 outer.for_each(|id| outlives[id.0] = true);
                 regions.push(region);
             }
-            Step::Collective { value, result, .. } => {
-                homes[value.0] = Home::Array;
-                if matches!(homes[result.0], Home::Region) {
-                    homes[result.0] = Home::Array;
-                }
+            Step::Collective { value, result, .. } => exchanged.extend([value, result]),
+            Step::SubGroup { value, source, result, .. } => {
+                exchanged.extend([value, result].into_iter().chain(source));
             }
+            Step::Call { args, result, .. } => exchanged.extend(args.iter().chain([result])),
             _ => {}
+        }
+    }
+    for id in &exchanged {
+        if matches!(homes[id.0], Home::Region) {
+            homes[id.0] = Home::Array;
         }
     }
 
@@ -37,7 +44,7 @@ pub(super) fn place(
         (0..homes.len()).map(|id| params.get(id).is_some_and(is_element)).collect();
     let mut found =
         References { holders: elements.clone(), elements, in_patterns: vec![false; homes.len()] };
-    for stmt in regions.iter().flat_map(|region| &region.0) {
+    for stmt in regions.iter().flat_map(|region| &region.stmts) {
         found.statement(stmt)?;
         for id in stmt.declared() {
             if !matches!(homes[id.0], Home::Region) {
@@ -63,7 +70,13 @@ pub(super) fn place(
             };
         }
     }
-    Some(found.in_patterns)
+    // A reference would be moved to its temporary, where the call would have reborrowed or coerced it.
+    function
+        .arguments
+        .iter()
+        .chain(exchanged)
+        .all(|id| !found.holders[id.0])
+        .then_some(found.in_patterns)
 }
 
 pub(super) fn shares_name(body: &Body, id: LocalId) -> bool {
@@ -76,7 +89,9 @@ fn is_recomputable(value: &Expr, body: &Body, params: &[Param], homes: &[Home]) 
         Kind::Const(_) | Kind::Integer(_) | Kind::Referent(_) => false,
         Kind::Local(id) => match homes[id.0] {
             Home::Group => body.locals[id.0].mutable,
-            Home::Parameter => matches!(params[id.0].kind, ParamKind::Element { .. }),
+            Home::Parameter => {
+                params.get(id.0).is_some_and(|own| matches!(own.kind, ParamKind::Element { .. }))
+            }
             Home::Recomputed(_) => false,
             Home::Memory | Home::Region | Home::Array => true,
         },
