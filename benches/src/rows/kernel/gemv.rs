@@ -15,27 +15,28 @@ const CALLS: u32 = 50;
 const ROWS: usize = 50_257;
 const COLUMNS: usize = 768;
 /// The work-items that share a row.
-const TEAM: u32 = 32;
-/// The vectors of a row that each of them loads.
-const LOADS: u32 = COLUMNS as u32 / 8 / TEAM;
+const TEAM: usize = 32;
+
+/// Its length is a constant here as in the baseline, so one test covers all the indices of a row.
+type Row = [Vec8<f16>; COLUMNS / 8];
 
 #[kernel(group_size = 256)]
-fn gemv(g: Group, matrix: &[Vec8<f16>], x: &[Vec8<f16>], y: Cells<f16>) {
-    let (id, rows) = (g.global_id(0) as u32, y.len() as u32);
-    let (row, lane) = (id / TEAM, id % TEAM);
-    let first = row.min(rows - 1) * TEAM * LOADS + lane;
+fn gemv(g: Group, matrix: &[Row], x: &[Row], y: Cells<f16>) {
+    let (row, lane) = (g.global_id(0) / TEAM, g.global_id(0) % TEAM);
     let mut sums = Vec8::splat(0.0_f32);
-    #[unroll]
-    for k in 0..LOADS {
-        let weights = matrix[first + TEAM * k].cast::<f32>();
-        sums = weights.mul_add(x[lane + TEAM * k].cast::<f32>(), sums);
+    if row < matrix.len() && !x.is_empty() {
+        #[unroll]
+        for k in 0..COLUMNS / 8 / TEAM {
+            let column = TEAM * k + lane;
+            sums = matrix[row][column].cast::<f32>().mul_add(x[0][column].cast::<f32>(), sums);
+        }
     }
     let mut sum = sums.sum();
     #[unroll]
     for step in 0..5 {
         sum += g.shuffle_xor(sum, 16 >> step);
     }
-    if lane == 0 && row < rows {
+    if lane == 0 && row < y.len() {
         y[row] = sum as f16;
     }
 }
@@ -46,7 +47,7 @@ pub(crate) fn gemv_f16(bench: &Bench) -> Result<Contest> {
     };
     let (matrix, x) = (halves("matrix", ROWS * COLUMNS), halves("x", COLUMNS));
     let (q, stream, unwritten) = (bench.queue()?, bench.stream()?, unwritten(ROWS, f16::NAN));
-    let range = NdRange::covering(ROWS * TEAM as usize, GROUP as usize);
+    let range = NdRange::covering(ROWS * TEAM, GROUP as usize);
     let (weights, input) = (q.upload(&matrix)?, q.upload(&x)?);
     let enq = on_array(&q, &unwritten, move |q, y| {
         Ok(q.nd_launch(range, gemv(&weights.cast()?, &input.cast()?, y))?)
@@ -55,7 +56,7 @@ pub(crate) fn gemv_f16(bench: &Bench) -> Result<Contest> {
     let kernel = Kernel::compile_dependent(&stream, SOURCE, "gemv")?;
     let (weights, input) = (stream.upload(&matrix)?, stream.upload(&x)?);
     let raw = on_array(&stream, &unwritten, move |_, y| {
-        let groups = (ROWS as u32 * TEAM).div_ceil(GROUP);
+        let groups = ((ROWS * TEAM) as u32).div_ceil(GROUP);
         // SAFETY: these are its parameters, and the arrays have that many rows and its columns.
         unsafe {
             kernel.launch(groups, GROUP, params![ROWS as u32, weights.ptr(), input.ptr(), y.ptr()])
