@@ -34,8 +34,8 @@ fn returning(x: &f32) -> f32 {
 }
 
 #[kernel]
-fn subslice(x: &[f32], y: &mut f32) {
-    *y = x[1..][0];
+fn stored_range(x: &[f32], y: &mut f32) {
+    let rest = 1..;
 }
 
 #[kernel]
