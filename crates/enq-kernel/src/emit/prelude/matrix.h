@@ -87,13 +87,15 @@ template <class F> ENQ_FN enq_array<f32, 4> enq_matrix_reduce_columns(enq_matrix
   }
 ENQ_MATRIX_MMA(f16)
 ENQ_MATRIX_MMA(bf16)
-#endif
 
 template <class H, class A, class B> ENQ_FN enq_matrix_sums enq_matrix_mma(H kind, A a, B b, enq_matrix_sums sums) {
-#if ENQ_TENSOR
   enq_matrix_mma_half(kind, sums.e, a.m0.e, b.m0.e);
   enq_matrix_mma_half(kind, sums.e + 4, a.m0.e, b.m0.e + 2);
+  return sums;
+}
 #else
+// With a copy of this in each place, NVRTC takes a quarter of a minute for a tiled product.
+template <class H, class A, class B> static __device__ ENQ_COLD enq_matrix_sums enq_matrix_mma(H kind, A a, B b, enq_matrix_sums sums) {
   // Four neighbouring members have a row of `a`, or a column of `b`. Each turn takes the terms of one.
   const u32 member = enq_matrix_member();
 #pragma unroll 1
@@ -112,9 +114,9 @@ template <class H, class A, class B> ENQ_FN enq_matrix_sums enq_matrix_mma(H kin
       sums.e[i] = fmaf(x, enq_matrix_number(kind, right[i % 2][i / 4 * 2 + depth], half), sums.e[i]);
     }
   }
-#endif
   return sums;
 }
+#endif
 
 // Loads and stores.
 
@@ -190,6 +192,15 @@ ENQ_FN enq_matrix_place<SPACE, N, ROWS, RIGHT, STRIDED, F, E, I> enq_matrix_at(F
 // A member's two elements of a block, as one integer.
 template <class N> using enq_matrix_pair = typename enq_cell_word<2 * sizeof(N)>::type;
 
+// A slice may be a work-item's own array, which it has written as another type, so it is read by
+// `memcpy`.
+template <enq_space SPACE, class W> ENQ_FN W enq_matrix_read(const W* p) {
+  if constexpr (SPACE != ENQ_READ_ONLY) return enq_cell_load<SPACE == ENQ_LOCAL>(p);
+  W word;
+  memcpy(&word, __builtin_assume_aligned(p, sizeof(W)), sizeof(W));
+  return word;
+}
+
 template <class M, class P> ENQ_FN M enq_matrix_load(P place) {
   typedef typename P::number N;
   typedef enq_matrix_pair<N> Pair;
@@ -213,8 +224,8 @@ template <class M, class P> ENQ_FN M enq_matrix_load(P place) {
   for (u32 block = 0; block < 4; ++block) {
     N *const first = at[2 * block], *const second = at[2 * block + 1];
     Pair pair;
-    if (!P::ACROSS && P::starts_pair(first)) pair = enq_space_read<P::SPACE>((Pair*)first);
-    else pair = enq_space_read<P::SPACE>(first) | (Pair)enq_space_read<P::SPACE>(second) << 8 * sizeof(N);
+    if (!P::ACROSS && P::starts_pair(first)) pair = enq_matrix_read<P::SPACE>((Pair*)first);
+    else pair = enq_matrix_read<P::SPACE>(first) | (Pair)enq_matrix_read<P::SPACE>(second) << 8 * sizeof(N);
     if constexpr (sizeof(N) == 2) matrix.m0.e[block] = pair;
     else matrix.e[2 * block] = __uint_as_float((u32)pair), matrix.e[2 * block + 1] = __uint_as_float((u32)(pair >> 32));
   }
