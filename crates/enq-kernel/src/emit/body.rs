@@ -146,7 +146,7 @@ impl Emitter<'_> {
     pub(super) fn local_slice(&mut self, slice: &Ty, offset: &str, len: &str) -> String {
         let Ty::Slice(element, _) = slice else { return String::new() };
         let element = self.types.name(element);
-        format!("enq_slice<{element}>{{({element}*)((u8*)enq_local_memory + {offset}), {len}}}")
+        format!("enq_slice<{element}>{{({element}*)enq_local_at({offset}), {len}}}")
     }
 
     fn call(&mut self, function: usize, args: &[Id]) -> String {

@@ -1,5 +1,9 @@
 extern __shared__ enq_vector<u32, 4> enq_local_memory[];
 
+// Without a call, a slice of local memory would be a constant, which clang may keep in a table. AMD's
+// compiler aborts on such an address in a table.
+ENQ_FN u8* enq_local_at(u32 offset) { return (u8*)enq_local_memory + offset; }
+
 #if ENQ_HIP
 #define ENQ_LANES ((u32)__builtin_amdgcn_wavefrontsize())
 #else
