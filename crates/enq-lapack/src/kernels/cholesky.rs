@@ -6,59 +6,59 @@ use enq_kit::ElementType;
 use enq_kit::kernel::Ptr;
 
 use super::arithmetic::{minus_product, nan};
-use super::indexing::{at, load_row};
-use super::{SMALL_ORDER, STAGE_COLUMNS, launch};
+use super::indexing::at;
+use super::launch;
+use super::small::{SMALL_ORDER, STAGE_COLUMNS, first_row_with, load_row};
 use crate::Uplo;
 use crate::step::{Dims, Encoder, Operand};
 
 /// Factors the lower triangle of each matrix. A work-item keeps what is left of one row in registers.
 #[kernel(gpu_only, group_size = SMALL_ORDER)]
 pub(super) fn small_potrf<T: ComplexField>(g: Group, a: Ptr<T>, d: Dims, verdicts: Ptr<i32>) {
-    // Each half holds a column from its diagonal down. They take turns, which saves a barrier.
-    let columns = g.local::<T, { 2 * SMALL_ORDER }>();
+    // The next column, from its diagonal down.
+    let column = g.local::<T, SMALL_ORDER>();
     let (i, n) = (g.local_id(0) as u32, d.rows as u32);
     let stored = if i < n { i + 1 } else { 0 };
     for item in (g.group_id(0) as i64..d.count).step_by(g.group_count(0)) {
         let first = at(&d, i as i64, 0, item);
         let mut row = load_row(a, first, d.across, stored, T::ZERO);
-        let mut minor = 0;
+        let (mut offset, mut own_pivot) = (first, 1.0 as T::Part);
         #[unroll]
         for stage in 0..SMALL_ORDER / STAGE_COLUMNS {
             let width = (SMALL_ORDER - stage * STAGE_COLUMNS) as u32;
             #[unroll(1)]
             for j in n.saturating_sub(width)..n.saturating_sub(width - STAGE_COLUMNS as u32) {
-                let top = j % 2 * SMALL_ORDER as u32;
-                columns[top + (i - j) % SMALL_ORDER as u32] = row[0];
+                column[(i - j) % SMALL_ORDER as u32] = row[0];
                 g.barrier();
-                let pivot = columns[top].re();
-                if minor == 0 && !(pivot > 0.0 as T::Part && pivot.is_finite()) {
-                    minor = j + 1;
-                }
+                let pivot = column[0].re();
+                own_pivot = if i == j { pivot } else { own_pivot };
                 let root = pivot.sqrt();
                 let inverse = root.recip();
                 let done = if i == j { T::from_real(root) } else { row[0].scale(inverse) };
                 if j < stored {
-                    a[first + j as i64 * d.across] = done;
+                    a[offset] = done;
                 }
+                offset += d.across;
                 let factor = done.scale(inverse);
                 #[unroll]
                 for k in 1..SMALL_ORDER as u32 {
                     if k < width {
-                        row[k - 1] = minus_product(row[k], factor, columns[top + k].conj());
+                        row[k - 1] = minus_product(row[k], factor, column[k].conj());
                     }
                 }
+                g.barrier();
             }
         }
+        let minor = first_row_with(g, !(own_pivot > 0.0 as T::Part && own_pivot.is_finite()));
         if minor != 0 {
             if i == 0 {
-                verdicts[item] = minor as i32;
+                verdicts[item] = minor;
             }
             #[unroll(1)]
             for j in 0..stored {
                 a[first + j as i64 * d.across] = nan();
             }
         }
-        g.barrier();
     }
 }
 

@@ -1,9 +1,7 @@
 //! Where the elements of an operand are.
 
-use enq_kernel::prelude::*;
-use enq_kit::kernel::Ptr;
+use enq_kernel::device_fn;
 
-use super::SMALL_ORDER;
 use crate::step::Dims;
 
 /// The least and the greatest `row − column` of some elements, as [`Modes::band`](crate::step::Modes::band) gives them.
@@ -40,25 +38,4 @@ pub(super) fn is_packed(d: &Dims, band: Band) -> bool {
     let has_no_gaps =
         d.down == 1 && d.across == d.rows && (d.count == 1 || d.stride == d.rows * d.cols);
     has_no_gaps && band[0] == i64::MIN && band[1] == i64::MAX
-}
-
-/// A row of a small matrix, for a work-item's registers: the `len` elements from the offset `first` on,
-/// which are `step` apart, and then `rest`.
-#[device_fn]
-pub(super) fn load_row<T: Number>(
-    a: Ptr<T>,
-    first: i64,
-    step: i64,
-    len: u32,
-    rest: T,
-) -> [T; SMALL_ORDER] {
-    let (mut row, mut offset) = ([rest; SMALL_ORDER], first);
-    #[unroll]
-    for j in 0..SMALL_ORDER as u32 {
-        if j < len {
-            row[j] = a[offset];
-        }
-        offset += step;
-    }
-    row
 }

@@ -6,24 +6,26 @@ use enq_kit::ElementType;
 use enq_kit::kernel::Ptr;
 
 use super::arithmetic::{exponent, largest_part, minus_product, nan, quotient};
-use super::indexing::{at, load_row};
-use super::{GROUP, SMALL_ORDER, STAGE_COLUMNS, launch};
+use super::indexing::at;
+use super::small::{SMALL_ORDER, STAGE_COLUMNS, largest_of_rows, load_row};
+use super::{GROUP, launch};
 use crate::report::NOT_FINITE;
 use crate::step::{Dims, Encoder, Operand};
 
 /// The lane with the largest `size` among the candidates; of several, the one with the least `place`.
-/// NaN counts as 0, so that some candidate is always chosen.
+/// Sizes are compared by their bits, so that some candidate is chosen even if one is NaN.
 #[device_fn]
 fn pivot_lane<R: Float>(g: Group, is_candidate: bool, size: R, place: u32) -> u32 {
-    let size = if is_candidate { size.max(R::ZERO) } else { -R::ONE };
     // The sizes nearly always differ in single precision, which takes half the shuffles.
-    let rough = size as f32;
-    let mut best = g.ballot(rough == g.sub_group_reduce(rough, Max));
+    let rough = if is_candidate { (size as f32).to_bits() as i32 & i32::MAX } else { -1 };
+    let is_near = rough == largest_of_rows(g, rough);
+    let mut best = g.ballot(is_near) as u32;
     if best.count_ones() > 1 {
-        let tied = if size == g.sub_group_reduce(size, Max) { place } else { u32::MAX };
-        best = g.ballot(tied == g.sub_group_reduce(tied, Min));
+        let exact = if is_near { (size as f64).to_bits() as i64 & i64::MAX } else { -1 };
+        let rank = if exact == largest_of_rows(g, exact) { -(place as i32) } else { i32::MIN };
+        best = g.ballot(rank == largest_of_rows(g, rank)) as u32;
     }
-    (best as u32).trailing_zeros()
+    (31 - best.leading_zeros()) % SMALL_ORDER as u32
 }
 
 /// Factors each square matrix. A work-item keeps what is left of one row in registers, and an exchange
@@ -43,7 +45,7 @@ pub(super) fn small_getrf<T: ComplexField>(
     let stored = if i < n { n } else { 0 };
     for item in (g.group_id(0) as i64..d.count).step_by(g.group_count(0)) {
         let mut row = load_row(a, at(&d, i as i64, 0, item), d.across, stored, T::ZERO);
-        let (mut place, mut exchange, mut first_zero) = (i, 0, 0);
+        let (mut place, mut exchange) = (i, 0);
         #[unroll]
         for stage in 0..SMALL_ORDER / STAGE_COLUMNS {
             let width = (SMALL_ORDER - stage * STAGE_COLUMNS) as u32;
@@ -51,9 +53,6 @@ pub(super) fn small_getrf<T: ComplexField>(
             for j in n.saturating_sub(width)..n.saturating_sub(width - STAGE_COLUMNS as u32) {
                 let lane = pivot_lane(g, place >= j && i < n, row[0].l1_norm(), place);
                 let best = g.shuffle(place, lane as usize);
-                if i == j {
-                    exchange = best + 1;
-                }
                 if i == lane {
                     place = j;
                     #[unroll]
@@ -70,8 +69,8 @@ pub(super) fn small_getrf<T: ComplexField>(
                     done[lane][j + i] = pivot_row[i];
                 }
                 let pivot = pivot_row[0];
-                if pivot == T::ZERO && first_zero == 0 {
-                    first_zero = j + 1;
+                if i == j {
+                    exchange = best + 1;
                 }
                 if place > j && i < n {
                     let factor = if pivot == T::ZERO { row[0] } else { quotient(row[0], pivot) };
@@ -96,7 +95,11 @@ pub(super) fn small_getrf<T: ComplexField>(
         if i < n {
             pivots[item * d.rows + i as i64] = exchange as i32;
         }
-        let mut verdict = first_zero as i32;
+        let is_singular = i < n && done[i][place] == T::ZERO;
+        let mut verdict = 0;
+        if g.any(is_singular) {
+            verdict = g.reduce(if is_singular { place as i32 + 1 } else { i32::MAX }, Min);
+        }
         if !g.all(is_finite) {
             verdict = NOT_FINITE;
             #[unroll(1)]

@@ -30,6 +30,7 @@ mod qr;
 mod reflector;
 mod rescale;
 mod scaling;
+mod small;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 mod tridiagonal;
@@ -43,20 +44,12 @@ pub(crate) use self::cholesky::{potrf, potrs};
 pub(crate) use self::copy::addresses;
 pub(crate) use self::lu::{getrf, repeat_getrf};
 pub(crate) use self::qr::geqrf;
+use self::small::SMALL_ORDER;
 pub(crate) use self::tridiagonal::{reflect, symmetrize};
 use crate::step::{Args, Encoder, Step};
 
 /// The work-items of most kernels' groups.
 const GROUP: usize = 256;
-
-/// The largest order that [`potrf`], [`potrs`] and [`getrf`] take. Their groups have a work-item for each
-/// row, and are one sub-group on every GPU.
-const SMALL_ORDER: usize = 32;
-
-/// A small factorization keeps what is left of each row at the start of an array, so that its loop over
-/// the columns need not be unrolled, which would take seconds to compile. That loop has one copy for each
-/// multiple of this many columns that may be left.
-const STAGE_COLUMNS: usize = 8;
 
 /// The most groups of a scan, where each work-item that finds a flaw reads a verdict across the bus, and
 /// of a rescaling, whose groups mostly have nothing to do.
