@@ -16,6 +16,7 @@ cases![
     reductions_scans_and_shuffles_of_integers_are_right,
     reductions_scans_and_shuffles_of_floats_are_right,
     bitwise_collectives_and_votes_are_right,
+    collectives_take_vectors_and_complex_numbers,
 ];
 
 pub(super) fn kernels() -> Vec<Kernel> {
@@ -28,6 +29,9 @@ pub(super) fn kernels() -> Vec<Kernel> {
         collect::kernel::<f32>(),
         collect::kernel::<f64>(),
         vote::kernel(),
+        whole::kernel::<Vec3<f16>, Max>(),
+        whole::kernel::<Complex<f64>, Product>(),
+        whole_resumed::kernel::<Vec3<i64>>(),
     ]
 }
 
@@ -98,7 +102,7 @@ fn check<T: Element + PartialEq + Debug, const N: usize>(
 }
 
 #[device_fn]
-fn six<T: Real, C: Combine<T>>(g: Group, value: T, how: C) -> [T; 6] {
+fn six<T: Number, C: Combine<T>>(g: Group, value: T, how: C) -> [T; 6] {
     [
         g.reduce(value, how),
         g.inclusive_scan(value, how),
@@ -187,6 +191,85 @@ fn reductions_scans_and_shuffles_of_floats_are_right(target: &Target) -> Checked
     }
     floats!(f16 f16::from_f32, f32 f32::from, f64 f64::from);
     Ok(())
+}
+
+/// The CPU splits this kernel.
+#[kernel]
+fn whole<T: Number, C: Combine<T> + Operation>(g: Group, x: &[T; 2], y: &mut [[T; 6]; 2]) {
+    let (value, other) = (x[0], x[1]);
+    let all = g.reduce(value, C::ITSELF);
+    let up_to = g.inclusive_scan(value, C::ITSELF);
+    let before = g.exclusive_scan(value, C::ITSELF);
+    let near = g.sub_group_reduce(value, C::ITSELF);
+    let near_up_to = g.sub_group_inclusive_scan(value, C::ITSELF);
+    let near_before = g.sub_group_exclusive_scan(value, C::ITSELF);
+    let first = g.broadcast(other, 0);
+    let neighbour = g.shuffle_xor(other, 1);
+    *y = [[all, up_to, before, near, near_up_to, near_before], moved(first, neighbour)];
+}
+
+/// The `unsafe` block keeps the CPU from splitting this one.
+#[kernel]
+fn whole_resumed<T: Number>(g: Group, x: &[T; 2], y: &mut [[T; 6]; 2]) {
+    // SAFETY: every work-item reaches them.
+    let (first, neighbour) = unsafe { (g.broadcast(x[1], 0), g.shuffle_xor(x[1], 1)) };
+    *y = [six(g, x[0], Sum), moved(first, neighbour)];
+}
+
+#[device_fn]
+fn moved<T: Number>(first: T, neighbour: T) -> [T; 6] {
+    [first, neighbour, T::ZERO, T::ZERO, T::ZERO, T::ZERO]
+}
+
+trait Operation {
+    const ITSELF: Self;
+}
+
+impl Operation for Max {
+    const ITSELF: Self = Self;
+}
+
+impl Operation for Product {
+    const ITSELF: Self = Self;
+}
+
+fn collectives_take_vectors_and_complex_numbers(target: &Target) -> Checked {
+    fn expected<T: Number>(
+        identity: T,
+        combine: fn(T, T) -> T,
+    ) -> impl Fn(&WorkItem<'_, T>) -> [[T; 6]; 2] {
+        move |item| {
+            let (lanes, lane) = item.sub_group();
+            let neighbour = lanes.get(lane ^ 1).unwrap_or(&lanes[lane])[1];
+            [item.six(0, identity, combine), moved(item.inputs[0][1], neighbour)]
+        }
+    }
+    let q = target.queue()?;
+    let halves = |rng: &mut Rng| Vec3::from_array([(); 3].map(|()| f16::from(rng.i8(..))));
+    check(
+        &q,
+        whole::kernel::<Vec3<f16>, Max>(),
+        |rng| [halves(rng), halves(rng)],
+        |range, x, y| q.launch(range, whole::<_, Max>(x, y)),
+        expected(Vec3::splat(f16::NEG_INFINITY), |a, b| {
+            Vec3::from_array([0, 1, 2].map(|i| a[i].max(b[i])))
+        }),
+    )?;
+    // Powers of i, so that no order of the products rounds.
+    check(
+        &q,
+        whole::kernel::<Complex<f64>, Product>(),
+        |rng| [Complex::<f64>::I.powu(rng.u32(0..4)), Complex::new(rng.f64(), rng.f64())],
+        |range, x, y| q.launch(range, whole::<_, Product>(x, y)),
+        expected(Complex::ONE, |a, b| a * b),
+    )?;
+    check(
+        &q,
+        whole_resumed::kernel::<Vec3<i64>>(),
+        |rng| [(); 2].map(|()| Vec3::from_array([(); 3].map(|()| i64::from(rng.i32(..))))),
+        |range, x, y| q.launch(range, whole_resumed(x, y)),
+        expected(Vec3::splat(0), |a, b| Vec3::from_array(std::array::from_fn(|i| a[i] + b[i]))),
+    )
 }
 
 #[kernel]

@@ -1,14 +1,14 @@
 //! What the work-items of one work-group share on the CPU. One thread runs them all.
 
 use std::any::TypeId;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::task::Poll;
 
 use enq_core::ExecutionScope;
 
 use super::HostPlan;
 use crate::launch::LOCAL_ALIGNMENT;
-use crate::types::ops::Real;
+use crate::types::ops::Number;
 
 pub(crate) const SUB_GROUP_SIZE: usize = 32;
 /// A reduction first combines, in order, the values whose indices are equal modulo this, as the lanes of
@@ -44,16 +44,22 @@ pub(crate) struct WorkGroup {
 #[repr(C, align(64))]
 struct CacheLine([u8; 64]);
 
+/// The room in a slot: for most numbers, and for the largest vector.
+const SLOT_BYTES: [usize; 2] = [8, 128];
+
 /// Two sets of slots, used in turn: a work-item may reach its next collective before the others
 /// have read the result of this one.
 struct Exchange {
-    slots: Box<[Cell<u64>]>,
+    /// The work-items that it serves.
+    len: usize,
+    /// The memory of both sets, for each of the [`SLOT_BYTES`]. It is allocated at its first use.
+    memory: [OnceCell<Box<[Cell<CacheLine>]>>; 2],
     second: Cell<bool>,
 }
 
 /// One number for each work-item of a group. They last as long as the [`WorkGroup`].
 #[derive(Clone, Copy)]
-pub(crate) struct Slots(*const [Cell<u64>]);
+pub(crate) struct Slots<T>(*const [Cell<T>]);
 
 impl Geometry {
     /// # Safety
@@ -89,14 +95,11 @@ impl Geometry {
 impl WorkGroup {
     pub(super) fn new(plan: &HostPlan) -> Self {
         let len = plan.group_size.iter().product();
-        let exchange = |len: usize| Exchange {
-            slots: vec![Cell::new(0); 2 * len].into(),
-            second: Cell::new(false),
-        };
+        let exchange = |len| Exchange { len, memory: Default::default(), second: Cell::new(false) };
         Self {
             paused: Cell::new(ExecutionScope::WorkGroup),
             exchanges: [exchange(SUB_GROUP_SIZE), exchange(len)],
-            local: vec![Cell::new(CacheLine([0; 64])); plan.local_bytes.div_ceil(64)].into(),
+            local: zeros(plan.local_bytes.div_ceil(64)),
             local_bytes: plan.local_bytes,
             static_local_bytes: plan.static_local_bytes,
             arrays: RefCell::default(),
@@ -145,9 +148,13 @@ impl WorkGroup {
 
     /// The slots of the collective that a group of `len` work-items is arriving at.
     #[inline(always)]
-    pub(crate) fn slots(&self, scope: ExecutionScope, len: usize) -> Slots {
-        let Exchange { slots, second } = self.exchange(scope);
-        Slots(&raw const slots[if second.get() { slots.len() / 2 } else { 0 }..][..len])
+    pub(crate) fn slots<T: Number>(&self, scope: ExecutionScope, len: usize) -> Slots<T> {
+        const { assert!(size_of::<T>() <= SLOT_BYTES[1] && align_of::<T>() <= align_of::<CacheLine>()) };
+        let (exchange, kind) = (self.exchange(scope), usize::from(size_of::<T>() > SLOT_BYTES[0]));
+        let lines = (exchange.len * SLOT_BYTES[kind]).div_ceil(size_of::<CacheLine>());
+        let memory = exchange.memory[kind].get_or_init(|| zeros(2 * lines));
+        let set = &memory[if exchange.second.get() { lines } else { 0 }..];
+        Slots(std::ptr::slice_from_raw_parts(set.as_ptr().cast(), len.min(exchange.len)))
     }
 
     /// Swaps the two sets of slots. Call it once the whole group has arrived at a collective.
@@ -167,10 +174,15 @@ impl WorkGroup {
     }
 }
 
-impl Slots {
+fn zeros(lines: usize) -> Box<[Cell<CacheLine>]> {
+    vec![Cell::new(CacheLine([0; 64])); lines].into()
+}
+
+impl<T: Number> Slots<T> {
     #[inline(always)]
-    fn cells<'a>(self) -> &'a [Cell<u64>] {
-        // SAFETY: only a work-item's state has these, and the work-group outlives that.
+    fn cells<'a>(self) -> &'a [Cell<T>] {
+        // SAFETY: only a work-item's state has these, and the work-group outlives that. They lie in
+        // its cells, aligned. A number has no padding, and any bytes are one.
         unsafe { &*self.0 }
     }
 
@@ -180,14 +192,12 @@ impl Slots {
     }
 
     #[inline(always)]
-    pub(crate) fn get<T: Real>(self, index: usize) -> T {
-        bytemuck::pod_read_unaligned(&self.cells()[index].get().to_ne_bytes()[..size_of::<T>()])
+    pub(crate) fn get(self, index: usize) -> T {
+        self.cells()[index].get()
     }
 
     #[inline(always)]
-    pub(crate) fn set<T: Real>(self, index: usize, value: T) {
-        let mut bytes = [0; 8];
-        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        self.cells()[index].set(u64::from_ne_bytes(bytes));
+    pub(crate) fn set(self, index: usize, value: T) {
+        self.cells()[index].set(value);
     }
 }

@@ -29,7 +29,14 @@ impl Emitter<'_> {
                 if self.fault_scope == FaultScope::Launch {
                     self.line("enq_publish(cx);");
                 }
-                collective(op, args.get(1..)?, types.get(1..)?)?
+                match types[..] {
+                    [_, ty, &Ty::Reduction(how)] => {
+                        let (identity, combine) = (self.identity(how, ty), self.lambda(how, ty)?);
+                        let own = self.types.name(ty);
+                        format!("enq_joint_{}<{own}>({b}, {identity}, {combine})", op.name())
+                    }
+                    _ => collective(op, args.get(1..)?),
+                }
             }
             Op::Matrix(op) => self.matrix(op, ids.get(1..)?, output)?,
             Op::Atomic(op) => {
@@ -166,26 +173,19 @@ fn position(query: Position, item: &str, axis: &str) -> String {
     }
 }
 
-/// `args` and `types` leave out the `Group`.
-fn collective(op: Collective, args: &[String], types: &[&Ty]) -> Option<String> {
-    let (first, name) = (args.first().map_or("", String::as_str), op.name());
-    Some(match (op, types) {
-        (Collective::Barrier, _) => "__syncthreads()".into(),
-        (Collective::SubGroupBarrier, _) => "enq_joint_barrier()".into(),
-        (Collective::RootBarrier, _) => "enq_root_barrier(cx)".into(),
-        (Collective::Any, _) => format!("__syncthreads_or({first}) != 0"),
-        (Collective::All, _) => format!("__syncthreads_and({first}) != 0"),
-        (Collective::SubGroupAny, _) => format!("enq_joint_ballot({first}) != 0"),
-        (Collective::SubGroupAll, _) => format!("enq_joint_ballot(!{first}) == 0"),
-        (_, &[ty, &Ty::Reduction(how)]) => {
-            let (own, combined) = (scalar(ty), numeric::apply(how, ty, &["a".into(), "b".into()])?);
-            format!(
-                "enq_joint_{name}<{own}>({first}, {}, []({own} a, {own} b) {{ return {combined}; }})",
-                numeric::identity(how, ty)
-            )
-        }
-        _ => format!("enq_joint_{name}({})", args.join(", ")),
-    })
+/// A collective that combines no values. `args` leave out the `Group`.
+fn collective(op: Collective, args: &[String]) -> String {
+    let first = args.first().map_or("", String::as_str);
+    match op {
+        Collective::Barrier => "__syncthreads()".into(),
+        Collective::SubGroupBarrier => "enq_joint_barrier()".into(),
+        Collective::RootBarrier => "enq_root_barrier(cx)".into(),
+        Collective::Any => format!("__syncthreads_or({first}) != 0"),
+        Collective::All => format!("__syncthreads_and({first}) != 0"),
+        Collective::SubGroupAny => format!("enq_joint_ballot({first}) != 0"),
+        Collective::SubGroupAll => format!("enq_joint_ballot(!{first}) == 0"),
+        _ => format!("enq_joint_{}({})", op.name(), args.join(", ")),
+    }
 }
 
 fn atomic(op: AtomicOp, number: &Ty, args: &[String]) -> Option<String> {

@@ -186,6 +186,29 @@ impl Emitter<'_> {
         Some(self.types.make(output, results))
     }
 
+    /// What a reduction of numbers of the type `ty` by `op` starts from.
+    pub(super) fn identity(&mut self, op: Numeric, ty: &Ty) -> String {
+        match ty {
+            Ty::Vector(lane, lanes) => {
+                self.types.make(ty, vec![numeric::identity(op, lane); *lanes])
+            }
+            Ty::Complex(part) => {
+                self.types.make(ty, [op, Add].map(|op| numeric::identity(op, part)))
+            }
+            _ => numeric::identity(op, ty),
+        }
+    }
+
+    /// Defines a function that applies `op` to two numbers of the type `ty`, and returns its name.
+    pub(super) fn lambda(&mut self, op: Numeric, ty: &Ty) -> Option<String> {
+        let (name, own) = (self.temporary(), self.types.name(ty));
+        self.line(format!("const auto {name} = []({own} a, {own} b) {{"));
+        let result = self.numeric(op, &[(ty, "a".into()), (ty, "b".into())], ty)?;
+        self.line(format!("return {result};"));
+        self.line("};");
+        Some(name)
+    }
+
     /// Combines the lanes from the first to the last. Each step is named, as `op` may repeat an operand.
     fn fold(&mut self, op: Numeric, vector: &Operand<'_>) -> Option<String> {
         let (ty, lanes) = shape(vector.0)?;

@@ -6,17 +6,17 @@
 use enq_core::ExecutionScope::{self, Root, SubGroup, WorkGroup};
 
 use super::Group;
-use crate::KernelType;
 use crate::cpu::{PARTIAL_RESULTS, SUB_GROUP_SIZE, Slots};
 use crate::ir::{Constant, Numeric, Ty};
 use crate::types::kernel_type;
-use crate::types::ops::{Int, Real, sealed::Sealed};
+use crate::types::ops::{Int, Number, Real, sealed::Sealed};
+use crate::{KernelType, VecN, Width};
 
 /// How a reduction or a scan combines two values. Floats are combined in an order that is fixed for
-/// a device and a group size.
+/// a device and a group size. Vectors are combined lane by lane.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot combine values of type `{T}`",
-    note = "`Sum`, `Product`, `Min` and `Max` take any integer or float; `BitAnd`, `BitOr` and `BitXor` integers"
+    note = "`Sum` and `Product` take any number; `Min` and `Max` integers and floats; `BitAnd`, `BitOr` and `BitXor` integers. Each takes vectors of those too"
 )]
 pub trait Combine<T>: KernelType + Sealed {
     #[doc(hidden)]
@@ -48,11 +48,29 @@ macro_rules! combinations {
     )*};
 }
 
+/// For the operations whose bound a vector does not meet.
+macro_rules! lane_by_lane {
+    ($($name:ident: $bound:ident),*) => {$(
+        impl<T: $bound, W: Width> Combine<VecN<T, W>> for $name {
+            fn identity() -> VecN<T, W> {
+                VecN::splat(<Self as Combine<T>>::identity())
+            }
+
+            #[inline(always)]
+            fn combine(a: VecN<T, W>, b: VecN<T, W>) -> VecN<T, W> {
+                VecN::from_fn(#[inline(always)] |i| <Self as Combine<T>>::combine(a[i], b[i]))
+            }
+        }
+    )*};
+}
+
+lane_by_lane!(Min: Real, Max: Real, BitAnd: Int, BitOr: Int, BitXor: Int);
+
 combinations! {
     /// Adds. An exclusive scan starts with 0.
-    Sum: Real, add Add, T::ZERO;
+    Sum: Number, add Add, T::ZERO;
     /// Multiplies. An exclusive scan starts with 1.
-    Product: Real, mul Mul, T::ONE;
+    Product: Number, mul Mul, T::ONE;
     /// Takes the least. An exclusive scan starts with the type's maximum, or with infinity.
     Min: Real, min Min, T::GREATEST;
     /// Takes the greatest. An exclusive scan starts with the type's minimum, or minus infinity.
@@ -67,7 +85,7 @@ combinations! {
 
 /// What the work-item `own` puts in its slot: a partial result, or if it is the last, the whole result.
 #[inline(always)]
-fn reduce<T: Real, C: Combine<T>>(slots: Slots, own: usize, value: T) -> T {
+fn reduce<T: Number, C: Combine<T>>(slots: Slots<T>, own: usize, value: T) -> T {
     let before = own.checked_sub(PARTIAL_RESULTS);
     let partial = before.map_or(value, |before| C::combine(slots.get(before), value));
     if own + 1 < slots.len() {
@@ -83,28 +101,28 @@ macro_rules! collectives {
     ($scope:ident $what:literal $position:literal: $reduce:ident $inclusive:ident $exclusive:ident $broadcast:ident $any:ident $all:ident) => {
         #[doc = concat!("The values of the whole ", $what, ", combined.")]
         #[inline(always)]
-        pub async fn $reduce<T: Real, C: Combine<T>>(self, value: T, _how: C) -> T {
+        pub async fn $reduce<T: Number, C: Combine<T>>(self, value: T, _how: C) -> T {
             let (slots, _) = self.exchange($scope, |slots, own| reduce::<T, C>(slots, own, value)).await;
             slots.get(slots.len() - 1)
         }
 
         #[doc = concat!("The values of the ", $what, " up to this work-item's, combined.")]
         #[inline(always)]
-        pub async fn $inclusive<T: Real, C: Combine<T>>(self, value: T, _how: C) -> T {
+        pub async fn $inclusive<T: Number, C: Combine<T>>(self, value: T, _how: C) -> T {
             let (slots, own) = self.scan::<T, C>($scope, value).await;
             slots.get(own)
         }
 
         #[doc = concat!("The values of the ", $what, " before this work-item's, combined.")]
         #[inline(always)]
-        pub async fn $exclusive<T: Real, C: Combine<T>>(self, value: T, _how: C) -> T {
+        pub async fn $exclusive<T: Number, C: Combine<T>>(self, value: T, _how: C) -> T {
             let (slots, own) = self.scan::<T, C>($scope, value).await;
             own.checked_sub(1).map_or_else(C::identity, |before| slots.get(before))
         }
 
         #[doc = concat!("The value of the work-item whose ", $position, " is `from`, which is the same for all; or of the last, if there is no such one.")]
         #[inline(always)]
-        pub async fn $broadcast<T: Real>(self, value: T, from: usize) -> T {
+        pub async fn $broadcast<T: Number>(self, value: T, from: usize) -> T {
             let (slots, _) = self.exchange($scope, |_, _| value).await;
             slots.get(from.min(slots.len() - 1))
         }
@@ -158,31 +176,35 @@ impl Group {
 
     /// The value of the sub-group's work-item in `lane`; or its own, if there is no such one.
     #[inline(always)]
-    pub async fn shuffle<T: Real>(self, value: T, lane: usize) -> T {
+    pub async fn shuffle<T: Number>(self, value: T, lane: usize) -> T {
         let (slots, _) = self.exchange(SubGroup, |_, _| value).await;
         if lane < slots.len() { slots.get(lane) } else { value }
     }
 
     /// A [`shuffle`](Self::shuffle) from `distance` lanes below.
     #[inline(always)]
-    pub async fn shuffle_up<T: Real>(self, value: T, distance: usize) -> T {
+    pub async fn shuffle_up<T: Number>(self, value: T, distance: usize) -> T {
         self.shuffle(value, self.lane().checked_sub(distance).unwrap_or(usize::MAX)).await
     }
 
     /// A [`shuffle`](Self::shuffle) from `distance` lanes above.
     #[inline(always)]
-    pub async fn shuffle_down<T: Real>(self, value: T, distance: usize) -> T {
+    pub async fn shuffle_down<T: Number>(self, value: T, distance: usize) -> T {
         self.shuffle(value, self.lane().saturating_add(distance)).await
     }
 
     /// A [`shuffle`](Self::shuffle) from the lane whose number differs in the bits of `mask`.
     #[inline(always)]
-    pub async fn shuffle_xor<T: Real>(self, value: T, mask: usize) -> T {
+    pub async fn shuffle_xor<T: Number>(self, value: T, mask: usize) -> T {
         self.shuffle(value, self.lane() ^ mask).await
     }
 
     #[inline(always)]
-    async fn scan<T: Real, C: Combine<T>>(self, scope: ExecutionScope, value: T) -> (Slots, usize) {
+    async fn scan<T: Number, C: Combine<T>>(
+        self,
+        scope: ExecutionScope,
+        value: T,
+    ) -> (Slots<T>, usize) {
         self.exchange(scope, |slots, own| {
             own.checked_sub(1).map_or(value, |before| C::combine(slots.get(before), value))
         })
@@ -191,11 +213,11 @@ impl Group {
 
     /// Returns the group's slots once all are filled, and the place of this work-item's.
     #[inline(always)]
-    async fn exchange<T: Real>(
+    async fn exchange<T: Number>(
         self,
         scope: ExecutionScope,
-        value: impl FnOnce(Slots, usize) -> T,
-    ) -> (Slots, usize) {
+        value: impl FnOnce(Slots<T>, usize) -> T,
+    ) -> (Slots<T>, usize) {
         let (own, len) = match scope {
             SubGroup => {
                 (self.lane(), (self.group_len() - (self.index - self.lane())).min(SUB_GROUP_SIZE))

@@ -156,7 +156,7 @@ impl<T: Real, W: Width> VecN<T, W> {
     }
 
     #[inline(always)]
-    pub(super) fn from_fn(lane: impl FnMut(usize) -> T) -> Self {
+    pub(crate) fn from_fn(lane: impl FnMut(usize) -> T) -> Self {
         Self::from_array(W::from_fn(lane))
     }
 

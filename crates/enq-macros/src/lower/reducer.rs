@@ -7,7 +7,7 @@ use super::Lowerer;
 use crate::hir::{CpuForm, Expr, Kind, Op};
 use crate::{attributes, refuse};
 
-const REDUCER: &str = "combine";
+pub(super) const REDUCER: &str = "combine";
 
 impl Lowerer<'_> {
     /// A method call on `reducer`, which is never behind a reference, so its own method comes first.

@@ -4,13 +4,13 @@
 use super::{Argument, PerItem, WorkItems};
 use crate::Combine;
 use crate::cpu::{PARTIAL_RESULTS, SUB_GROUP_SIZE};
-use crate::types::ops::Real;
+use crate::types::ops::Number;
 
 /// Defines the scans over runs of `$len` work-items.
 macro_rules! scans {
     ($($name:ident: $len:expr, inclusive: $inclusive:literal;)*) => {$(
         #[inline(always)]
-        pub unsafe fn $name<T: Real, C: Combine<T>>(&self, results: &PerItem<T>, values: &PerItem<T>, _how: C) {
+        pub unsafe fn $name<T: Number, C: Combine<T>>(&self, results: &PerItem<T>, values: &PerItem<T>, _how: C) {
             // SAFETY: the caller's promise.
             unsafe {
                 self.each_run($len, results, values, C::identity(), scan::<T, C, $inclusive>);
@@ -23,7 +23,7 @@ macro_rules! scans {
 macro_rules! shuffles {
     ($($name:ident: |$own:pat_param, $by:ident, $len:pat_param| $source:expr;)*) => {$(
         #[inline(always)]
-        pub unsafe fn $name<T: Real>(&self, results: &PerItem<T>, values: &PerItem<T>, by: Argument<'_, usize>) {
+        pub unsafe fn $name<T: Number>(&self, results: &PerItem<T>, values: &PerItem<T>, by: Argument<'_, usize>) {
             // SAFETY: the caller's promise.
             unsafe { self.permute(results, values, by, |$own, $by, $len| $source) }
         }
@@ -75,7 +75,7 @@ impl<R: Copy> WorkItems<'_, R> {
     /// # Safety
     /// - As for [`each_run`](Self::each_run), and work-items that have not stopped have set `by`.
     #[inline(always)]
-    unsafe fn permute<T: Real>(
+    unsafe fn permute<T: Number>(
         &self,
         results: &PerItem<T>,
         values: &PerItem<T>,
@@ -99,13 +99,13 @@ impl<R: Copy> WorkItems<'_, R> {
     }
 
     #[inline(always)]
-    pub unsafe fn reduce<T: Real, C: Combine<T>>(&self, values: &PerItem<T>, _how: C) -> T {
+    pub unsafe fn reduce<T: Number, C: Combine<T>>(&self, values: &PerItem<T>, _how: C) -> T {
         // SAFETY: the caller's promise.
         reduce::<T, C>(unsafe { self.complete(values, C::identity()) })
     }
 
     #[inline(always)]
-    pub unsafe fn broadcast<T: Real>(&self, values: &PerItem<T>, from: usize) -> T {
+    pub unsafe fn broadcast<T: Number>(&self, values: &PerItem<T>, from: usize) -> T {
         // SAFETY: the caller's promise.
         let values = unsafe { self.complete(values, T::ZERO) };
         values[from.min(values.len() - 1)]
@@ -139,7 +139,7 @@ impl<R: Copy> WorkItems<'_, R> {
     }
 
     #[inline(always)]
-    pub unsafe fn sub_group_reduce<T: Real, C: Combine<T>>(
+    pub unsafe fn sub_group_reduce<T: Number, C: Combine<T>>(
         &self,
         results: &PerItem<T>,
         values: &PerItem<T>,
@@ -176,7 +176,7 @@ impl<R: Copy> WorkItems<'_, R> {
 
 /// Combines at least one value, in the order that [`PARTIAL_RESULTS`] describes.
 #[inline(always)]
-fn reduce<T: Real, C: Combine<T>>(values: &[T]) -> T {
+fn reduce<T: Number, C: Combine<T>>(values: &[T]) -> T {
     let (rows, rest) = values.as_chunks::<PARTIAL_RESULTS>();
     let Some((&(mut partial), rows)) = rows.split_first() else {
         return rest.iter().copied().reduce(C::combine).unwrap_or_else(C::identity);
@@ -193,7 +193,7 @@ fn reduce<T: Real, C: Combine<T>>(values: &[T]) -> T {
 }
 
 #[inline(always)]
-fn scan<T: Real, C: Combine<T>, const INCLUSIVE: bool>(results: &mut [T], values: &[T]) {
+fn scan<T: Number, C: Combine<T>, const INCLUSIVE: bool>(results: &mut [T], values: &[T]) {
     let mut before = None;
     for (result, &own) in results.iter_mut().zip(values) {
         let with = before.map_or(own, |before| C::combine(before, own));

@@ -24,7 +24,7 @@ template <class T> union enq_joint_bits { T value; u32 words[(sizeof(T) + 3) / 4
 // `lane` is one of the sub-group's.
 template <class T> ENQ_FN T enq_joint_from(T value, u32 lane) {
   enq_joint_bits<T> bits;
-  bits.words[0] = 0;
+  bits.words[sizeof(bits) / 4 - 1] = 0;
   bits.value = value;
 #pragma unroll
   for (u32 i = 0; i < sizeof(bits) / 4; ++i) bits.words[i] = enq_joint_word(bits.words[i], lane);
@@ -64,9 +64,18 @@ ENQ_FN u64* enq_joint_slots() {
   return slots;
 }
 
+template <class T> ENQ_FN T* enq_joint_slots_for() {
+  if constexpr (sizeof(T) <= sizeof(u64)) {
+    return (T*)enq_joint_slots();
+  } else {
+    __shared__ T wide[32];
+    return wide;
+  }
+}
+
 // Combines the totals of the first `count` sub-groups, and `identity` if there are none.
 template <class T, class F> ENQ_FN T enq_joint_totals(T scanned, u32 count, T identity, F combine) {
-  T* totals = (T*)enq_joint_slots();
+  T* totals = enq_joint_slots_for<T>();
   if (enq_lane() == enq_joint_lanes() - 1) totals[enq_sub_group_id()] = scanned;
   __syncthreads();
   T sum = count == 0 ? identity : totals[0];
@@ -95,7 +104,7 @@ template <class T, class F> ENQ_FN T enq_joint_exclusive_scan(T value, T identit
 }
 
 template <class T> ENQ_FN T enq_joint_broadcast(T value, u64 from) {
-  T* slot = (T*)enq_joint_slots();
+  T* slot = enq_joint_slots_for<T>();
   if (enq_local_index() == (from < enq_group_len() ? from : enq_group_len() - 1)) *slot = value;
   __syncthreads();
   value = *slot;
