@@ -1,5 +1,5 @@
-//! Random programs that vary how code is written: names, shadowing, hygiene, patterns, paths, aliases
-//! and attributes.
+//! Random programs that vary how code is written: names, shadowing, hygiene, patterns, paths, aliases,
+//! attributes, closures and methods.
 //!
 //! One text is compiled as kernel code and as plain Rust. Every name has the type `u32` and is declared
 //! at the start, so the text compiles whichever variable or constant a name turns out to mean, and only
@@ -120,7 +120,7 @@ impl Generator {
     fn statement(&mut self, depth: u32) -> String {
         let (own, attribute, [p, q, r]) = (self.assignable(), self.attribute(), self.bindings());
         let (a, b, c) = (self.expr(depth), self.leaf(), self.leaf());
-        match self.rng.u8(..if depth == 0 { 9 } else { 13 }) {
+        match self.rng.u8(..if depth == 0 { 9 } else { 17 }) {
             0 => format!("{attribute} let mut {own} = {a};"),
             1 => format!("{own} = {a};"),
             2 => format!("let noted = {a}; {attribute} note(&mut log, noted);"),
@@ -142,6 +142,37 @@ impl Generator {
             }
             8 => format!("let {p} = {a};"),
             9 => format!("{attribute} {{ {} }}", self.statements(2, depth - 1)),
+            10..13 => {
+                // No jump leaves a closure. The copy of one that moves has variables of its own.
+                let labels = std::mem::take(&mut self.labels);
+                let (body, result) = (self.statements(2, depth - 1), self.leaf());
+                self.labels = labels;
+                let (moves, ty) = (self.pick(&["", "move"]), self.pick(&["", ": u32"]));
+                let closure = format!(
+                    "{moves} |{p}: u32, {q}{ty}| {{ if {q} == 1 {{ return {c}; }} {body} {result} ^ log as u32 }}"
+                );
+                let calls = match self.rng.u8(..3) {
+                    0 => format!("repeated(first, {closure})"),
+                    1 => format!("{{ let mut f = {closure}; f(first, 0) ^ repeated(2, &mut f) }}"),
+                    _ if moves.is_empty() => format!("({closure})(first, 2)"),
+                    _ => format!(
+                        "{{ let mut f = {closure}; {own} ^= 1; f(first, 0); let mut g = f; g(1, 2) + f(2, 3) }}"
+                    ),
+                };
+                format!("{{ let first = {a}; let noted = {calls}; note(&mut log, noted); }}")
+            }
+            13 => {
+                let method = self.pick(&["scale", "swap", "stir"]);
+                let call = match self.rng.u8(..4) {
+                    0 => format!("Pair::{method}(&mut pairs[1], {c})"),
+                    1 => format!("let mut pair = pairs[0]; pair.{method}({c}); pairs[1] = pair"),
+                    2 => format!("let [_, pair] = &mut pairs; pair.r#{method}({c})"),
+                    _ => format!("pairs[{c} as usize % 2].stir({b})"),
+                };
+                format!(
+                    "{{ let mut pairs = [Pair({a}, {b}); 2]; {call}; {own} = pairs[1].len(); }}"
+                )
+            }
             _ => {
                 // A label that is in use is not taken again, because rustc warns of one that hides
                 // another.
@@ -172,7 +203,7 @@ impl Generator {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf() };
         let (a, b, c, attribute) = (self.expr(depth), self.leaf(), self.leaf(), self.attribute());
         let ([p, q, _], inner) = (self.bindings(), self.leaf());
-        let text = match self.rng.u8(..20) {
+        let text = match self.rng.u8(..24) {
             0..3 => {
                 let (first, second, third) = (self.test(&p), self.test(&q), self.test(&p));
                 format!(
@@ -237,6 +268,14 @@ impl Generator {
                     "Both {{ #[cfg({condition})] first: {a}, #[cfg(not({condition}))] first: {b}, second: ORIGIN }}.first"
                 )
             }
+            18 | 19 => {
+                let receiver = self.pick(&["Pair::new", "<Pair>::new", "Twin::new", "&Pair"]);
+                let method =
+                    self.pick(&["len()", "max()", "dot(&ORIGIN)", "min(ORIGIN).1", "0.min(5)"]);
+                format!("({receiver}({a}, {b})).{method}")
+            }
+            20 => format!("repeated({a}, {})", self.pick(&["own::min", "own::r#new", "&own::min"])),
+            21 => format!("(|Pair({p}, _), [{q}]: [u32; 1]| {inner})(Pair({a}, 0), [{b}])"),
             _ => format!("{a}.wrapping_sub({b})"),
         };
         format!("({text})")

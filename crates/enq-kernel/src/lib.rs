@@ -132,6 +132,7 @@ pub use enq_macros::kernel;
 pub use enq_macros::reduction;
 #[cfg(feature = "f16")]
 pub use half::{bf16, f16};
+pub use lang::function::DeviceFn;
 pub use lang::matrix::{
     Accumulator, CooperativeMatrix, HalfFloat, MatrixA, MatrixB, MatrixElement, MatrixOperand,
     MatrixSource, MatrixTarget, TEAM_SIZE,

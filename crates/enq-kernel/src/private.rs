@@ -11,14 +11,15 @@ pub use crate::cpu::split::{
 };
 pub use crate::cpu::{Faults, HostLaunch, HostResult, gpu_only, run_groups, run_range, widest};
 pub use crate::lang::{Shared, contribute, indexing};
-pub use crate::lang::{parts, uniform};
+pub use crate::lang::{function, method, parts, uniform};
 pub use crate::launch::parts::{Fields, Struct};
 pub use crate::launch::{Definition, call, kernel, param};
 pub use crate::launch::{IntoArgument, KernelParam, kinds};
-pub use crate::types::{Owned, associated, methods, ops, places};
+pub use crate::types::{Owned, associated, gate, methods, ops, places};
 pub use crate::{
-    AsElements, AsElementsMut, Atomic, Atomics, Cells, Extent, Group, Grouped, IntoScalar, Item,
-    Kernel, KernelCall, KernelType, Local, Mask, Plain, Reducer, Reduction, VecN,
+    AsElements, AsElementsMut, Atomic, Atomics, Cells, Complex, Extent, Group, Grouped, IntoScalar,
+    Item, Kernel, KernelCall, KernelType, Local, Mask, MatrixSlice, MemoryOrder, MemoryScope,
+    Plain, Reducer, Reduction, Vec3, Vec4, VecN, W3,
 };
 
 pub mod assembled {
@@ -34,8 +35,14 @@ pub fn phantom<T>() -> T {
     unreachable!("this only gives rustc a type")
 }
 
+#[inline(always)]
+pub fn type_of<T: 'static>(_: &T) -> std::any::TypeId {
+    std::any::TypeId::of::<T>()
+}
+
 /// The number that the macro has for a variable. Generated code gives it the variable's own name and
 /// scope, so that rustc confirms which variable each use of that name means.
+#[derive(Clone, Copy, Debug)]
 pub struct Variable<const ID: usize>;
 
 #[diagnostic::on_unimplemented(

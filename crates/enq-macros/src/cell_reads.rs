@@ -42,6 +42,11 @@ impl CellReads {
                 _ => subscript(expr),
             };
             let address = std::ptr::from_ref(expr);
+            // A split kernel may run such an operation once for the whole group.
+            if expr.is_choice() && proven.reads.contains(&address) {
+                found.checks.push((address, quote!(true)));
+                continue;
+            }
             let condition = (any_matters && proven.reads.contains(&address))
                 .then(|| steers(body, proven, &[address]))
                 .flatten();

@@ -87,6 +87,9 @@ pub(crate) enum Kind {
     },
     Op(Op, Vec<Expr>),
     Call(Callee, Vec<Expr>),
+    Closure(Box<Closure>),
+    /// A name that is spelt as a function's, and is not called. rustc finds a device function or a constant.
+    Function(syn::Path),
     Assign {
         place: Box<Expr>,
         op: Option<Op>,
@@ -203,6 +206,8 @@ pub(crate) enum Check {
     Primitive(Span),
     /// The first operand has such a type, or this variable is not a `&mut`, through which a call could change it.
     PrimitiveIfMutable(Span, LocalId),
+    /// The call may mean a method of the program's instead.
+    Choice(Box<Choice>),
 }
 
 /// How the receiver of a method, as the program wrote it, relates to the operation's first operand.
@@ -251,12 +256,74 @@ pub(crate) struct Callee {
     pub(crate) generics: Option<syn::AngleBracketedGenericArguments>,
     /// Whether it is given the `Group`.
     pub(crate) cooperative: bool,
+    pub(crate) form: CallForm,
+}
+
+#[derive(Clone)]
+pub(crate) enum CallForm {
+    /// The path is that of a device function or a kernel.
+    Function,
+    /// The first argument borrows what is called.
+    Value,
+    /// The path is a method's name, and the first argument borrows its receiver.
+    Method {
+        /// Whether the receiver's variable may allow `&mut self`.
+        may_change: bool,
+    },
+    /// The path is the name of a function of a type or a trait, which these tokens lead to.
+    OnType(TokenStream),
+}
+
+/// It has no barrier, and a `return` in its body is its own.
+#[derive(Clone)]
+pub(crate) struct Closure {
+    pub(crate) moves: bool,
+    pub(crate) captures: Vec<Capture>,
+    pub(crate) params: Vec<(LocalId, Option<syn::Type>)>,
+    pub(crate) output: Option<syn::Type>,
+    pub(crate) body: Expr,
+}
+
+#[derive(Clone)]
+pub(crate) struct Capture {
+    pub(crate) variable: LocalId,
+    /// A borrow of the variable, which is mutable if the closure may change it.
+    pub(crate) borrow: Expr,
+    /// Whether the closure may replace the whole variable.
+    pub(crate) is_replaced: bool,
+}
+
+/// Lets a method of the program's answer a call in place of the language's operation.
+#[derive(Clone)]
+pub(crate) struct Choice {
+    pub(crate) name: Ident,
+    /// The path before the name, if the call is on a type.
+    pub(crate) owner: Option<TokenStream>,
+    /// Types of operands with which the language's operation compiles.
+    pub(crate) examples: Vec<TokenStream>,
+    /// Whether the method may take `&mut self`.
+    pub(crate) changes: bool,
+    /// For each argument: whether its operand looks through the reference that the program wrote.
+    pub(crate) through: Vec<bool>,
+}
+
+impl CallForm {
+    pub(crate) fn has_receiver(&self) -> bool {
+        matches!(self, Self::Value | Self::Method { .. })
+    }
 }
 
 impl Op {
     /// An operation whose result is as uniform as its arguments are.
     pub(crate) fn pure(name: &str, form: CpuForm) -> Self {
         Self { name: name.into(), form, variance: (Level::Root, 0), sync: None, checks: Vec::new() }
+    }
+
+    pub(crate) fn choice(&self) -> Option<&Choice> {
+        self.checks.iter().find_map(|check| match check {
+            Check::Choice(choice) => Some(&**choice),
+            _ => None,
+        })
     }
 }
 
@@ -300,6 +367,11 @@ impl Expr {
             &self.kind,
             Kind::Op(Op { sync: Some(_), .. }, _) | Kind::Call(Callee { cooperative: true, .. }, _)
         )
+    }
+
+    /// Whether it is an operation that may turn out to be a method of the program's.
+    pub(crate) fn is_choice(&self) -> bool {
+        matches!(&self.kind, Kind::Op(op, _) if op.choice().is_some())
     }
 
     pub(crate) fn is_jump(&self) -> bool {
@@ -371,7 +443,14 @@ impl Expr {
 
     pub(crate) fn children(&self) -> Vec<&Self> {
         match &self.kind {
-            Kind::Const(_) | Kind::Integer(_) | Kind::Local(_) | Kind::Continue(_) => Vec::new(),
+            Kind::Const(_)
+            | Kind::Integer(_)
+            | Kind::Local(_)
+            | Kind::Continue(_)
+            | Kind::Function(_) => Vec::new(),
+            Kind::Closure(own) => {
+                own.captures.iter().map(|own| &own.borrow).chain([&own.body]).collect()
+            }
             Kind::Field(a, _)
             | Kind::Subscript(_, a)
             | Kind::Deref(a)

@@ -199,6 +199,12 @@ impl Classes<'_> {
                     let names = arms.iter().flat_map(|arm| &arm.pattern.names);
                     names.for_each(|id| _ = self.note(id.0, ESCAPES));
                 }
+                if let Kind::Closure(closure) = &expr.kind {
+                    closure.params.iter().for_each(|(id, _)| _ = self.note(id.0, ESCAPES));
+                    // What it captures is followed in its body.
+                    self.escape(&closure.body);
+                    return self.new_class(ESCAPES);
+                }
                 expr.children().into_iter().for_each(|child| _ = self.escape(child));
                 self.new_class(ESCAPES)
             }

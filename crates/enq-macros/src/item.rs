@@ -1,27 +1,31 @@
 //! The items that a `#[kernel]` or a `#[device_fn]` becomes.
 //!
-//! The CPU's code and the GPU's are associated functions of an empty enum with the function's name. As a
+//! The CPU's code and the GPU's are associated functions of a struct with the function's name. As a
 //! type, it does not clash with the function, is imported with it, and can be declared inside a function.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{GenericParam, ItemFn, ReturnType};
+use syn::{GenericParam, ItemFn};
 
 use crate::cell_reads::CellReads;
-use crate::hir::{Level, LocalId, private};
+use crate::hir::{Body, Kind, Level, LocalId, Stmt, private};
+use crate::lower::Owner;
+use crate::method::{self, Method};
 use crate::options::Options;
-use crate::print::{Printer, faults, isa, nest, split_kernel};
+use crate::print::{Printer, faults, gate, isa, nest, split_kernel};
 use crate::print::{effects, first_allowed, is_split, split_function};
 use crate::signature::{self, FunctionKind, Param, ParamKind};
 use crate::split::{Split, split};
 use crate::tokens::parenthesise_groups;
 use crate::uniformity::{self, CallSite, Requirements};
-use crate::{attributes, index_types, lower, overwrites, refuse};
+use crate::{attributes, callable, index_types, lower, overwrites, refuse};
 
 struct Function<'a> {
     rt: TokenStream,
     item: &'a ItemFn,
+    /// The signature, with a generic parameter for each `impl Fn(..)`.
+    named: syn::Signature,
     params: Vec<Param>,
     output: TokenStream,
     /// The generic parameters, as arguments.
@@ -29,7 +33,30 @@ struct Function<'a> {
     grouped: bool,
 }
 
+/// After an error it still gives the function, with no body, so that its callers are not errors too.
 pub(crate) fn expand(
+    function_kind: FunctionKind,
+    options: TokenStream,
+    tokens: TokenStream,
+) -> syn::Result<TokenStream> {
+    try_expand(function_kind, options.clone(), tokens.clone()).or_else(|error| {
+        let Ok(mut item) = syn::parse2::<ItemFn>(tokens) else { return Err(error) };
+        (item.block, item.attrs) =
+            (syn::parse_quote!({ loop {} }), vec![syn::parse_quote!(#[allow(warnings, unused)])]);
+        let (error, name, vis) = (error.into_compile_error(), &item.sig.ident, &item.vis);
+        Ok(match try_expand(function_kind, options, item.to_token_stream()) {
+            Ok(stub) => quote!(#error #stub),
+            Err(_) if method::is_associated(&item.sig) => error,
+            // The mistake is in the signature. rustc checks no use of what has the error for its type.
+            Err(_) => quote! {
+                #[allow(warnings)] #vis type #name = #error;
+                #[allow(warnings)] #vis const #name: #name = loop {};
+            },
+        })
+    })
+}
+
+fn try_expand(
     function_kind: FunctionKind,
     options: TokenStream,
     tokens: TokenStream,
@@ -40,16 +67,32 @@ pub(crate) fn expand(
         options.runtime(),
         if function_kind == FunctionKind::Kernel { quote!(kernel) } else { quote!(device_fn) },
     );
+    let is_device_fn = function_kind == FunctionKind::DeviceFn;
+    if is_device_fn && let Some(marked) = method::mark_each(&rt, &written, &tokens)? {
+        return Ok(marked);
+    }
     if let Some(copies) = attributes::split_on_condition(&quote!(#[#rt::#own(#written)]), &tokens)?
     {
         return Ok(copies);
     }
     let (tokens, inner_lints) = attributes::take_lints(tokens)?;
-    let item = syn::parse2::<ItemFn>(tokens)?;
+    let lints = |attrs: &[syn::Attribute]| -> TokenStream {
+        attrs
+            .iter()
+            .filter_map(|attr| attributes::lint(&attr.meta))
+            .chain(inner_lints.clone())
+            .collect()
+    };
+    if is_device_fn && let Some(method) = Method::parse(&rt, &options, &tokens)? {
+        return method.expand(&lints(&method.attrs));
+    }
+    let mut item = syn::parse2::<ItemFn>(tokens)?;
     attributes::only_built_in(&item.attrs)?;
+    item.sig = callable::with_named_types(&item.sig, !is_device_fn);
     let mut function = Function::new(&item, function_kind, rt)?;
     let (name, vis) = (&item.sig.ident, &item.vis);
-    let mut body = lower::lower(&item, &function.params, &function.rt)?;
+    let mut body =
+        lower::lower(&function.named, &item.block, &function.params, Owner::Module, &function.rt)?;
     index_types::infer(&mut body, function.params.len());
     for (index, param) in function.params.iter_mut().enumerate() {
         param.is_overwritten = matches!(param.kind, ParamKind::Element { writes: true, .. })
@@ -62,18 +105,26 @@ pub(crate) fn expand(
     let (cpu, gpu) = (function.cpu(&printer), function.gpu(&printer, function_kind));
     let splits = match function.grouped && !options.gpu_only {
         true => split(
-            &body,
+            &function.with_functions(&body),
             &function.params,
             function_kind,
-            matches!(item.sig.output, ReturnType::Type(..)),
+            matches!(item.sig.output, syn::ReturnType::Type(..)),
         ),
         false => Vec::new(),
     };
     let effects = effects(&function.rt, &body);
     // Only a device function is called in its split form, so that a kernel has just one.
     let as_callee = function.grouped.then(|| {
-        let splits = if function_kind == FunctionKind::DeviceFn { &splits[..] } else { &[] };
-        split_function(&function.rt, splits, &function.params, &item.sig.generics, &function.output)
+        let is_called = is_device_fn && !callable::has_functions(&function.named.generics);
+        let (splits, types) = (if is_called { &splits[..] } else { &[] }, function.written_types());
+        split_function(
+            &function.rt,
+            splits,
+            &function.params,
+            &types,
+            &item.sig.generics,
+            &function.output,
+        )
     });
     let (members, outer) = match (function_kind, &options.group_size) {
         (FunctionKind::Kernel, size) if size.is_none() || function.grouped => {
@@ -82,14 +133,13 @@ pub(crate) fn expand(
         _ if options.gpu_only && function_kind == FunctionKind::DeviceFn => {
             return refuse(name, "only a kernel can be `gpu_only`");
         }
-        (FunctionKind::DeviceFn, None) => (TokenStream::new(), function.host_function()),
+        (FunctionKind::DeviceFn, None) => (function.as_value(), function.host_function()),
         (_, size) => {
             return refuse(size, "only a kernel with a `Group` parameter has a group size");
         }
     };
 
-    let lints =
-        item.attrs.iter().filter_map(|attr| attributes::lint(&attr.meta)).chain(inner_lints);
+    let (lints, generated, rt) = (lints(&item.attrs), generated_lints(), &function.rt);
     let doc = match function_kind {
         FunctionKind::Kernel => {
             quote!(#[doc = ::core::concat!("The kernel behind [`", ::core::stringify!(#name), "()`].")])
@@ -100,14 +150,11 @@ pub(crate) fn expand(
         #outer
 
         #doc
-        #[allow(non_camel_case_types, missing_debug_implementations, missing_copy_implementations)]
-        #vis enum #name {}
+        #[allow(dead_code, non_camel_case_types, missing_debug_implementations, missing_copy_implementations)]
+        #[repr(transparent)]
+        #vis struct #name { faults: #rt::Faults }
 
-        #(#lints)*
-        #[allow(
-            dead_code, unreachable_code, unreachable_pub, unused_braces, unused_labels, unused_must_use, unused_parens,
-            unused_unsafe, unused_imports, path_statements, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
-        )]
+        #lints #generated
         impl #name {
             #constants #effects #as_callee #cpu #gpu #members
         }
@@ -116,20 +163,28 @@ pub(crate) fn expand(
     })
 }
 
+/// The lints that generated code is allowed.
+pub(crate) fn generated_lints() -> TokenStream {
+    quote! {
+        #[allow(
+            dead_code, unreachable_code, unreachable_pub, unused_braces, unused_labels, unused_must_use, unused_parens,
+            unused_unsafe, unused_imports, path_statements, private_interfaces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+        )]
+    }
+}
+
 impl<'a> Function<'a> {
     fn new(item: &'a ItemFn, function_kind: FunctionKind, rt: TokenStream) -> syn::Result<Self> {
-        let params = signature::parse(&item.sig, function_kind)?;
-        let arguments = item.sig.generics.params.iter().map(|param| match param {
+        let named = callable::with_named_types(&item.sig, true);
+        let params = signature::parse(&named, function_kind)?;
+        let arguments = named.generics.params.iter().map(|param| match param {
             GenericParam::Type(param) => param.ident.to_token_stream(),
             GenericParam::Const(param) => param.ident.to_token_stream(),
             GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
         });
-        let output = match &item.sig.output {
-            ReturnType::Default => quote!(()),
-            ReturnType::Type(_, ty) => ty.to_token_stream(),
-        };
+        let (output, turbofish) = (method::output_of(&named), quote!(::<#(#arguments),*>));
         let grouped = params.iter().any(Param::is_group);
-        Ok(Self { rt, item, params, output, turbofish: quote!(::<#(#arguments),*>), grouped })
+        Ok(Self { rt, item, named, params, output, turbofish, grouped })
     }
 
     fn names(&self) -> Vec<&syn::Ident> {
@@ -150,77 +205,164 @@ impl<'a> Function<'a> {
     /// be uniform. It is computed from each callee's, so recursion makes a cycle of constants, and rustc's
     /// error for that shows the constant's name. The second has a bit for each `#[uniform]` parameter.
     fn constants(&self, requirements: &Requirements) -> TokenStream {
-        let sync = requirements.sync as u8;
         let uniform = self
             .params
             .iter()
             .enumerate()
             .fold(0_u64, |mask, (index, param)| mask | u64::from(param.uniform) << index);
-        let calls = requirements.calls.iter().map(checked_level);
-        let rt = &self.rt;
+        let levels = checked_levels(requirements, &self.rt);
         quote! {
             #[doc(hidden)]
-            pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: ::core::primitive::u8 = #rt::least(&[#sync, #(#calls),*]);
+            pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: ::core::primitive::u8 = #levels;
             #[doc(hidden)]
             pub const __UNIFORM: ::core::primitive::u64 = #uniform;
         }
     }
 
+    /// The types of the parameters, with each `impl Fn(..)` as it was written.
+    fn written_types(&self) -> Vec<syn::Type> {
+        callable::types(attributes::kept(&self.item.sig.inputs))
+    }
+
+    /// A kernel's `body`, in which each function that it is given by type is first made callable.
+    fn with_functions(&self, body: &Body) -> Body {
+        let mut body = body.clone();
+        let lets = self
+            .params
+            .iter()
+            .enumerate()
+            .filter(|(_, param)| param.is_function && param.is_kernel_param);
+        let lets = lets.map(|(id, param)| {
+            let value = Kind::Const(self.function_on_cpu(param)).at(param.name.span());
+            Stmt::Let(LocalId(id), None, Some(value))
+        });
+        if let Kind::Block(stmts, _) = &mut body.expr.kind {
+            stmts.splice(..0, lets);
+        }
+        body
+    }
+
+    /// The closure for a kernel's parameter that is a function.
+    fn function_on_cpu(&self, Param { ty, .. }: &Param) -> TokenStream {
+        let (rt, faults) = (&self.rt, faults());
+        quote!((unsafe { #rt::function::on_cpu::<#ty>(#faults) }))
+    }
+
     fn cpu(&self, printer: &Printer<'_>) -> TokenStream {
         let Self { rt, output, .. } = self;
         let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
-        let params = self.params.iter().map(|Param { name, mutable, ty, .. }| {
+        let (names, types) = (self.private_names(), self.written_types());
+        let params = self.params.iter().zip(&types).map(|(Param { name, mutable, .. }, ty)| {
             if *mutable { quote!(mut #name: #ty) } else { quote!(#name: #ty) }
         });
-        let (faults, isa, body) = (faults(), isa(), printer.cpu_function());
-        let (resumable, isa) =
-            self.grouped.then(|| (quote!(async), quote!(#isa: impl ::core::marker::Copy,))).unzip();
+        let (faults, isa, body) = (faults(), isa(), printer.cpu_function(!self.grouped));
+        if self.grouped {
+            return quote! {
+                #[doc(hidden)]
+                #[inline(always)]
+                pub async fn __cpu #generics(#faults: &#rt::Faults, #isa: impl ::core::marker::Copy, #(#params),*) -> #output #clause {
+                    use #rt::indexing::*;
+                    #body
+                }
+            };
+        }
+        let (run, turbofish) =
+            (private("run", self.item.sig.ident.span()), callable::turbofish(generics));
         quote! {
             #[doc(hidden)]
             #[inline(always)]
-            pub #resumable fn __cpu #generics(#faults: &#rt::Faults, #isa #(#params),*) -> #output #clause {
+            pub fn __with(#faults: &#rt::Faults) -> &Self {
+                unsafe { &*::core::ptr::from_ref(#faults).cast() }
+            }
+
+            #[doc(hidden)]
+            #[inline(always)]
+            pub fn #run #generics(&self, #(#params),*) -> (#output, impl ::core::marker::Copy + 'static) #clause {
                 use #rt::indexing::*;
+                let #faults = &self.faults;
                 #body
+            }
+
+            #[doc(hidden)]
+            #[inline(always)]
+            pub fn __cpu #generics(#faults: &#rt::Faults, #(#names: #types),*) -> #output #clause {
+                Self::__with(#faults).#run #turbofish(#(#names),*).0
             }
         }
     }
 
     fn gpu(&self, printer: &Printer<'_>, function_kind: FunctionKind) -> TokenStream {
         let Self { rt, output, turbofish, .. } = self;
-        // Each instance is known by its `TypeId`. The GPU's code holds no values, so any lifetime will do.
-        let mut generics = self.item.sig.generics.clone();
-        generics.type_params_mut().for_each(|param| param.bounds.push(syn::parse_quote!('static)));
-        let clause = &generics.where_clause;
-        let (name, names, types) = (&self.item.sig.ident, self.private_names(), self.types());
-        let (text, function) = (name.to_string(), private("function", Span::call_site()));
-        let signature = match function_kind {
-            FunctionKind::DeviceFn => quote!((#(#types),*) -> #output),
-            FunctionKind::Kernel => {
-                let inputs = self.params.iter().filter_map(|param| param.example(rt));
-                let call = self.call_type(&syn::Lifetime::new("'static", Span::call_site()));
-                quote!((#(#inputs),*) -> #call)
+        let (traced, called) =
+            (callable::traced(&self.named, rt), callable::traced(&self.item.sig, rt));
+        let (generics, clause) = (&traced.generics, &traced.generics.where_clause);
+        let (name, names) = (&self.item.sig.ident, self.private_names());
+        let (examples, inferred) =
+            (callable::example_types(&self.named), callable::turbofish(&self.item.sig.generics));
+        let declared =
+            self.params.iter().map(|Param { ty, is_function, is_kernel_param, .. }| {
+                let how = if *is_function && *is_kernel_param {
+                    quote!(declare)
+                } else {
+                    quote!(parameter)
+                };
+                quote!(#rt::ir::#how::<#ty>)
+            });
+        let body = printer.gpu_function(&declared.collect::<Vec<_>>(), output);
+        let (run, phantoms) =
+            (private("run", name.span()), quote!(#(#rt::phantom::<#examples>()),*));
+        let probe = match self.grouped {
+            true => quote!(Self::__cpu #inferred(#rt::phantom(), 0_u8, #phantoms)),
+            false => quote!(Self::#run #inferred(#rt::phantom(), #phantoms).1),
+        };
+        let (gate, type_checks) =
+            (gate(&probe, rt), self.params.iter().filter_map(|param| param.type_check(rt)));
+        let trace = quote! {
+            #[doc(hidden)]
+            #[allow(warnings, unused, nonstandard_style)]
+            pub fn __trace #generics() #clause {
+                use #rt::{indexing::*, ir::pattern::Present as _, places::BuiltinFields as _};
+                #gate #(#type_checks)*
+                #body
             }
         };
-        let body = printer.gpu_function(&types, output);
-        let type_checks = self.params.iter().filter_map(|param| param.type_check(rt));
+
+        let (inputs, result) = match function_kind {
+            FunctionKind::DeviceFn => {
+                (examples.iter().map(ToTokens::to_token_stream).collect(), output.clone())
+            }
+            // Its launcher takes no closure, so the name has no value to compare.
+            FunctionKind::Kernel if self.params.iter().any(|param| param.is_function) => {
+                return trace;
+            }
+            FunctionKind::Kernel => (
+                self.params.iter().filter_map(|param| param.example(rt)).collect::<Vec<_>>(),
+                self.call_type(&syn::Lifetime::new("'static", Span::call_site())),
+            ),
+        };
         // The GPU's code must accept each argument that rustc would coerce in the CPU's.
-        let accepted = self.params.iter().map(|Param { ty, kind, .. }| match kind {
+        let accepted = |(param, ty): (&Param, syn::Type)| match &param.kind {
+            _ if callable::has_impl(&ty) => quote!(#rt::ir::Expr<#ty>),
             ParamKind::Slice(ty) => quote!(impl #rt::ir::SliceArgument<#ty>),
             ParamKind::Element { ty, writes: false, optional: false } => {
                 let ty = crate::bundle::with_static_lifetimes(ty, rt);
                 quote!(impl #rt::ir::ReferenceArgument<#ty>)
             }
             _ => quote!(#rt::ir::Expr<#ty>),
+        };
+        let [accepted, written] = [&traced, &called].map(|signature| -> Vec<_> {
+            self.params
+                .iter()
+                .zip(callable::types(attributes::kept(&signature.inputs)))
+                .map(accepted)
+                .collect()
         });
-        let accepted: Vec<_> = accepted.collect();
+        let (written_generics, written_clause) = (&called.generics, &called.generics.where_clause);
+        let (text, all_inferred) = (name.to_string(), callable::turbofish(&self.named.generics));
+        let [function, expected] =
+            ["function", "expected"].map(|name| private(name, Span::call_site()));
         quote! {
-            #[doc(hidden)]
-            #[allow(warnings, unused, nonstandard_style)]
-            pub fn __trace #generics() #clause {
-                use #rt::{indexing::*, ir::pattern::Present as _, places::BuiltinFields as _};
-                #(#type_checks)*
-                #body
-            }
+            #trace
 
             #[doc(hidden)]
             #[allow(warnings, nonstandard_style)]
@@ -231,15 +373,45 @@ impl<'a> Function<'a> {
             // Kernel code finds this type by the function's name. It passes the value of that name too,
             // since another function may hide the value and leave the type visible.
             #[doc(hidden)]
-            #[allow(warnings, nonstandard_style)]
-            pub fn __call #generics(#function: impl ::core::ops::Fn #signature + 'static, #(#names: #accepted),*) -> #rt::ir::Expr<#output> #clause {
-                #rt::ir::confirm_callee(#text, Self::__identify #turbofish(#function), Self::__identify #turbofish(#name #turbofish));
-                Self::__gpu #turbofish(#(#names),*)
+            #[allow(warnings, unused, nonstandard_style)]
+            pub fn __call #written_generics(#function: impl ::core::ops::Fn(#(#inputs),*) -> #result + 'static, #(#names: #written),*) -> #rt::ir::Expr<#output> #written_clause {
+                let #expected = #name #inferred;
+                if false { loop {} let _: #result = #expected(#(#rt::phantom::<#inputs>()),*); }
+                #rt::ir::confirm_callee(#text, #rt::type_of(&#function), #rt::type_of(&#expected));
+                Self::__gpu #all_inferred(#(#names),*)
+            }
+        }
+    }
+
+    /// The members through which a device function is an argument of a kernel, or of another function.
+    fn as_value(&self) -> TokenStream {
+        let Self { rt, output, turbofish, .. } = self;
+        if self.grouped || callable::has_functions(&self.named.generics) {
+            return TokenStream::new();
+        }
+        let (name, traced) = (&self.named.ident, callable::traced(&self.named, rt));
+        let (generics, clause) = (&traced.generics, &traced.generics.where_clause);
+        let (names, types, text, faults) =
+            (self.private_names(), self.types(), name.to_string(), faults());
+        let bound = callable::device_fn(types.iter().copied(), &self.named.output, rt);
+        let [function, args] = ["function", "args"].map(|name| private(name, Span::call_site()));
+        quote! {
+            /// The function as an argument of a kernel.
+            #[inline(always)]
+            #[allow(warnings, unused, nonstandard_style)]
+            pub fn function #generics() -> impl #bound #clause {
+                #rt::function::function(
+                    |#args| #rt::ir::call::<#output, _>(#text, Self::__trace #turbofish, #args).id(),
+                    #[inline(always)] |#faults| #rt::function::inlined(#[inline(always)] move |#(#names: #types),*| Self::__cpu #turbofish(#faults, #(#names),*)),
+                )
             }
 
-            #[allow(warnings, nonstandard_style)]
-            fn __identify #generics(#function: impl ::core::ops::Fn #signature + 'static) -> ::core::any::TypeId #clause {
-                ::core::any::Any::type_id(&#function)
+            #[doc(hidden)]
+            #[inline(always)]
+            #[allow(warnings, unused, nonstandard_style)]
+            pub fn __value #generics(#function: impl ::core::ops::Fn(#(#types),*) -> #output + 'static) -> #rt::function::Named<impl #bound> #clause {
+                let #args = [#rt::type_of(&#function), #rt::type_of(&#name #turbofish)];
+                #rt::function::Named { function: Self::function #turbofish(), name: #text, types: #args }
             }
         }
     }
@@ -263,13 +435,19 @@ impl<'a> Function<'a> {
         splits: &[Split],
     ) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
-        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
+        let (launched, inferred) =
+            (callable::launched(&self.named, rt), callable::turbofish(&self.named.generics));
+        let (generics, clause) = (&launched.generics, &launched.generics.where_clause);
         let (param_types, text, faults) =
             (self.param_types(), self.item.sig.ident.to_string(), faults());
         let names = self.private_names();
         let labels = self.params.iter().map(|param| param.name.to_string());
         let pattern = nest(names.iter().map(ToTokens::to_token_stream));
-        let body = |isa: TokenStream| quote!(#[inline(always)] |#faults, #pattern| Self::__cpu #turbofish(#faults, #isa #(#names),*));
+        let value = |(param, name): (&Param, _)| {
+            if param.is_function { self.function_on_cpu(param) } else { quote!(#name) }
+        };
+        let values: Vec<_> = self.params.iter().zip(&names).map(value).collect();
+        let body = |isa: TokenStream| quote!(#[inline(always)] |#faults, #pattern| Self::__cpu #inferred(#faults, #isa #(#values),*));
         let (run, bodies) = match self.grouped {
             true => (
                 quote!(run_groups::<#param_types, _, _>),
@@ -329,7 +507,7 @@ impl<'a> Function<'a> {
     /// The function that programs call: it takes buffers, and gives something to launch.
     fn launcher(&self) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
-        let ItemFn { attrs, vis, sig, .. } = self.item;
+        let (ItemFn { attrs, vis, .. }, sig) = (self.item, callable::launched(&self.named, rt));
         let (name, generics, clause) =
             (&sig.ident, &sig.generics.params, &sig.generics.where_clause);
         let life = syn::Lifetime::new("'args", Span::call_site());
@@ -362,10 +540,11 @@ impl<'a> Function<'a> {
                 ParamKind::Scalar | ParamKind::Slice(_) | ParamKind::Element { .. }
             )
         };
-        let Self { rt, turbofish, output, .. } = self;
+        let Self { rt, output, .. } = self;
         let ItemFn { attrs, vis, sig, .. } = self.item;
+        let turbofish = callable::turbofish(&sig.generics);
         let (name, generics, clause) = (&sig.ident, &sig.generics, &sig.generics.where_clause);
-        let (names, types, faults) = (self.names(), self.types(), faults());
+        let (names, types, faults) = (self.names(), self.written_types(), faults());
         let body = match self.grouped {
             true => quote!(#rt::phantom()),
             false => quote!(#rt::on_host(|#faults| #name::__cpu #turbofish(#faults, #(#names),*))),
@@ -393,6 +572,12 @@ impl<'a> Function<'a> {
             }
         }
     }
+}
+
+/// A constant expression for the level on which the function must be called.
+pub(crate) fn checked_levels(requirements: &Requirements, rt: &TokenStream) -> TokenStream {
+    let (sync, calls) = (requirements.sync as u8, requirements.calls.iter().map(checked_level));
+    quote!(#rt::least(&[#sync, #(#calls),*]))
 }
 
 /// A constant expression for the level on which a callee must be called. It fails to compile if this

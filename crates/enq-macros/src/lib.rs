@@ -7,12 +7,14 @@
 
 mod attributes;
 mod bundle;
+mod callable;
 mod cell_reads;
 mod derive;
 mod hir;
 mod index_types;
 mod item;
 mod lower;
+mod method;
 mod options;
 mod overwrites;
 mod print;

@@ -10,6 +10,8 @@ pub(crate) struct Options {
     root: Option<syn::Path>,
     pub(crate) group_size: Option<syn::Expr>,
     pub(crate) gpu_only: bool,
+    /// Set for each function of a marked `impl` or trait, with the trait that the `impl` is of.
+    pub(crate) method: Option<Option<syn::Path>>,
 }
 
 impl Options {
@@ -22,6 +24,9 @@ impl Options {
                 options.group_size = Some(meta.value()?.parse()?);
             } else if meta.path.is_ident("gpu_only") {
                 options.gpu_only = true;
+            } else if meta.path.is_ident("__method") {
+                let has_trait = meta.input.peek(syn::Token![=]);
+                options.method = Some(has_trait.then(|| meta.value()?.parse()).transpose()?);
             } else {
                 return Err(
                     meta.error("the options are `group_size = ..`, `gpu_only` and `crate = ..`")

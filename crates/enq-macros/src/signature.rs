@@ -28,9 +28,11 @@ pub(crate) struct Param {
     /// Whether it is an own element that the body stores before any other use.
     pub(crate) is_overwritten: bool,
     /// Whether it belongs to a kernel, and not to a device function.
-    is_kernel_param: bool,
+    pub(crate) is_kernel_param: bool,
     /// Whether its spelling shows that it holds, or refers to, nothing but plain data.
     is_plain: bool,
+    /// Whether it is a function. A kernel is given that by its type alone.
+    pub(crate) is_function: bool,
 }
 
 /// What a parameter is to a launch. A variant's type is that of its elements.
@@ -72,6 +74,12 @@ pub(crate) fn parse(
             return refuse(
                 ty,
                 "a kernel returns nothing: write the result to a `&mut T` or a `Cells<T>` parameter",
+            );
+        }
+        (ReturnType::Type(_, ty), _) if matches!(bare(ty), Type::ImplTrait(_)) => {
+            return refuse(
+                ty,
+                "a closure cannot leave the function that makes it: return a struct with a `#[device_fn]` method",
             );
         }
         (ReturnType::Type(_, ty), _) if has_reference(ty) => {
@@ -137,7 +145,7 @@ fn param(
     let FnArg::Typed(typed) = input else {
         return refuse(
             input,
-            "kernel code is made of free functions: take the value as a parameter",
+            "a kernel is a free function: take the value as a parameter, and call its `#[device_fn]` methods",
         );
     };
     let Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, mutability, ident, .. }) =
@@ -168,6 +176,7 @@ fn param(
     };
     Ok(Param {
         is_plain,
+        is_function: crate::callable::is_function(generics, &typed.ty),
         name: ident.clone(),
         mutable: mutability.is_some(),
         ty: (*typed.ty).clone(),
@@ -209,6 +218,9 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
         }
         Type::Reference(reference) => match (bare(&reference.elem), reference.mutability) {
             (Type::Slice(slice), None) => ParamKind::Slice((*slice.elem).clone()),
+            (Type::TraitObject(_), _) => {
+                return refuse(ty, "kernel code has no `dyn`: write `impl`");
+            }
             (Type::Slice(_), Some(_)) => {
                 return refuse(
                     ty,
@@ -224,8 +236,8 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
         Type::Ptr(_) => {
             return refuse(ty, "kernel code has no raw pointers: take `&[T]` or `Cells<T>`");
         }
-        Type::ImplTrait(_) => {
-            return refuse(ty, "name the type as a generic parameter, such as `<T: Float>`");
+        Type::BareFn(_) | Type::TraitObject(_) => {
+            return refuse(ty, "kernel code has no pointers to functions: take `impl Fn(..)`");
         }
         Type::Path(path) => {
             let Some(last) = path.path.segments.last() else { return Ok(ParamKind::Scalar) };
@@ -339,6 +351,7 @@ impl Param {
     pub(crate) fn param_type(&self, rt: &TokenStream) -> TokenStream {
         let ty = &self.ty;
         match &self.kind {
+            _ if self.is_function => quote!(()),
             ParamKind::Item => quote!(#rt::param::Item),
             ParamKind::Group => quote!(#rt::param::Group),
             ParamKind::Scalar if self.is_plain => quote!(#rt::param::Scalar<#ty>),
@@ -395,6 +408,7 @@ impl Param {
     ) -> (Option<TokenStream>, TokenStream) {
         let (name, ty) = (&self.name, &self.ty);
         let (ty, method) = match &self.kind {
+            _ if self.is_function => return (Some(quote!(#ty)), quote!({ let _ = #name; })),
             ParamKind::Item | ParamKind::Group => return (None, quote!(())),
             ParamKind::Local(_) => return (Some(quote!(::core::primitive::usize)), quote!(#name)),
             ParamKind::Scalar if !self.is_plain => {

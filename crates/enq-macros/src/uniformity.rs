@@ -6,7 +6,7 @@
 
 use proc_macro2::Span;
 
-use crate::hir::{Body, Expr, Kind, Level, LoopId, Pattern, Shape, Stmt};
+use crate::hir::{Body, CallForm, Expr, Kind, Level, LoopId, Pattern, Shape, Stmt};
 
 pub(crate) struct Requirements {
     /// The level on which callers must be uniform, for the function's own barriers.
@@ -176,7 +176,8 @@ impl Analysis<'_> {
 
     fn expr(&mut self, expr: &Expr) -> Level {
         let (level, address) = (self.value(expr), std::ptr::from_ref(expr));
-        if level < Level::WorkItem && matches!(expr.kind, Kind::Index(..) | Kind::Call(..)) {
+        let may_read = matches!(expr.kind, Kind::Index(..) | Kind::Call(..)) || expr.is_choice();
+        if level < Level::WorkItem && may_read {
             self.requirements.reads.push(address);
         }
         if self.cell_reads.contains(&address) { Level::WorkItem } else { level }
@@ -184,7 +185,17 @@ impl Analysis<'_> {
 
     fn value(&mut self, expr: &Expr) -> Level {
         match &expr.kind {
-            Kind::Const(_) | Kind::Integer(_) => Level::Root,
+            Kind::Const(_) | Kind::Integer(_) | Kind::Function(_) => Level::Root,
+            // Any work-item may call it, at any time and with anything.
+            Kind::Closure(closure) => {
+                closure.captures.iter().for_each(|own| _ = self.expr(&own.borrow));
+                let (condition, returned) = (self.condition, self.returned);
+                let enclosing = std::mem::take(&mut self.enclosing);
+                self.condition = Level::WorkItem;
+                self.expr(&closure.body);
+                (self.condition, self.returned, self.enclosing) = (condition, returned, enclosing);
+                Level::WorkItem
+            }
             Kind::Local(id) => self.levels.locals[id.0],
             Kind::Field(base, syn::Member::Unnamed(field)) => match &base.kind {
                 Kind::Local(id) => {
@@ -221,6 +232,18 @@ impl Analysis<'_> {
                 let mut args: Vec<_> = args.iter().map(|arg| (self.expr(arg), arg.span)).collect();
                 let least = if callee.cooperative { Level::WorkItem } else { Level::Root };
                 let result = args.iter().fold(least, |all, (level, _)| all.max(*level));
+                match callee.form {
+                    CallForm::Function => {}
+                    CallForm::Value => return Level::WorkItem,
+                    // Only rustc knows which method it is, so any that has the `Group` counts as a barrier.
+                    CallForm::Method { .. } | CallForm::OnType(_) => {
+                        if callee.cooperative {
+                            let name = callee.path.segments[0].ident.to_string();
+                            self.synchronise(&name, Level::WorkGroup, expr.span);
+                        }
+                        return result;
+                    }
+                }
                 let mut control = self.control();
                 if self.in_unsafe || !callee.cooperative {
                     (control, args) = (Level::Root, Vec::new());

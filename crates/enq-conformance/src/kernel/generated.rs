@@ -48,6 +48,49 @@ struct Pair(u32, u32);
 
 const ORIGIN: Pair = Pair(0, 0);
 
+type Twin = Pair;
+
+#[device_fn]
+impl Pair {
+    fn new(a: u32, b: u32) -> Self {
+        Self(b, a + 1)
+    }
+
+    fn len(&self) -> u32 {
+        self.0 * 3 + self.1
+    }
+
+    fn max(self) -> u32 {
+        self.0.max(self.1) + 2
+    }
+
+    fn min(self, other: Self) -> Self {
+        Self(other.0, self.0 ^ self.1)
+    }
+
+    fn dot(&self, other: &Self) -> u32 {
+        self.0 * (other.0 + 5) + self.1
+    }
+
+    fn scale(&mut self, by: u32) {
+        self.0 *= by + 2;
+    }
+
+    fn swap(&mut self, plus: u32) {
+        *self = Self(self.1 + plus, self.0);
+    }
+
+    fn stir(&mut self, by: u32) {
+        self.1 ^= by + 1;
+    }
+}
+
+#[device_fn]
+fn repeated(first: u32, mut f: impl FnMut(u32, u32) -> u32) -> u32 {
+    let once = f(first, 0);
+    f(once, first % 3)
+}
+
 #[derive(Clone, Copy, KernelType)]
 #[repr(C)]
 struct Both {

@@ -12,6 +12,7 @@ mod arrays;
 mod atomics;
 mod bundles;
 mod chains;
+mod closures;
 mod collectives;
 mod complex;
 mod control;
@@ -23,6 +24,7 @@ mod halves;
 mod limits;
 mod maths;
 mod matrices;
+mod methods;
 mod names;
 mod operators;
 mod outputs;
@@ -52,6 +54,8 @@ pub(crate) const CASES: &[&[Case]] = &[
     complex::CASES,
     control::CASES,
     names::CASES,
+    closures::CASES,
+    methods::CASES,
     data::CASES,
     arrays::CASES,
     parts::CASES,
@@ -81,6 +85,8 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         complex::kernels(),
         control::kernels(),
         names::kernels(),
+        closures::kernels(),
+        methods::kernels(),
         data::kernels(),
         arrays::kernels(),
         parts::kernels(),

@@ -14,6 +14,8 @@ pub(super) struct Builder {
     pub(super) program: Program,
     /// The functions that are being traced, innermost last.
     pub(super) open: Vec<Function>,
+    /// Their keys.
+    open_keys: Vec<TypeId>,
     /// Those that are finished, in the order of the program's.
     traced: Vec<TypeId>,
     pub(super) paths: Vec<Path>,
@@ -43,12 +45,24 @@ pub(super) fn function(name: &'static str, key: TypeId, body: &dyn Fn()) -> usiz
     if let Some(index) = with(|builder| builder.traced.iter().position(|traced| *traced == key)) {
         return index;
     }
+    // rustc finds the cycles among free functions, but not those through methods or arguments.
+    if let Some(depth) = with(|builder| builder.open_keys.iter().position(|open| *open == key)) {
+        let refuse = |builder: &mut Builder| {
+            let name = builder.open[depth].name;
+            builder.problem(&format!(
+                "`{name}` is recursive: write a loop, with an array as its stack"
+            ));
+        };
+        return function(name, TypeId::of::<Builder>(), &|| with(refuse));
+    }
     with(|builder| {
+        builder.open_keys.push(key);
         builder.open.push(Function { name, params: Vec::new(), output: Ty::Unit, body: Vec::new() })
     });
     body();
     with(|builder| {
         builder.program.functions.extend(builder.open.pop());
+        builder.open_keys.pop();
         builder.traced.push(key);
         builder.traced.len() - 1
     })

@@ -138,6 +138,10 @@ impl<T> Expr<T> {
 }
 
 impl<T> Place<T> {
+    pub(super) fn at(path: usize) -> Self {
+        place(path)
+    }
+
     pub(super) fn path(self) -> usize {
         self.0
     }

@@ -5,8 +5,10 @@
 #![expect(missing_docs, reason = "only generated code uses it")]
 
 mod builder;
+mod closure;
 mod handles;
 mod matrix;
+mod method;
 mod op;
 mod parts;
 pub mod pattern;
@@ -18,6 +20,8 @@ mod untyped;
 use std::collections::HashSet;
 
 pub(crate) use builder::trace;
+pub use closure::{Callable, Capture, Closure, Use};
+pub(crate) use closure::{always_copy, stateless};
 pub(crate) use handles::vector_op;
 pub use handles::{
     Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, atomic_at, call,
@@ -25,6 +29,7 @@ pub use handles::{
 };
 pub(crate) use matrix::Operand;
 pub use matrix::{MatrixOp, indexing_op};
+pub use method::{Method, Traced, TypeOf, name_function};
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation, VectorOp};
 pub use parts::{PartOp, part};
 pub use reduction::contribute;

@@ -108,7 +108,7 @@ pub(super) fn output(ty: GetTy) {
     with(|builder| builder.current(|function| function.output = ty()));
 }
 
-fn place(find: impl FnOnce(&mut Builder) -> Path) -> usize {
+pub(super) fn place(find: impl FnOnce(&mut Builder) -> Path) -> usize {
     with(|builder| {
         let path = find(builder);
         builder.paths.push(path);

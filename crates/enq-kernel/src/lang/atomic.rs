@@ -84,7 +84,7 @@ pub fn fence(order: MemoryOrder, _scope: MemoryScope) {
 #[doc(hidden)]
 #[derive(Debug)]
 #[expect(non_camel_case_types, reason = "it is imported with the function")]
-pub enum fence {}
+pub struct fence {}
 
 #[doc(hidden)]
 impl fence {
@@ -93,8 +93,15 @@ impl fence {
     pub const __EFFECTS: u8 = crate::cpu::split::HAS_ATOMICS;
 
     #[inline(always)]
-    pub fn __cpu(_: &Faults, order: MemoryOrder, scope: MemoryScope) {
+    pub fn __with(_: &Faults) -> Self {
+        Self {}
+    }
+
+    /// Generated code takes the first part of what a device function returns.
+    #[inline(always)]
+    pub fn __enq_run(self, order: MemoryOrder, scope: MemoryScope) -> ((),) {
         fence(order, scope);
+        ((),)
     }
 
     pub fn __call(

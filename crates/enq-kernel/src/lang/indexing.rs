@@ -24,6 +24,8 @@ use crate::{Int, VecN, Width};
 /// it `usize` if it is still any integer, where rustc's own default would be `i32`.
 pub struct __SubscriptType<T>(PhantomData<fn(T) -> T>);
 
+crate::ir::always_copy!(__SubscriptType<T>);
+
 impl<T> __SubscriptType<T> {
     pub const NEW: Self = Self(PhantomData);
 

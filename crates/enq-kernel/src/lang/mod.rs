@@ -4,10 +4,12 @@
 
 mod atomic;
 mod collective;
+pub mod function;
 mod group;
 pub mod indexing;
 pub(crate) mod matrix;
 mod memory;
+pub mod method;
 pub mod parts;
 mod ptr;
 mod readable;

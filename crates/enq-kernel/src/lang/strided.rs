@@ -145,6 +145,7 @@ pub trait Shaped<const N: usize> {
     /// The same kind of memory, with `M` axes.
     type Part<const M: usize>;
 
+    /// Its sizes and its strides.
     fn __axes(&self) -> Axes<N>;
 
     /// # Safety

@@ -162,6 +162,8 @@ pub trait Innermost {}
 #[diagnostic::do_not_recommend]
 impl<T: Owned> Innermost for T {}
 impl<T> Innermost for Option<T> {}
+#[diagnostic::do_not_recommend]
+impl Innermost for Builtin {}
 
 pub fn innermost(_: impl Innermost) {}
 

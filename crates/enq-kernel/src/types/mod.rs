@@ -4,6 +4,7 @@ pub mod associated;
 mod complex;
 mod float;
 pub(crate) mod formulas;
+pub mod gate;
 mod horizontal;
 mod int;
 mod lanewise;

@@ -8,10 +8,13 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 
-use super::{Lowerer, builtin};
-use crate::hir::{Callee, Check, CpuForm, Expr, Kind, Op, Receiver, Role};
+use super::{Lowerer, Owner, builtin};
+use crate::hir::{CallForm, Callee, Check, CpuForm, Expr, Kind, Op, Receiver, Role};
 use crate::tokens::bare;
 use crate::{attributes, refuse};
+
+pub(super) const RECURSION: &str =
+    "kernel code cannot be recursive: write a loop, with an array as its stack";
 
 /// The types whose names start with a small letter.
 const PRIMITIVES: &str = "i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
@@ -33,10 +36,21 @@ impl Lowerer<'_> {
         }
     }
 
+    /// An argument of one of the program's functions, which may be a device function too.
+    pub(super) fn passed(&mut self, written: &syn::Expr) -> syn::Result<Expr> {
+        let mut value = self.argument(written)?;
+        if let (Kind::Borrow { place, .. }, syn::Expr::Reference(inner)) =
+            (&mut value.kind, bare(written))
+        {
+            **place = self.or_function((**place).clone(), &inner.expr);
+        }
+        Ok(self.or_function(value, written))
+    }
+
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> syn::Result<Kind> {
         let (syn::Expr::Path(function), args) = (bare(&call.func), attributes::kept(&call.args))
         else {
-            return refuse(&call.func, "only a `#[device_fn]` can be called, by its name");
+            return self.call_of_value(call);
         };
         attributes::only(&[], &function.attrs)?;
         let mut path = function.path.clone();
@@ -45,18 +59,20 @@ impl Lowerer<'_> {
         };
         let (name, generics) = (last.ident.clone(), std::mem::take(&mut last.arguments));
         let is_alone = function.qself.is_none() && path.get_ident().is_some();
-        if is_alone && (self.has_constant(&name) || self.lookup(&name).is_some()) {
-            return refuse(name, "a variable or a constant hides this function: rename it");
+        if is_alone && self.lookup(&name).is_some() {
+            return self.call_of_value(call);
+        }
+        if is_alone && self.has_constant(&name) {
+            return refuse(name, "a constant hides this function: rename it");
         }
         if let Some(owner) = self.owner(function).filter(|_| !is_capital(&name)) {
-            return self.associated(function, owner, args);
+            return self.call_on_type(function, owner, args);
         }
         if function.qself.is_some() {
             return refuse(function, "an enum in kernel code has no fields: use a struct");
         }
 
-        let args =
-            args.into_iter().map(|arg| self.argument(arg)).collect::<syn::Result<Vec<_>>>()?;
+        let args = args.into_iter().map(|arg| self.passed(arg)).collect::<syn::Result<Vec<_>>>()?;
         let cooperative = args.iter().any(|arg| self.role(arg) == Role::Group);
         if is_capital(&name) && !cooperative {
             let form = CpuForm::Constructor(function.path.clone());
@@ -66,21 +82,18 @@ impl Lowerer<'_> {
         if path.segments.first().is_some_and(|first| self.has_type(&first.ident)) {
             return refuse(path, "a type of this function has the same name: rename the type");
         }
-        if is_alone && name.unraw() == self.name.unraw() {
-            return refuse(
-                path,
-                "kernel code cannot be recursive: write a loop, with an array as its stack",
-            );
+        if is_alone && self.owner == Owner::Module && name.unraw() == self.name.unraw() {
+            return refuse(path, RECURSION);
         }
         let generics = match generics {
             syn::PathArguments::AngleBracketed(generics) => Some(generics),
             _ => None,
         };
-        Ok(Kind::Call(Callee { path, generics, cooperative }, args))
+        Ok(Kind::Call(Callee { path, generics, cooperative, form: CallForm::Function }, args))
     }
 
     /// The path without its last name, if that is a type or a trait.
-    fn owner(&self, function: &syn::ExprPath) -> Option<TokenStream> {
+    pub(super) fn owner(&self, function: &syn::ExprPath) -> Option<TokenStream> {
         let mut owner = function.clone();
         owner.path.segments.pop();
         owner.path.segments.pop_punct();
@@ -100,7 +113,7 @@ impl Lowerer<'_> {
     }
 
     /// A function of the language that is called on the type `owner`.
-    fn associated(
+    pub(super) fn associated(
         &mut self,
         function: &syn::ExprPath,
         owner: TokenStream,
@@ -163,11 +176,16 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> syn::Result<Kind> {
+        let is_statement = self.statement.take() == Some(std::ptr::from_ref(call));
         let (receiver, args) = (self.argument(&call.receiver)?, attributes::kept(&call.args));
         if self.role(&receiver) == Role::Reducer {
             return self.reducer_call(receiver, call);
         }
-        let mut op = builtin::method(call, args.len(), self.role(&receiver) == Role::Group)?;
+        let op = builtin::method(call, args.len(), self.role(&receiver) == Role::Group);
+        if self.is_own_method(&receiver, op.as_ref().ok(), args.len()) {
+            return self.own_method(call, receiver);
+        }
+        let mut op = op?;
         let is_inspected = builtin::inspects(&op);
         if let [Check::Method(.., written)] = &mut op.checks[..] {
             *written = if is_inspected { Receiver::Inspected } else { self.receiver(&receiver) };
@@ -182,7 +200,10 @@ impl Lowerer<'_> {
             self.look_through(receiver)
         };
         let args = args.into_iter().map(|arg| self.operand(arg));
-        Ok(Kind::Op(op, std::iter::once(Ok(receiver)).chain(args).collect::<syn::Result<_>>()?))
+        let mut operands =
+            std::iter::once(Ok(receiver)).chain(args).collect::<syn::Result<Vec<_>>>()?;
+        self.offer_method(call, is_statement, &mut op, &mut operands);
+        Ok(Kind::Op(op, operands))
     }
 
     /// How `written` relates to the operand that [`Lowerer::look_through`] makes of it.

@@ -111,9 +111,7 @@ impl Lowerer<'_> {
             E::Continue(jump) => self.jump(jump.label.as_ref(), None, expr)?,
             E::Return(jump) => Kind::Return(self.optional(jump.expr.as_deref(), span)?.into()),
             E::Macro(mac) => return no_macros(&mac.mac),
-            E::Closure(_) => {
-                return refuse(expr, "kernel code has no closures: write a `#[device_fn]`");
-            }
+            E::Closure(closure) => self.closure(closure)?,
             E::Range(_) => {
                 return refuse(
                     expr,

@@ -2,11 +2,14 @@
 
 mod builtin;
 mod call;
+mod closure;
 mod control;
+mod examples;
 mod expr;
 mod literal;
 mod loops;
 mod matrix;
+mod method;
 mod names;
 mod numeric;
 mod parts;
@@ -21,6 +24,7 @@ pub(crate) use self::builtin::{in_ir, inspects, is_atomic, is_cheap};
 pub(crate) use self::call::is_primitive;
 use self::loops::LoopScope;
 pub(crate) use self::matrix::indexes_matrix_memory;
+use self::method::Evidence;
 use self::names::ScopeEntry;
 pub(crate) use self::names::same_text;
 pub(crate) use self::parts::{is_part, is_subslice};
@@ -28,9 +32,22 @@ use crate::hir::{Body, CpuForm, Expr, Kind, Level, Local, LocalId, Op, Role, Stm
 use crate::signature::Param;
 use crate::{attributes, refuse};
 
+/// What a function belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Module,
+    Type,
+    /// It stands in the `impl` of a trait.
+    Trait,
+}
+
 struct Lowerer<'a> {
     /// The function's own name.
     name: &'a Ident,
+    owner: Owner,
+    evidence: Evidence,
+    /// The method call that is the whole of the current statement.
+    statement: Option<*const syn::ExprMethodCall>,
     /// The path of the runtime module.
     rt: &'a TokenStream,
     locals: Vec<Local>,
@@ -45,20 +62,36 @@ struct Lowerer<'a> {
 }
 
 pub(crate) fn lower(
-    function: &syn::ItemFn,
+    signature: &syn::Signature,
+    block: &syn::Block,
     params: &[Param],
+    owner: Owner,
     rt: &TokenStream,
 ) -> syn::Result<Body> {
     let locals: Vec<_> = params.iter().map(Param::local).collect();
-    let types =
-        function.sig.generics.type_params().map(|param| ScopeEntry::Type(param.ident.clone()));
+    let types = signature.generics.type_params().map(|param| ScopeEntry::Type(param.ident.clone()));
     let scope = types.chain((0..locals.len()).map(LocalId).map(ScopeEntry::Variable)).collect();
-    let (name, integers, enclosing) = (&function.sig.ident, Vec::new(), Vec::new());
+    let (name, integers, enclosing) = (&signature.ident, Vec::new(), Vec::new());
     let slices = (0..params.len()).filter(|id| params[*id].is_slice()).map(LocalId).collect();
-    let mut lowerer =
-        Lowerer { name, rt, locals, integers, scope, enclosing, slices, subscripts: 0, loops: 0 };
-    let expr = lowerer.block(&function.block)?;
-    let Lowerer { locals, integers, subscripts, loops, .. } = lowerer;
+    let mut lowerer = Lowerer {
+        name,
+        owner,
+        evidence: Evidence::new(&signature.generics, params),
+        statement: None,
+        rt,
+        locals,
+        integers,
+        scope,
+        enclosing,
+        slices,
+        subscripts: 0,
+        loops: 0,
+    };
+    let mut expr = lowerer.block(block)?;
+    let Lowerer { locals, integers, subscripts, loops, evidence, .. } = lowerer;
+    if let Kind::Block(stmts, _) = &mut expr.kind {
+        stmts.splice(..0, evidence.items());
+    }
     Ok(Body {
         locals,
         integers,
@@ -95,6 +128,7 @@ impl Lowerer<'_> {
         let (span, name) = (value.span, format!("temporary{}", self.locals.len()));
         let id = self.declare(private(&name, span), mutable, Some(&value));
         self.locals[id.0].temporary = true;
+        self.evidence.note(id, None, Some(&value));
         stmts.push(Stmt::Let(id, None, Some(value)));
         Kind::Local(id).at(span)
     }
@@ -108,6 +142,7 @@ impl Lowerer<'_> {
         value: Option<Expr>,
     ) -> (LocalId, Stmt) {
         let id = self.declare(name, mutable, value.as_ref());
+        self.evidence.note(id, ty.as_ref(), value.as_ref());
         self.scope.push(ScopeEntry::Variable(id));
         (id, Stmt::Let(id, ty, value))
     }
@@ -157,7 +192,10 @@ impl Lowerer<'_> {
                     // A lone `;`.
                     syn::Stmt::Expr(syn::Expr::Verbatim(tokens), _) if tokens.is_empty() => {}
                     syn::Stmt::Expr(expr, None) if index + 1 == written.len() => tail = Some(this.expr(expr)?.into()),
-                    syn::Stmt::Expr(expr, _) => stmts.push(Stmt::Expr(this.expr(expr)?)),
+                    syn::Stmt::Expr(expr, _) => {
+                        this.statement = if let syn::Expr::MethodCall(call) = expr { Some(call) } else { None };
+                        stmts.push(Stmt::Expr(this.expr(expr)?));
+                    }
                 }
             }
             Ok(Kind::Block(stmts, tail).at(block.span()))
@@ -170,7 +208,8 @@ impl Lowerer<'_> {
             syn::Pat::Type(typed) => (&*typed.pat, Some((*typed.ty).clone())),
             pattern => (pattern, None),
         };
-        let value = local.init.as_ref().map(|init| self.expr(&init.expr)).transpose()?;
+        let value =
+            local.init.as_ref().map(|init| self.value_or_function(&init.expr)).transpose()?;
         let Some((_, otherwise)) = local.init.as_ref().and_then(|init| init.diverge.as_ref())
         else {
             return self.bind(pattern, ty, value, None);

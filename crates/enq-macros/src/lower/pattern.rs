@@ -63,6 +63,7 @@ impl Lowerer<'_> {
             let is_number =
                 matches!(value.kind, Kind::Integer(_) | Kind::Const(_) | Kind::Index(..));
             for id in shape.names() {
+                self.evidence.note_part(id, value);
                 let local = &mut self.locals[id.0];
                 local.fault_free = fault_free && !local.mutable && found.borrows != Some(true);
                 local.role =

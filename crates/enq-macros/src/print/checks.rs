@@ -14,8 +14,14 @@ use crate::hir::{Check, Receiver, private};
 const MOST_REFERENCES: usize = 2;
 
 impl Printer<'_> {
-    /// `operands` stand for the values that the checked operation is given.
-    pub(super) fn check(&self, check: &Check, operands: &[TokenStream]) -> TokenStream {
+    /// `operands` stand for the values that the checked operation is given. If a method of the program's may
+    /// answer the call instead, `callee` is the runtime's `ir::Method` for it.
+    pub(super) fn check(
+        &self,
+        check: &Check,
+        operands: &[TokenStream],
+        callee: Option<&Ident>,
+    ) -> TokenStream {
         let (rt, first) = (self.rt, operands.first());
         match check {
             Check::Method(method, args, receiver) => {
@@ -29,8 +35,11 @@ impl Printer<'_> {
                         (quote!(#(#stars)* #own.phantom()), MOST_REFERENCES)
                     }
                 };
+                let written =
+                    callee.map_or(written.clone(), |callee| quote!(#callee.if_builtin(#written)));
                 self.check_method(method, *args, &written, references)
             }
+            Check::Choice(_) => TokenStream::new(),
             Check::Same(written, expected) => {
                 quote!(use #rt::methods::KernelLanguage as _; #rt::methods::same(#written, &#expected);)
             }

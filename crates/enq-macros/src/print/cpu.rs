@@ -2,21 +2,34 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 
 use super::{Printer, faults, isa};
-use crate::hir::{Expr, Kind, LoopId, Stmt};
+use crate::hir::{CallForm, Callee, Expr, Kind, LoopId, Stmt, private};
 
 pub(super) fn label(kind: &str, id: LoopId) -> syn::Lifetime {
     syn::Lifetime::new(&format!("'{kind}{}", id.0), Span::mixed_site())
 }
 
 impl Printer<'_> {
-    /// The body of the function.
-    pub(crate) fn cpu_function(&self) -> TokenStream {
+    /// The body of the function, which returns the runtime's `gate::MARKER` too if `returns_marker`.
+    pub(crate) fn cpu_function(&self, returns_marker: bool) -> TokenStream {
+        self.returns_marker.set(returns_marker);
         let (body, outer) = (self.cpu(&self.body.expr), self.outer.take());
+        let body = self.returned(body, self.body.expr.span);
         match self.subscript_types() {
             Some([declared, defaults]) => quote!(#(#outer)* #declared return #body; #defaults),
             None => quote!(#(#outer)* #body),
+        }
+    }
+
+    /// What the function returns for `value`.
+    pub(super) fn returned(&self, value: TokenStream, span: Span) -> TokenStream {
+        let rt = self.rt;
+        if self.returns_marker.get() {
+            quote_spanned!(span=> (#value, #rt::gate::MARKER))
+        } else {
+            value
         }
     }
 
@@ -43,7 +56,25 @@ impl Printer<'_> {
                 quote_spanned!(span=> #rt::ops::Operand::__operand(&#place))
             }
             Kind::Borrow { mutable, place } => self.cpu_borrow(*mutable, place, span),
+            Kind::Closure(closure) => self.cpu_closure(closure, span),
+            Kind::Function(path) => self.cpu_function_value(path, span),
+            Kind::Call(Callee { form: CallForm::Value, .. }, args) => {
+                self.cpu_call_of_value(args, span)
+            }
+            Kind::Call(
+                callee @ Callee { form: CallForm::Method { .. } | CallForm::OnType(_), .. },
+                args,
+            ) => self.cpu_method(callee, args, span),
+            // The faults are passed apart, so that rustc counts the arguments as the program does.
+            Kind::Call(Callee { path, generics, cooperative: false, .. }, args) => {
+                let (args, run) =
+                    (args.iter().map(|arg| self.cpu(arg)), private("run", path.span()));
+                quote_spanned!(span=> #path::__with(#faults).#run #generics(#(#args),*).0)
+            }
             Kind::Op(op, args) => {
+                if let Some(choice) = op.choice() {
+                    return self.cpu_choice(op, choice, args, span);
+                }
                 let args: Vec<_> = args
                     .iter()
                     .map(|arg| self.cpu(arg))
@@ -102,7 +133,7 @@ impl Printer<'_> {
                 quote_spanned!(span=> break #iteration)
             }
             Kind::Return(value) => {
-                let value = self.cpu(value);
+                let value = self.returned(self.cpu(value), span);
                 quote_spanned!(span=> return #value)
             }
             Kind::Unsafe(inner) => {

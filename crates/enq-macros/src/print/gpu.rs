@@ -8,7 +8,9 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 
 use super::{Printer, member_name, operand_names, site};
-use crate::hir::{CpuForm, Expr, Kind, Local, LocalId, LoopId, Op, Stmt, Unroll, private};
+use crate::hir::{
+    CallForm, CpuForm, Expr, Kind, Local, LocalId, LoopId, Op, Stmt, Unroll, private,
+};
 use crate::lower::{in_ir, indexes_matrix_memory, is_part};
 
 pub(super) fn name(text: &str) -> Ident {
@@ -31,20 +33,32 @@ fn loop_name(id: LoopId) -> Ident {
 }
 
 /// The handle that each `return` is given to. It has the function's result type.
-fn exit() -> Ident {
+pub(super) fn exit() -> Ident {
     name("exit")
 }
 
+/// The runtime's `Gate`, which every value passes.
+pub(super) fn gate_name() -> Ident {
+    name("gate")
+}
+
+/// The statement that declares the gate. `probe` has the type of the marker that the CPU's code returns.
+pub(crate) fn gate(probe: &TokenStream, rt: &TokenStream) -> TokenStream {
+    let gate = gate_name();
+    quote!(let #gate = { use #rt::gate::HasNoError as _; #rt::gate::Probe::of(&|| { loop {} #probe }).__gate() };)
+}
+
 impl Printer<'_> {
-    /// The body of the function that builds this one, whose result has the type `output`.
-    pub(crate) fn gpu_function(&self, params: &[&syn::Type], output: &TokenStream) -> TokenStream {
+    /// The body of the function that builds this one, whose result has the type `output`. Each of `params`
+    /// is a function that declares a parameter.
+    pub(crate) fn gpu_function(&self, params: &[TokenStream], output: &TokenStream) -> TokenStream {
         let (rt, exit, body) = (self.rt, exit(), self.gpu(&self.body.expr));
         let ids: Vec<_> = (0..params.len()).map(LocalId).collect();
         let (variables, scope) = (ids.iter().map(|id| variable(*id)), self.open_scope(&ids));
         let names = self.body.locals.iter().map(|local| local.name.to_string());
         let [declared, defaults] = self.subscript_types().unwrap_or_default();
         quote! {
-            #(let #variables = #rt::ir::parameter::<#params>(#names);)*
+            #(let #variables = #params(#names);)*
             #scope #declared
             let #exit = #rt::ir::Exit::<#output>::new();
             let _: #rt::ir::Expr<()> = #exit.with(#body);
@@ -64,6 +78,11 @@ impl Printer<'_> {
     }
 
     pub(super) fn gpu(&self, expr: &Expr) -> TokenStream {
+        let (gate, value) = (gate_name(), self.gpu_value(expr));
+        quote!(#gate.pass(#value))
+    }
+
+    fn gpu_value(&self, expr: &Expr) -> TokenStream {
         let rt = self.rt;
         match &expr.kind {
             Kind::Const(tokens) => quote!(#rt::ir::literal(&(#tokens))),
@@ -85,16 +104,28 @@ impl Printer<'_> {
                 let place = self.gpu_place(place);
                 if *mutable { quote!(#place.borrow_mut()) } else { quote!(#place.borrow()) }
             }
+            Kind::Closure(closure) => self.gpu_closure(closure),
+            Kind::Function(path) => {
+                let named = self.named(path, expr.span);
+                quote!(#named.on_gpu())
+            }
             Kind::Op(op, args) => {
+                if let Some(choice) = op.choice() {
+                    return self.gpu_choice(expr, op, choice, args);
+                }
                 let (names, args) = (operand_names(args), args.iter().map(|arg| self.gpu(arg)));
                 let applied = self.gpu_op(op, &names, expr.span);
                 quote!({ #(let #names = #args;)* #applied })
             }
-            Kind::Call(callee, args) => {
-                let (path, generics) = (&callee.path, &callee.generics);
-                let args = args.iter().map(|arg| self.gpu_argument(expr, arg));
-                quote_spanned!(expr.span=> #path::__call #generics(#path #generics, #(#args),*))
-            }
+            Kind::Call(callee, args) => match callee.form {
+                CallForm::Function => self.with_gpu_arguments(&args.iter().collect::<Vec<_>>(), |values| {
+                    let (path, generics, gate) = (&callee.path, &callee.generics, gate_name());
+                    let args = args.iter().zip(values).map(|(arg, value)| self.gpu_argument(expr, arg, value));
+                    quote_spanned!(expr.span=> #gate.pass(#path::__call #generics)(#path #generics, #(#args),*))
+                }),
+                CallForm::Value => self.gpu_call_of_value(args),
+                CallForm::Method { .. } | CallForm::OnType(_) => self.gpu_method(expr, callee, args),
+            },
             Kind::Assign { place, op, value } => {
                 let (target, names) = (name("target"), [name("old"), name("new")]);
                 let ([old, new], value, place) = (&names, self.gpu(value), self.gpu_place(place));
@@ -147,8 +178,8 @@ impl Printer<'_> {
     }
 
     /// An argument of `call`, with the check that it holds no cells if a barrier depends on the result.
-    fn gpu_argument(&self, call: &Expr, arg: &Expr) -> TokenStream {
-        let (rt, value) = (self.rt_at(arg.span), self.gpu(arg));
+    fn gpu_argument(&self, call: &Expr, arg: &Expr, value: TokenStream) -> TokenStream {
+        let rt = self.rt_at(arg.span);
         match self.body.cell_reads.check(call) {
             Some(steers) => {
                 quote_spanned!(arg.span=> #rt::uniform::argument::<{ #steers }, _>(#value))
@@ -187,7 +218,7 @@ impl Printer<'_> {
             _ if op.name == "eq" || op.name == "ne" => quote!(#rt::ir::equality(#own, #(#names),*)),
             _ => quote!(#rt::ir::op(#own, &[#(#names.id()),*])),
         };
-        let checks = op.checks.iter().map(|check| self.check(check, &phantoms));
+        let checks = op.checks.iter().map(|check| self.check(check, &phantoms, None));
         quote!({ let #result = #built; if false { #result.is(#typed); #({ loop {} #checks })* } #result })
     }
 
@@ -225,10 +256,13 @@ impl Printer<'_> {
             Kind::Local(id) if self.body.locals[id.0].is_ambiguous => {
                 let (rt, number) =
                     (self.rt_at(expr.span), number_of(&self.body.locals[id.0], expr.span));
-                let (own, id) = (variable(*id), id.0);
-                return quote_spanned!(expr.span=> ({ #rt::is_variable::<#id>(&#number); #own }));
+                let (own, id, gate) = (variable(*id), id.0, gate_name());
+                return quote_spanned!(expr.span=> ({ #rt::is_variable::<#id>(&#number); #gate.pass(#own) }));
             }
-            Kind::Local(id) => return variable(*id).to_token_stream(),
+            Kind::Local(id) => {
+                let (gate, own) = (gate_name(), variable(*id));
+                return quote!(#gate.pass(#own));
+            }
             Kind::Field(base, member) => {
                 let text = member_name(member);
                 (base, None, quote!(field(#text)), quote!(#whole.phantom().#member))

@@ -1,8 +1,10 @@
 //! The two expansions of a [tree](crate::hir), and what they share.
 
 mod checks;
+mod closure;
 mod cpu;
 mod gpu;
+mod method;
 mod pattern;
 mod place;
 mod split;
@@ -14,6 +16,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
+pub(crate) use self::gpu::gate;
 pub(crate) use self::split::{effects, first_allowed, is_split, split_function, split_kernel};
 use crate::hir::{Body, CpuForm, Expr, LocalId, Op, private};
 use crate::lower::{indexes_matrix_memory, is_part};
@@ -26,6 +29,8 @@ pub(crate) struct Printer<'a> {
     outer: RefCell<Vec<TokenStream>>,
     /// How many temporaries of places have been named.
     names: Cell<usize>,
+    /// Whether a `return` gives the runtime's `gate::MARKER` beside its value.
+    returns_marker: Cell<bool>,
     /// The variables that the current region of a split kernel takes from their arrays.
     loaded: RefCell<Vec<LocalId>>,
     /// Whether this is split code, in whose regions no call has a barrier.
@@ -64,8 +69,8 @@ fn subscript_type(number: usize) -> Ident {
 }
 
 /// A name for each of an operation's operands.
-fn operand_names(args: &[Expr]) -> Vec<Ident> {
-    args.iter()
+fn operand_names<'a>(args: impl IntoIterator<Item = &'a Expr>) -> Vec<Ident> {
+    args.into_iter()
         .enumerate()
         .map(|(index, arg)| private(&format!("operand{index}"), arg.span))
         .collect()
@@ -78,6 +83,7 @@ impl<'a> Printer<'a> {
             body,
             outer: RefCell::default(),
             names: Cell::new(0),
+            returns_marker: Cell::new(false),
             loaded: RefCell::default(),
             is_split: Cell::new(false),
         }
@@ -151,7 +157,8 @@ impl<'a> Printer<'a> {
             CpuForm::FaultCheck => {
                 let iterations =
                     if op.name == "check_faults" { quote!(#receiver) } else { quote!(0) };
-                quote!(if #rt::Faults::ends_loop(#faults, #iterations) { return #rt::Owned::__zero(); })
+                let zero = self.returned(quote!(#rt::Owned::__zero()), span);
+                quote!(if #rt::Faults::ends_loop(#faults, #iterations) { return #zero; })
             }
             CpuForm::LocalMemory(generics) => {
                 let site = site();

@@ -140,11 +140,16 @@ impl Printer<'_> {
 
     /// The place's `__Access`. It is made last, as the place's indices may have accesses of their own.
     fn new_access(&self, place: &Expr) -> Option<(Ident, TokenStream)> {
-        let (rt, faults, here) = (self.rt, faults(), self.here(last_index(place)?));
-        Some((access(), quote!(#rt::indexing::__Access::new(#faults, #here))))
+        Some((access(), self.access_at(last_index(place)?)))
     }
 
-    fn fresh(&self, name: &str, span: Span) -> Ident {
+    /// A new `__Access` for the index at `span`.
+    pub(super) fn access_at(&self, span: Span) -> TokenStream {
+        let (rt, faults, here) = (self.rt, faults(), self.here(span));
+        quote!(#rt::indexing::__Access::new(#faults, #here))
+    }
+
+    pub(super) fn fresh(&self, name: &str, span: Span) -> Ident {
         private(&format!("{name}{}", self.names.replace(self.names.get() + 1)), span)
     }
 

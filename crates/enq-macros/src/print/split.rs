@@ -96,6 +96,7 @@ pub(crate) fn split_function(
     rt: &TokenStream,
     splits: &[Split],
     params: &[Param],
+    types: &[syn::Type],
     generics: &syn::Generics,
     output: &TokenStream,
 ) -> TokenStream {
@@ -112,8 +113,8 @@ pub(crate) fn split_function(
     };
     let body = first_allowed(rt, splits, code, quote!(false));
     let passed = params.iter().enumerate().filter(|(_, param)| !param.is_group());
-    let arguments = passed.map(|(index, Param { ty, .. })| {
-        let name = beside("argument", LocalId(index));
+    let arguments = passed.map(|(index, _)| {
+        let (name, ty) = (beside("argument", LocalId(index)), &types[index]);
         quote!(#name: #rt::Argument<'_, #ty>)
     });
     let (is_split, clause) = (is_split(rt, splits), &generics.where_clause);

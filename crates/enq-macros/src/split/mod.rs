@@ -14,7 +14,7 @@ mod steps;
 mod variables;
 
 pub(crate) use self::shape::Guard;
-use crate::hir::{Body, Callee, Expr, Kind, LocalId, LoopId, Stmt, private};
+use crate::hir::{Body, CallForm, Callee, Expr, Kind, LocalId, LoopId, Stmt, private};
 use crate::signature::{FunctionKind, Param};
 
 pub(crate) struct Split {
@@ -179,7 +179,7 @@ fn form(body: &Body, params: &[Param], attempt: Attempt) -> Option<Split> {
 
 /// The type whose constants describe the callee, if it has one.
 pub(crate) fn named(callee: &Callee) -> Option<&syn::Path> {
-    Some(&callee.path)
+    matches!(callee.form, CallForm::Function).then_some(&callee.path)
 }
 
 /// Whether `expr` is a call that is given the `Group`.
@@ -187,9 +187,9 @@ fn is_cooperative(expr: &Expr) -> bool {
     matches!(&expr.kind, Kind::Call(callee, _) if callee.cooperative)
 }
 
-/// Whether `expr` is a barrier or a collective.
+/// Whether `expr` is a barrier or a collective, or a call of a method that may have one.
 pub(crate) fn waits(expr: &Expr) -> bool {
-    matches!(&expr.kind, Kind::Op(op, _) if op.sync.is_some())
+    expr.synchronises() && !matches!(&expr.kind, Kind::Call(callee, _) if named(callee).is_some())
 }
 
 /// Whether `expr` is an atomic operation, or a call of something that may hide one.

@@ -188,7 +188,7 @@ impl References {
         let any = parts.contains(&true);
         Some(match &expr.kind {
             Kind::Local(id) => self.holders[id.0],
-            Kind::Borrow { .. } => true,
+            Kind::Borrow { .. } | Kind::Closure(_) | Kind::Function(_) => true,
             Kind::Assign { op: None, .. } | Kind::Break(..) if parts.last() == Some(&true) => {
                 return None;
             }
