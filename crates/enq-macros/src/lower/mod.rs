@@ -8,6 +8,8 @@ mod examples;
 mod expr;
 mod literal;
 mod loops;
+#[cfg(test)]
+mod manual;
 mod matrix;
 mod method;
 mod names;
