@@ -300,9 +300,9 @@ impl<'a> SplitPrinter<'a> {
         }
     }
 
-    /// For each variable, whether the region needs it: itself, or to recompute another.
-    fn needed(&self, region: &Region) -> Vec<bool> {
-        let (mut needed, mut found) = (vec![false; self.split.homes.len()], region.used());
+    /// For each variable, whether it is among those that are `used`, or is needed to recompute one.
+    fn needed(&self, used: Vec<LocalId>) -> Vec<bool> {
+        let (mut needed, mut found) = (vec![false; self.split.homes.len()], used);
         while let Some(id) = found.pop() {
             if let (false, Home::Recomputed(own)) = (needed[id.0], &self.split.homes[id.0]) {
                 found.extend(own.1.parts().into_iter().filter_map(|part| part.variable()));
@@ -324,7 +324,7 @@ impl<'a> SplitPrinter<'a> {
         let (printer, rt, [items, turn]) =
             (&self.printer, self.printer.rt, ["items", "turn"].map(own));
         let (needed, declared, changed) =
-            (self.needed(region), region.declared(), region.changed());
+            (self.needed(region.used()), region.declared(), region.changed());
         let is_array = |id: &LocalId| matches!(self.split.homes[id.0], Home::Array);
         let earlier: Vec<_> = (0..needed.len())
             .map(LocalId)
@@ -362,14 +362,18 @@ impl<'a> SplitPrinter<'a> {
         let given =
             self.given(&|id, _| needed[id.0] && matches!(self.split.homes[id.0], Home::Parameter));
         let [stage, store] = self.staging(region);
+        let ([indices, proofs, assumptions], selection) = (self.bounds(region), own("selection"));
+        let has_indices = !region.affine.is_empty();
         // Nothing has to skip the work-items that leave the kernel's last region.
         let is_last = matches!(self.split.steps.last(), Some(Step::Region(last)) if std::ptr::eq(last, region));
         let may_stop = region.may_stop() && !(is_last && self.is_kernel);
         let (guards, goes_on) =
             (region.guards.iter().map(|guard| self.guard(guard)), own("goes_on"));
         quote! {
-            let #goes_on = #items.for_each::<#may_stop>(#items.everyone() #(#guards)*, #[inline(always)] |#turn| {
-                #given #stage #(#outer)* #(#loads)* #recomputed #stmts #(#updates)* #(#stores)*
+            let #selection = #items.everyone() #(#guards)*;
+            #indices
+            let #goes_on = #items.for_each::<#may_stop, #has_indices>(#selection, true #proofs, #[inline(always)] |#turn| {
+                #assumptions #given #stage #(#outer)* #(#loads)* #recomputed #stmts #(#updates)* #(#stores)*
                 #turn.finish();
                 #rt::Owned::__zero()
             });
@@ -378,6 +382,25 @@ impl<'a> SplitPrinter<'a> {
                 return #rt::Owned::__zero();
             }
         }
+    }
+
+    /// For the region's affine indices: the closures that compute them, the code that checks them for all
+    /// work-items at once, and the code that tells the compiler the outcome.
+    fn bounds(&self, region: &Region) -> [TokenStream; 3] {
+        let (rt, [items, turn, selection]) = (self.printer.rt, ["items", "turn", "selection"].map(own));
+        let [mut indices, mut proofs, mut assumptions] = [(); 3].map(|()| TokenStream::new());
+        for (number, (base, index)) in region.affine.iter().enumerate() {
+            let needed = self.needed(index.parts().into_iter().filter_map(Expr::variable).collect());
+            let recomputed = (0..needed.len()).filter(|id| needed[*id]).map(|id| self.recomputed(LocalId(id)));
+            let (group, base) = (self.given(&|_, param| param.is_group()), self.name(*base));
+            let (closure, index) = (own(&format!("index{number}")), self.printer.cpu(index));
+            indices.extend(quote! {
+                let #closure = #items.affine(#rt::len(&#base), #[inline(always)] |#turn| { #group #(#recomputed)* #index });
+            });
+            proofs.extend(quote!(& #items.is_in_bounds(#selection, &#closure)));
+            assumptions.extend(quote!(#turn.assume_in_bounds(&#closure);));
+        }
+        [indices, proofs, assumptions]
     }
 
     /// The code that diverts a work-item's stores to the region's staged cells, and that which makes them.

@@ -8,6 +8,7 @@
 //! rustc picks the first form whose needs are met.
 
 mod atomics;
+mod bounds;
 mod shape;
 mod simplify;
 mod steps;
@@ -108,6 +109,8 @@ pub(crate) struct Region {
     pub(crate) guards: Vec<Guard>,
     /// The `Cells` whose one store can wait for the region's end, unless a callee has atomics.
     pub(crate) staged: Vec<LocalId>,
+    /// The indices that can be [checked once](bounds), each with the variable that it leads into.
+    pub(crate) affine: Vec<(LocalId, Expr)>,
 }
 
 /// Where a variable lives.
@@ -163,9 +166,12 @@ fn form(body: &Body, params: &[Param], attempt: Attempt) -> Option<Split> {
             _ => {}
         }
     }
-    if attempt.function_kind == FunctionKind::Kernel {
-        shape::stage_stores(&mut steps, &body, params);
-    }
+    let is_kernel = attempt.function_kind == FunctionKind::Kernel;
+    let cells = if is_kernel { shape::only_indexed_cells(&body, params) } else { Vec::new() };
+    let finder = bounds::Finder { body: &body, params, homes: &homes };
+    Step::for_each_region(&mut steps, &|region| {
+        (region.staged, region.affine) = (shape::staged(region, &cells), finder.affine_indices(region));
+    });
     // Declarations move past each other, so variables that share a name each get one of their own.
     let renamed = |id: &usize| !in_patterns[*id] && variables::shares_name(&body, LocalId(*id));
     for id in (0..body.locals.len()).filter(renamed).collect::<Vec<_>>() {
@@ -212,6 +218,19 @@ pub(crate) fn callees<'a>(
 }
 
 impl Step {
+    fn for_each_region(steps: &mut [Self], change: &dyn Fn(&mut Region)) {
+        for step in steps {
+            match step {
+                Self::Region(region) => change(region),
+                Self::Block(steps) => Self::for_each_region(steps, change),
+                Self::If { then: a, otherwise: b, .. } | Self::Loop { body: a, latch: b, .. } => {
+                    [a, b].into_iter().for_each(|steps| Self::for_each_region(steps, change));
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// The steps and all steps inside them, in the order of the source.
     pub(crate) fn all(steps: &[Self]) -> Vec<&Self> {
         let mut all = Vec::new();

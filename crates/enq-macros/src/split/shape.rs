@@ -63,7 +63,7 @@ fn conjuncts(condition: &Expr) -> Vec<&Expr> {
 }
 
 /// Whether `expr` has no effect, and cannot fault.
-fn is_pure(expr: &Expr, body: &Body) -> bool {
+pub(super) fn is_pure(expr: &Expr, body: &Body) -> bool {
     !expr.any(&|part| match &part.kind {
         Kind::Const(_) | Kind::Integer(_) | Kind::Local(_) | Kind::Referent(_) => false,
         Kind::Op(op, args) if matches!(op.form, CpuForm::Runtime { faults: true, .. }) => {
@@ -173,32 +173,21 @@ fn has_term(sum: &Expr, variables: &[LocalId]) -> bool {
     }
 }
 
-/// Fills in [`Region::staged`] for a kernel, none of whose `Cells` overlap.
-pub(super) fn stage_stores(steps: &mut [Step], body: &Body, params: &[Param]) {
+/// The `Cells` parameters of a kernel that no other variable leads to.
+pub(super) fn only_indexed_cells(body: &Body, params: &[Param]) -> Vec<LocalId> {
     let is_plain_cells = |id: &LocalId| {
         let (param, all) = (&params[id.0], body.expr.parts());
         // Any other use could make a second handle to them.
         let (uses, indexed) = (count_uses(&all, *id), count_indexed(&all, *id));
         matches!(param.kind, ParamKind::Cells(_)) && !param.mutable && uses == indexed
     };
-    let cells: Vec<_> = (0..params.len()).map(LocalId).filter(is_plain_cells).collect();
-    stage(steps, &cells);
+    (0..params.len()).map(LocalId).filter(is_plain_cells).collect()
 }
 
-fn stage(steps: &mut [Step], cells: &[LocalId]) {
-    for step in steps {
-        match step {
-            Step::Region(region) if region.guards.is_empty() && !region.any(&is_atomic) => {
-                region.staged =
-                    cells.iter().copied().filter(|id| stores_once(region, *id)).collect();
-            }
-            Step::Block(steps) => stage(steps, cells),
-            Step::If { then: a, otherwise: b, .. } | Step::Loop { body: a, latch: b, .. } => {
-                [a, b].into_iter().for_each(|steps| stage(steps, cells));
-            }
-            _ => {}
-        }
-    }
+/// Those of the `cells` whose store in `region` can wait for its end.
+pub(super) fn staged(region: &Region, cells: &[LocalId]) -> Vec<LocalId> {
+    let may_wait = region.guards.is_empty() && !region.any(&is_atomic);
+    cells.iter().copied().filter(|id| may_wait && stores_once(region, *id)).collect()
 }
 
 /// The uses of a variable that do not ask for its length.

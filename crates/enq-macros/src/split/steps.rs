@@ -113,7 +113,7 @@ impl Planner<'_> {
             return Some(Step::Region(Region {
                 stmts: vec![stmt.clone()],
                 guards,
-                staged: Vec::new(),
+                ..Region::default()
             }));
         }
         let calls = splits_calls && stmt.any(&is_cooperative);

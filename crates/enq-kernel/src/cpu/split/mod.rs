@@ -6,6 +6,7 @@
 #![expect(clippy::missing_safety_doc, reason = "they share the contract of `run_split`")]
 
 mod arrays;
+mod bounds;
 mod collectives;
 mod staging;
 mod work_items;

@@ -26,6 +26,8 @@ pub struct WorkItems<'a, R> {
 pub struct Turn {
     group: Group,
     is_finished: Cell<bool>,
+    /// Whether the region's affine indices are known to be in bounds.
+    pub(super) is_in_bounds: bool,
 }
 
 impl Turn {
@@ -57,8 +59,8 @@ impl Turn {
 /// The work-items that a region visits: a range of each local id, and then one of the local index.
 #[derive(Clone, Copy)]
 pub struct Selection {
-    start: [usize; 4],
-    end: [usize; 4],
+    pub(super) start: [usize; 4],
+    pub(super) end: [usize; 4],
 }
 
 impl Selection {
@@ -119,11 +121,10 @@ impl<'a, R: Copy> WorkItems<'a, R> {
     }
 
     #[inline(always)]
-    fn turn(&self, local: [usize; 3], index: usize) -> Turn {
-        Turn {
-            group: Group { geometry: self.geometry, local, index },
-            is_finished: Cell::new(false),
-        }
+    pub(super) fn turn(&self, local @ [x, y, z]: [usize; 3]) -> Turn {
+        let [width, height, _] = self.geometry.size;
+        let group = Group { geometry: self.geometry, local, index: width * (y + height * z) + x };
+        Turn { group, is_finished: Cell::new(false), is_in_bounds: false }
     }
 
     /// A turn of a work-item that has not stopped, for what is the same for all. Its local ids are 0.
@@ -133,7 +134,9 @@ impl<'a, R: Copy> WorkItems<'a, R> {
         while self.has_stopped(index) {
             index += 1;
         }
-        self.turn([0; 3], index)
+        let mut turn = self.turn([0; 3]);
+        turn.group.index = index;
+        turn
     }
 
     #[inline(always)]
@@ -146,10 +149,29 @@ impl<'a, R: Copy> WorkItems<'a, R> {
     // Unoptimised code shares no stack slots, so one frame would hold the variables of every region.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn for_each<const MAY_STOP: bool>(
+    pub unsafe fn for_each<const MAY_STOP: bool, const HAS_AFFINE_INDICES: bool>(
+        &self,
+        selection: Selection,
+        is_in_bounds: bool,
+        region: impl Fn(&Turn) -> R,
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            // Each of these two is a copy of the region, which only the optimiser could gain from.
+            if const { HAS_AFFINE_INDICES && !cfg!(debug_assertions) } && is_in_bounds {
+                self.visit::<MAY_STOP>(selection, true, &region)
+            } else {
+                self.visit::<MAY_STOP>(selection, is_in_bounds, &region)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn visit<const MAY_STOP: bool>(
         &self,
         Selection { start, end }: Selection,
-        region: impl Fn(&Turn) -> R,
+        is_in_bounds: bool,
+        region: &impl Fn(&Turn) -> R,
     ) -> bool {
         if MAY_STOP && !self.tracks_stops.replace(true) {
             // SAFETY: every work-item has a flag.
@@ -168,7 +190,7 @@ impl<'a, R: Copy> WorkItems<'a, R> {
                     end[0].min(end[3].saturating_sub(row))
                 };
                 while x < last {
-                    let turn = self.turn([x, y, z], row + x);
+                    let turn = Turn { is_in_bounds, ..self.turn([x, y, z]) };
                     // After the region, this could be merged with an `x + 1` in one of the kernel's
                     // branches, and the compiler would no longer see a counted loop.
                     x += 1;
