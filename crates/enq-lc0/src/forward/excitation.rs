@@ -38,6 +38,7 @@ pub(super) fn excite<T: Float>(
     g: Group,
     products: &[Vec2<T>],
     channels: u32,
+    gap: u32,
     squeeze: &[Vec4<f32>],
     spread: &[Vec4<f32>],
     activation: Activation,
@@ -50,7 +51,7 @@ pub(super) fn excite<T: Float>(
 
     // At each point, the four tiles of a position lie together.
     let pairs = 2 * channels;
-    let (first, stride) = (g.group_id(1) as u32 * pairs, g.group_count(1) as u32 * pairs);
+    let (first, stride) = (g.group_id(1) as u32 * pairs, g.group_count(1) as u32 * pairs + gap / 2);
     for at in (own..pairs).step_by(GROUP as u32) {
         sums[at] = sum_tiles(products, first + at, stride);
     }

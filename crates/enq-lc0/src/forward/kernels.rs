@@ -45,7 +45,7 @@ pub fn all() -> Vec<Kernel> {
 
 /// From masks straight to the transformed tiles of the first convolution.
 #[kernel(group_size = [PLANES, 4])]
-pub(super) fn expand<T: Float>(g: Group, inputs: &[u64], tiles: Cells<T>) {
+pub(super) fn expand<T: Float>(g: Group, inputs: &[u64], gap: u32, tiles: Cells<T>) {
     let (plane, tile) = (g.local_id(0), g.local_id(1) as u32);
     // Each mask crosses the bus once.
     let masks = g.local::<u64, PLANES>();
@@ -68,7 +68,7 @@ pub(super) fn expand<T: Float>(g: Group, inputs: &[u64], tiles: Cells<T>) {
             squares[i][j] = if files >> j & 1 == 1 { value } else { 0.0 };
         }
     }
-    store_tile(squares, tiles, tile_of(g, plane as u32, PLANES as u32));
+    store_tile(squares, tiles, tile_of(g, plane as u32, PLANES as u32, gap));
 }
 
 /// All that lies between the products of two convolutions: the transform back, the bias, squeeze and
@@ -87,13 +87,14 @@ pub(super) fn finish<T: Float>(
     spread: &[Vec4<f32>],
     skips: bool,
     activation: Activation,
+    gap: u32,
     planes: Cells<T>,
     tiles: Cells<T>,
 ) {
     let (lane, tile, channels) = (g.local_id(0) as u32, g.local_id(1) as u32, biases.len() as u32);
     let changes = g.local::<Vec2<f32>, MOST_FILTERS>();
     if !squeeze.is_empty() {
-        excite(g, pairs, channels, squeeze, spread, activation, changes);
+        excite(g, pairs, channels, gap, squeeze, spread, activation, changes);
     }
 
     // Tiles get their neighbours' edges from a board of 10 × 10, whose rim stays zero.
@@ -113,7 +114,7 @@ pub(super) fn finish<T: Float>(
                 }
             }
             let bias = biases[channel];
-            let mut y = load_tile(products, tile_of(g, channel, channels));
+            let mut y = load_tile(products, tile_of(g, channel, channels, gap));
             let change = if squeeze.is_empty() { Vec2::new(1.0, 0.0) } else { changes[channel] };
             #[unroll]
             for at in 0..16 {
@@ -138,7 +139,7 @@ pub(super) fn finish<T: Float>(
             for at in 0..36_u32 {
                 squares[at / 6][at % 6] = board[corner + (at / 6 * 10 + at % 6) * LANES as u32];
             }
-            store_tile(squares, tiles, tile_of(g, channel, channels));
+            store_tile(squares, tiles, tile_of(g, channel, channels, gap));
         }
         g.barrier();
     }

@@ -6,7 +6,7 @@ use enq::prelude::*;
 
 use super::excitation::arrange;
 use super::kernels::{LANES, bias, finish};
-use super::winograd::transform_filter;
+use super::winograd::{gap, transform_filter};
 use crate::network::{Activation, Layer};
 
 /// `f32` or `f16`.
@@ -61,12 +61,12 @@ impl<T: Stored> Weights<T> {
         x: &Buffer<T>,
         y: &mut Buffer<T>,
     ) -> Result<()> {
-        let shape = |rows, columns| {
-            MatrixShape::col_major(rows, columns).with_batch(self.count, rows * columns)
+        let shape = |rows, columns, gap| {
+            MatrixShape::col_major(rows, columns).with_batch(self.count, rows * columns + gap)
         };
-        let matrices = self.matrices.matrix_with(shape(self.outputs(), self.inputs))?;
-        let x = x.matrix_with(shape(self.inputs, columns))?;
-        let mut y = y.matrix_with_mut(shape(self.outputs(), columns))?;
+        let matrices = self.matrices.matrix_with(shape(self.outputs(), self.inputs, 0))?;
+        let x = x.matrix_with(shape(self.inputs, columns, gap(q)))?;
+        let mut y = y.matrix_with_mut(shape(self.outputs(), columns, gap(q)))?;
         blas::gemm_mixed_batch(q, NoTrans, NoTrans, 1.0_f32, &matrices, &x, 0.0, &mut y)
     }
 
@@ -143,6 +143,7 @@ impl<T: Stored> Convolution<T> {
             spread,
             skips,
             activation,
+            gap(q) as u32,
             &mut planes,
             &mut tiles,
         );

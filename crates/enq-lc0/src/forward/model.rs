@@ -7,6 +7,7 @@ use super::kernels::{
     ATTENDED, MOST_MOVES, MOVES_LEFT, SHARERS, SUMMERS, attend, conclude, expand, pick,
 };
 use super::layers::{Convolution, Ending, Stored, Weights};
+use super::winograd::gap;
 use crate::network::{self, Activation, Layer, Network};
 use crate::planes::PLANES;
 use crate::policy::{LOGITS, MOVE_PLANES};
@@ -53,7 +54,7 @@ impl<T: Stored> Pass for Model<T> {
         let (trunk, [a, b], activation) = (&mut self.trunk, &mut self.scratch, self.activation);
         let (positions, choices) = (inputs.len() / PLANES, &mut self.choices);
 
-        q.launch(NdRange::groups([1, positions], [PLANES, 4]), expand(&inputs, a))?;
+        q.launch(NdRange::groups([1, positions], [PLANES, 4]), expand(&inputs, gap(q) as u32, a))?;
         for (depth, layer) in self.tower.iter().enumerate() {
             let planes = (depth % 2 == 0).then_some(&mut *trunk);
             let skips = depth > 0 && planes.is_some();
@@ -168,7 +169,8 @@ impl<T: Stored> Model<T> {
         };
         let trunk = q.zeros(positions * 64 * filters)?;
         let choices = q.zeros(positions * policy.outputs())?;
-        let scratch = [q.zeros(positions * 144 * widest)?, q.zeros(positions * 144 * widest)?];
+        let tiles = 36 * (4 * positions * widest + gap(q));
+        let scratch = [q.zeros(tiles)?, q.zeros(tiles)?];
         Ok(Self { tower, policy, heads, activation: network.activation, trunk, choices, scratch })
     }
 }

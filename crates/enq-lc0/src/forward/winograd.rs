@@ -2,6 +2,7 @@
 //!
 //! A board is four tiles of 4 × 4 squares, each computed from the 6 × 6 around it. In memory, tiles
 //! and their products are `[36][position][tile][channel]`, so neighbouring channels are neighbours.
+//! A [`gap`] follows each of the 36 matrices.
 //!
 //! The points of interpolation are 0, ±[`A`], ±[`B`] and ∞. They round less than the usual ±1 and ±2.
 
@@ -11,6 +12,12 @@ const A: f32 = 0.625;
 const B: f32 = 1.5;
 const A2: f32 = A * A;
 const B2: f32 = B * B;
+
+/// The numbers between two matrices of tiles. Without them the 36 numbers of a tile would mostly lie a
+/// power of two apart, and evict each other from one set of a CPU's cache.
+pub(super) fn gap(q: &Queue) -> usize {
+    if q.device().info().host_memory { 32 } else { 0 }
+}
 
 /// Where a tile of one channel lies: its first number, and the distance to each next one.
 #[derive(Clone, Copy, KernelType)]
@@ -22,10 +29,10 @@ pub(super) struct Tile {
 
 /// A work-item's tile. That is its place on axis 1 of its work-group, whose own place there is the position.
 #[device_fn]
-pub(super) fn tile_of(g: Group, channel: u32, channels: u32) -> Tile {
+pub(super) fn tile_of(g: Group, channel: u32, channels: u32, gap: u32) -> Tile {
     Tile {
         first: g.global_id(1) as u32 * channels + channel,
-        stride: g.global_size(1) as u32 * channels,
+        stride: g.global_size(1) as u32 * channels + gap,
     }
 }
 

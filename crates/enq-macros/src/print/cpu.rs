@@ -113,6 +113,9 @@ impl Printer<'_> {
                 quote_spanned!(span=> if (#condition) { #then } else { #otherwise })
             }
             Kind::Block(stmts, tail) => {
+                if let Some(unrolled) = self.unrolled(expr) {
+                    return unrolled;
+                }
                 let (stmts, tail) = (
                     stmts.iter().map(|stmt| self.cpu_stmt(stmt)),
                     tail.as_ref().map(|tail| self.cpu(tail)),

@@ -8,6 +8,7 @@ mod method;
 mod pattern;
 mod place;
 mod split;
+mod unroll;
 
 use std::cell::{Cell, RefCell};
 

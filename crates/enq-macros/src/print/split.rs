@@ -387,11 +387,14 @@ impl<'a> SplitPrinter<'a> {
     /// For the region's affine indices: the closures that compute them, the code that checks them for all
     /// work-items at once, and the code that tells the compiler the outcome.
     fn bounds(&self, region: &Region) -> [TokenStream; 3] {
-        let (rt, [items, turn, selection]) = (self.printer.rt, ["items", "turn", "selection"].map(own));
+        let (rt, [items, turn, selection]) =
+            (self.printer.rt, ["items", "turn", "selection"].map(own));
         let [mut indices, mut proofs, mut assumptions] = [(); 3].map(|()| TokenStream::new());
         for (number, (base, index)) in region.affine.iter().enumerate() {
-            let needed = self.needed(index.parts().into_iter().filter_map(Expr::variable).collect());
-            let recomputed = (0..needed.len()).filter(|id| needed[*id]).map(|id| self.recomputed(LocalId(id)));
+            let needed =
+                self.needed(index.parts().into_iter().filter_map(Expr::variable).collect());
+            let recomputed =
+                (0..needed.len()).filter(|id| needed[*id]).map(|id| self.recomputed(LocalId(id)));
             let (group, base) = (self.given(&|_, param| param.is_group()), self.name(*base));
             let (closure, index) = (own(&format!("index{number}")), self.printer.cpu(index));
             indices.extend(quote! {

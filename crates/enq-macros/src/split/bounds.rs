@@ -62,9 +62,10 @@ impl Finder<'_> {
             _ if op.variance.0 > Level::WorkGroup => None,
             _ if is_common => Some(Not),
             // A cast to a wider type would show where the narrower one has wrapped.
-            ("add" | "sub" | "neg", _) | ("mul" | "shl", [_, Not]) | ("mul", [Not, _]) | ("cast", [Position]) => {
-                Some(Affine)
-            }
+            ("add" | "sub" | "neg", _)
+            | ("mul" | "shl", [_, Not])
+            | ("mul", [Not, _])
+            | ("cast", [Position]) => Some(Affine),
             _ => None,
         }
     }

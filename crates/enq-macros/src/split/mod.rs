@@ -14,7 +14,7 @@ mod simplify;
 mod steps;
 mod variables;
 
-pub(crate) use self::shape::Guard;
+pub(crate) use self::shape::{Guard, SHORT_LOOP, literal};
 use crate::hir::{Body, CallForm, Callee, Expr, Kind, LocalId, LoopId, Stmt, private};
 use crate::signature::{FunctionKind, Param};
 
@@ -170,7 +170,8 @@ fn form(body: &Body, params: &[Param], attempt: Attempt) -> Option<Split> {
     let cells = if is_kernel { shape::only_indexed_cells(&body, params) } else { Vec::new() };
     let finder = bounds::Finder { body: &body, params, homes: &homes };
     Step::for_each_region(&mut steps, &|region| {
-        (region.staged, region.affine) = (shape::staged(region, &cells), finder.affine_indices(region));
+        (region.staged, region.affine) =
+            (shape::staged(region, &cells), finder.affine_indices(region));
     });
     // Declarations move past each other, so variables that share a name each get one of their own.
     let renamed = |id: &usize| !in_patterns[*id] && variables::shares_name(&body, LocalId(*id));

@@ -8,7 +8,7 @@ use crate::lower::{inspects, is_cheap};
 use crate::signature::{Param, ParamKind};
 
 /// The compiler unrolls a loop that is written with no more iterations than this.
-const SHORT_LOOP: i128 = 8;
+pub(crate) const SHORT_LOOP: i128 = 8;
 /// The axis of a [`Guard`] on `local_index`.
 const INDEX_AXIS: usize = 3;
 
@@ -98,7 +98,7 @@ fn position(expr: &Expr, body: &Body, values: &[Option<&Expr>]) -> Option<(usize
 }
 
 /// The value of a number that is written out.
-fn literal(expr: &Expr, body: &Body) -> Option<i128> {
+pub(crate) fn literal(expr: &Expr, body: &Body) -> Option<i128> {
     match &expr.kind {
         Kind::Integer(id) => body.integers[*id].base10_parse().ok(),
         Kind::Const(tokens) => syn::parse2::<syn::LitInt>(tokens.clone()).ok()?.base10_parse().ok(),

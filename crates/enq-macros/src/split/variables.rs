@@ -119,6 +119,7 @@ pub(super) fn declared_by(expr: &Expr) -> Vec<LocalId> {
     match &expr.kind {
         Kind::Match(_, arms) => arms.iter().flat_map(|arm| arm.pattern.names.clone()).collect(),
         Kind::Block(stmts, _) => stmts.iter().flat_map(Stmt::declared).collect(),
+        Kind::Closure(closure) => closure.params.iter().map(|(id, _)| *id).collect(),
         _ => Vec::new(),
     }
 }

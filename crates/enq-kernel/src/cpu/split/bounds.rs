@@ -57,7 +57,9 @@ impl Turn {
     pub unsafe fn assume_in_bounds<I: Int>(&self, own: &Affine<impl Fn(&Turn) -> I>) {
         if self.is_in_bounds {
             // SAFETY: the caller's promise.
-            unsafe { std::hint::assert_unchecked(cast::<_, u64>((own.index)(self)) < own.len as u64) };
+            unsafe {
+                std::hint::assert_unchecked(cast::<_, u64>((own.index)(self)) < own.len as u64)
+            };
         }
     }
 }
