@@ -9,7 +9,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::hir::{Body, Expr, Kind, Level};
-use crate::signature::{Param, ParamKind};
+use crate::signature::{Param, ParamKind, bare};
 use crate::uniformity::{self, CallSite, Requirements};
 
 #[derive(Clone, Default)]
@@ -17,7 +17,7 @@ pub(crate) struct CellReads {
     /// Indices and calls, by their address in the tree, each with a constant expression for whether a
     /// barrier depends on it.
     checks: Vec<(*const Expr, TokenStream)>,
-    /// The numbers of the subscripts that may lead into cells.
+    /// The numbers of the subscripts and the methods that may read cells.
     unproven: Vec<usize>,
 }
 
@@ -37,13 +37,12 @@ impl CellReads {
         let any_matters = steers(body, proven, &proven.reads).is_some();
         let mut found = Self::default();
         for expr in body.expr.parts() {
-            let subscript = match &expr.kind {
-                Kind::Index(base, _) if is_plain(base) => continue,
-                _ => subscript(expr),
-            };
+            if matches!(&expr.kind, Kind::Index(base, _) if is_plain(base)) {
+                continue;
+            }
             let address = std::ptr::from_ref(expr);
-            // A split kernel may run such an operation once for the whole group.
-            if expr.is_choice() && proven.reads.contains(&address) {
+            // A split kernel may then run it once for the whole group, as it should a number's method.
+            if expr.is_choice() && proven.reads.contains(&address) && !is_on_struct(expr, params) {
                 found.checks.push((address, quote!(true)));
                 continue;
             }
@@ -51,7 +50,7 @@ impl CellReads {
                 .then(|| steers(body, proven, &[address]))
                 .flatten();
             let is_proven = condition.as_ref().is_some_and(|(always, _)| *always);
-            found.unproven.extend(subscript.filter(|_| !is_proven));
+            found.unproven.extend(number(expr).filter(|_| !is_proven));
             found.checks.extend(condition.map(|(_, condition)| (address, condition)));
         }
         found
@@ -62,15 +61,36 @@ impl CellReads {
         self.checks.iter().find(|(own, _)| std::ptr::eq(*own, expr)).map(|(_, steers)| steers)
     }
 
-    /// Whether `expr` is an index that may lead into cells, although its variable does not show it.
+    /// Whether `expr` is an index or a method that may read cells, although its variable does not show it.
     pub(crate) fn may_be_cell(&self, expr: &Expr) -> bool {
-        subscript(expr).is_some_and(|number| self.unproven.contains(&number))
+        number(expr).is_some_and(|number| self.unproven.contains(&number))
     }
 }
 
-fn subscript(expr: &Expr) -> Option<usize> {
-    let Kind::Index(_, index) = &expr.kind else { return None };
-    if let Kind::Subscript(number, _) = index.kind { Some(number) } else { None }
+/// That of an index's subscript, or of a method that may be the program's own.
+fn number(expr: &Expr) -> Option<usize> {
+    match &expr.kind {
+        Kind::Index(_, index) => match index.kind {
+            Kind::Subscript(number, _) => Some(number),
+            _ => None,
+        },
+        Kind::Op(op, _) => op.choice().map(|choice| choice.number),
+        _ => None,
+    }
+}
+
+/// Whether the receiver of `call` is in a parameter that is likely to be a struct of the program's.
+fn is_on_struct(call: &Expr, params: &[Param]) -> bool {
+    let root = call.children().first().and_then(|receiver| match &receiver.kind {
+        Kind::Borrow { place, .. } => place.root(),
+        _ => receiver.root(),
+    });
+    let is_matrix = |param: &Param| {
+        let syn::Type::Path(ty) = bare(&param.ty) else { return false };
+        let names = ["NdSlice", "NdCells", "MatrixSlice", "MatrixCells"];
+        ty.path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+    };
+    root.and_then(|id| params.get(id.0)).is_some_and(|own| own.may_hide_cells() && !is_matrix(own))
 }
 
 /// If a barrier may depend on these reads: whether one always does, and a constant expression for whether

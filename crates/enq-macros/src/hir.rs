@@ -296,6 +296,8 @@ pub(crate) struct Capture {
 /// Lets a method of the program's answer a call in place of the language's operation.
 #[derive(Clone)]
 pub(crate) struct Choice {
+    /// It is counted with the subscripts, and tells the call from all others.
+    pub(crate) number: usize,
     pub(crate) name: Ident,
     /// The path before the name, if the call is on a type.
     pub(crate) owner: Option<TokenStream>,

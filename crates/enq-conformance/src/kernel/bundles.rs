@@ -111,6 +111,17 @@ struct Matrix([u32; 2]);
 
 type Output = Cells<u32>;
 
+#[derive(Clone, Copy, KernelParam)]
+struct Tally(Cells<u32>);
+
+#[device_fn]
+impl Tally {
+    /// It has the name of one of the language's methods, and reads a cell.
+    fn size(&self, slot: usize) -> usize {
+        self.0[slot] as usize
+    }
+}
+
 #[device_fn]
 fn second(staged: &Staged) -> u32 {
     staged.through[0] = staged.from[1];
@@ -126,6 +137,7 @@ fn mix(
     counted: Counted,
     own: Matrix,
     echo: Output,
+    tally: Tally,
 ) {
     let (first, (k, table)) = pair;
     let staged = Staged { from: &inputs[1][1..], through: g.local::<u32, 1>() };
@@ -133,11 +145,13 @@ fn mix(
     outputs[k][0] = first[0] + table[1].0[0] + own.0[1] + chosen.len() as u32;
     outputs[0][1] += second(&staged);
     counted.1[0].fetch_add(counted.0[[1, 0]], Relaxed);
-    // The read of a cell stays behind the write.
+    // Each read of a cell stays behind the write.
     let alias = echo;
     alias[0] = g.local_id(0) as u32 + 5;
     let written = echo[0];
-    echo[1] = written;
+    tally.0[0] = written + g.local_id(0) as u32;
+    let counted = tally.size(0);
+    echo[1] = counted as u32;
 }
 
 fn tuples_arrays_and_structs_nest(target: &Target) -> Checked {
@@ -149,11 +163,20 @@ fn tuples_arrays_and_structs_nest(target: &Target) -> Checked {
         |(k, expected)| {
             let (mut a, mut b, mut count, mut echo) =
                 (q.zeros(2)?, q.zeros(2)?, q.zeros(1)?, q.zeros(2)?);
+            let mut tally = q.zeros(1)?;
             // A scalar may be read on the device, here too.
             let on_device = q.upload(&[k as u8])?;
             let pair = (&x, (&on_device, [Matrix([0; 2]), Matrix([1000, 0])]));
             let counted = CountedArgs(&x.matrix(2, 2)?, &mut count);
-            let call = mix(pair, [&x, &y], [&mut a, &mut b], counted, Matrix([0, 10]), &mut echo);
+            let call = mix(
+                pair,
+                [&x, &y],
+                [&mut a, &mut b],
+                counted,
+                Matrix([0, 10]),
+                &mut echo,
+                TallyArgs(&mut tally),
+            );
             q.launch(NdRange::new(1, 1), call)?;
             if k == 2 {
                 faulted(&q, "mix", BAD_INDEX)?;

@@ -208,7 +208,8 @@ impl Lowerer<'_> {
         }
         let through = self.looks_through(args, attributes::kept(&call.args));
         let name = call.method.clone();
-        let choice = Choice { name, owner: None, examples, changes, through };
+        let choice =
+            Choice { number: self.number(), name, owner: None, examples, changes, through };
         self.add_fallback(&choice, builtin::inspects(op).then(|| examples::inspected(op)));
         op.checks.push(Check::Choice(choice.into()));
     }
@@ -297,7 +298,14 @@ impl Lowerer<'_> {
             operands[0] = first;
         }
         let (name, through) = (last.ident.clone(), self.looks_through(operands, args));
-        let choice = Choice { name, owner: Some(prefix), examples, changes: true, through };
+        let choice = Choice {
+            number: self.number(),
+            name,
+            owner: Some(prefix),
+            examples,
+            changes: true,
+            through,
+        };
         self.add_fallback(&choice, None);
         op.checks.push(Check::Choice(choice.into()));
         Ok(kind)

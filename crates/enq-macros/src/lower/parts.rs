@@ -76,13 +76,18 @@ impl Lowerer<'_> {
         // A tuple lets each axis have an integer type of its own.
         let cuts = make(CpuForm::Tuple, axes.into_iter().map(cut).collect::<Result<_, _>>()?, span);
         if kept == 0 {
-            self.subscripts += 1;
-            let index = Kind::Subscript(self.subscripts - 1, cuts.into()).at(span);
+            let index = Kind::Subscript(self.number(), cuts.into()).at(span);
             return Ok(Kind::Index(base.into(), index.into()));
         }
         let path = quote_spanned!(span=> parts::part::<#kept, _, _, _>);
         let part = Op::pure("part", CpuForm::Runtime { path, faults: true });
         Ok(Kind::Op(part, vec![self.whole(base), cuts]))
+    }
+
+    /// A new number for a subscript, or for anything else that may read cells.
+    pub(super) fn number(&mut self) -> usize {
+        self.subscripts += 1;
+        self.subscripts - 1
     }
 
     /// `&x[a..b]` or `&mut x[a..b]`.

@@ -273,7 +273,7 @@ impl Planner<'_> {
     fn is_common(&self, expr: &Expr) -> bool {
         match &expr.kind {
             Kind::Local(id) => matches!(self.homes[id.0], Home::Group),
-            Kind::Index(..) if self.body.cell_reads.may_be_cell(expr) => false,
+            _ if self.body.cell_reads.may_be_cell(expr) => false,
             Kind::Op(op, _) if op.sync.is_some() || op.variance.0 > Level::WorkGroup => false,
             Kind::Op(op, args) => args.iter().all(|arg| match &arg.kind {
                 Kind::Borrow { mutable: false, place } if crate::lower::inspects(op) => place
