@@ -66,6 +66,8 @@ impl<T> IsParameter<T> for T {}
 
 pub fn is_parameter<Written: IsParameter<Expected>, Expected>() {}
 
+pub fn is_element<T: KernelType + Element>() {}
+
 /// Only for code that never runs.
 pub fn awaited<F: Future>(_: F) -> F::Output {
     phantom()

@@ -52,3 +52,47 @@ fn an_enums_own_equality_is_not_passed_over() {
     let error = q.launch(1, beats(Card::Joker, &mut q.zeros(1).unwrap())).unwrap_err().to_string();
     assert!(error.contains("Card` has a `PartialEq` of its own"), "{error}");
 }
+
+#[test]
+fn recursion_through_methods_and_arguments_is_refused() {
+    #[derive(Clone, Copy, KernelType)]
+    #[repr(C)]
+    struct Count(u32);
+
+    #[device_fn]
+    impl Count {
+        fn is_even(self) -> bool {
+            self.0 == 0 || Count(self.0 - 1).is_odd()
+        }
+
+        fn is_odd(self) -> bool {
+            self.0 != 0 && Count(self.0 - 1).is_even()
+        }
+    }
+
+    #[device_fn]
+    fn apply(f: impl Fn(u32) -> u32, x: u32) -> u32 {
+        f(x)
+    }
+
+    #[device_fn]
+    fn halve(x: u32) -> u32 {
+        if x < 2 { x } else { apply(halve, x / 2) }
+    }
+
+    #[kernel]
+    fn parity(y: &mut u32) {
+        *y = Count(*y).is_even() as u32;
+    }
+
+    #[kernel]
+    fn top_bit(y: &mut u32) {
+        *y = halve(*y);
+    }
+
+    let q = Queue::new(&enq_cpu::device().unwrap()).unwrap();
+    let error = q.launch(1, parity(&mut q.zeros(1).unwrap())).unwrap_err().to_string();
+    assert!(error.contains("`is_even` is recursive"), "{error}");
+    let error = q.launch(1, top_bit(&mut q.zeros(1).unwrap())).unwrap_err().to_string();
+    assert!(error.contains("`halve` is recursive"), "{error}");
+}

@@ -1,7 +1,11 @@
 //! The small tree that a function is lowered to. `for`, `while`, `if let` and the short-circuit
 //! operators are gone from it, so both targets get the same meaning for them.
 
+mod calls;
+
 use proc_macro2::{Ident, Span, TokenStream};
+
+pub(crate) use self::calls::{CallForm, Callee, Capture, Choice, Closure};
 
 /// The widest set of work-items for which a value, or a place in the code, is the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +93,8 @@ pub(crate) enum Kind {
     Call(Callee, Vec<Expr>),
     Closure(Box<Closure>),
     /// A name that is spelt as a function's, and is not called. rustc finds a device function or a constant.
-    Function(syn::Path),
+    /// The tokens give its value.
+    Function(syn::Path, TokenStream),
     Assign {
         place: Box<Expr>,
         op: Option<Op>,
@@ -250,71 +255,6 @@ pub(crate) enum CpuForm {
     Constructor(syn::Path),
 }
 
-#[derive(Clone)]
-pub(crate) struct Callee {
-    pub(crate) path: syn::Path,
-    pub(crate) generics: Option<syn::AngleBracketedGenericArguments>,
-    /// Whether it is given the `Group`.
-    pub(crate) cooperative: bool,
-    pub(crate) form: CallForm,
-}
-
-#[derive(Clone)]
-pub(crate) enum CallForm {
-    /// The path is that of a device function or a kernel.
-    Function,
-    /// The first argument borrows what is called.
-    Value,
-    /// The path is a method's name, and the first argument borrows its receiver.
-    Method {
-        /// Whether the receiver's variable may allow `&mut self`.
-        may_change: bool,
-    },
-    /// The path is the name of a function of a type or a trait, which these tokens lead to.
-    OnType(TokenStream),
-}
-
-/// It has no barrier, and a `return` in its body is its own.
-#[derive(Clone)]
-pub(crate) struct Closure {
-    pub(crate) moves: bool,
-    pub(crate) captures: Vec<Capture>,
-    pub(crate) params: Vec<(LocalId, Option<syn::Type>)>,
-    pub(crate) output: Option<syn::Type>,
-    pub(crate) body: Expr,
-}
-
-#[derive(Clone)]
-pub(crate) struct Capture {
-    pub(crate) variable: LocalId,
-    /// A borrow of the variable, which is mutable if the closure may change it.
-    pub(crate) borrow: Expr,
-    /// Whether the closure may replace the whole variable.
-    pub(crate) is_replaced: bool,
-}
-
-/// Lets a method of the program's answer a call in place of the language's operation.
-#[derive(Clone)]
-pub(crate) struct Choice {
-    /// It is counted with the subscripts, and tells the call from all others.
-    pub(crate) number: usize,
-    pub(crate) name: Ident,
-    /// The path before the name, if the call is on a type.
-    pub(crate) owner: Option<TokenStream>,
-    /// Types of operands with which the language's operation compiles.
-    pub(crate) examples: Vec<TokenStream>,
-    /// Whether the method may take `&mut self`.
-    pub(crate) changes: bool,
-    /// For each argument: whether its operand looks through the reference that the program wrote.
-    pub(crate) through: Vec<bool>,
-}
-
-impl CallForm {
-    pub(crate) fn has_receiver(&self) -> bool {
-        matches!(self, Self::Value | Self::Method { .. })
-    }
-}
-
 impl Op {
     /// An operation whose result is as uniform as its arguments are.
     pub(crate) fn pure(name: &str, form: CpuForm) -> Self {
@@ -449,7 +389,7 @@ impl Expr {
             | Kind::Integer(_)
             | Kind::Local(_)
             | Kind::Continue(_)
-            | Kind::Function(_) => Vec::new(),
+            | Kind::Function(..) => Vec::new(),
             Kind::Closure(own) => {
                 own.captures.iter().map(|own| &own.borrow).chain([&own.body]).collect()
             }

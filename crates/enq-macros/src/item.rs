@@ -3,17 +3,19 @@
 //! The CPU's code and the GPU's are associated functions of a struct with the function's name. As a
 //! type, it does not clash with the function, is imported with it, and can be declared inside a function.
 
+mod code;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{GenericParam, ItemFn};
 
 use crate::cell_reads::CellReads;
-use crate::hir::{Body, Kind, Level, LocalId, Stmt, private};
+use crate::hir::{Level, LocalId, private};
 use crate::lower::Owner;
 use crate::method::{self, Method};
 use crate::options::Options;
-use crate::print::{Printer, faults, gate, isa, nest, split_kernel};
+use crate::print::{Printer, faults, nest, split_kernel};
 use crate::print::{effects, first_allowed, is_split, split_function};
 use crate::signature::{self, FunctionKind, Param, ParamKind};
 use crate::split::{Split, split};
@@ -43,16 +45,8 @@ pub(crate) fn expand(
         let Ok(mut item) = syn::parse2::<ItemFn>(tokens) else { return Err(error) };
         (item.block, item.attrs) =
             (syn::parse_quote!({ loop {} }), vec![syn::parse_quote!(#[allow(warnings, unused)])]);
-        let (error, name, vis) = (error.into_compile_error(), &item.sig.ident, &item.vis);
-        Ok(match try_expand(function_kind, options, item.to_token_stream()) {
-            Ok(stub) => quote!(#error #stub),
-            Err(_) if method::is_associated(&item.sig) => error,
-            // The mistake is in the signature. rustc checks no use of what has the error for its type.
-            Err(_) => quote! {
-                #[allow(warnings)] #vis type #name = #error;
-                #[allow(warnings)] #vis const #name: #name = loop {};
-            },
-        })
+        let stub = try_expand(function_kind, options, item.to_token_stream()).unwrap_or_default();
+        Ok([error.into_compile_error(), stub].into_iter().collect())
     })
 }
 
@@ -68,7 +62,7 @@ fn try_expand(
         if function_kind == FunctionKind::Kernel { quote!(kernel) } else { quote!(device_fn) },
     );
     let is_device_fn = function_kind == FunctionKind::DeviceFn;
-    if is_device_fn && let Some(marked) = method::mark_each(&rt, &written, &tokens)? {
+    if is_device_fn && let Some(marked) = method::mark_each(&options.root(), &written, &tokens)? {
         return Ok(marked);
     }
     if let Some(copies) = attributes::split_on_condition(&quote!(#[#rt::#own(#written)]), &tokens)?
@@ -140,6 +134,9 @@ fn try_expand(
     };
 
     let (lints, generated, rt) = (lints(&item.attrs), generated_lints(), &function.rt);
+    let elements = function.own_elements().into_iter();
+    let elements =
+        elements.map(|ty| quote_spanned!(ty.span()=> const _: fn() = #rt::is_element::<#ty>;));
     let doc = match function_kind {
         FunctionKind::Kernel => {
             quote!(#[doc = ::core::concat!("The kernel behind [`", ::core::stringify!(#name), "()`].")])
@@ -160,6 +157,7 @@ fn try_expand(
         }
 
         const _: ::core::primitive::u8 = #name::RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE;
+        #(#elements)*
     })
 }
 
@@ -224,196 +222,25 @@ impl<'a> Function<'a> {
         callable::types(attributes::kept(&self.item.sig.inputs))
     }
 
-    /// A kernel's `body`, in which each function that it is given by type is first made callable.
-    fn with_functions(&self, body: &Body) -> Body {
-        let mut body = body.clone();
-        let lets = self
-            .params
-            .iter()
-            .enumerate()
-            .filter(|(_, param)| param.is_function && param.is_kernel_param);
-        let lets = lets.map(|(id, param)| {
-            let value = Kind::Const(self.function_on_cpu(param)).at(param.name.span());
-            Stmt::Let(LocalId(id), None, Some(value))
-        });
-        if let Kind::Block(stmts, _) = &mut body.expr.kind {
-            stmts.splice(..0, lets);
+    /// The types of the program's own that a kernel takes buffers of.
+    fn own_elements(&self) -> Vec<&syn::Type> {
+        let mut types: Vec<&syn::Type> = Vec::new();
+        let text = |ty: &syn::Type| ty.to_token_stream().to_string();
+        for ty in self.params.iter().filter_map(|param| param.own_element(&self.named.generics)) {
+            types.extend(types.iter().all(|own| text(own) != text(ty)).then_some(ty));
         }
-        body
+        types
     }
 
-    /// The closure for a kernel's parameter that is a function.
-    fn function_on_cpu(&self, Param { ty, .. }: &Param) -> TokenStream {
-        let (rt, faults) = (&self.rt, faults());
-        quote!((unsafe { #rt::function::on_cpu::<#ty>(#faults) }))
-    }
-
-    fn cpu(&self, printer: &Printer<'_>) -> TokenStream {
-        let Self { rt, output, .. } = self;
-        let (generics, clause) = (&self.item.sig.generics, &self.item.sig.generics.where_clause);
-        let (names, types) = (self.private_names(), self.written_types());
-        let params = self.params.iter().zip(&types).map(|(Param { name, mutable, .. }, ty)| {
-            if *mutable { quote!(mut #name: #ty) } else { quote!(#name: #ty) }
-        });
-        let (faults, isa, body) = (faults(), isa(), printer.cpu_function(!self.grouped));
-        if self.grouped {
-            return quote! {
-                #[doc(hidden)]
-                #[inline(always)]
-                pub async fn __cpu #generics(#faults: &#rt::Faults, #isa: impl ::core::marker::Copy, #(#params),*) -> #output #clause {
-                    use #rt::indexing::*;
-                    #body
-                }
-            };
+    /// Lets an item take for granted that those can lie in a buffer, which is checked once.
+    fn assuming_elements(&self, mut signature: syn::Signature) -> syn::Signature {
+        let rt = &self.rt;
+        for ty in self.own_elements() {
+            // Without a binder, rustc would check the bound where it stands.
+            let predicate = syn::parse_quote!(for<'__any> #ty: #rt::KernelType + #rt::Element);
+            signature.generics.make_where_clause().predicates.push(predicate);
         }
-        let (run, turbofish) =
-            (private("run", self.item.sig.ident.span()), callable::turbofish(generics));
-        quote! {
-            #[doc(hidden)]
-            #[inline(always)]
-            pub fn __with(#faults: &#rt::Faults) -> &Self {
-                unsafe { &*::core::ptr::from_ref(#faults).cast() }
-            }
-
-            #[doc(hidden)]
-            #[inline(always)]
-            pub fn #run #generics(&self, #(#params),*) -> (#output, impl ::core::marker::Copy + 'static) #clause {
-                use #rt::indexing::*;
-                let #faults = &self.faults;
-                #body
-            }
-
-            #[doc(hidden)]
-            #[inline(always)]
-            pub fn __cpu #generics(#faults: &#rt::Faults, #(#names: #types),*) -> #output #clause {
-                Self::__with(#faults).#run #turbofish(#(#names),*).0
-            }
-        }
-    }
-
-    fn gpu(&self, printer: &Printer<'_>, function_kind: FunctionKind) -> TokenStream {
-        let Self { rt, output, turbofish, .. } = self;
-        let (traced, called) =
-            (callable::traced(&self.named, rt), callable::traced(&self.item.sig, rt));
-        let (generics, clause) = (&traced.generics, &traced.generics.where_clause);
-        let (name, names) = (&self.item.sig.ident, self.private_names());
-        let (examples, inferred) =
-            (callable::example_types(&self.named), callable::turbofish(&self.item.sig.generics));
-        let declared =
-            self.params.iter().map(|Param { ty, is_function, is_kernel_param, .. }| {
-                let how = if *is_function && *is_kernel_param {
-                    quote!(declare)
-                } else {
-                    quote!(parameter)
-                };
-                quote!(#rt::ir::#how::<#ty>)
-            });
-        let body = printer.gpu_function(&declared.collect::<Vec<_>>(), output);
-        let (run, phantoms) =
-            (private("run", name.span()), quote!(#(#rt::phantom::<#examples>()),*));
-        let probe = match self.grouped {
-            true => quote!(Self::__cpu #inferred(#rt::phantom(), 0_u8, #phantoms)),
-            false => quote!(Self::#run #inferred(#rt::phantom(), #phantoms).1),
-        };
-        let (gate, type_checks) =
-            (gate(&probe, rt), self.params.iter().filter_map(|param| param.type_check(rt)));
-        let trace = quote! {
-            #[doc(hidden)]
-            #[allow(warnings, unused, nonstandard_style)]
-            pub fn __trace #generics() #clause {
-                use #rt::{indexing::*, ir::pattern::Present as _, places::BuiltinFields as _};
-                #gate #(#type_checks)*
-                #body
-            }
-        };
-
-        let (inputs, result) = match function_kind {
-            FunctionKind::DeviceFn => {
-                (examples.iter().map(ToTokens::to_token_stream).collect(), output.clone())
-            }
-            // Its launcher takes no closure, so the name has no value to compare.
-            FunctionKind::Kernel if self.params.iter().any(|param| param.is_function) => {
-                return trace;
-            }
-            FunctionKind::Kernel => (
-                self.params.iter().filter_map(|param| param.example(rt)).collect::<Vec<_>>(),
-                self.call_type(&syn::Lifetime::new("'static", Span::call_site())),
-            ),
-        };
-        // The GPU's code must accept each argument that rustc would coerce in the CPU's.
-        let accepted = |(param, ty): (&Param, syn::Type)| match &param.kind {
-            _ if callable::has_impl(&ty) => quote!(#rt::ir::Expr<#ty>),
-            ParamKind::Slice(ty) => quote!(impl #rt::ir::SliceArgument<#ty>),
-            ParamKind::Element { ty, writes: false, optional: false } => {
-                let ty = crate::bundle::with_static_lifetimes(ty, rt);
-                quote!(impl #rt::ir::ReferenceArgument<#ty>)
-            }
-            _ => quote!(#rt::ir::Expr<#ty>),
-        };
-        let [accepted, written] = [&traced, &called].map(|signature| -> Vec<_> {
-            self.params
-                .iter()
-                .zip(callable::types(attributes::kept(&signature.inputs)))
-                .map(accepted)
-                .collect()
-        });
-        let (written_generics, written_clause) = (&called.generics, &called.generics.where_clause);
-        let (text, all_inferred) = (name.to_string(), callable::turbofish(&self.named.generics));
-        let [function, expected] =
-            ["function", "expected"].map(|name| private(name, Span::call_site()));
-        quote! {
-            #trace
-
-            #[doc(hidden)]
-            #[allow(warnings, nonstandard_style)]
-            pub fn __gpu #generics(#(#names: #accepted),*) -> #rt::ir::Expr<#output> #clause {
-                #rt::ir::call(#text, Self::__trace #turbofish, &[#(#rt::ir::Argument::passed(#names)),*])
-            }
-
-            // Kernel code finds this type by the function's name. It passes the value of that name too,
-            // since another function may hide the value and leave the type visible.
-            #[doc(hidden)]
-            #[allow(warnings, unused, nonstandard_style)]
-            pub fn __call #written_generics(#function: impl ::core::ops::Fn(#(#inputs),*) -> #result + 'static, #(#names: #written),*) -> #rt::ir::Expr<#output> #written_clause {
-                let #expected = #name #inferred;
-                if false { loop {} let _: #result = #expected(#(#rt::phantom::<#inputs>()),*); }
-                #rt::ir::confirm_callee(#text, #rt::type_of(&#function), #rt::type_of(&#expected));
-                Self::__gpu #all_inferred(#(#names),*)
-            }
-        }
-    }
-
-    /// The members through which a device function is an argument of a kernel, or of another function.
-    fn as_value(&self) -> TokenStream {
-        let Self { rt, output, turbofish, .. } = self;
-        if self.grouped || callable::has_functions(&self.named.generics) {
-            return TokenStream::new();
-        }
-        let (name, traced) = (&self.named.ident, callable::traced(&self.named, rt));
-        let (generics, clause) = (&traced.generics, &traced.generics.where_clause);
-        let (names, types, text, faults) =
-            (self.private_names(), self.types(), name.to_string(), faults());
-        let bound = callable::device_fn(types.iter().copied(), &self.named.output, rt);
-        let [function, args] = ["function", "args"].map(|name| private(name, Span::call_site()));
-        quote! {
-            /// The function as an argument of a kernel.
-            #[inline(always)]
-            #[allow(warnings, unused, nonstandard_style)]
-            pub fn function #generics() -> impl #bound #clause {
-                #rt::function::function(
-                    |#args| #rt::ir::call::<#output, _>(#text, Self::__trace #turbofish, #args).id(),
-                    #[inline(always)] |#faults| #rt::function::inlined(#[inline(always)] move |#(#names: #types),*| Self::__cpu #turbofish(#faults, #(#names),*)),
-                )
-            }
-
-            #[doc(hidden)]
-            #[inline(always)]
-            #[allow(warnings, unused, nonstandard_style)]
-            pub fn __value #generics(#function: impl ::core::ops::Fn(#(#types),*) -> #output + 'static) -> #rt::function::Named<impl #bound> #clause {
-                let #args = [#rt::type_of(&#function), #rt::type_of(&#name #turbofish)];
-                #rt::function::Named { function: Self::function #turbofish(), name: #text, types: #args }
-            }
-        }
+        signature
     }
 
     /// The runtime's type for the whole list of parameters.
@@ -435,8 +262,10 @@ impl<'a> Function<'a> {
         splits: &[Split],
     ) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
-        let (launched, inferred) =
-            (callable::launched(&self.named, rt), callable::turbofish(&self.named.generics));
+        let (launched, inferred) = (
+            self.assuming_elements(callable::launched(&self.named, rt)),
+            callable::turbofish(&self.named.generics),
+        );
         let (generics, clause) = (&launched.generics, &launched.generics.where_clause);
         let (param_types, text, faults) =
             (self.param_types(), self.item.sig.ident.to_string(), faults());
@@ -507,7 +336,8 @@ impl<'a> Function<'a> {
     /// The function that programs call: it takes buffers, and gives something to launch.
     fn launcher(&self) -> TokenStream {
         let Self { rt, turbofish, .. } = self;
-        let (ItemFn { attrs, vis, .. }, sig) = (self.item, callable::launched(&self.named, rt));
+        let (ItemFn { attrs, vis, .. }, sig) =
+            (self.item, self.assuming_elements(callable::launched(&self.named, rt)));
         let (name, generics, clause) =
             (&sig.ident, &sig.generics.params, &sig.generics.where_clause);
         let life = syn::Lifetime::new("'args", Span::call_site());
@@ -588,7 +418,7 @@ fn checked_level(CallSite { callee, control, args }: &CallSite) -> TokenStream {
         let own = *own as u8;
         quote_spanned!(*span=> ::core::assert!(
             #callee::__UNIFORM >> #index & 1 == 0 || #own <= #level,
-            "this argument may differ between work-items, but the function's barriers depend on it: make it uniform with `broadcast`",
+            "this argument may differ between work-items, but the function's barriers depend on it: make it uniform with `broadcast`, which is not enough for a root barrier; or, if it is uniform already, put the call in an `unsafe` block",
         );)
     });
     quote_spanned!(callee.span()=> {

@@ -16,6 +16,8 @@ use crate::print::{Printer, faults, gate, isa};
 use crate::signature::{self, FunctionKind, Param};
 use crate::{attributes, callable, index_types, refuse, uniformity};
 
+const OPERATORS: [&str; 8] = ["Add", "Sub", "Mul", "Div", "Rem", "Neg", "Not", "Index"];
+
 /// The name of a method's twin for the CPU. rustc shows it if a method has none.
 pub(crate) fn cpu_twin(name: &Ident) -> Ident {
     format_ident!("{}_as_device_fn", name.unraw(), span = name.span())
@@ -27,7 +29,7 @@ pub(crate) fn gpu_twin(name: &Ident) -> Ident {
 
 /// If `tokens` are an `impl` or a trait, returns that with the attribute on each of its functions.
 pub(crate) fn mark_each(
-    rt: &TokenStream,
+    root: &TokenStream,
     options: &TokenStream,
     tokens: &TokenStream,
 ) -> syn::Result<Option<TokenStream>> {
@@ -35,7 +37,7 @@ pub(crate) fn mark_each(
         attrs.retain(|attr| {
             attr.path().segments.last().is_none_or(|last| last.ident != "device_fn")
         });
-        attrs.push(syn::parse_quote!(#[#rt::device_fn(#owner, #options)]));
+        attrs.push(syn::parse_quote!(#[#root::device_fn(#owner, #options)]));
     };
     // A plain `impl` could replace a method of the trait, and leave it the twins of the default.
     let proof = quote!(#[doc(hidden)] const IMPL_IS_MARKED_DEVICE_FN: ());
@@ -43,6 +45,17 @@ pub(crate) fn mark_each(
         Ok(syn::Item::Impl(mut block)) => {
             if matches!(*block.self_ty, syn::Type::Reference(_)) {
                 return refuse(block.self_ty, "implement it for the type itself, and take `&self`");
+            }
+            let name = block.trait_.as_ref().and_then(|(_, path, _)| path.segments.last());
+            let has_output =
+                |item: &ImplItem| matches!(item, ImplItem::Type(own) if own.ident == "Output");
+            if let Some(name) = name.filter(|own| OPERATORS.iter().any(|name| own.ident == name))
+                && block.items.iter().any(has_output)
+            {
+                return refuse(
+                    name,
+                    "kernel code has no operators on a program's types: give the type a `#[device_fn]` method, such as `plus`",
+                );
             }
             let of_trait = block.trait_.as_ref().map(|(_, path, _)| quote!(= #path));
             for item in &mut block.items {
@@ -67,7 +80,7 @@ pub(crate) fn mark_each(
 }
 
 /// Whether a function with this signature can only stand in an `impl`.
-pub(crate) fn is_associated(signature: &Signature) -> bool {
+fn is_associated(signature: &Signature) -> bool {
     signature.receiver().is_some() || callable::has_word(signature.to_token_stream(), "Self")
 }
 

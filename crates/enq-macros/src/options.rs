@@ -39,8 +39,14 @@ impl Options {
 
     /// The path of the module that generated code uses.
     pub(crate) fn runtime(&self) -> TokenStream {
+        let root = self.root();
+        quote!(#root::__private)
+    }
+
+    /// The path of `enq-kernel`.
+    pub(crate) fn root(&self) -> TokenStream {
         if let Some(root) = &self.root {
-            return quote!(#root::__private);
+            return quote!(#root);
         }
         let owners = ["enq-kernel", "enq", "enq-cpu", "enq-cuda", "enq-hip"];
         let found = owners.into_iter().find_map(|owner| Some((owner, crate_name(owner).ok()?)));
@@ -51,6 +57,6 @@ impl Options {
         };
         let (name, module) =
             (format_ident!("{name}"), (owner != "enq-kernel").then(|| quote!(::kernel)));
-        quote!(::#name #module::__private)
+        quote!(::#name #module)
     }
 }

@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use syn::{FnArg, GenericArgument, GenericParam, Pat, PathArguments, ReturnType, Type};
 
 use crate::bundle::stand_in;
+use crate::callable::{has_word, is_function};
 use crate::hir::{Level, Local, Role};
 use crate::{attributes, refuse};
 
@@ -176,7 +177,7 @@ fn param(
     };
     Ok(Param {
         is_plain,
-        is_function: crate::callable::is_function(generics, &typed.ty),
+        is_function: is_function(generics, &typed.ty),
         name: ident.clone(),
         mutable: mutability.is_some(),
         ty: (*typed.ty).clone(),
@@ -281,6 +282,20 @@ fn classify(ty: &Type) -> syn::Result<ParamKind> {
 impl Param {
     pub(crate) fn is_group(&self) -> bool {
         matches!(self.kind, ParamKind::Group)
+    }
+
+    /// If it is a kernel's, and stands for a buffer of what is not spelt as numbers: that type.
+    pub(crate) fn own_element(&self, generics: &syn::Generics) -> Option<&Type> {
+        let (ParamKind::Slice(ty) | ParamKind::Cells(ty) | ParamKind::Element { ty, .. }) =
+            &self.kind
+        else {
+            return None;
+        };
+        let is_generic = |name: &Ident| has_word(ty.to_token_stream(), &name.to_string());
+        let names = generics.type_params().map(|own| &own.ident);
+        let mut names = names.chain(generics.const_params().map(|own| &own.ident));
+        let is_known = is_plain(ty, generics, FunctionKind::Kernel) || names.any(is_generic);
+        (self.is_kernel_param && !is_known).then_some(ty)
     }
 
     /// Whether it is a slice, cells, atomics or local memory.

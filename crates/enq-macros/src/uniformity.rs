@@ -185,7 +185,7 @@ impl Analysis<'_> {
 
     fn value(&mut self, expr: &Expr) -> Level {
         match &expr.kind {
-            Kind::Const(_) | Kind::Integer(_) | Kind::Function(_) => Level::Root,
+            Kind::Const(_) | Kind::Integer(_) | Kind::Function(..) => Level::Root,
             // Any work-item may call it, at any time and with anything.
             Kind::Closure(closure) => {
                 closure.captures.iter().for_each(|own| _ = self.expr(&own.borrow));
@@ -325,15 +325,25 @@ impl Analysis<'_> {
         if self.in_unsafe || self.control() <= sync {
             return;
         }
-        let group = match sync {
-            Level::Root => "the launch",
-            Level::WorkGroup => "the work-group",
-            _ => "the sub-group",
+        // Collectives make a value the same for their own work-items alone, and the launch has none.
+        let (group, remedy) = match sync {
+            Level::Root => (
+                "the launch",
+                "compute the condition from scalars, slices and `#[uniform]` parameters alone",
+            ),
+            Level::WorkGroup => (
+                "the work-group",
+                "make the condition uniform, with `broadcast`, `any` or a `#[uniform]` parameter",
+            ),
+            _ => (
+                "the sub-group",
+                "make the condition uniform, with `sub_group_broadcast`, `sub_group_any` or a `#[uniform]` parameter",
+            ),
         };
         let message = format!(
             "every work-item of {group} must reach `{name}` together, but a condition, a loop or an early exit before it \
-             may differ between them. Move it out of the branch; or make the condition uniform, with `broadcast`, `any` or a \
-             `#[uniform]` parameter; or, if it is uniform already, put the call in an `unsafe` block"
+             may differ between them. Move it out of the branch; or {remedy}; or, if it is uniform already, put the call \
+             in an `unsafe` block"
         );
         self.refused.get_or_insert_with(|| syn::Error::new(span, message));
     }

@@ -39,6 +39,19 @@ impl LeavesReceiver for ByValue {}
 #[diagnostic::do_not_recommend]
 impl LeavesReceiver for ByReference {}
 
+/// The language's methods give all work-items the same result for the same operands, and a split kernel
+/// may call one just once. So does a program's, unless it can reach cells, which are never `Sync`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` may hold cells, and the kernel language has a method of the same name as this one",
+    note = "in a function with a `Group`, rename the method, or call it on the type, as in `Type::len(&x)`"
+)]
+pub trait HasNoCells {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Sync> HasNoCells for T {}
+
+pub fn has_no_cells(_: impl HasNoCells) {}
+
 /// A call of a program's method that has its arguments, and still needs the [`Faults`].
 #[derive(Debug)]
 pub struct Pending<Receiver, Call>(Call, PhantomData<Receiver>);

@@ -50,20 +50,36 @@ pub trait Owned: Typed + Copy {
 /// What `+`, `-`, `*`, `/`, `==` and `mul_add` work on: every [`Real`], complex numbers and vectors.
 ///
 /// Generic code also gets `T::ZERO` and `T::ONE`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a number",
+    note = "cast it with `as`, or bound a generic type by `Number`"
+)]
 pub trait Number: ops::Number {}
 
 /// The integers and the floats. Beyond [`Number`] they have `%`, `<` and its kin, casts with `as`,
 /// `abs`, `min`, `max`, `clamp`, `signum`, `div_euclid` and `rem_euclid`; and `T::MIN`, `T::MAX` and
 /// `T::from_f64`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer or a float",
+    note = "cast it with `as`, or bound a generic type by `Real`"
+)]
 pub trait Real: Number + ops::Real {}
 
 /// The integers. Beyond [`Real`] they have the bit operators, shifts, `count_ones`,
 /// `leading_zeros`, `trailing_zeros`, `reverse_bits`, `swap_bytes`, `rotate_left`, `rotate_right`,
 /// `pow`, `div_ceil`, `saturating_add`, `saturating_sub` and `mul_high`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer",
+    note = "cast it with `as`, or bound a generic type by `Int`"
+)]
 pub trait Int: Real + ops::Int {}
 
 /// `f16`, `bf16`, `f32` and `f64`. Beyond [`Real`] they have the maths functions; and `T::INFINITY`,
 /// `T::NEG_INFINITY`, `T::NAN` and `T::EPSILON`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a float",
+    note = "cast it with `as`, or bound a generic type by `Float`"
+)]
 pub trait Float: Real + ops::Float {}
 
 /// The floats and the complex numbers, for code that is generic over both.
@@ -75,9 +91,13 @@ pub trait Float: Real + ops::Float {}
 pub trait ComplexField: Number + ops::ComplexField {}
 
 impl<T: ops::ComplexField> ComplexField for T {}
+#[diagnostic::do_not_recommend]
 impl<T: ops::Number> Number for T {}
+#[diagnostic::do_not_recommend]
 impl<T: ops::Real> Real for T {}
+#[diagnostic::do_not_recommend]
 impl<T: ops::Int> Int for T {}
+#[diagnostic::do_not_recommend]
 impl<T: ops::Float> Float for T {}
 
 /// Implements the traits of a kernel type.

@@ -1,9 +1,8 @@
 use enq_kernel::prelude::*;
 
-#[kernel]
-fn closure(x: &mut f32) {
-    let double = |v: f32| v * 2.0;
-    *x = double(*x);
+#[device_fn]
+fn pointer(f: fn(f32) -> f32) -> f32 {
+    f(1.0)
 }
 
 #[kernel]
@@ -25,6 +24,11 @@ fn method(x: &mut f32) {
 
 #[kernel]
 fn shared_output(x: &mut [f32]) {
+    x[0] = 1.0;
+}
+
+#[kernel]
+fn writes_to_a_slice(x: &[f32]) {
     x[0] = 1.0;
 }
 

@@ -122,7 +122,7 @@ impl Lowerer<'_> {
 
     /// `value`, unless it was written as a function's name would be.
     pub(super) fn or_function(&self, value: Expr, written: &syn::Expr) -> Expr {
-        let (Kind::Const(_), syn::Expr::Path(written)) = (&value.kind, bare(written)) else {
+        let (Kind::Const(tokens), syn::Expr::Path(written)) = (&value.kind, bare(written)) else {
             return value;
         };
         let is_small = |name: &syn::Ident| name.unraw().to_string().starts_with(char::is_lowercase);
@@ -130,7 +130,7 @@ impl Lowerer<'_> {
             is_small(&last.ident) && last.ident != "self" && !self.has_constant(&last.ident)
         });
         match is_function && self.owner(written).is_none() {
-            true => Kind::Function(written.path.clone()).at(value.span),
+            true => Kind::Function(written.path.clone(), tokens.clone()).at(value.span),
             false => value,
         }
     }

@@ -167,7 +167,14 @@ impl Lowerer<'_> {
         let name = path.path.get_ident().filter(|_| path.qself.is_none());
         match name.and_then(|name| Some((self.lookup(name)?, name.span()))) {
             Some((id, span)) => Kind::Local(id).at(span),
-            None => Kind::Const(path.to_token_stream()).at(path.span()),
+            None => {
+                // rustc suggests these for an unknown name. Its errors for the CPU's code and for the
+                // GPU's, which has other names, must be alike to be shown as one.
+                let similar = name.map(|name| self.similar_variables(name)).unwrap_or_default();
+                let declared = quote!(({ #(#[allow(unused)] let #similar = ();)* #path }));
+                Kind::Const(if similar.is_empty() { path.to_token_stream() } else { declared })
+                    .at(path.span())
+            }
         }
     }
 
@@ -212,6 +219,13 @@ impl Lowerer<'_> {
 
     fn assigned(&mut self, place: &syn::Expr) -> syn::Result<Expr> {
         let lowered = self.expr(place)?;
+        let is_element = |part: &Expr| matches!(&part.kind, Kind::Index(base, _) if self.evidence.is_read_only(base) && base.root() == lowered.root());
+        if lowered.any(&is_element) {
+            return refuse(
+                place,
+                "a `&[T]` is only read: take `Cells<T>` to write anywhere, or `&mut T` for the work-item's own element",
+            );
+        }
         match lowered.is_place() {
             true => Ok(lowered),
             false => refuse(place, "assign to one variable, field or element at a time"),

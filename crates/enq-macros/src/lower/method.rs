@@ -33,6 +33,10 @@ pub(super) struct Evidence {
     builtin: Vec<LocalId>,
     /// The variables that hold a `&mut`.
     exclusive: Vec<LocalId>,
+    /// The parameters that are slices.
+    slices: Vec<LocalId>,
+    /// The names of patterns, which may be constants.
+    pub(super) in_patterns: Vec<LocalId>,
     /// The traits through which rustc finds the language's methods, by their names.
     fallbacks: Vec<(Ident, TokenStream)>,
 }
@@ -52,6 +56,7 @@ impl Evidence {
                 .extend(this.is_builtin_type(param.ty.to_token_stream()).then_some(LocalId(id)));
             let writes =
                 matches!(param.kind, ParamKind::Element { writes: true, optional: false, .. });
+            this.slices.extend(matches!(param.kind, ParamKind::Slice(_)).then_some(LocalId(id)));
             this.exclusive.extend(writes.then_some(LocalId(id)));
         }
         this
@@ -101,6 +106,11 @@ impl Evidence {
         }
     }
 
+    /// Whether `expr` is a parameter that is a `&[T]` of numbers.
+    pub(super) fn is_read_only(&self, expr: &Expr) -> bool {
+        expr.variable().is_some_and(|id| self.slices.contains(&id) && self.builtin.contains(&id))
+    }
+
     /// Notes a variable with its type and its first value.
     pub(super) fn note(&mut self, id: LocalId, ty: Option<&syn::Type>, value: Option<&Expr>) {
         let is_builtin = match ty {
@@ -115,6 +125,7 @@ impl Evidence {
 
     /// Notes a name of a pattern that is matched against `whole`.
     pub(super) fn note_part(&mut self, id: LocalId, whole: &Expr) {
+        self.in_patterns.push(id);
         self.builtin.extend(self.is_builtin(whole).then_some(id));
     }
 

@@ -64,6 +64,26 @@ impl Lowerer<'_> {
             .or(Some(innermost))
     }
 
+    /// The variables in scope that `name`, which is spelt as one, may be a slip for.
+    pub(super) fn similar_variables(&self, name: &Ident) -> Vec<&Ident> {
+        let text = name.unraw().to_string();
+        let is_similar = |own: &&Ident| {
+            let (own, most) = (own.unraw().to_string(), text.len().max(3) / 3);
+            own != text
+                && own.starts_with(char::is_lowercase)
+                && own.len().abs_diff(text.len()) <= most
+                && text.chars().filter(|letter| !own.contains(*letter)).count() <= most
+        };
+        let variables = self.scope.iter().filter_map(|entry| match entry {
+            ScopeEntry::Variable(id) if !self.evidence.in_patterns.contains(id) => {
+                Some(&self.locals[id.0].name)
+            }
+            _ => None,
+        });
+        let is_small = text.starts_with(char::is_lowercase) && !self.has_constant(name);
+        variables.filter(is_similar).filter(|own| is_small && *own != "self").collect()
+    }
+
     /// Whether the function itself declares a constant of this name.
     pub(super) fn has_constant(&self, name: &Ident) -> bool {
         self.scope

@@ -1,7 +1,7 @@
 //! Closures, calls of them, and device functions as values, in both expansions.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 
 use super::gpu::{exit, name, variable};
 use super::{Printer, faults, nest, operand_names};
@@ -115,9 +115,7 @@ impl Printer<'_> {
     pub(super) fn cpu_call_of_value(&self, args: &[Expr], span: Span) -> TokenStream {
         let (callee, args) =
             (self.cpu(borrowed(&args[0])), args[1..].iter().map(|arg| self.cpu(arg)));
-        let callee =
-            if borrowed_is_variable(&callee) { callee } else { quote_spanned!(span=> (#callee)) };
-        quote_spanned!(span=> #callee(#(#args),*))
+        quote_spanned!(span=> (#callee)(#(#args),*))
     }
 
     pub(super) fn gpu_call_of_value(&self, args: &[Expr]) -> TokenStream {
@@ -134,8 +132,13 @@ impl Printer<'_> {
         })
     }
 
-    pub(super) fn cpu_function_value(&self, path: &syn::Path, span: Span) -> TokenStream {
-        let (named, faults) = (self.named(path, span), faults());
+    pub(super) fn cpu_function_value(
+        &self,
+        path: &syn::Path,
+        value: &TokenStream,
+        span: Span,
+    ) -> TokenStream {
+        let (named, faults) = (self.named(path, value, span), faults());
         quote!((unsafe { #named.on_cpu(#faults) }))
     }
 
@@ -144,18 +147,23 @@ impl Printer<'_> {
     /// A device function is a type too. The import brings that type if there is one, and hides the
     /// stand-in. The macro is there so that the import cannot fail, and rustc reports an unknown name
     /// as it always does.
-    pub(super) fn named(&self, path: &syn::Path, span: Span) -> TokenStream {
+    pub(super) fn named(&self, path: &syn::Path, value: &TokenStream, span: Span) -> TokenStream {
         let (rt, alias, mut bare) = (self.rt, private("function", span), path.clone());
         let generics = bare.segments.last_mut().map(|last| std::mem::take(&mut last.arguments));
-        let (stand_in, value) = match bare.get_ident() {
-            Some(name) => (Some(quote!(macro_rules! #name { () => {} })), path.to_token_stream()),
-            None => (None, quote!(#alias #generics)),
+        let own = format_ident!("__enq_value", span = span);
+        let (outside, stand_in, value) = match bare.get_ident() {
+            Some(name) => (
+                Some(quote!(let #own = #value;)),
+                Some(quote!(#[allow(unused_macros)] macro_rules! #name { () => {} })),
+                quote!(#own),
+            ),
+            None => (None, None, quote!(#alias #generics)),
         };
         quote!(({
+            #outside
             #[allow(non_camel_case_types)]
             enum #alias {}
             {
-                #[allow(unused_macros)]
                 #stand_in
                 use {#bare as #alias, #rt::function::NotADeviceFn as _};
                 #alias::__value #generics(#value)
@@ -167,8 +175,4 @@ impl Printer<'_> {
 /// The place that a call's first operand borrows.
 pub(super) fn borrowed(receiver: &Expr) -> &Expr {
     if let Kind::Borrow { place, .. } = &receiver.kind { place } else { receiver }
-}
-
-fn borrowed_is_variable(code: &TokenStream) -> bool {
-    code.clone().into_iter().count() == 1
 }

@@ -57,7 +57,7 @@ impl Printer<'_> {
             }
             Kind::Borrow { mutable, place } => self.cpu_borrow(*mutable, place, span),
             Kind::Closure(closure) => self.cpu_closure(closure, span),
-            Kind::Function(path) => self.cpu_function_value(path, span),
+            Kind::Function(path, value) => self.cpu_function_value(path, value, span),
             Kind::Call(Callee { form: CallForm::Value, .. }, args) => {
                 self.cpu_call_of_value(args, span)
             }

@@ -105,9 +105,9 @@ impl Printer<'_> {
                 if *mutable { quote!(#place.borrow_mut()) } else { quote!(#place.borrow()) }
             }
             Kind::Closure(closure) => self.gpu_closure(closure),
-            Kind::Function(path) => {
-                let named = self.named(path, expr.span);
-                quote!(#named.on_gpu())
+            Kind::Function(path, value) => {
+                let (gate, named) = (gate_name(), self.named(path, value, expr.span));
+                quote!(#gate.pass(#named).on_gpu())
             }
             Kind::Op(op, args) => {
                 if let Some(choice) = op.choice() {

@@ -232,7 +232,14 @@ impl Printer<'_> {
         checks.extend(receiver.map(|_| self.check_earlier(method, args.len())));
         if let Some(steers) = self.body.cell_reads.check(expr) {
             let rt = self.rt_at(span);
-            let check = |own| quote_spanned!(span=> #rt::uniform::argument::<{ #steers }, _>(#callee.if_own(#own)););
+            let check = |own| match builtin {
+                Some(_) => {
+                    quote_spanned!(span=> #rt::method::has_no_cells(#callee.if_own(#own).phantom());)
+                }
+                None => {
+                    quote_spanned!(span=> #rt::uniform::argument::<{ #steers }, _>(#callee.if_own(#own));)
+                }
+            };
             checks.extend(operands.iter().map(check));
         }
         self.with_gpu_arguments(args, |args| {

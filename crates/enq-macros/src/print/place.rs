@@ -117,11 +117,11 @@ impl Printer<'_> {
             match (is_indexed(place), op) {
                 (false, None) => quote_spanned!(span=> #own = #new),
                 (false, Some(_)) => {
-                    let result = result(quote!(*#target));
+                    let result = result(quote_spanned!(span=> *#target));
                     quote_spanned!(span=> match &mut #own { #target => *#target = #result })
                 }
                 (true, _) => {
-                    let result = result(quote!(#access.read(#target)));
+                    let result = result(quote_spanned!(span=> #access.read(#target)));
                     quote_spanned!(span=> match &mut #own { #target => { let #new = #result; #access.write(#target, #new) } })
                 }
             }
@@ -150,7 +150,8 @@ impl Printer<'_> {
     }
 
     pub(super) fn fresh(&self, name: &str, span: Span) -> Ident {
-        private(&format!("{name}{}", self.names.replace(self.names.get() + 1)), span)
+        // The number makes it unique. With the program's own hygiene, errors point at the program's code.
+        Ident::new(&format!("__enq_{name}{}", self.names.replace(self.names.get() + 1)), span)
     }
 
     fn hoist(&self, value: &Expr, setup: &mut Setup) -> TokenStream {

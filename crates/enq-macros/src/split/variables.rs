@@ -189,7 +189,7 @@ impl References {
         let any = parts.contains(&true);
         Some(match &expr.kind {
             Kind::Local(id) => self.holders[id.0],
-            Kind::Borrow { .. } | Kind::Closure(_) | Kind::Function(_) => true,
+            Kind::Borrow { .. } | Kind::Closure(_) | Kind::Function(..) => true,
             Kind::Assign { op: None, .. } | Kind::Break(..) if parts.last() == Some(&true) => {
                 return None;
             }
