@@ -159,13 +159,12 @@ unsafe fn on_pocl(
 mod tests {
     use super::*;
 
+    const _: () =
+        assert!(group_sums::__IS_SPLIT && tiled_product::__IS_SPLIT && smooth::__IS_SPLIT);
+
     #[test]
-    fn the_kernels_are_split_and_both_sides_pass_their_checks() -> Result<()> {
-        const { assert!(group_sums::__IS_SPLIT && tiled_product::__IS_SPLIT && smooth::__IS_SPLIT) };
-        if let Some(reason) = opencl::skip_reason() {
-            println!("skipped: the rows beside PoCL: {reason}");
-            return Ok(());
-        }
+    #[ignore = "it needs PoCL"]
+    fn both_sides_pass_their_checks() -> Result<()> {
         let bench = Bench::on_cpu()?;
         group_reduce(&bench, 3 * GROUP)?.measure()?;
         tiled_matmul(&bench, 2 * TILE)?.measure()?;
