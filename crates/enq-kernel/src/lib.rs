@@ -75,6 +75,10 @@ pub use enq_macros::KernelType;
 /// If it takes only values, references and slices, the host can call it too. A bad index or a zero
 /// divisor then panics.
 ///
+/// A parameter bounded by `Fn`, `FnMut` or `FnOnce` takes a closure or another device function, and
+/// `name::function()` gives this one to a kernel (see [`DeviceFn`]). On an `impl` or a trait, the attribute
+/// marks every function. On one function of an `impl`, it needs `self` or `Self` in the signature.
+///
 /// If kernel code calls a function that lacks this attribute, rustc finds no module of that name.
 pub use enq_macros::device_fn;
 /// Turns a free function into a kernel. Calling it then gives a [`KernelCall`] to [launch](Launch),
