@@ -150,7 +150,7 @@ pub(crate) fn attend(
     [q, k, v]: [&Buffer<f16>; 3],
     out: &mut Buffer<f16>,
 ) -> Result<()> {
-    ensure!(tokens > 0 && tokens % GROUP == 0, "the tokens must be a multiple of {GROUP}");
+    ensure!(tokens > 0 && tokens.is_multiple_of(GROUP), "the tokens must be a multiple of {GROUP}");
     let range = NdRange::groups([q.len() / WIDTH / tokens, tokens / GROUP], GROUP);
     let (q, k, v) = (q.cast()?, k.cast()?, v.cast()?);
     Ok(queue.launch(range, flash(tokens as u32, &q, &k, &v, &mut out.cast_mut()?))?)

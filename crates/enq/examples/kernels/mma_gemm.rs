@@ -164,7 +164,7 @@ pub(crate) fn multiply(
     c: &mut Buffer<f16>,
 ) -> Result<()> {
     let bytes = q.device().info().launch_limits.map_or(0, |limits| limits.local_bytes as usize);
-    if bytes >= LARGE * size_of::<Piece>() && sizes[1] % 256 == 0 {
+    if bytes >= LARGE * size_of::<Piece>() && sizes[1].is_multiple_of(256) {
         launch::<256, LARGE>(q, sizes, inputs, c)
     } else {
         launch::<128, SMALL>(q, sizes, inputs, c)
