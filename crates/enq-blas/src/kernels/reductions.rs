@@ -3,7 +3,7 @@
 //! A long vector takes two launches of one kernel: a partial result for each group, and then the
 //! result of those.
 
-use enq_core::{Args, Result, Value};
+use enq_core::{Args, Element, Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 use enq_kit::kernel::{Ptr, ptr};
@@ -12,9 +12,6 @@ use super::operands::{Coefficient, Field, wide_value_of};
 use super::{GROUP, Kernel};
 use crate::encoder::Encoder;
 use crate::problem::{ABSENT, Factor, Operand, Operation, Problem};
-
-/// The terms that a work-item loads before it adds any, so that the loads overlap.
-const LOADS: usize = 4;
 
 impl Encoder<'_> {
     pub(super) fn wide_dot(&mut self, p: &Problem) -> Result<()> {
@@ -53,9 +50,17 @@ impl Encoder<'_> {
     }
 }
 
-/// A vector's first element, and the distance to the next.
-fn vector(x: &Operand) -> (u64, i64) {
-    (x.first(), x.strides().0 as i64)
+/// The address of a vector's first element, and the distance to the next.
+type Vector = [i64; 2];
+
+fn vector(x: &Operand) -> Value<Vector> {
+    Value([x.address as i64, x.strides().0 as i64])
+}
+
+#[device_fn]
+fn element<T: Field>(x: Vector, index: usize) -> T {
+    let [address, step] = x;
+    Ptr::<T>::new(address as u64)[index as i64 * step]
 }
 
 /// The groups that share a vector.
@@ -64,102 +69,99 @@ fn groups_for(len: usize) -> usize {
     len.div_ceil(16 * GROUP).min(1024)
 }
 
-/// Defines a kernel that reduces `len` terms to a partial result, which starts as `zero`. `load` reads
-/// the term at an index, `add` takes it in, and `merge` joins two partial results.
+/// Reduces `len` terms. `load` reads the term at an index, `add` takes it into a partial result, and
+/// `merge` joins two of those. The partial result of no terms is `zero`.
 ///
 /// Each of several groups writes its partial result to `partials`. A single group reads those instead of
-/// the terms, unless that is null, and its first work-item then runs `finish`.
-macro_rules! reduction {
-    (
-        $(#[$doc:meta])*
-        fn $name:ident $(<$T:ident>)? ($($param:ident: $ty:ty),*) -> $Partial:ty {
-            zero: $zero:expr,
-            load: |$index:ident| $load:expr,
-            add: |$own:ident, $term:pat_param, $at:pat_param| $add:expr,
-            merge: $merge:ident,
-            finish: |$total:pat_param| $finish:expr,
+/// the terms, unless that is null, and its first work-item then calls `finish`.
+#[device_fn]
+fn reduce<Term: KernelType, Partial: KernelType + Element>(
+    g: Group,
+    len: usize,
+    partials: Ptr<Partial>,
+    zero: Partial,
+    load: impl Fn(usize) -> Term,
+    add: impl Fn(Partial, Term, usize) -> Partial,
+    merge: impl Fn(Partial, Partial) -> Partial,
+    finish: impl Fn(Partial),
+) {
+    let (id, step, mut own) = (g.local_id(0), g.global_size(0), zero);
+    if g.group_count(0) == 1 && !ptr::is_null(partials) {
+        #[unroll(4)]
+        for group in (id..groups_for(len)).step_by(GROUP) {
+            own = merge(own, partials[group]);
         }
-    ) => {
-        $(#[$doc])*
-        #[kernel(gpu_only, group_size = GROUP)]
-        pub(super) fn $name $(<$T: Field>)? (g: Group, len: usize, partials: Ptr<$Partial>, $($param: $ty),*) {
-            let (id, step, mut $own) = (g.local_id(0), g.global_size(0), $zero);
-            if g.group_count(0) == 1 && !ptr::is_null(partials) {
-                #[unroll(4)]
-                for group in (id..groups_for(len)).step_by(GROUP) {
-                    $own = $merge($own, partials[group]);
-                }
-            } else {
-                let mut first = g.global_id(0);
-                #[unroll(1)]
-                while first + (LOADS - 1) * step < len {
-                    let mut terms = [{ let $index = first; $load }; LOADS];
-                    #[unroll]
-                    for i in 1..LOADS {
-                        let $index = first + i * step;
-                        terms[i] = $load;
-                    }
-                    #[unroll]
-                    for i in 0..LOADS {
-                        let ($term, $at) = (terms[i], first + i * step);
-                        $own = $add;
-                    }
-                    first += LOADS * step;
-                }
-                #[unroll(1)]
-                for $index in (first..len).step_by(step) {
-                    let ($term, $at) = ($load, $index);
-                    $own = $add;
-                }
-            }
-            let tree = g.local::<$Partial, GROUP>();
+    } else {
+        let mut first = g.global_id(0);
+        #[unroll(1)]
+        while first + 3 * step < len {
+            // Four terms are loaded before any is added, so that the loads overlap.
+            let at = [first, first + step, first + 2 * step, first + 3 * step];
+            let terms = [load(at[0]), load(at[1]), load(at[2]), load(at[3])];
             #[unroll]
-            for level in 1..=const { GROUP.ilog2() } {
-                let half = GROUP >> level;
-                if id / half == 1 {
-                    tree[id] = $own;
-                }
-                g.barrier();
-                if id < half {
-                    $own = $merge($own, tree[id + half]);
-                }
+            for i in 0..4 {
+                own = add(own, terms[i], at[i]);
             }
-            if id == 0 && g.group_count(0) > 1 {
-                partials[g.group_id(0)] = $own;
-            } else if id == 0 {
-                let $total = $own;
-                $finish;
-            }
+            first += 4 * step;
+        }
+        #[unroll(1)]
+        for index in (first..len).step_by(step) {
+            own = add(own, load(index), index);
+        }
+    }
+    let total = merge_group(g, own, merge);
+    if id == 0 && g.group_count(0) > 1 {
+        partials[g.group_id(0)] = total;
+    } else if id == 0 {
+        finish(total);
+    }
+}
+
+/// Gives the first work-item the merged values of the whole group.
+#[device_fn]
+fn merge_group<Partial: KernelType + Element>(
+    g: Group,
+    mut own: Partial,
+    merge: impl Fn(Partial, Partial) -> Partial,
+) -> Partial {
+    let (id, tree) = (g.local_id(0), g.local::<Partial, GROUP>());
+    #[unroll]
+    for level in 1..=const { GROUP.ilog2() } {
+        let half = GROUP >> level;
+        if id / half == 1 {
+            tree[id] = own;
+        }
+        g.barrier();
+        if id < half {
+            own = merge(own, tree[id + half]);
+        }
+    }
+    own
+}
+
+/// `start + xᵀ·y`, summed in `f64`. The result is an `f32` if `is_narrow`.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_wide_dot(
+    g: Group,
+    len: usize,
+    partials: Ptr<f64>,
+    x: Vector,
+    y: Vector,
+    start: Coefficient,
+    result: Ptr<f64>,
+    is_narrow: bool,
+) {
+    let load = |index: usize| [element::<f32>(x, index), element::<f32>(y, index)];
+    let add = |sum: f64, pair: [f32; 2], _: usize| (pair[0] as f64).mul_add(pair[1] as f64, sum);
+    let finish = |sum: f64| {
+        let total = sum + wide_value_of(&start);
+        if is_narrow {
+            ptr::cast::<f64, f32>(result)[0] = total as f32;
+        } else {
+            result[0] = total;
         }
     };
-}
-
-reduction! {
-    /// `start + xᵀ·y`, summed in `f64`. The result is an `f32` if `is_narrow`.
-    fn blas_wide_dot(
-        x: Ptr<f32>, x_step: i64, y: Ptr<f32>, y_step: i64, start: Coefficient, result: Ptr<f64>,
-        is_narrow: bool
-    ) -> f64 {
-        zero: 0.0_f64,
-        load: |index| (x[index as i64 * x_step], y[index as i64 * y_step]),
-        add: |sum, (left, right), _| (left as f64).mul_add(right as f64, sum),
-        merge: add,
-        finish: |total| store_real(result, is_narrow, total + wide_value_of(&start)),
-    }
-}
-
-#[device_fn]
-fn add(x: f64, y: f64) -> f64 {
-    x + y
-}
-
-#[device_fn]
-fn store_real(result: Ptr<f64>, is_narrow: bool, value: f64) {
-    if is_narrow {
-        ptr::cast::<f64, f32>(result)[0] = value as f32;
-    } else {
-        result[0] = value;
-    }
+    reduce(g, len, partials, 0.0_f64, load, add, |a: f64, b: f64| a + b, finish);
 }
 
 /// The sums of the squares of very small, usual and very large numbers. As in Blue's method, the first
@@ -170,18 +172,22 @@ type Squares = [f64; 3];
 const GROW: f64 = f64::from_bits((1023 + 600) << 52);
 const SHRINK: f64 = 1.0 / GROW;
 
-reduction! {
-    /// `‖x‖₂`. The squares are summed in `f64`.
-    fn blas_norm<T>(x: Ptr<T>, x_step: i64, result: Ptr<T::Part>) -> Squares {
-        zero: [0.0_f64; 3],
-        load: |index| x[index as i64 * x_step],
-        add: |sums, z, _| {
-            let sums = add_square(sums, z.re());
-            if T::IS_COMPLEX { add_square(sums, z.im()) } else { sums }
-        },
-        merge: merge_squares,
-        finish: |total| result[0] = root_of(total) as T::Part,
-    }
+/// `‖x‖₂`. The squares are summed in `f64`.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_norm<T: Field>(
+    g: Group,
+    len: usize,
+    partials: Ptr<Squares>,
+    x: Vector,
+    result: Ptr<T::Part>,
+) {
+    let load = |index: usize| element::<T>(x, index);
+    let add = |sums: Squares, z: T, _: usize| {
+        let sums = add_square(sums, z.re());
+        if T::IS_COMPLEX { add_square(sums, z.im()) } else { sums }
+    };
+    let finish = |sums: Squares| result[0] = root_of(sums) as T::Part;
+    reduce(g, len, partials, [0.0_f64; 3], load, add, merge_squares, finish);
 }
 
 #[device_fn]
@@ -220,18 +226,23 @@ fn root_of(sums: Squares) -> f64 {
 /// The rank of an element, and its index.
 type Ranked = [u64; 2];
 
-reduction! {
-    /// The index of the first element of the highest [`rank_of`].
-    fn blas_extreme<T>(x: Ptr<T>, x_step: i64, seeks_largest: bool, result: Ptr<u64>) -> Ranked {
-        zero: [0_u64; 2],
-        load: |index| x[index as i64 * x_step],
-        add: |best, z, at| {
-            let rank = rank_of(z, seeks_largest);
-            if rank > best[0] { [rank, at as u64] } else { best }
-        },
-        merge: first_of_highest,
-        finish: |[_, winner]| result[0] = winner,
-    }
+/// The index of the first element of the highest rank.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_extreme<T: Field>(
+    g: Group,
+    len: usize,
+    partials: Ptr<Ranked>,
+    x: Vector,
+    seeks_largest: bool,
+    result: Ptr<u64>,
+) {
+    let load = |index: usize| element::<T>(x, index);
+    let add = |best: Ranked, z: T, index: usize| {
+        let rank = rank_of(z, seeks_largest);
+        if rank > best[0] { [rank, index as u64] } else { best }
+    };
+    let finish = |best: Ranked| result[0] = best[1];
+    reduce(g, len, partials, [0_u64; 2], load, add, first_of_highest, finish);
 }
 
 /// A number that grows with `|re z| + |im z|` if it `seeks_largest`, and otherwise shrinks. NaN has the
