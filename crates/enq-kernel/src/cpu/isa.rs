@@ -54,6 +54,27 @@ pub(super) unsafe fn run_loop<Row>(is_dense: bool, code: &impl Loop<Row>, row: &
     }
 }
 
+/// Whether [`with_vectors`] may be called.
+pub(crate) fn has_vectors() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return x86::has_avx2();
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}
+
+/// Runs the only copy of `code`, which must be `#[inline(always)]`. On x86 it is compiled for AVX2.
+///
+/// # Safety
+/// - [`has_vectors`] is true.
+#[inline(always)]
+pub(super) unsafe fn with_vectors(code: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the caller's promise.
+    return unsafe { x86::avx2(code) };
+    #[cfg(not(target_arch = "x86_64"))]
+    code();
+}
+
 /// Runs `fast` with fused multiply-add if the target lacks it but the processor has it, and
 /// otherwise `plain`. The two give the same bits.
 #[inline(always)]

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use enq_core::BoxError;
 
 use super::reduction::{self, TOTAL_LANES};
-use super::{Faults, HAS_CPU_CODE, HostLaunch, HostResult, LaunchFaults, gpu_only, isa};
+use super::{Faults, HAS_CPU_CODE, HostLaunch, HostPlan, HostResult, LaunchFaults, gpu_only, isa};
 use crate::Item;
-use crate::launch::param::{InRow, Param, Position};
+use crate::launch::param::{InRow, NOT_WIDE, Param, Position};
 
 /// A launch of this many work-items uses all cores. A smaller one first times a sample on one.
 const ALWAYS_PARALLEL_ITEMS: usize = 1 << 17;
@@ -19,6 +19,9 @@ const CHUNKS_PER_CORE: usize = 8;
 /// Where arguments are dense along different axes, the range is walked in tiles of this size. The cache
 /// lines that one row of a tile starts then serve the next rows.
 const TILE: [usize; 2] = [32, 256];
+/// For larger own elements, the copy of the loop for AVX-512 would gather and scatter each number. The others
+/// move the elements whole, which is several times faster.
+const LARGEST_GATHERED: usize = 32;
 
 /// Runs `body` for each work-item of a plain range.
 ///
@@ -37,16 +40,23 @@ pub unsafe fn run_range<P: Param>(
     let resolved = unsafe { P::resolve(args) };
     let (kernel, plan) = (Bound::<P, _> { resolved, body }, &launch.plan);
     let run = |block: &Block<'_>| {
-        // SAFETY: the block is in the range, and is visited once. The binding has found whether it is dense.
+        // SAFETY: the block is in the range, and is visited once. The binding has found whether it is dense,
+        // and the walk has moved an axis only if the processor has vectors.
         unsafe {
-            if const { P::HAS_ITEM && P::LARGEST > 0 } && plan.walk.is_permuted() {
-                let axes = plan.walk.axes();
-                isa::fused(
-                    #[inline(always)]
-                    || kernel.rows::<false, true>(block, axes),
-                    #[inline(always)]
-                    || kernel.rows::<false, true>(block, axes),
-                );
+            if const { P::HAS_ITEM && P::LARGEST > 0 } && block.axes[0] != 0 {
+                if block.axes[1] == 0 {
+                    isa::with_vectors(
+                        #[inline(always)]
+                        || kernel.rows::<false, 1>(block),
+                    );
+                } else {
+                    isa::with_vectors(
+                        #[inline(always)]
+                        || kernel.rows::<false, 2>(block),
+                    );
+                }
+            } else if const { P::LARGEST > LARGEST_GATHERED && P::LARGEST != NOT_WIDE } {
+                isa::run_loop(false, &kernel, block);
             } else {
                 isa::run_loop(plan.dense, &kernel, block);
             }
@@ -66,6 +76,8 @@ pub(super) struct Block<'a> {
     first: Item,
     len: usize,
     columns: Range<usize>,
+    /// Where each of the program's axes has moved.
+    axes: [usize; 3],
     /// The partial results of the kernel's reductions. Work-items contribute to their lanes in turn.
     totals: *mut u8,
     /// The faults that the launch's threads have published.
@@ -73,16 +85,24 @@ pub(super) struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// The work-items with these indices in a range of this size.
+    /// The work-items with these indices in the range of `plan`.
     pub(super) fn of(
-        size: [usize; 3],
+        plan: &HostPlan,
         items: Range<usize>,
         totals: *mut u8,
         failed: &'a LaunchFaults,
     ) -> Self {
+        let size = plan.global;
         let (x, row) = (items.start % size[0], items.start / size[0]);
         let first = Item { id: [x, row % size[1], row / size[1]], size };
-        Self { first, len: items.len(), columns: 0..size[0], totals, failed }
+        Self {
+            first,
+            len: items.len(),
+            columns: 0..size[0],
+            axes: plan.walk.axes(),
+            totals,
+            failed,
+        }
     }
 }
 
@@ -93,27 +113,23 @@ struct Bound<P: Param, F> {
 }
 
 impl<P: Param, F: Fn(&Faults, P::Item)> Bound<P, F> {
-    /// Runs a block, row by row. If `PERMUTED`, `axes` says where each of the program's axes has moved.
+    /// Runs a block, row by row. The rows lie along the program's axis `INNER`.
     ///
     /// # Safety
     /// - As for [`isa::Loop::run`].
     #[inline(always)]
-    unsafe fn rows<const DENSE: bool, const PERMUTED: bool>(
-        &self,
-        block: &Block<'_>,
-        axes: [usize; 3],
-    ) {
+    unsafe fn rows<const DENSE: bool, const INNER: usize>(&self, block: &Block<'_>) {
         let Block {
             first: Item { id: [mut x, mut y, mut z], size }, len: mut left, totals, ..
         } = *block;
         // SAFETY: `failed` lives until the launch has ended.
         let (faults, resolved) = (unsafe { Faults::within(block.failed) }, self.resolved);
         let (Range { start: first_column, end: width }, mut lane) = (block.columns.clone(), 0);
-        // Masks keep the loop free of branches, whichever id it counts.
-        let mask = |own: usize, axis: usize| usize::from(axes[own] == axis).wrapping_neg();
+        let is_swapped =
+            const { P::HAS_ITEM && P::LARGEST > 0 } && block.axes[usize::from(INNER == 0)] == 2;
         let moved = |[x, y, z]: [usize; 3]| {
-            let on = |own| x & mask(own, 0) | y & mask(own, 1) | z & mask(own, 2);
-            if PERMUTED { [on(0), on(1), on(2)] } else { [x, y, z] }
+            let (low, high) = if is_swapped { (z, y) } else { (y, z) };
+            [[x, low, high], [low, x, high], [low, high, x]][INNER]
         };
         while left > 0 {
             let room = if const { P::TOTAL_BYTES > 0 } { TOTAL_LANES - lane } else { usize::MAX };
@@ -144,16 +160,17 @@ impl<P: Param, F: Fn(&Faults, P::Item)> isa::Loop<Block<'_>> for Bound<P, F> {
     #[inline(always)]
     unsafe fn run<const DENSE: bool>(&self, block: &Block<'_>) {
         // SAFETY: the caller's promise.
-        unsafe { self.rows::<DENSE, false>(block, [0, 1, 2]) }
+        unsafe { self.rows::<DENSE, 0>(block) }
     }
 }
 
 /// Calls `run` for blocks that make up the launch, on as many cores as are worth it.
 fn run_blocks(launch: &HostLaunch<'_>, run: &(dyn Fn(&Block<'_>) + Sync)) -> HostResult {
-    let (size @ [width, height, depth], failed) = (launch.plan.global, LaunchFaults::default());
+    let (plan @ &HostPlan { global: [width, height, depth], .. }, failed) =
+        (&launch.plan, LaunchFaults::default());
     let (rows, none) = (height * depth, std::ptr::null_mut);
-    if !launch.plan.walk.is_crossed || width <= TILE[0] || width * rows < ALWAYS_PARALLEL_ITEMS {
-        distribute(launch, width * rows, &|items| run(&Block::of(size, items, none(), &failed)))?;
+    if !plan.walk.is_crossed || width <= TILE[0] || width * rows < ALWAYS_PARALLEL_ITEMS {
+        distribute(launch, width * rows, &|items| run(&Block::of(plan, items, none(), &failed)))?;
         return Ok(failed);
     }
     let across = width.div_ceil(TILE[0]);
@@ -161,7 +178,7 @@ fn run_blocks(launch: &HostLaunch<'_>, run: &(dyn Fn(&Block<'_>) + Sync)) -> Hos
         for (x, row) in tiles.map(|tile| (tile % across * TILE[0], tile / across * TILE[1])) {
             let (columns, start) = (x..width.min(x + TILE[0]), row * width + x);
             let len = columns.len() * TILE[1].min(rows - row);
-            run(&Block { columns, ..Block::of(size, start..start + len, none(), &failed) });
+            run(&Block { columns, ..Block::of(plan, start..start + len, none(), &failed) });
         }
     })?;
     Ok(failed)

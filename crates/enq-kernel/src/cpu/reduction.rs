@@ -128,8 +128,8 @@ pub(super) unsafe fn run_reducing(
     reductions: &[HostReduction],
     run: &(dyn Fn(&Block<'_>) + Sync),
 ) -> HostResult {
-    let (size, failed) = (launch.plan.global, LaunchFaults::default());
-    let count = Extent(size).count().unwrap_or(0);
+    let (count, failed) =
+        (Extent(launch.plan.global).count().unwrap_or(0), LaunchFaults::default());
     let piece =
         (count / FEW_PIECES).clamp(1, LONG_PIECE).max(count / MOST_PIECES).next_power_of_two();
     let mut len = count.div_ceil(piece);
@@ -145,7 +145,7 @@ pub(super) unsafe fn run_reducing(
                 let lanes = items.len().min(TOTAL_LANES);
                 // SAFETY: `own` is this thread's.
                 unsafe { own.reset(lanes) };
-                run(&Block::of(size, items, own.set(0), &failed));
+                run(&Block::of(&launch.plan, items, own.set(0), &failed));
                 // SAFETY: those lanes were set above, and only this thread has this piece.
                 unsafe { own.fold(&faults, (0, lanes), &results, number) };
             }

@@ -137,6 +137,11 @@ pub(super) fn arrange(
         PositionUse::Axes => true,
     };
 
+    if keeps_axes && device.has_host_memory() && !crate::cpu::has_vectors() {
+        // Only the copies of the CPU's loop for vector instructions can count along another axis.
+        return Ok((range, Walk::default()));
+    }
+
     // Whether each axis of `order` continues the one before it, for every argument.
     let mut continues = [false, true, true];
     shapes(&mut |shape| {
