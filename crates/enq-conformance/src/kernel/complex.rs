@@ -148,7 +148,8 @@ fn check_functions<T: Float + Rounded>(target: &Target, reach: f64) -> Checked {
         let units = if size_of::<T>() == 2 { 1.0 } else { 8.0 };
         let bound = units * T::EPSILON.into() * size + least;
         let got = exact(got);
-        ensure!((got - expected).norm() <= bound, "{name} of {z} in {ty} is {got}, not {expected}");
+        let is_close = (got - expected).norm() <= bound;
+        ensure!(is_close, "{name} of {z} in {ty} is {got}, not {expected}");
         Ok(())
     };
 
@@ -204,7 +205,8 @@ fn one_kernel_serves_real_and_complex_elements(target: &Target) -> Checked {
     ensure!(real == [10.0, -12.0, -8.0, 2.0, 7.0, 0.5], "the real results are {real:?}");
     let expected = [(9.0, 4.0), (-1.0, -8.0), (6.0, 8.0), (1.5, 2.0), (6.0, 0.0), (0.5, 0.0)];
     for (got, (re, im)) in run(target, Complex::new(3.0_f32, 4.0))?.into_iter().zip(expected) {
-        ensure!((got - Complex::new(re, im)).norm() < 1e-5, "{got} is not {re} + {im}i");
+        let is_close = (got - Complex::new(re, im)).norm() < 1e-5;
+        ensure!(is_close, "{got} is not {re} + {im}i");
     }
     Ok(())
 }

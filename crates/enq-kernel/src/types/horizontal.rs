@@ -53,13 +53,13 @@ impl<T: Real, W: Width> VecN<T, W> {
     /// The lanes at these indices, which are taken modulo the number of lanes. The result has as many
     /// lanes as there are indices.
     #[inline(always)]
-    pub fn swizzle<I: Indices>(self, indices: I) -> VecN<T, I::Width> {
+    pub fn swizzle<V: Width>(self, indices: impl Indices<V>) -> VecN<T, V> {
         self.concat_swizzle(self, indices)
     }
 
     /// As [`swizzle`](Self::swizzle), from the lanes of `self` followed by those of `other`.
     #[inline(always)]
-    pub fn concat_swizzle<I: Indices>(self, other: Self, indices: I) -> VecN<T, I::Width> {
+    pub fn concat_swizzle<V: Width>(self, other: Self, indices: impl Indices<V>) -> VecN<T, V> {
         VecN::from_fn(
             #[inline(always)]
             |i| {

@@ -44,15 +44,12 @@ pub trait Width: Sealed + Send + Sync + 'static {
     type Filled<T: Real>: Filled<Self::Lanes<T>>;
 }
 
-/// An array of as many indices as some vector has lanes.
+/// An array of as many indices as a vector of the width `W` has lanes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of lanes",
     note = "write an array of 1, 2, 3, 4, 8 or 16 `usize`s"
 )]
-pub trait Indices: AsRef<[usize]> {
-    /// The width of that vector.
-    type Width: Width;
-}
+pub trait Indices<W>: AsRef<[usize]> {}
 
 /// The constants of an array of lanes, which generic code cannot otherwise spell.
 pub trait Filled<Lanes> {
@@ -85,9 +82,7 @@ macro_rules! widths {
 
         impl Sealed for $width {}
 
-        impl Indices for [usize; $lanes] {
-            type Width = $width;
-        }
+        impl Indices<$width> for [usize; $lanes] {}
 
         impl Width for $width {
             const LANES: usize = $lanes;
