@@ -75,8 +75,6 @@ fn with_bounds(signature: &Signature, bound: &dyn Fn(&Arguments) -> TokenStream)
     each_type(&mut changed.inputs.iter_mut(), &mut |ty| {
         if let Type::ImplTrait(own) = ty {
             change(&mut own.bounds);
-            // Behind a `&`, several bounds need parentheses.
-            *ty = Type::Verbatim(quote!((#own)));
         }
     });
     changed
@@ -86,13 +84,18 @@ fn with_bounds(signature: &Signature, bound: &dyn Fn(&Arguments) -> TokenStream)
 pub(crate) fn traced(signature: &Signature, rt: &TokenStream) -> Signature {
     let mut traced = with_bounds(signature, &|own| {
         let pointer = static_pointer(own.inputs.iter(), &own.output);
-        quote!(#rt::ir::Callable<Signature = #pointer> + 'static)
+        quote!(#rt::ir::Callable<Signature = #pointer>)
     });
     // Each instance is known by its `TypeId`. This code holds no values, so any lifetime will do.
     traced
         .generics
         .type_params_mut()
         .for_each(|param| param.bounds.push(syn::parse_quote!('static)));
+    each_type(&mut traced.inputs.iter_mut(), &mut |ty| {
+        if let Type::ImplTrait(own) = ty {
+            *ty = Type::Verbatim(quote!((#own + 'static)));
+        }
+    });
     traced
 }
 

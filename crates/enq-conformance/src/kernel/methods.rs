@@ -11,11 +11,12 @@ use crate::check::{Checked, ensure, holds};
 cases![
     methods_resolve_and_borrow_as_in_rust,
     a_method_can_have_barriers,
+    a_struct_of_slices_has_methods_in_a_split_kernel,
     a_fault_in_a_method_or_in_its_receiver_is_reported,
 ];
 
 pub(super) fn kernels() -> Vec<Kernel> {
-    vec![samples::kernel(), totals::kernel(), overflow::kernel()]
+    vec![samples::kernel(), totals::kernel(), product::kernel(), overflow::kernel()]
 }
 
 /// The same items with the attribute `$mark`, which is `device_fn` or one that does nothing.
@@ -240,6 +241,51 @@ fn a_method_can_have_barriers(target: &Target) -> Checked {
     let mut y = q.upload(&[1, 2, 3, 4])?;
     q.launch(NdRange::new(4, 2), totals(&mut y))?;
     holds(&q, &y, &[30, 31, 70, 71])
+}
+
+#[derive(Clone, Copy, KernelParam)]
+struct Sparse<'a, T: Number> {
+    starts: &'a [u32],
+    columns: &'a [u32],
+    values: &'a [T],
+}
+
+#[device_fn]
+impl<T: Number> Sparse<'_, T> {
+    fn rows(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    fn row(&self, i: usize, mut visit: impl FnMut(u32, T)) {
+        for k in self.starts[i]..self.starts[i + 1] {
+            visit(self.columns[k], self.values[k]);
+        }
+    }
+
+    fn dot(&self, i: usize, x: impl Readable<T>) -> T {
+        let mut sum = T::ZERO;
+        self.row(i, |column, value| sum += value * x[column]);
+        sum
+    }
+}
+
+#[kernel]
+fn product(g: Group, a: Sparse<'_, i32>, factor: i32, x: &[i32], y: &mut i32) {
+    let (tile, own) = (g.local::<i32, 3>(), g.local_id(0));
+    let scaled = |i: usize| x[i] * factor;
+    tile[own] = scaled(own);
+    g.barrier();
+    *y = if own < a.rows() { a.dot(own, tile) } else { scaled(0) };
+}
+
+fn a_struct_of_slices_has_methods_in_a_split_kernel(target: &Target) -> Checked {
+    const { assert!(product::__IS_SPLIT) };
+    let q = target.queue()?;
+    let (starts, columns) = (q.upload(&[0, 2, 3])?, q.upload(&[0, 2, 1])?);
+    let (values, x, mut y) = (q.upload(&[2, 3, -4])?, q.upload(&[1, 5, 7])?, q.zeros(3)?);
+    let a = SparseArgs { starts: &starts, columns: &columns, values: &values };
+    q.launch(NdRange::new(3, 3), product(a, 10, &x, &mut y))?;
+    holds(&q, &y, &[230, -200, 10])
 }
 
 #[kernel]

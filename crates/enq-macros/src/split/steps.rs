@@ -274,6 +274,12 @@ impl Planner<'_> {
         match &expr.kind {
             Kind::Local(id) => matches!(self.homes[id.0], Home::Group),
             _ if self.body.cell_reads.may_be_cell(expr) => false,
+            // One closure serves all work-items if it captures only what they share, and cannot change it.
+            Kind::Closure(closure) => closure.captures.iter().all(|own| {
+                !self.body.locals[own.variable.0].mutable
+                    && matches!(self.homes[own.variable.0], Home::Group | Home::Memory)
+            }),
+            Kind::Function(..) => true,
             Kind::Op(op, _) if op.sync.is_some() || op.variance.0 > Level::WorkGroup => false,
             Kind::Op(op, args) => args.iter().all(|arg| match &arg.kind {
                 Kind::Borrow { mutable: false, place } if crate::lower::inspects(op) => place
