@@ -1,5 +1,6 @@
 //! A plain range on the CPU: rows of work-items, as loops that the compiler can vectorise.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -41,18 +42,18 @@ pub unsafe fn run_range<P: Param>(
     let (kernel, plan) = (Bound::<P, _> { resolved, body }, &launch.plan);
     let run = |block: &Block<'_>| {
         // SAFETY: the block is in the range, and is visited once. The binding has found whether it is dense,
-        // and the walk has moved an axis only if the processor has vectors.
+        // and the walk has moved the first axis only if it is, and if the processor has vectors.
         unsafe {
             if const { P::HAS_ITEM && P::LARGEST > 0 } && block.axes[0] != 0 {
                 if block.axes[1] == 0 {
                     isa::with_vectors(
                         #[inline(always)]
-                        || kernel.rows::<false, 1>(block),
+                        || kernel.rows::<true, 1>(block),
                     );
                 } else {
                     isa::with_vectors(
                         #[inline(always)]
-                        || kernel.rows::<false, 2>(block),
+                        || kernel.rows::<true, 2>(block),
                     );
                 }
             } else if const { P::LARGEST > LARGEST_GATHERED && P::LARGEST != NOT_WIDE } {
@@ -106,6 +107,12 @@ impl<'a> Block<'a> {
     }
 }
 
+/// Room for the totals of a few small reductions.
+#[repr(align(64))]
+struct CopiedTotals(
+    #[expect(dead_code, reason = "it is reached by address")] [u8; 32 * TOTAL_LANES],
+);
+
 /// A kernel's body with its arguments.
 struct Bound<P: Param, F> {
     resolved: P::Resolved,
@@ -119,9 +126,7 @@ impl<P: Param, F: Fn(&Faults, P::Item)> Bound<P, F> {
     /// - As for [`isa::Loop::run`].
     #[inline(always)]
     unsafe fn rows<const DENSE: bool, const INNER: usize>(&self, block: &Block<'_>) {
-        let Block {
-            first: Item { id: [mut x, mut y, mut z], size }, len: mut left, totals, ..
-        } = *block;
+        let Block { first: Item { id: [mut x, mut y, mut z], size }, len: mut left, .. } = *block;
         // SAFETY: `failed` lives until the launch has ended.
         let (faults, resolved) = (unsafe { Faults::within(block.failed) }, self.resolved);
         let (Range { start: first_column, end: width }, mut lane) = (block.columns.clone(), 0);
@@ -131,19 +136,47 @@ impl<P: Param, F: Fn(&Faults, P::Item)> Bound<P, F> {
             let (low, high) = if is_swapped { (z, y) } else { (y, z) };
             [[x, low, high], [low, x, high], [low, high, x]][INNER]
         };
+        // The compiler knows that nothing else points into a copy of the totals, and keeps them in registers.
+        let (mut copy, bytes) =
+            (MaybeUninit::<CopiedTotals>::uninit(), P::TOTAL_BYTES * TOTAL_LANES);
+        let is_copied = const { P::TOTAL_BYTES > 0 } && bytes <= size_of::<CopiedTotals>();
+        let totals = if is_copied { copy.as_mut_ptr().cast() } else { block.totals };
+        if is_copied {
+            // SAFETY: both have that many bytes.
+            unsafe { totals.copy_from_nonoverlapping(block.totals, bytes) };
+        }
         while left > 0 {
-            let room = if const { P::TOTAL_BYTES > 0 } { TOTAL_LANES - lane } else { usize::MAX };
-            let len = left.min(width - x).min(room);
-            let end = x + len;
+            let run = std::convert::identity(
+                #[inline(always)]
+                |x: usize, lane: usize| {
+                    let position = Position { item: Item { id: [x, y, z], size }, group: None };
+                    let row = InRow {
+                        item: Item { id: moved([x, y, z]), size: moved(size) },
+                        totals,
+                        lane,
+                    };
+                    // SAFETY: the caller's promise.
+                    (self.body)(&faults, unsafe {
+                        P::item_in_row::<DENSE>(resolved, position, row)
+                    });
+                },
+            );
+            let mut end = x + left.min(width - x);
+            left += x;
+            if const { P::TOTAL_BYTES > 0 } {
+                while DENSE && lane == 0 && end - x >= TOTAL_LANES {
+                    for lane in 0..TOTAL_LANES {
+                        run(x + lane, lane);
+                    }
+                    x += TOTAL_LANES;
+                }
+                end = end.min(x + TOTAL_LANES - lane);
+            }
             while x < end {
-                let position = Position { item: Item { id: [x, y, z], size }, group: None };
-                let row =
-                    InRow { item: Item { id: moved([x, y, z]), size: moved(size) }, totals, lane };
-                // SAFETY: the caller's promise.
-                (self.body)(&faults, unsafe { P::item_in_row::<DENSE>(resolved, position, row) });
+                run(x, lane);
                 (x, lane) = (x + 1, lane + 1);
             }
-            (left, lane) = (left - len, lane % TOTAL_LANES);
+            (left, lane) = (left - x, lane % TOTAL_LANES);
             if x == width {
                 (x, y, z) = if y + 1 < size[1] {
                     (first_column, y + 1, z)
@@ -151,6 +184,10 @@ impl<P: Param, F: Fn(&Faults, P::Item)> Bound<P, F> {
                     (first_column, 0, z + 1)
                 };
             }
+        }
+        if is_copied {
+            // SAFETY: as above.
+            unsafe { totals.copy_to_nonoverlapping(block.totals, bytes) };
         }
         faults.publish();
     }

@@ -137,19 +137,19 @@ pub(super) fn arrange(
         PositionUse::Axes => true,
     };
 
-    if keeps_axes && device.has_host_memory() && !crate::cpu::has_vectors() {
-        // Only the copies of the CPU's loop for vector instructions can count along another axis.
-        return Ok((range, Walk::default()));
-    }
-
     // Whether each axis of `order` continues the one before it, for every argument.
-    let mut continues = [false, true, true];
+    let (mut continues, mut is_dense) = ([false, true, true], true);
     shapes(&mut |shape| {
+        is_dense &= shape.strides[order[0]] == 1;
         for (joins, pair) in continues[1..].iter_mut().zip(used.windows(2)) {
             let end = shape.strides[pair[0]].checked_mul(range[pair[0]].cast_signed());
             *joins &= *shape.sizes == range && end == Some(shape.strides[pair[1]]);
         }
     });
+    // The CPU can count along another axis than the first only in its loops for dense vectors.
+    if keeps_axes && device.has_host_memory() && !(is_dense && crate::cpu::has_vectors()) {
+        (order, continues) = ([0, 1, 2], [false; 3]);
+    }
     let mut walk = Walk { is_flat: keeps_axes && continues[1] && continues[2], ..Walk::default() };
     // The new range, and the program's axis whose strides each new axis has.
     let (mut sizes, mut sources, mut len) = ([1; 3], [None; 3], 0);
