@@ -95,6 +95,7 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/batches.md")]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/methods.md")]
+#[doc = include_str!("../../../docs/reductions.md")]
 #[doc = include_str!("../../../docs/closures.md")]
 #[doc = include_str!("../../../docs/tensor-cores.md")]
 #[doc = include_str!("../../../docs/progress.md")]

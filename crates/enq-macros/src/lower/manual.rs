@@ -52,6 +52,7 @@ fn memory() -> String {
         ("matrices and tensors", parts::METHODS.into()),
         ("`Cells` and `Local`", "atomic".into()),
         ("an element of `Atomics`, or what `atomic` gives", ATOMIC.into()),
+        ("a `Reducer`", super::reducer::REDUCER.into()),
     ];
     table("Methods of memory", "Of", rows)
 }
