@@ -69,17 +69,38 @@ pub struct __Access<'f> {
     out_of_bounds: Cell<bool>,
     /// The address and the size of what was written.
     written: Cell<(usize, usize)>,
+    /// Whether the place's one index was checked beforehand.
+    is_trusted: bool,
 }
 
 impl<'f> __Access<'f> {
     #[inline(always)]
     pub fn new(faults: &'f Faults, site: &'static Location<'static>) -> Self {
-        Self { faults, site, out_of_bounds: Cell::new(false), written: Cell::new((0, 0)) }
+        Self {
+            faults,
+            site,
+            out_of_bounds: Cell::new(false),
+            written: Cell::new((0, 0)),
+            is_trusted: false,
+        }
+    }
+
+    /// # Safety
+    /// - If `is_trusted`, the place has one index, and that is in bounds.
+    #[inline(always)]
+    pub unsafe fn trusting(self, is_trusted: bool) -> Self {
+        Self { is_trusted, ..self }
     }
 
     /// Returns `index` if it is below `len`, and otherwise records a fault.
     #[inline(always)]
     pub(crate) fn check(&self, index: impl Int, len: usize) -> Option<usize> {
+        if self.is_trusted {
+            let index = crate::types::ops::cast(index);
+            // SAFETY: the promise to `trusting`.
+            unsafe { std::hint::assert_unchecked(index < len) };
+            return Some(index);
+        }
         self.faults.check(index, len, self.site)
     }
 

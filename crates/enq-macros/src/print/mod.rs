@@ -36,6 +36,8 @@ pub(crate) struct Printer<'a> {
     loaded: RefCell<Vec<LocalId>>,
     /// Whether this is split code, in whose regions no call has a barrier.
     is_split: Cell<bool>,
+    /// The indices that the current region checks once, each with the variable that it leads into.
+    affine: RefCell<Vec<(LocalId, Expr)>>,
 }
 
 /// The parameter through which the CPU's code reports a bad index or a zero divisor.
@@ -87,6 +89,7 @@ impl<'a> Printer<'a> {
             returns_marker: Cell::new(false),
             loaded: RefCell::default(),
             is_split: Cell::new(false),
+            affine: RefCell::default(),
         }
     }
 

@@ -140,7 +140,8 @@ impl Printer<'_> {
 
     /// The place's `__Access`. It is made last, as the place's indices may have accesses of their own.
     fn new_access(&self, place: &Expr) -> Option<(Ident, TokenStream)> {
-        Some((access(), self.access_at(last_index(place)?)))
+        let (new, checked) = (self.access_at(last_index(place)?), self.checked_once(place));
+        Some((access(), quote!(#new #checked)))
     }
 
     /// A new `__Access` for the index at `span`.

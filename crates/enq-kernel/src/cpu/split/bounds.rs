@@ -50,16 +50,3 @@ impl<R: Copy> WorkItems<'_, R> {
         holds & (least >= 0) & ((greatest as u64) < limit)
     }
 }
-
-impl Turn {
-    /// If the region was told that its affine indices are in bounds, this is one of them.
-    #[inline(always)]
-    pub unsafe fn assume_in_bounds<I: Int>(&self, own: &Affine<impl Fn(&Turn) -> I>) {
-        if self.is_in_bounds {
-            // SAFETY: the caller's promise.
-            unsafe {
-                std::hint::assert_unchecked(cast::<_, u64>((own.index)(self)) < own.len as u64)
-            };
-        }
-    }
-}

@@ -26,8 +26,7 @@ pub struct WorkItems<'a, R> {
 pub struct Turn {
     group: Group,
     is_finished: Cell<bool>,
-    /// Whether the region's affine indices are known to be in bounds.
-    pub(super) is_in_bounds: bool,
+    is_in_bounds: bool,
 }
 
 impl Turn {
@@ -39,6 +38,12 @@ impl Turn {
     #[inline(always)]
     pub fn group(&self) -> Group {
         self.group
+    }
+
+    /// Whether the region's affine indices are known to be in bounds.
+    #[inline(always)]
+    pub fn is_in_bounds(&self) -> bool {
+        self.is_in_bounds
     }
 
     /// What the work-item gets for one of the kernel's parameters.
