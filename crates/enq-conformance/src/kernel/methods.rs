@@ -12,11 +12,20 @@ cases![
     methods_resolve_and_borrow_as_in_rust,
     a_method_can_have_barriers,
     a_struct_of_slices_has_methods_in_a_split_kernel,
+    a_method_with_a_built_in_name_runs_where_it_is_written,
+    a_method_can_keep_a_reference_across_a_barrier,
     a_fault_in_a_method_or_in_its_receiver_is_reported,
 ];
 
 pub(super) fn kernels() -> Vec<Kernel> {
-    vec![samples::kernel(), totals::kernel(), product::kernel(), overflow::kernel()]
+    vec![
+        samples::kernel(),
+        totals::kernel(),
+        product::kernel(),
+        overwrite::kernel(),
+        keep::kernel(),
+        overflow::kernel(),
+    ]
 }
 
 /// The same items with the attribute `$mark`, which is `device_fn` or one that does nothing.
@@ -286,6 +295,101 @@ fn a_struct_of_slices_has_methods_in_a_split_kernel(target: &Target) -> Checked 
     let a = SparseArgs { starts: &starts, columns: &columns, values: &values };
     q.launch(NdRange::new(3, 3), product(a, 10, &x, &mut y))?;
     holds(&q, &y, &[230, -200, 10])
+}
+
+#[derive(Clone, Copy, KernelParam)]
+struct Floor(Cells<u32>);
+
+#[device_fn]
+impl Floor {
+    fn max(self, value: u32) -> u32 {
+        self.0[0].max(value)
+    }
+}
+
+#[derive(Clone, Copy, KernelParam)]
+struct Window<'a> {
+    values: &'a [u32],
+}
+
+#[device_fn]
+impl Window<'_> {
+    fn replace(&mut self, other: Self) {
+        *self = other;
+    }
+
+    fn tail(self) -> Self {
+        Self { values: &self.values[1..] }
+    }
+}
+
+#[derive(Clone, Copy, KernelType)]
+#[repr(C)]
+struct Share(u32);
+
+#[device_fn]
+impl Share {
+    fn min(self, parts: u32) -> u32 {
+        self.0 / parts
+    }
+}
+
+#[kernel]
+fn overwrite(g: Group, floor: Floor, parts: u32, y: &mut u32) {
+    let before = floor.max(g.local_id(0) as u32);
+    g.barrier();
+    if g.local_id(0) == 0 {
+        floor.0[0] = 100;
+    }
+    g.barrier();
+    *y = before;
+    if g.local_id(0) as u32 >= parts {
+        return;
+    }
+    let share = Share(60).min(parts);
+    *y += share;
+}
+
+fn a_method_with_a_built_in_name_runs_where_it_is_written(target: &Target) -> Checked {
+    const { assert!(overwrite::__IS_SPLIT) };
+    let (q, range) = (target.queue()?, NdRange::new(4, 4));
+    // With no parts, every work-item returns before the division.
+    for (parts, expected) in [(2, [32, 32, 2, 3]), (0, [2, 2, 2, 3])] {
+        let (mut floor, mut y) = (q.upload(&[2])?, q.zeros(4)?);
+        q.launch(range, overwrite(FloorArgs(&mut floor), parts, &mut y))?;
+        holds(&q, &y, &expected)?;
+    }
+    Ok(())
+}
+
+#[device_fn]
+fn stored(g: Group, x: &[u32]) -> u32 {
+    let own = [g.local_id(0) as u32, 7];
+    let mut window = Window { values: x };
+    window.replace(Window { values: &own });
+    g.barrier();
+    window.values[0]
+}
+
+#[device_fn]
+fn returned(g: Group) -> u32 {
+    let own = [7, g.local_id(0) as u32];
+    let whole = Window { values: &own };
+    let tail = whole.tail();
+    g.barrier();
+    tail.values[0]
+}
+
+#[kernel]
+fn keep(g: Group, x: &[u32], y: &mut u32) {
+    *y = stored(g, x) * 10 + returned(g);
+}
+
+fn a_method_can_keep_a_reference_across_a_barrier(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let mut y = q.zeros(3)?;
+    q.launch(NdRange::new(3, 3), keep(&q.upload(&[9])?, &mut y))?;
+    holds(&q, &y, &[0, 11, 22])
 }
 
 #[kernel]

@@ -141,6 +141,10 @@ pub(crate) fn is_atomic(op: &Op) -> bool {
 
 /// Whether `op` has no effect, and costs less than keeping its result in memory.
 pub(crate) fn is_cheap(op: &Op, args: &[Expr]) -> bool {
+    // A method of the program's with such a name could do anything.
+    if op.choice().is_some() {
+        return false;
+    }
     let name = op.name.as_str();
     listed("add sub mul neg and or xor not shl shr min max cast", name)
         || listed(COMPARISONS, name)

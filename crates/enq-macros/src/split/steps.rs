@@ -323,7 +323,7 @@ fn jumps_out(stmt: &Stmt) -> bool {
 fn may_precede(stmt: &Stmt, region: &Region) -> bool {
     let may_fault = |part: &Expr| match &part.kind {
         Kind::Op(op, _) | Kind::Assign { op: Some(op), .. } => {
-            matches!(op.form, CpuForm::Runtime { faults: true, .. })
+            matches!(op.form, CpuForm::Runtime { faults: true, .. }) || op.choice().is_some()
         }
         kind => matches!(kind, Kind::Index(..)),
     };

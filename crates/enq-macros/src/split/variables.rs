@@ -2,7 +2,7 @@
 
 use super::simplify::Simplified;
 use super::{Home, Step};
-use crate::hir::{Body, Expr, Kind, LocalId, Pattern, Stmt};
+use crate::hir::{Body, CpuForm, Expr, Kind, LocalId, Pattern, Stmt};
 use crate::lower::{is_cheap, is_subslice, same_text};
 use crate::signature::{Param, ParamKind};
 
@@ -42,8 +42,12 @@ pub(super) fn place(
     let is_element = |param: &Param| matches!(param.kind, ParamKind::Element { .. });
     let elements: Vec<_> =
         (0..homes.len()).map(|id| params.get(id).is_some_and(is_element)).collect();
-    let mut found =
-        References { holders: elements.clone(), elements, in_patterns: vec![false; homes.len()] };
+    let mut found = References {
+        holders: elements.clone(),
+        elements,
+        packed: Vec::new(),
+        in_patterns: vec![false; homes.len()],
+    };
     for stmt in regions.iter().flat_map(|region| &region.stmts) {
         found.statement(stmt)?;
         for id in stmt.declared() {
@@ -142,6 +146,8 @@ struct References {
     holders: Vec<bool>,
     /// Whether each refers straight to an own element or a part of one, which is plain data.
     elements: Vec<bool>,
+    /// The variables that may hold one in a struct, from which a call can pass it on.
+    packed: Vec<LocalId>,
     in_patterns: Vec<bool>,
 }
 
@@ -149,7 +155,10 @@ impl References {
     /// It fails if a reference is assigned, since that may put it anywhere.
     fn statement(&mut self, stmt: &Stmt) -> Option<()> {
         match stmt {
-            Stmt::Let(id, _, Some(value)) => self.holders[id.0] = self.may_refer(value)?,
+            Stmt::Let(id, _, Some(value)) => {
+                self.holders[id.0] = self.may_refer(value)?;
+                self.packed.extend((self.holders[id.0] && self.is_packed(value)).then_some(*id));
+            }
             Stmt::Bind { pattern, subject, otherwise, .. } => {
                 let refers = self.may_refer(subject)?;
                 self.bind(pattern, subject, refers);
@@ -166,8 +175,26 @@ impl References {
         for id in &pattern.names {
             self.holders[id.0] = subject_refers || pattern.borrows.is_some();
             self.elements[id.0] = is_element && pattern.borrows.is_none();
+            self.packed.extend((subject_refers && self.is_packed(subject)).then_some(*id));
             self.in_patterns[id.0] = true;
         }
+    }
+
+    /// Whether `holder`, which may hold a reference, may have it in a struct. Only then can a call keep
+    /// it, since a signature in kernel code names no lifetime but through `Self`.
+    fn is_packed(&self, holder: &Expr) -> bool {
+        holder.any(&|part| match &part.kind {
+            Kind::Local(id) => self.packed.contains(id),
+            Kind::Op(op, fields)
+                if matches!(op.form, CpuForm::Struct(..) | CpuForm::Constructor(_)) =>
+            {
+                fields.iter().any(|field| match &field.kind {
+                    Kind::Local(id) => self.holders[id.0],
+                    _ => field.any(&|part| matches!(part.kind, Kind::Borrow { .. })),
+                })
+            }
+            _ => false,
+        })
     }
 
     /// Whether the value of `expr` may hold such a reference.
@@ -187,6 +214,15 @@ impl References {
         let parts =
             parts.into_iter().map(|part| self.may_refer(part)).collect::<Option<Vec<_>>>()?;
         let any = parts.contains(&true);
+        if matches!(expr.kind, Kind::Call(..)) || expr.is_choice() {
+            let args = expr.children();
+            if args.iter().zip(&parts).any(|(arg, refers)| *refers && self.is_packed(arg)) {
+                // The callee may return the reference, or assign it to another argument.
+                let is_changed =
+                    |part: &Expr| matches!(part.kind, Kind::Borrow { mutable: true, .. });
+                return (!expr.any(&is_changed)).then_some(true);
+            }
+        }
         Some(match &expr.kind {
             Kind::Local(id) => self.holders[id.0],
             Kind::Borrow { .. } | Kind::Closure(_) | Kind::Function(..) => true,
