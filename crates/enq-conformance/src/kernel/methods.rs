@@ -14,6 +14,8 @@ cases![
     a_struct_of_slices_has_methods_in_a_split_kernel,
     a_method_with_a_built_in_name_runs_where_it_is_written,
     a_method_can_keep_a_reference_across_a_barrier,
+    references_are_coerced_for_methods_and_closures,
+    a_deref_of_the_programs_is_refused,
     a_fault_in_a_method_or_in_its_receiver_is_reported,
 ];
 
@@ -24,6 +26,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         product::kernel(),
         overwrite::kernel(),
         keep::kernel(),
+        coerce::kernel(),
         overflow::kernel(),
     ]
 }
@@ -332,6 +335,10 @@ impl Share {
     fn min(self, parts: u32) -> u32 {
         self.0 / parts
     }
+
+    fn weigh(self, values: &[u32], other: &Self) -> u32 {
+        self.0 * values[values.len() - 1] + other.0
+    }
 }
 
 #[kernel]
@@ -390,6 +397,47 @@ fn a_method_can_keep_a_reference_across_a_barrier(target: &Target) -> Checked {
     let mut y = q.zeros(3)?;
     q.launch(NdRange::new(3, 3), keep(&q.upload(&[9])?, &mut y))?;
     holds(&q, &y, &[0, 11, 22])
+}
+
+#[kernel]
+#[expect(clippy::needless_borrow, reason = "the coercions are the point")]
+fn coerce(_g: Group, x: &[u32], y: &mut [u32; 3]) {
+    let (own, share) = ([1, 2, 3], Share(10));
+    let (array, other) = (&own, &share);
+    let first = |values: &[u32]| values[0];
+    *y = [share.weigh(&x, &other), share.weigh(array, other), first(&x) + first(&own)];
+}
+
+fn references_are_coerced_for_methods_and_closures(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let mut y = q.zeros(1)?;
+    q.launch(NdRange::new(1, 1), coerce(&q.upload(&[4, 5])?, &mut y))?;
+    holds(&q, &y, &[[60, 40, 5]])
+}
+
+#[derive(Clone, Copy, KernelType)]
+#[repr(C)]
+struct Wrapper(Share);
+
+impl std::ops::Deref for Wrapper {
+    type Target = Share;
+
+    fn deref(&self) -> &Share {
+        &self.0
+    }
+}
+
+#[kernel]
+fn unwrap(x: &[u32], y: &mut u32) {
+    let wrapper = Wrapper(Share(2));
+    *y = Share(1).weigh(x, &wrapper);
+}
+
+fn a_deref_of_the_programs_is_refused(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let launched = q.single_task(unwrap(&q.upload(&[4])?, &mut q.zeros(1)?));
+    ensure!(launched.is_err_and(|error| error.to_string().contains("`Deref`")));
+    Ok(())
 }
 
 #[kernel]

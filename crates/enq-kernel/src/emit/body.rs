@@ -153,20 +153,37 @@ impl Emitter<'_> {
         let program = self.program;
         let mut passed = vec!["cx".to_string()];
         for (&arg, &param) in args.iter().zip(&program.functions[function].params) {
-            match (program.ty(arg), program.ty(param)) {
-                (ty, _) if is_empty(ty) => {}
-                (Ty::Pointer(array), slice @ Ty::Slice(..)) => {
-                    let len = if let Ty::Array(_, len) = **array { len } else { 0 };
-                    passed.push(format!(
-                        "{}{{{}->e, {len}}}",
-                        self.types.name(slice),
-                        self.name(arg)
-                    ));
-                }
-                _ => passed.push(self.name(arg)),
+            if !is_empty(program.ty(arg)) {
+                passed.push(self.coerced(arg, program.ty(param)));
             }
         }
         format!("{}({})", self.function_name(function), passed.join(", "))
+    }
+
+    /// `value` as an argument or a field of the type `to`. There rustc looks through references to
+    /// references, and takes a borrowed array for a slice.
+    pub(super) fn coerced(&mut self, value: Id, to: &Ty) -> String {
+        let (mut from, mut text) = (self.program.ty(value), self.name(value));
+        while let Ty::Pointer(target) = from
+            && from != to
+        {
+            match (&**target, to) {
+                (Ty::Array(element, len), Ty::Slice(wanted, _)) if element == wanted => {
+                    return self.types.make(to, [format!("{text}->e"), len.to_string()]);
+                }
+                (Ty::Pointer(_) | Ty::Slice(..), _) => {
+                    (from, text) = (target, format!("(*{text})"))
+                }
+                _ => {
+                    self.problems.push(
+                        "a reference is converted by a `Deref`, which kernel code cannot call: borrow the field itself"
+                            .into(),
+                    );
+                    break;
+                }
+            }
+        }
+        text
     }
 
     fn store(&self, path: &Path, value: &str) -> String {

@@ -61,10 +61,13 @@ impl Emitter<'_> {
 
             Op::Make => self.types.make(output, args),
             Op::MakeStruct(members) => {
-                let value_of =
-                    |(field, _)| args.get(members.iter().position(|own| *own == field)?).cloned();
-                let parts = output.fields().into_iter().map(value_of);
-                self.types.make(output, parts.collect::<Option<Vec<_>>>()?)
+                let value_of = |(field, ty)| {
+                    let value = ids.get(members.iter().position(|own| *own == field)?)?;
+                    Some(self.coerced(*value, &ty))
+                };
+                let parts =
+                    output.fields().into_iter().map(value_of).collect::<Option<Vec<_>>>()?;
+                self.types.make(output, parts)
             }
             Op::Splat => self.types.make(output, vec![a.to_string(); sequence(output)?.1]),
             Op::FromArray | Op::ToArray => {
