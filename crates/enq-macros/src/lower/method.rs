@@ -341,7 +341,8 @@ impl Lowerer<'_> {
             (_, Some(_)) => (Some(quote!(self,)), [quote!(&'a T), quote!(Self), quote!(self)]),
             _ => (Some(quote!(self,)), [quote!(&'a mut T), quote!(T), quote!(*self)]),
         };
-        let bound = inspected.unwrap_or(quote!(Owned));
+        let any = if choice.owner.is_some() { quote!(associated::__Type) } else { quote!(Owned) };
+        let bound = inspected.unwrap_or(any);
         let heads = [cpu_twin(&choice.name), gpu_twin(&choice.name)].map(|twin| quote! {
             fn #twin<#(#types),*>(#receiver #(#args: #types),*) -> #rt::method::Builtin<#rt::method::#how, (#ty, #(#types,)*)>
         });
