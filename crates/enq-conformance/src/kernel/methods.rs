@@ -350,7 +350,7 @@ fn overwrite(g: Group, floor: Floor, parts: u32, y: &mut u32) {
     }
     g.barrier();
     *y = before;
-    if g.local_id(0) as u32 >= parts {
+    if before > parts {
         return;
     }
     let share = Share(60).min(parts);
@@ -361,7 +361,7 @@ fn a_method_with_a_built_in_name_runs_where_it_is_written(target: &Target) -> Ch
     const { assert!(overwrite::__IS_SPLIT) };
     let (q, range) = (target.queue()?, NdRange::new(4, 4));
     // With no parts, every work-item returns before the division.
-    for (parts, expected) in [(2, [32, 32, 2, 3]), (0, [2, 2, 2, 3])] {
+    for (parts, expected) in [(2, [32, 32, 32, 3]), (0, [2, 2, 2, 3])] {
         let (mut floor, mut y) = (q.upload(&[2])?, q.zeros(4)?);
         q.launch(range, overwrite(FloorArgs(&mut floor), parts, &mut y))?;
         holds(&q, &y, &expected)?;
@@ -400,7 +400,6 @@ fn a_method_can_keep_a_reference_across_a_barrier(target: &Target) -> Checked {
 }
 
 #[kernel]
-#[expect(clippy::needless_borrow, reason = "the coercions are the point")]
 fn coerce(_g: Group, x: &[u32], y: &mut [u32; 3]) {
     let (own, share) = ([1, 2, 3], Share(10));
     let (array, other) = (&own, &share);
