@@ -45,7 +45,7 @@ impl RangeForms {
         while widest != NOT_WIDE
             && lanes < if reduces { 4 } else { 16 }
             && 2 * lanes * total_bytes <= TOTAL_BYTES_PER_THREAD
-            && (2 * lanes * largest <= 16 || lanes * largest % 4 != 0)
+            && (2 * lanes * largest <= 16 || !(lanes * largest).is_multiple_of(4))
         {
             lanes *= 2;
         }
@@ -72,15 +72,15 @@ impl RangeForms {
 
     /// The forms that a launch may take, the most usual one first.
     pub(super) fn all(self) -> Vec<Form> {
-        let (mut forms, wide): (_, &[fn(usize) -> Form]) = match self.reduces {
-            true => (vec![Form::Reduce(1), Form::Reduce(3)], &[Form::ReduceWide]),
+        let wide = |form: fn(usize) -> Form| self.lanes.map(form);
+        let (narrow, wide) = match self.reduces {
+            true => (vec![Form::Reduce(1), Form::Reduce(3)], [wide(Form::ReduceWide), None]),
             false => (
                 vec![Form::Dense(1), Form::Dense(2), Form::General(self.overlapped)],
-                &[Form::Wide, Form::WideRows],
+                [wide(Form::Wide), wide(Form::WideRows)],
             ),
         };
-        forms.extend(wide.iter().filter_map(|form| self.lanes.map(form)));
-        forms
+        narrow.into_iter().chain(wide.into_iter().flatten()).collect()
     }
 }
 

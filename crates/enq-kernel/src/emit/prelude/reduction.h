@@ -16,7 +16,10 @@ template <u32 N, class T, class F> ENQ_FN T enq_reduce_array(T (&values)[N], u32
 // Combines the values of the first `live` of `width` lanes, for the first lane.
 template <class T, class F> ENQ_FN T enq_reduce_lanes(T value, u32 width, u32 live, F merge) {
   const u32 lane = enq_lane();
+  // hipRTC learns the sub-group's size too late to unroll this, and would warn.
+#if !ENQ_HIP
 #pragma unroll
+#endif
   for (u32 by = 1; by < width; by *= 2) {
     const T other = enq_joint_from(value, lane ^ by);
     if (lane % (2 * by) == 0 && lane + by < live) value = merge(value, other);
