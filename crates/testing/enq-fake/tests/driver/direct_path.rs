@@ -8,7 +8,7 @@ use enq_core::{
     AsView, AsViewMut, BoxError, Buffer, Code, LaunchDims, Queue, RawKernel, Result, UserEvent,
 };
 use enq_fake::rig::{Rig, check, eventually};
-use enq_kernel::{Launch, kernel};
+use enq_kernel::{Launch, Reducer, Sum, kernel};
 
 use crate::HEAP;
 
@@ -26,6 +26,11 @@ fn a_raw_launch_is_one_call_and_no_allocation() {
 #[test]
 fn a_generated_kernel_is_one_call_and_no_allocation() {
     assert_free(generated_kernel);
+}
+
+#[test]
+fn a_reduction_over_two_axes_is_one_call_and_no_allocation() {
+    assert_free(reduction);
 }
 
 #[test]
@@ -148,6 +153,25 @@ fn generated_kernel(rig: &Rig) -> Result<(Submit, &'static str)> {
         *dst = *src;
     });
     Ok((Box::new(|q, x, y| q.launch(2, assign(x, y))), "launch"))
+}
+
+fn reduction(rig: &Rig) -> Result<(Submit, &'static str)> {
+    #[kernel]
+    fn sum_twice(x: &u32, first: Reducer<u32, Sum>, second: Reducer<u32, Sum>) {
+        first.combine(*x % 2);
+        second.combine(*x / 2 * 2);
+    }
+
+    // SAFETY: the launch below gives the address of two elements, and those of two results.
+    rig.fake.register("k_sum_twice", &[32, 24, 8, 24, 8, 8], |_, params| unsafe {
+        let [src, first, second] = [2, 4, 5].map(|index| params[index].cast::<*mut u32>().read());
+        (*first, *second) = (*src, *src.add(1));
+    });
+    let submit: Submit = Box::new(|q, x, y| {
+        let (mut first, mut second) = y.split_at_mut(1)?;
+        q.launch([1, 2], sum_twice(x, &mut first, &mut second))
+    });
+    Ok((submit, "launch"))
 }
 
 fn native_command(_: &Rig) -> Result<(Submit, &'static str)> {
