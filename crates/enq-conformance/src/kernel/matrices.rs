@@ -9,7 +9,7 @@ use enq_kernel::{Kernel, MatrixElement, Vec16};
 
 use super::faults::{BAD_INDEX, faulted};
 use crate::Target;
-use crate::check::{Checked, each, ensure, holds, mentions, refused};
+use crate::check::{Checked, each, ensure, holds, mentions, need, refused};
 
 cases![
     products_are_right_from_any_memory_in_any_layout_at_any_alignment,
@@ -17,6 +17,8 @@ cases![
     a_matrix_at_a_bad_index_is_a_fault_and_touches_nothing_else,
     only_checks_that_cannot_fail_are_dropped,
     a_fault_that_ends_one_work_item_ends_its_team,
+    a_team_stays_together_where_most_of_it_skips_a_loop,
+    a_fault_that_ends_the_wait_at_a_root_barrier_ends_the_team,
     work_groups_with_matrices_are_whole_teams,
     copies_arrive_by_their_wait_and_need_none,
 ];
@@ -207,10 +209,22 @@ fn stray(
         1 => a = g.gather_row_major(local, at),
         2 => g.store_col_major(cells, at, 16, a),
         3 => g.scatter_row_major(local, at, a),
-        _ => {
+        4 => {
             let mut turns = 0;
             while g.local_index() == 5 && x[at + turns] == f16::ZERO {
                 turns += 1;
+            }
+        }
+        _ => {
+            for _ in 0..2_u32 {
+                let _sums = g.mma(a, MatrixB::ZERO, Accumulator::ZERO);
+                if g.local_index() != 5 {
+                    continue;
+                }
+                let mut turns = 0;
+                while turns != at && x[turns] == f16::ZERO {
+                    turns += 1;
+                }
             }
         }
     }
@@ -305,6 +319,31 @@ fn only_checks_that_cannot_fail_are_dropped(target: &Target) -> Checked {
 
 fn a_fault_that_ends_one_work_item_ends_its_team(target: &Target) -> Checked {
     check_stray(&target.queue()?, (4, 0, 0, 1), true)
+}
+
+fn a_team_stays_together_where_most_of_it_skips_a_loop(target: &Target) -> Checked {
+    let q = target.queue()?;
+    each([(3, false), (-1, true)], |(end, is_bad)| check_stray(&q, (5, end, 0, 1), is_bad))
+}
+
+/// The second work-group runs off the end of `x`, and never arrives.
+#[kernel(group_size = TEAM_SIZE)]
+fn deserted(g: Group, x: &[u32]) {
+    let mut turns = 0;
+    while g.group_id(0) == 1 && x[turns] == 0 {
+        turns += 1;
+    }
+    let sums = g.mma(MatrixA::<f16>::ZERO, MatrixB::ZERO, Accumulator::ZERO);
+    g.root_barrier();
+    let _sums = g.mma(MatrixA::<f16>::ZERO, MatrixB::ZERO, sums);
+}
+
+fn a_fault_that_ends_the_wait_at_a_root_barrier_ends_the_team(target: &Target) -> Checked {
+    need(target.device().info().progress.root_barrier, "root barrier")?;
+    let (q, range) = (target.queue()?, NdRange::groups(2, TEAM_SIZE));
+    need(deserted::kernel().max_groups(q.device(), range, 0)? >= 2, "room for two work-groups")?;
+    q.launch(range, deserted(&q.zeros(4)?))?;
+    faulted(&q, "deserted", BAD_INDEX)
 }
 
 fn work_groups_with_matrices_are_whole_teams(target: &Target) -> Checked {

@@ -9,7 +9,7 @@ use crate::ir::MatrixOp::{
     ScatterColMajor, ScatterRowMajor, StoreColMajor, StoreRowMajor, ToAccumulator, ToOperand,
     TransposeOperand, WaitForCopies,
 };
-use crate::ir::{Id, Memory, Op, Operand, Stmt, Ty};
+use crate::ir::{Collective, Id, Memory, Op, Operand, Rvalue, Stmt, Ty};
 
 impl Emitter<'_> {
     /// `ids` leave out the `Group`.
@@ -88,18 +88,21 @@ impl Emitter<'_> {
         }
     }
 
-    /// A fault can end one work-item in a loop, and `mma` is undefined without it. So after `body[last]`,
-    /// if it ends a statement with such a loop in it, the next collective counts its team again.
+    /// A fault can end one work-item, and `mma` is undefined without it. So after `body[last]`, if it ends a
+    /// statement in which that may happen, the next collective counts its team again. The whole team must
+    /// agree on that, so it is noted wherever paths meet, as they also do after a `continue`.
     pub(super) fn note_possible_stop(&mut self, body: &[Stmt], last: usize) {
         if self.fault_scope == FaultScope::None {
             return;
         }
-        let mut depth = 0;
+        let is_continued =
+            |id: Id| body.iter().any(|stmt| matches!(stmt, Stmt::Continue(to) if *to == id));
+        let mut depth = i32::from(matches!(body[last], Stmt::Latch(id) if is_continued(id)));
         for stmt in body[..=last].iter().rev() {
             match stmt {
                 Stmt::EndIf | Stmt::EndLoop(_) => depth += 1,
                 Stmt::If(_) | Stmt::Loop(_) => depth -= 1,
-                _ if self.program.checks_faults(stmt) => {
+                _ if self.may_stop(stmt) => {
                     if self.program.needs_teams() {
                         self.line("cx.is_team_whole = false;");
                     }
@@ -110,6 +113,17 @@ impl Emitter<'_> {
             if depth <= 0 {
                 return;
             }
+        }
+    }
+
+    /// A work-item stops in a loop that looks for faults, or while it waits at a root barrier for its group.
+    fn may_stop(&self, stmt: &Stmt) -> bool {
+        match stmt {
+            Stmt::Define(_, Rvalue::Op(Op::Collective(Collective::RootBarrier), _)) => true,
+            Stmt::Define(_, Rvalue::Call(callee, _)) => {
+                self.program.functions[*callee].body.iter().any(|stmt| self.may_stop(stmt))
+            }
+            _ => self.program.checks_faults(stmt),
         }
     }
 }
