@@ -315,6 +315,7 @@ impl Group {
     checked! {
         /// Starts `to[at] = from[index]`. Until [`wait_for_copies`](Self::wait_for_copies) has covered
         /// it, `to[at]` has an unspecified value. Other work-items also need a barrier after that wait.
+        /// The value stays unspecified if anything else writes either element before the wait.
         [] fn copy_async, __copy_async [T: Element] (
             self, access, to: Local<T>, at: impl Int, from: impl MatrixSource<Element = T>, index: impl Int
         ) -> () {
