@@ -1,6 +1,6 @@
 //! Vectors and masks on the host. The conformance cases cover them in kernels.
 
-use enq_kernel::{Mask, Vec2, Vec3, Vec4, W4};
+use enq_kernel::{Float, Mask, Real, Vec2, Vec3, Vec4, W4, device_fn};
 
 #[test]
 fn operators_take_a_vector_or_a_number_on_either_side() {
@@ -31,6 +31,26 @@ fn methods_work_lane_by_lane_and_across_lanes() {
 
     let (x, y) = (Vec3::new(3.0_f32, 0.0, 0.0), Vec3::new(0.0, 4.0, 0.0));
     assert_eq!((x.cross(y).to_array(), (x + y).length()), ([0.0, 0.0, 12.0], 5.0));
+}
+
+#[device_fn]
+fn number<T: Real>(value: u32) -> T {
+    value as T
+}
+
+#[device_fn]
+fn of_floats<T: Float>(x: T) -> T {
+    x.mul_add(number(2), number(3)).clamp(number(0), number(4)).hypot(number(3)).powf(number(2))
+}
+
+#[device_fn]
+fn of_integers(x: u32, n: usize) -> u32 {
+    x.min(n as _).wrapping_add(n as _).wrapping_rem(number(8)).div_ceil(number(4))
+}
+
+#[test]
+fn the_argument_of_a_method_of_numbers_takes_its_type_from_the_receiver() {
+    assert_eq!((of_floats(1.0_f64), of_integers(9, 7)), (25.0, 2));
 }
 
 #[test]

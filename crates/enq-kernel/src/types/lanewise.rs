@@ -3,9 +3,13 @@
 //! Each group is a trait that generated code calls, with one `impl` for the numbers and one for all
 //! vectors, and a set of methods that the host calls on a vector.
 #![expect(missing_docs, reason = "the manual defines the functions of the traits")]
+#![expect(
+    non_camel_case_types,
+    reason = "an operand's type is a parameter with the operand's name"
+)]
 
-use super::mixed::IntoLanes;
-use super::ops::{ComplexField, Float, Int, Real, inlined};
+use super::mixed::{IntoLanes, Takes};
+use super::ops::{ComplexField, Float, Int, Number, Real, inlined};
 use super::{Mask, VecN, Width};
 use crate::__private::on_host;
 use crate::cpu::Faults;
@@ -32,8 +36,8 @@ macro_rules! lanewise {
         pub trait $name: Sized {
             type Tests;
             type Lanes<U: Real>;
-            $(fn $closed(a: Self $(, $operand: impl IntoLanes<Self>)*) -> Self;)*
-            $(fn $faulting(a: Self, b: impl IntoLanes<Self>, faults: &Faults) -> Self;)*
+            $(fn $closed<$($operand),*>(a: Self $(, $operand: $operand)*) -> Self where $(Self: Takes<$operand>),*;)*
+            $(fn $faulting<B>(a: Self, b: B, faults: &Faults) -> Self where Self: Takes<B>;)*
             $(fn $fixed(a: Self, $argument: $argument_type) -> Self;)*
             $(fn $test(a: Self) -> Self::Tests;)*
             $(fn $count(a: Self) -> Self::Lanes<u32>;)*
@@ -44,9 +48,15 @@ macro_rules! lanewise {
         impl<T: $number> $name for T {
             type Tests = bool;
             type Lanes<U: Real> = U;
+            $(#[inline(always)]
+            fn $closed<$($operand),*>(a: T $(, $operand: $operand)*) -> T where $(T: Takes<$operand>),* {
+                <T as $number>::$closed(a $(, Takes::<$operand>::take($operand))*)
+            })*
+            $(#[inline(always)]
+            fn $faulting<B>(a: T, b: B, faults: &Faults) -> T where T: Takes<B> {
+                <T as $number>::$faulting(a, T::take(b), faults)
+            })*
             inlined! {
-                $(fn $closed(a: T $(, $operand: impl IntoLanes<T>)*) -> T = <T as $number>::$closed(a $(, IntoLanes::into_lanes($operand))*);)*
-                $(fn $faulting(a: T, b: impl IntoLanes<T>, faults: &Faults) -> T = <T as $number>::$faulting(a, IntoLanes::into_lanes(b), faults);)*
                 $(fn $fixed(a: T, $argument: $argument_type) -> T = <T as $number>::$fixed(a, $argument);)*
                 $(fn $test(a: T) -> bool = <T as $number>::$test(a);)*
                 $(fn $count(a: T) -> u32 = <T as $number>::$count(a);)*
@@ -58,12 +68,16 @@ macro_rules! lanewise {
         impl<T: $lane, W: Width> $name for VecN<T, W> {
             type Tests = Mask<W>;
             type Lanes<U: Real> = VecN<U, W>;
+            $(#[inline(always)]
+            fn $closed<$($operand),*>(a: Self $(, $operand: $operand)*) -> Self where $(Self: Takes<$operand>),* {
+                a.$closed($($operand),*)
+            })*
+            $(#[inline(always)]
+            fn $faulting<B>(a: Self, b: B, faults: &Faults) -> Self where Self: Takes<B> {
+                let b = Self::take(b);
+                Self::from_fn(#[inline(always)] |i| <T as $lane>::$faulting(a[i], b[i], faults))
+            })*
             inlined! {
-                $(fn $closed(a: Self $(, $operand: impl IntoLanes<Self>)*) -> Self = a.$closed($($operand),*);)*
-                $(fn $faulting(a: Self, b: impl IntoLanes<Self>, faults: &Faults) -> Self = {
-                    let b: Self = IntoLanes::into_lanes(b);
-                    Self::from_fn(#[inline(always)] |i| <T as $lane>::$faulting(a[i], b[i], faults))
-                };)*
                 $(fn $fixed(a: Self, $argument: $argument_type) -> Self = a.$fixed($argument);)*
                 $(fn $test(a: Self) -> Mask<W> = a.$test();)*
                 $(fn $count(a: Self) -> VecN<u32, W> = a.$count();)*
@@ -77,6 +91,7 @@ macro_rules! lanewise {
                 Self::from_fn(#[inline(always)] |i| <T as $lane>::$closed(a[i] $(, $operand[i])*))
             });)*
             $(lanewise!(@method $faulting(divisor: impl IntoLanes<Self>) -> Self = |a| {
+                let divisor: Self = IntoLanes::into_lanes(divisor);
                 on_host(|faults| $name::$faulting(a, divisor, faults))
             });)*
             $(lanewise!(@method $fixed($argument: $argument_type) -> Self = |a| {
@@ -170,13 +185,19 @@ lanewise! {
     counts: ;
     {
         type Exponent;
-        fn powf(a: Self, exponent: impl IntoLanes<Self::Exponent>) -> Self;
+        fn powf<E>(a: Self, exponent: E) -> Self where Self::Exponent: Takes<E>;
     } {
         type Exponent = T::Part;
-        inlined!(fn powf(a: T, exponent: impl IntoLanes<T::Part>) -> T = ComplexField::powf(a, IntoLanes::into_lanes(exponent)););
+        #[inline(always)]
+        fn powf<E>(a: T, exponent: E) -> T where T::Part: Takes<E> {
+            ComplexField::powf(a, Takes::take(exponent))
+        }
     } {
         type Exponent = Self;
-        inlined!(fn powf(a: Self, exponent: impl IntoLanes<Self>) -> Self = a.powf(exponent););
+        #[inline(always)]
+        fn powf<E>(a: Self, exponent: E) -> Self where Self: Takes<E> {
+            a.powf(exponent)
+        }
     }
 }
 
@@ -208,6 +229,6 @@ impl<T: Float, W: Width> VecN<T, W> {
 
 impl<T: Real, W: Width> VecN<T, W> {
     lanewise!(@method mul_add(factor: impl IntoLanes<Self>, term: impl IntoLanes<Self>) -> Self = |a| {
-        super::mixed::mul_add(a, factor, term)
+        Number::mul_add(a, IntoLanes::into_lanes(factor), IntoLanes::into_lanes(term))
     });
 }

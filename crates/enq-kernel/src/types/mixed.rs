@@ -20,18 +20,54 @@ pub trait IntoLanes<V> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Number> IntoLanes<T> for T {
-    inlined!(fn into_lanes(value: T) -> T = value;);
+impl<A, V: Takes<A>> IntoLanes<V> for A {
+    inlined!(fn into_lanes(value: A) -> V = V::take(value););
+}
+
+/// [`IntoLanes`] from the receiver's side. rustc looks for no `impl` on a type that it does not know yet,
+/// so only this way round does it infer the argument of `x.max(n as _)`, as it does in plain Rust.
+#[diagnostic::on_unimplemented(
+    message = "this is a `{A}`, and not a `{Self}`",
+    note = "cast a number with `as`, and a vector with `.cast::<T>()`"
+)]
+pub trait Takes<A> {
+    fn take(value: A) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Real, W: Width> IntoLanes<VecN<T, W>> for T {
-    inlined!(fn into_lanes(value: T) -> VecN<T, W> = VecN::splat(value););
+impl<T: Number> Takes<T> for T {
+    inlined!(fn take(value: T) -> T = value;);
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Real, W: Width> Takes<T> for VecN<T, W> {
+    inlined!(fn take(value: T) -> Self = Self::splat(value););
 }
 
 #[inline(always)]
-pub fn mul_add<T: Number>(a: T, b: impl IntoLanes<T>, c: impl IntoLanes<T>) -> T {
-    T::mul_add(a, IntoLanes::into_lanes(b), IntoLanes::into_lanes(c))
+pub fn mul_add<T: Number + Takes<B> + Takes<C>, B, C>(a: T, b: B, c: C) -> T {
+    T::mul_add(a, T::take(b), T::take(c))
+}
+
+/// The operators as the methods `wrapping_*`, whose result has the receiver's type, whatever the argument's is.
+pub mod wrapping {
+    use super::{Faults, Number, Remainder, Takes};
+
+    macro_rules! methods {
+        ($($name:ident($($faults:ident)?))*) => {$(
+            #[inline(always)]
+            pub fn $name<T: Number + Takes<B>, B>(a: T, b: B $(, $faults: &Faults)?) -> T {
+                T::$name(a, T::take(b) $(, $faults)?)
+            }
+        )*};
+    }
+
+    methods!(add() sub() mul() div(faults));
+
+    #[inline(always)]
+    pub fn rem<T: Remainder<T, T> + Takes<B>, B>(a: T, b: B, faults: &Faults) -> T {
+        T::rem(a, T::take(b), faults)
+    }
 }
 
 /// Defines a trait of operators, for two values of a type with the bound `$same`, whose functions these

@@ -9,7 +9,7 @@ use enq_core::Element;
 use super::Owned;
 pub use super::complex::ComplexField;
 pub use super::lanewise::{Elementary, FloatLanes, IntLanes, RealLanes};
-pub use super::mixed::{Arithmetic, Bitwise, Remainder, Shift, mul_add};
+pub use super::mixed::{Arithmetic, Bitwise, Remainder, Shift, mul_add, wrapping};
 use crate::KernelType;
 use crate::cpu::Faults;
 

@@ -79,6 +79,8 @@ pub(super) const VECTOR: [Family; 5] = [
 const FAULTING: &str = "div rem div_ceil div_euclid rem_euclid checked_step";
 /// The operations that are also methods with `wrapping_` before their names.
 pub(super) const WRAPPING: &str = "add sub mul div rem neg shl shr abs pow";
+/// Those of them that are functions of their own, because the operator's result may have another type.
+const WRAPPING_OPERATORS: Family = family("ops::wrapping", "", "add sub mul div rem");
 /// The methods that are casts.
 pub(super) const CONVERSIONS: &str = "to_f32 to_f64";
 
@@ -123,6 +125,9 @@ pub(super) fn operation(name: &str, span: Span) -> Option<Op> {
 /// A method of numbers.
 pub(super) fn method(name: &str, span: Span) -> Option<Op> {
     match name.strip_prefix("wrapping_") {
+        Some(name) if has(WRAPPING_OPERATORS.methods, name) => {
+            Some(WRAPPING_OPERATORS.op(name, span, None))
+        }
         Some(name) => operation(name, span).filter(|_| listed(WRAPPING, name)),
         None => find(&NUMERIC, name)
             .filter(|family| !family.receivers.is_empty())
