@@ -112,5 +112,6 @@ case!(calls, split: true, |x| per_item(x, |own| {
 }));
 case!(tickets_in_calls, split: false, |x| vec![1; x.len()]);
 case!(closures, split: true, |x| per_item(x, |own| x[own] + x[0] + 12));
+case!(part_across, split: true, <[u32]>::to_vec);
 case!(closure_across, split: false, |x| per_item(x, |own| x[own] + 1));
 case!(tickets, split: false, |x| vec![1; x.len()]);

@@ -252,16 +252,16 @@ fn share<T: Int>(g: Group, mut value: T, #[uniform] rounds: u32) -> T {
 }
 
 #[device_fn]
-fn nested(g: Group, x: &[u32]) -> u32 {
+fn nested(g: Group, x: &[u32]) -> [u32; 2] {
     let mut large = [input(g, x); 500_000];
     large[7] = share(g, large[9], 1);
     g.barrier();
-    large[7] + large[499_999]
+    [0, large[7] + large[499_999]]
 }
 
 #[kernel]
 pub(crate) fn calls(g: Group, x: &[u32], y: &mut u32) {
-    *y = nested(g, x);
+    *y = nested(g, x)[1];
     if g.local_id(0) % 2 == 1 {
         *y += input(g, x);
     }
@@ -330,4 +330,11 @@ pub(crate) fn tickets(g: Group, _x: &[u32], y: &mut u32) {
         *y = counter.atomic(0).fetch_add(1, MemoryOrder::Relaxed) - first;
         g.barrier();
     }
+}
+
+#[kernel]
+pub(crate) fn part_across(g: Group, x: &[u32], y: &mut u32) {
+    let part = &x[g.global_id(0)..];
+    g.barrier();
+    *y = part[0];
 }

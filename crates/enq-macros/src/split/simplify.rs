@@ -171,6 +171,8 @@ impl Simplifier<'_> {
             }
             Kind::If { condition: first, .. }
             | Kind::Assign { value: first, .. }
+            | Kind::Field(first, _)
+            | Kind::Index(first, _)
             | Kind::Return(first) => self.leading(first),
             _ => None,
         }

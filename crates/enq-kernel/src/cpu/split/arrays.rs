@@ -136,6 +136,7 @@ pub struct LocalArray<T, const N: usize>(PerItem<T>);
 impl<T: KernelType + Element, const N: usize> LocalArray<T, N> {
     #[inline(always)]
     pub fn new() -> Result<Self, NoRoom> {
+        const { assert!(align_of::<T>() <= 16, "local memory is aligned to at most 16 bytes") };
         PerItem::new(N).map(Self)
     }
 
