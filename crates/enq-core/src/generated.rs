@@ -13,7 +13,7 @@ use crate::scheduler::{
 };
 use crate::{Args, Borrowed, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
-pub use crate::timeline::{Fault, IndexSite};
+pub use crate::timeline::{Fault, IndexLimit, IndexSite};
 
 /// A kernel that stays loaded while its device is open.
 #[derive(Clone, Copy, Debug)]

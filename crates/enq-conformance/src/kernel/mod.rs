@@ -24,6 +24,7 @@ mod halves;
 mod limits;
 mod maths;
 mod matrices;
+mod messages;
 mod methods;
 mod names;
 mod operators;
@@ -72,6 +73,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     atomics::CASES,
     limits::CASES,
     faults::CASES,
+    messages::CASES,
     spins::CASES,
     chains::CASES,
 ];
@@ -102,6 +104,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
         atomics::kernels(),
         limits::kernels(),
         faults::kernels(),
+        messages::kernels(),
         spins::kernels(),
         chains::kernels(),
         vec![mark_groups::kernel(), lanes::kernel()],

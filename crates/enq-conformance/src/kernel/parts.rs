@@ -137,7 +137,12 @@ fn a_bad_range_names_its_end_and_its_part_has_its_own_bounds(target: &Target) ->
         (1, 6, 0, "index 6 was out of bounds for `x`, whose length is 5"),
         (3, 0, 5, "index 5 was out of bounds for `x`, whose length is 5"),
         (10, 0, -2, "index -2 was out of bounds for `y`, whose length is 5"),
-        (KINDS, 1, 3, "index 3 was out of bounds for `part`, whose length is 3"),
+        (
+            KINDS,
+            1,
+            3,
+            "index 3 was out of bounds for `part` (a part of the argument `x`), whose length is 3",
+        ),
     ];
     each(cases, |(kind, a, b, message)| {
         let (mut y, mut z, mut out) = (q.zeros(5)?, q.zeros(5)?, q.zeros(1)?);

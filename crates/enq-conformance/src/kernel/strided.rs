@@ -212,7 +212,7 @@ fn every_axis_is_checked_by_itself(target: &Target) -> Checked {
             if kind == 0 && (i, j) == (0, 3) {
                 mentions(
                     refused!(q.wait(), KernelFault),
-                    "index 3 was out of bounds for `a`, whose length is 3",
+                    "index 3 was out of bounds for axis 1 of `a`, whose length is 3",
                 )?;
             }
             faulted(&q, "probe", BAD_INDEX)?;

@@ -18,12 +18,33 @@ pub enum Fault {}
 /// A bounds check in a kernel's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IndexSite {
-    /// What is indexed there, in quotes. There are several if the place does not tell them apart.
+    /// What is indexed there, as a message words it. There are several if the place does not tell them apart.
     pub names: Vec<String>,
     /// The file and the line.
     pub place: String,
     /// Whether the index can be negative.
     pub is_signed: bool,
+    /// What the index is compared with.
+    pub limit: IndexLimit,
+}
+
+/// What a bounds check compares an index with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexLimit {
+    /// The length of something with one axis.
+    Length,
+    /// The size of this axis of a matrix or a tensor.
+    Axis(u8),
+    /// The end of the range whose start the index is.
+    RangeEnd,
+}
+
+impl IndexLimit {
+    /// The limit on `axis` of something with `rank` axes.
+    #[inline(always)]
+    pub const fn of_axis(axis: usize, rank: usize) -> Self {
+        if rank == 1 { Self::Length } else { Self::Axis(axis as u8) }
+    }
 }
 
 /// Kernels' names and sites, by number.
@@ -33,11 +54,16 @@ impl IndexSite {
     /// Describes a failure of this check for an error message.
     pub fn describe(&self, index: u64, len: u64) -> String {
         let index = if self.is_signed { i128::from(index.cast_signed()) } else { index.into() };
-        let what = match self.names.as_slice() {
-            [] => format!("the length {len}"),
-            names => format!("{}, whose length is {len},", names.join(" or ")),
+        let whole = if self.names.is_empty() { "a value".into() } else { self.names.join(" or ") };
+        let (role, what, limit) = match self.limit {
+            IndexLimit::Length => ("index", whole, "length"),
+            IndexLimit::Axis(axis) => ("index", format!("axis {axis} of {whole}"), "length"),
+            IndexLimit::RangeEnd => ("start", format!("a range of {whole}"), "end"),
         };
-        format!("the index {index} was out of bounds for {what} at {}", self.place)
+        let place = &self.place;
+        format!(
+            "the {role} {index} was out of bounds for {what}, whose {limit} is {len}, at {place}"
+        )
     }
 }
 

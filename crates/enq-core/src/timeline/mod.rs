@@ -25,7 +25,7 @@ use enq_backend::RawStream;
 
 pub(crate) use epoch::Epoch;
 pub(crate) use fault::FAULT_RECORD_BYTES;
-pub use fault::{Fault, IndexSite};
+pub use fault::{Fault, IndexLimit, IndexSite};
 pub(crate) use future::TimelineFuture;
 pub(crate) use point::SyncPoint;
 pub(crate) use task_wait::TaskWait;

@@ -1,14 +1,15 @@
 //! The faults of work-items on the CPU, kept so that a loop with bounds checks still vectorises.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use enq_core::generated::{Fault, IndexSite};
+use enq_core::generated::{Fault, IndexLimit, IndexSite};
 
-use crate::ir::Program;
+use crate::ir::{Program, Site};
 use crate::types::ops::{self, Int};
 
 /// A `while` or a `loop` checks for a fault once in this many iterations.
@@ -21,6 +22,8 @@ pub struct Faults {
     has_zero_divisor: Cell<bool>,
     /// The words of a [`BadIndex`].
     bad_index: [Cell<u64>; 3],
+    /// The same for a bad range or row. It leaves an empty part, whose indices must not hide the cause.
+    bad_part: [Cell<u64>; 3],
     /// Whether a fault has ended a loop. Every other loop then ends in its next iteration.
     stopping: Cell<bool>,
     launch: Option<NonNull<LaunchFaults>>,
@@ -38,17 +41,24 @@ pub struct LaunchFaults {
 ///
 /// A compiler can vectorise a running maximum, but not "keep the last". So a thread keeps the maximum of
 /// each word. Their upper halves hold the same key, which is made of the index and the site, and so the
-/// three maxima come from one check. The lower halves hold the site's tag with bits 32 to 39 of the
-/// length, the rest of the length, and the upper half of the index.
+/// three maxima come from one check. The lower halves hold the site's tag with bits 32 to 42 of the
+/// [`Check`], the rest of the `Check`, and the upper half of the index.
 #[derive(Clone, Copy, Debug)]
 struct BadIndex([u64; 3]);
 
 impl BadIndex {
     #[inline(always)]
-    fn new(tag: u32, index: u64, len: u64) -> Self {
+    fn new(tag: u32, index: u64, Check(check): Check) -> Self {
         let key = index.wrapping_add(Self::spread(tag)) << 32;
-        let first = u64::from(tag) << 8 | len >> 32 & 0xff;
-        Self([key | first, key | len & 0xffff_ffff, key | index >> 32])
+        let first = u64::from(tag) << 11 | check >> 32 & 0x7ff;
+        Self([key | first, key | check & 0xffff_ffff, key | index >> 32])
+    }
+
+    #[inline(always)]
+    fn keep_in(self, [first, second, third]: &[Cell<u64>; 3]) {
+        first.set(first.get().max(self.0[0]));
+        second.set(second.get().max(self.0[1]));
+        third.set(third.get().max(self.0[2]));
     }
 
     /// Keeps the keys of neighbouring sites far apart.
@@ -58,32 +68,76 @@ impl BadIndex {
     }
 
     /// Finds the site among `sites`, and words the fault.
-    fn describe(self, sites: Vec<(&Location<'_>, IndexSite)>) -> String {
-        let Self([first, len, upper]) = self;
-        let tag = first as u32 >> 8;
+    fn describe(self, sites: Vec<(&Site, IndexSite)>) -> String {
+        let Self([first, check, upper]) = self;
+        let tag = first as u32 >> 11;
         let lower = (first >> 32).wrapping_sub(Self::spread(tag)) & 0xffff_ffff;
-        let (index, len) = (upper << 32 | lower, (first & 0xff) << 32 | len & 0xffff_ffff);
-        let is_here =
-            |(location, site): &(&Location<'_>, IndexSite)| tag_of(location, site.is_signed) == tag;
-        // All sites that one macro writes have the location of its call.
-        let mut sites = sites.into_iter().filter(is_here).map(|(_, site)| site);
-        let mut site = sites.next().unwrap_or_else(|| IndexSite {
-            names: Vec::new(),
-            place: format!("line {}", tag >> 8),
-            is_signed: tag & 1 == 1,
-        });
-        site.names.extend(sites.flat_map(|other| other.names));
-        site.names.sort();
-        site.names.dedup();
-        site.describe(index, len)
+        let index = upper << 32 | lower;
+        let check = Check((first & 0x7ff) << 32 | check & 0xffff_ffff);
+        let len = check.len();
+        let is_here = |(site, text): &(&Site, IndexSite)| {
+            tag_of(site.location) == tag
+                && Check::new(len, site.limit, site.takes_part, text.is_signed) == check
+        };
+        // All sites that one macro writes have the location of its call, and a tag leaves out the file.
+        let sites: Vec<_> = sites.into_iter().filter(is_here).map(|(_, text)| text).collect();
+        let distinct = |texts: BTreeSet<&String>| Vec::from_iter(texts.into_iter().cloned());
+        let places = distinct(sites.iter().map(|site| &site.place).collect());
+        let site = IndexSite {
+            names: distinct(sites.iter().flat_map(|site| &site.names).collect()),
+            place: if places.is_empty() {
+                format!("line {}", tag >> 7)
+            } else {
+                places.join(" or ")
+            },
+            is_signed: check.0 & 1 == 1,
+            limit: check.limit(),
+        };
+        site.describe(index, len as u64)
     }
 }
 
-/// The 24 bits that stand for a site: its line, its column, and whether its index is signed. The compiler
-/// folds them to a constant, which is never 0.
+/// The 21 bits that stand for a place in the source: its line and its column. The compiler folds them to a
+/// constant, which is never 0.
 #[inline(always)]
-fn tag_of(location: &Location<'_>, is_signed: bool) -> u32 {
-    (location.line() & 0xffff) << 8 | (location.column() % 127 + 1) << 1 | u32::from(is_signed)
+fn tag_of(location: &Location<'_>) -> u32 {
+    (location.line() & 0x3fff) << 7 | (location.column() % 127 + 1)
+}
+
+/// A length, above six bits that tell apart the checks at one place: four for the [`IndexLimit`], one for
+/// whether a part is taken, and one for whether the index is signed. As one word, it lets a loop choose
+/// among a matrix's axes with one instruction.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Check(u64);
+
+impl Check {
+    /// That of an index of type `I` for an element.
+    #[inline(always)]
+    pub(crate) fn of_element<I: Int>(len: usize, limit: IndexLimit) -> Self {
+        Self::new(len, limit, false, ops::cast::<_, I>(-1_i8) < I::ZERO)
+    }
+
+    #[inline(always)]
+    fn new(len: usize, limit: IndexLimit, takes_part: bool, is_signed: bool) -> Self {
+        let limit = match limit {
+            IndexLimit::Length => 0,
+            IndexLimit::RangeEnd => 1,
+            IndexLimit::Axis(axis) => 2 + u64::from(axis),
+        };
+        Self((len as u64) << 6 | limit << 2 | u64::from(takes_part) << 1 | u64::from(is_signed))
+    }
+
+    fn len(self) -> usize {
+        (self.0 >> 6) as usize
+    }
+
+    fn limit(self) -> IndexLimit {
+        match self.0 >> 2 & 15 {
+            0 => IndexLimit::Length,
+            1 => IndexLimit::RangeEnd,
+            code => IndexLimit::Axis(code as u8 - 2),
+        }
+    }
 }
 
 /// Tells the compiler that the branch which calls it is rarely taken.
@@ -116,8 +170,10 @@ impl Faults {
     #[inline(always)]
     pub(crate) fn publish_to(&self, launch: &LaunchFaults) {
         if self.has_failed() {
-            let [first, second, third] = &self.bad_index;
-            launch.add(BadIndex([first.get(), second.get(), third.get()]));
+            let read =
+                |[first, second, third]: &[Cell<u64>; 3]| [first.get(), second.get(), third.get()];
+            let (index, part) = (read(&self.bad_index), read(&self.bad_part));
+            launch.add(BadIndex(if part[0] == 0 { index } else { part }));
         }
     }
 
@@ -136,22 +192,30 @@ impl Faults {
         failed
     }
 
-    /// Returns `index` if it is below `len`, and otherwise records a fault at `site`.
+    /// Records that `index` has failed the `check` of an element at `site`.
     #[inline(always)]
-    pub(crate) fn check<I: Int>(&self, index: I, len: usize, site: &Location<'_>) -> Option<usize> {
-        // A negative index becomes huge.
-        let index: u64 = ops::cast(index);
-        if index < len as u64 {
-            return Some(index as usize);
-        }
+    pub(crate) fn bad_element(&self, index: u64, check: Check, site: &Location<'_>) {
         rarely();
-        let is_signed = ops::cast::<_, I>(-1_i8) < I::ZERO;
-        let BadIndex(new) = BadIndex::new(tag_of(site, is_signed), index, len as u64);
-        let [first, second, third] = &self.bad_index;
-        first.set(first.get().max(new[0]));
-        second.set(second.get().max(new[1]));
-        third.set(third.get().max(new[2]));
-        None
+        BadIndex::new(tag_of(site), index, check).keep_in(&self.bad_index);
+    }
+
+    /// Records that a part cannot be taken at `site`, as `index` lies past `len`.
+    #[inline(always)]
+    pub(crate) fn bad_part<I: Int>(
+        &self,
+        index: I,
+        len: usize,
+        limit: IndexLimit,
+        site: &Location<'_>,
+    ) {
+        rarely();
+        let check = Check(Check::of_element::<I>(len, limit).0 | 2);
+        let bad = BadIndex::new(tag_of(site), ops::cast(index), check);
+        // A part of something empty may itself only follow from a fault.
+        match len > 0 || limit == IndexLimit::RangeEnd {
+            true => bad.keep_in(&self.bad_part),
+            false => bad.keep_in(&self.bad_index),
+        }
     }
 
     #[inline(always)]
@@ -162,7 +226,7 @@ impl Faults {
 
     #[inline(always)]
     pub(crate) fn has_failed(&self) -> bool {
-        self.has_zero_divisor.get() | (self.bad_index[0].get() != 0)
+        self.has_zero_divisor.get() | (self.bad_index[0].get() | self.bad_part[0].get() != 0)
     }
 }
 
@@ -190,8 +254,7 @@ impl LaunchFaults {
             (None, bits) => Some(Fault::describe(bits).into()),
             (Some(index), _) => {
                 let program = trace();
-                let locations = program.sites.iter().map(|site| site.location);
-                Some(index.describe(locations.zip(program.describe_sites()).collect()))
+                Some(index.describe(program.sites.iter().zip(program.describe_sites()).collect()))
             }
         }
     }

@@ -13,7 +13,7 @@ use enq_core::generated::Cores;
 use enq_core::{Device, Error, Result};
 
 pub use faults::Faults;
-pub(crate) use faults::{FAULT_CHECK_PERIOD, LaunchFaults};
+pub(crate) use faults::{Check, FAULT_CHECK_PERIOD, LaunchFaults};
 pub use groups::run_groups;
 pub(crate) use isa::has_vectors;
 pub use isa::widest;

@@ -4,12 +4,12 @@
 //! A length that is the same for the whole launch is not even stored: the site's code names it, and it
 //! is looked up when the fault is reported.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use enq_core::generated::Fault;
 
 use super::Emitter;
-use crate::ir::{Id, Origin, Path, Program, Ty};
+use crate::ir::{Id, Origin, Path, Program, Rvalue, Stmt, Ty};
 
 /// The fields of a fault's code, above its [`Fault`] bits. `prelude/base.h` takes them apart.
 const NARROW: u32 = 1 << 4;
@@ -20,6 +20,8 @@ const SITE_SHIFT: u32 = 12;
 pub(super) struct Checks {
     /// By the check's value: the site's number, and its code.
     codes: HashMap<Id, (usize, u32)>,
+    /// The checks whose failure leaves an empty slice. The indices into that must not hide the cause.
+    causes: HashSet<Id>,
     /// The lengths that are the same for the whole launch, as expressions of the entry point.
     lengths: Vec<String>,
 }
@@ -44,12 +46,22 @@ impl Checks {
                 | Fault::BAD_INDEX;
             codes.insert(site.check, (number, code));
         }
-        Self { codes, lengths }
+        let stmts = program.functions.iter().flat_map(|function| &function.body);
+        let causes = stmts.flat_map(|stmt| match stmt {
+            Stmt::Define(_, Rvalue::Load(path))
+                if matches!(path.ty, Ty::Slice(..)) || path.ty.rank().is_some() =>
+            {
+                &path.checks[..]
+            }
+            _ => &[],
+        });
+        Self { codes, causes: causes.copied().collect(), lengths }
     }
 
-    /// The `#define` that the prelude needs.
+    /// The `#define`s that the prelude needs.
     pub(super) fn definition(&self) -> String {
-        format!("#define ENQ_LENGTHS {}\n", self.lengths.len())
+        let parts = if self.causes.is_empty() { "" } else { "#define ENQ_PARTS\n" };
+        format!("#define ENQ_LENGTHS {}\n{parts}", self.lengths.len())
     }
 }
 
@@ -94,6 +106,7 @@ impl Emitter<'_> {
         };
         let site = &self.program.sites[number];
         let (index, len) = (self.name(site.index), self.name(site.len));
-        format!("enq_check_index<{code}u>(cx, {holds}, {index}, {len})")
+        let kind = if self.checks.causes.contains(&check) { "part" } else { "index" };
+        format!("enq_check_{kind}<{code}u>(cx, {holds}, {index}, {len})")
     }
 }

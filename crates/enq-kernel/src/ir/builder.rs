@@ -2,8 +2,12 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::panic::Location;
 
+use enq_core::generated::IndexLimit;
+
+use super::closure::CAPTURE;
 use super::{
     Constant, Function, Id, Memory, Op, Path, Program, Root, Rvalue, Site, Step, Stmt, Ty,
 };
@@ -23,6 +27,8 @@ pub(super) struct Builder {
     arrays: Vec<(usize, TypeId, usize)>,
     /// Where in the source the place is that is being indexed.
     pub(super) location: Option<&'static Location<'static>>,
+    /// The names of the variables that each closure captures, by its function's first parameter.
+    pub(super) captures: HashMap<Id, &'static [&'static str]>,
 }
 
 thread_local! {
@@ -103,13 +109,14 @@ impl Builder {
     }
 
     pub(super) fn store(&mut self, path: Path, value: Id) {
-        self.note_change(&path);
+        self.note_change(&path, path.steps.is_empty());
         self.push(Stmt::Store(path, value));
     }
 
-    fn note_change(&mut self, path: &Path) {
+    fn note_change(&mut self, path: &Path, assigns_whole: bool) {
         if let Root::Variable(variable) = path.root {
             self.program.changed.insert(variable);
+            self.program.altered.extend((!assigns_whole).then_some(variable));
         }
     }
 
@@ -127,7 +134,7 @@ impl Builder {
     }
 
     pub(super) fn address_mut(&mut self, path: Path) -> Id {
-        self.note_change(&path);
+        self.note_change(&path, false);
         self.address(path)
     }
 
@@ -201,8 +208,13 @@ impl Builder {
 
     /// The bounds check of an index into what the source calls `name`.
     pub(super) fn in_bounds(&mut self, name: String, index: Id, len: Id) -> Id {
+        self.below(name, index, len, IndexLimit::Length)
+    }
+
+    /// [`Self::in_bounds`], where `limit` says what `len` is.
+    pub(super) fn below(&mut self, name: String, index: Id, len: Id, limit: IndexLimit) -> Id {
         let check = self.define(Ty::Bool, Rvalue::Op(Op::InBounds, vec![index, len]));
-        let site = |location| Site { check, index, len, name, location };
+        let site = |location| Site { check, index, len, name, location, limit, takes_part: false };
         self.program.sites.extend(self.location.map(site));
         check
     }
@@ -236,9 +248,15 @@ impl Builder {
         for step in &path.steps {
             let Step::Field(number) = step else { break };
             let Some((field, inner)) = ty.fields().into_iter().nth(*number) else { break };
-            (name, ty) = (format!("{name}.{field}"), inner);
+            let captured = self.captured_name(*number).filter(|_| field == CAPTURE);
+            (name, ty) = (captured.map_or_else(|| format!("{name}.{field}"), Into::into), inner);
         }
         name
+    }
+
+    /// The name of a variable that the closure which is being traced has captured.
+    fn captured_name(&self, number: usize) -> Option<&'static str> {
+        self.captures.get(self.open.last()?.params.first()?)?.get(number).copied()
     }
 
     /// The name of the place that a value was loaded from.

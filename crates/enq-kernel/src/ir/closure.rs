@@ -68,7 +68,14 @@ pub enum Use {
 const COPIED_BYTES: usize = 16;
 
 /// The name of each field of a closure's struct. No program can write it.
-const CAPTURE: &str = "(capture)";
+pub(super) const CAPTURE: &str = "(capture)";
+
+impl Ty {
+    /// Whether it is the struct of a closure that captures something.
+    pub(super) fn is_closure(&self) -> bool {
+        matches!(self, Self::Struct(own) if own.fields.iter().any(|(name, _)| *name == CAPTURE))
+    }
+}
 
 /// Whether a closure holds the address of a variable of type `ty`, and not its value.
 ///
@@ -156,6 +163,13 @@ fn add_value(variable: usize, used: u8, values: &mut Vec<Id>) {
     });
 }
 
+fn name_captures(names: &'static [&'static str]) {
+    with(|builder| {
+        let parameter = builder.open.last().and_then(|function| function.params.first());
+        builder.captures.extend(parameter.map(|parameter| (*parameter, names)));
+    });
+}
+
 fn captured(whole: usize, index: usize, ty: fn() -> Ty, used: u8) -> usize {
     untyped::place(|builder| {
         let whole: Path = builder.paths[whole].clone();
@@ -203,12 +217,12 @@ impl<List: Captures, Signature, Body: Fn() + Copy> Closure<List, Signature, Body
 }
 
 impl<List: Captures, Signature> Head<List, Signature> {
-    /// Declares the first parameter of the closure's function, and gives the variables in it.
-    pub fn captured(self) -> List::Places {
-        List::places(
-            untyped::deref(untyped::parameter(<&Closure<List, (), ()>>::ty, "captured")),
-            0,
-        )
+    /// Declares the first parameter of the closure's function, and gives the variables in it, which the
+    /// source calls `names`.
+    pub fn captured(self, names: &'static [&'static str]) -> List::Places {
+        let parameter = untyped::parameter(<&Closure<List, (), ()>>::ty, "captured");
+        name_captures(names);
+        List::places(untyped::deref(parameter), 0)
     }
 
     /// Only for code that never runs.

@@ -7,6 +7,7 @@
 mod builder;
 mod closure;
 mod handles;
+mod lineage;
 mod matrix;
 mod method;
 mod op;
@@ -52,6 +53,8 @@ pub(crate) struct Program {
     pub(crate) local_bytes: usize,
     /// The variables that may change after they are declared.
     pub(crate) changed: HashSet<Id>,
+    /// Those of them that may change in parts or through a reference, and not only by assignment as a whole.
+    pub(crate) altered: HashSet<Id>,
     /// Those of its `Reducer` parameters, in order.
     pub(crate) reductions: Vec<ReductionFunctions>,
     /// Its bounds checks.

@@ -5,6 +5,8 @@
 
 use std::panic::Location;
 
+use enq_core::generated::IndexLimit;
+
 use super::builder::{Builder, with};
 use super::{Expr, Id, Memory, Numeric, Op, Path, Relation, Root, Rvalue, Step, Stmt, Ty, Typed};
 
@@ -30,7 +32,10 @@ pub fn part<T: Typed>(op: PartOp, args: &[Id], site: &'static Location<'static>)
 fn untyped(ty: fn() -> Ty, op: PartOp, args: &[Id], site: &'static Location<'static>) -> Id {
     with(|builder| {
         builder.location = Some(site);
-        builder.part_op(op, args, ty()).unwrap_or_else(|| {
+        let earlier = builder.program.sites.len();
+        let part = builder.part_op(op, args, ty());
+        builder.program.sites[earlier..].iter_mut().for_each(|own| own.takes_part = true);
+        part.unwrap_or_else(|| {
             builder.problem(&format!("{op:?} is not in the kernel language for this type"));
             builder.usize(0)
         })
@@ -72,6 +77,15 @@ struct Tensor {
     first: Id,
     sizes: Vec<Id>,
     strides: Vec<Id>,
+}
+
+/// What an index or an end of a range is checked against.
+#[derive(Clone, Copy)]
+struct Bound<'a> {
+    /// What the source calls the whole.
+    name: &'a str,
+    len: Id,
+    limit: IndexLimit,
 }
 
 /// What a part keeps of one axis.
@@ -225,8 +239,13 @@ impl Builder {
     }
 
     /// Checks an end of a range, which unlike an index may equal `len`, and gives it as a `usize`.
-    fn up_to(&mut self, name: &str, end: Id, len: Id, checks: &mut Vec<Id>) -> Id {
-        let (below, end) = (self.in_bounds(name.into(), end, len), self.cast(end, Ty::USIZE));
+    fn up_to(
+        &mut self,
+        end: Id,
+        Bound { name, len, limit }: Bound<'_>,
+        checks: &mut Vec<Id>,
+    ) -> Id {
+        let (below, end) = (self.below(name.into(), end, len, limit), self.cast(end, Ty::USIZE));
         let equal = self.define(Ty::Bool, Rvalue::Op(Op::Compare(Relation::Eq), vec![end, len]));
         let check = self.arithmetic(Numeric::Or, below, equal);
         if let Some(site) = self.program.sites.last_mut().filter(|site| site.check == below) {
@@ -239,27 +258,28 @@ impl Builder {
     /// The first index that `cut` keeps, unless that is always 0; and how many, if it keeps the axis.
     fn within(
         &mut self,
-        name: &str,
         cut: Cut,
-        len: Id,
+        bound: Bound<'_>,
         checks: &mut Vec<Id>,
     ) -> (Option<Id>, Option<Id>) {
+        let Bound { name, len, limit } = bound;
+        let range_end = |len| Bound { name, len, limit: IndexLimit::RangeEnd };
         let (start, end) = match cut {
             Cut::Whole => return (None, Some(len)),
             Cut::At(index) => {
-                checks.push(self.in_bounds(name.into(), index, len));
+                checks.push(self.below(name.into(), index, len, limit));
                 return (Some(index), None);
             }
-            Cut::From(start) => (start, len),
-            Cut::Until(start, end) => (start, self.up_to(name, end, len, checks)),
+            Cut::From(start) => (start, bound),
+            Cut::Until(start, end) => (start, range_end(self.up_to(end, bound, checks))),
             Cut::Through(start, last) => {
-                checks.push(self.in_bounds(name.into(), last, len));
+                checks.push(self.below(name.into(), last, len, limit));
                 let (last, one) = (self.cast(last, Ty::USIZE), self.usize(1));
-                (start, self.arithmetic(Numeric::Add, last, one))
+                (start, range_end(self.arithmetic(Numeric::Add, last, one)))
             }
         };
-        let start = self.up_to(name, start, end, checks);
-        (Some(start), Some(self.arithmetic(Numeric::Sub, end, start)))
+        let start = self.up_to(start, end, checks);
+        (Some(start), Some(self.arithmetic(Numeric::Sub, end.len, start)))
     }
 
     /// The offset of a part, and the size and the stride of each axis that it keeps.
@@ -270,8 +290,10 @@ impl Builder {
         checks: &mut Vec<Id>,
     ) -> Option<(Id, Vec<(Id, Id)>)> {
         let (mut offset, mut kept) = (None, Vec::new());
-        for ((cut, size), stride) in cuts.iter().zip(&tensor.sizes).zip(&tensor.strides) {
-            let (start, len) = self.within(&tensor.name, *cut, *size, checks);
+        for (axis, (cut, stride)) in cuts.iter().zip(&tensor.strides).enumerate() {
+            let limit = IndexLimit::of_axis(axis, tensor.sizes.len());
+            let bound = Bound { name: &tensor.name, len: tensor.sizes[axis], limit };
+            let (start, len) = self.within(*cut, bound, checks);
             kept.extend(len.map(|len| (len, *stride)));
             if let Some(start) = start {
                 let steps = self.cast(start, OFFSET);
@@ -296,7 +318,8 @@ impl Builder {
 
     fn subslice(&mut self, whole: Path, cut: Cut, output: Ty) -> Option<Id> {
         let (name, len, mut checks) = (self.name_of(&whole), self.len(whole.clone()), Vec::new());
-        let (Some(start), Some(len)) = self.within(&name, cut, len, &mut checks) else {
+        let bound = Bound { name: &name, len, limit: IndexLimit::Length };
+        let (Some(start), Some(len)) = self.within(cut, bound, &mut checks) else {
             return None;
         };
         let is_array = matches!(whole.ty, Ty::Array(..));

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::panic::Location;
 
-use enq_core::generated::IndexSite;
+use enq_core::generated::{IndexLimit, IndexSite};
 
-use super::{Constant, Id, Op, Program, Root, Rvalue, Step, Stmt, Ty};
+use super::{Constant, Id, Op, Path, Program, Root, Rvalue, Step, Stmt, Ty};
 
 /// A bounds check in the kernel's source.
 pub(crate) struct Site {
@@ -16,6 +16,9 @@ pub(crate) struct Site {
     /// What is indexed, as the source names it. It is empty for a temporary.
     pub(crate) name: String,
     pub(crate) location: &'static Location<'static>,
+    pub(crate) limit: IndexLimit,
+    /// Whether it is a check of a range or a row that is taken, and not of an element.
+    pub(crate) takes_part: bool,
 }
 
 /// Where a value comes from, if it is the same for the whole launch.
@@ -30,15 +33,18 @@ pub(crate) enum Origin {
 
 /// How each value of a program is made.
 pub(crate) struct Origins<'a> {
-    program: &'a Program,
-    definitions: HashMap<Id, &'a Rvalue>,
+    pub(super) program: &'a Program,
+    pub(super) definitions: HashMap<Id, &'a Rvalue>,
     /// For a variable, its first value. For a function's parameter, what each call passes.
-    sources: HashMap<Id, Vec<Id>>,
+    pub(super) sources: HashMap<Id, Vec<Id>>,
+    /// The values that are later assigned to the whole of a variable.
+    pub(super) assignments: HashMap<Id, Vec<Id>>,
 }
 
 impl Program {
     pub(crate) fn origins(&self) -> Origins<'_> {
         let (mut definitions, mut sources) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut assignments = HashMap::<_, Vec<_>>::new();
         for stmt in self.functions.iter().flat_map(|function| &function.body) {
             match stmt {
                 Stmt::Define(_, Rvalue::Call(callee, args)) => {
@@ -48,40 +54,45 @@ impl Program {
                 }
                 Stmt::Define(id, rvalue) => _ = definitions.insert(*id, rvalue),
                 Stmt::Declare(id, Some(first)) => sources.entry(*id).or_default().push(*first),
+                Stmt::Store(Path { root: Root::Variable(id), steps, .. }, value)
+                    if steps.is_empty() =>
+                {
+                    assignments.entry(*id).or_default().push(*value);
+                }
                 _ => {}
             }
         }
-        Origins { program: self, definitions, sources }
+        Origins { program: self, definitions, sources, assignments }
     }
 
     /// Each of [`Program::sites`], for messages.
     pub(crate) fn describe_sites(&self) -> Vec<IndexSite> {
         let origins = self.origins();
         let describe = |site: &Site| {
-            let own = site.name.split('.').next().unwrap_or_default();
-            let argument = match origins.of(site.len) {
-                Some(Origin::Argument(number, _) | Origin::Length(number, _)) => {
-                    self.values[self.parameters()[number].0].1
-                }
-                _ => own,
-            };
+            let (lineage, own) = (origins.lineage(site.len), site.name.split('.').next());
+            let argument = lineage.argument().map(|number| self.parameters()[number]);
+            let argument = argument.map(|id| self.values[id.0].1).filter(|name| !name.is_empty());
+            let part = if lineage.is_part { "a part of " } else { "" };
             let name = match (site.name.as_str(), argument) {
-                ("", "") => None,
-                ("", name) => Some(format!("`{name}`")),
-                (name, _) if argument == own => Some(format!("`{name}`")),
-                (name, _) => Some(format!("`{name}` (the argument `{argument}`)")),
+                ("", None) => None,
+                ("", Some(argument)) => Some(format!("{part}`{argument}`")),
+                (name, Some(argument)) if lineage.is_part || own != Some(argument) => {
+                    Some(format!("`{name}` ({part}the argument `{argument}`)"))
+                }
+                (name, _) => Some(format!("`{name}`")),
             };
             IndexSite {
                 names: name.into_iter().collect(),
                 place: format!("{}:{}", site.location.file(), site.location.line()),
                 is_signed: matches!(self.ty(site.index), Ty::Int { signed: true, .. }),
+                limit: site.limit,
             }
         };
         self.sites.iter().map(describe).collect()
     }
 
     /// Those of the kernel's body.
-    fn parameters(&self) -> &[Id] {
+    pub(super) fn parameters(&self) -> &[Id] {
         self.functions.last().map_or(&[], |body| &body.params)
     }
 }

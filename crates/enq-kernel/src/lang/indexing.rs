@@ -10,14 +10,15 @@ use std::ops::{Deref, DerefMut, Range};
 use std::panic::Location;
 
 use enq_core::Element;
+use enq_core::generated::IndexLimit;
 
 use super::memory::{load_cell, store_cell, store_part_of_cell};
 use super::{Atomic, AtomicType, Atomics, Cells, Local, NdCells};
-use crate::cpu::Faults;
+use crate::cpu::{Check, Faults};
 use crate::ir::Expr;
 use crate::types::Owned;
 pub use crate::types::associated::__Type;
-use crate::types::ops::Real;
+use crate::types::ops::{self, Real};
 use crate::{Int, VecN, Width};
 
 /// The type of an index, or of its [`Expr`]. Once rustc has seen the whole function, `__default` makes
@@ -94,14 +95,41 @@ impl<'f> __Access<'f> {
 
     /// Returns `index` if it is below `len`, and otherwise records a fault.
     #[inline(always)]
-    pub(crate) fn check(&self, index: impl Int, len: usize) -> Option<usize> {
+    pub(crate) fn check<I: Int>(&self, index: I, len: usize) -> Option<usize> {
         if self.is_trusted {
-            let index = crate::types::ops::cast(index);
+            let index = ops::cast(index);
             // SAFETY: the promise to `trusting`.
             unsafe { std::hint::assert_unchecked(index < len) };
             return Some(index);
         }
-        self.faults.check(index, len, self.site)
+        // A negative index becomes huge.
+        let index: u64 = ops::cast(index);
+        if index < len as u64 {
+            return Some(index as usize);
+        }
+        self.fail(index, Check::of_element::<I>(len, IndexLimit::Length));
+        None
+    }
+
+    /// [`Self::check`], for the index or an end of the range of a part.
+    #[inline(always)]
+    pub(super) fn check_part(
+        &self,
+        index: impl Int,
+        len: usize,
+        limit: IndexLimit,
+    ) -> Option<usize> {
+        if ops::cast::<_, u64>(index) < len as u64 {
+            return Some(ops::cast(index));
+        }
+        self.faults.bad_part(index, len, limit, self.site);
+        None
+    }
+
+    /// Records that `index` has failed the `check` of an element.
+    #[inline(always)]
+    pub(super) fn fail(&self, index: u64, check: Check) {
+        self.faults.bad_element(index, check, self.site);
     }
 
     /// Whether every index into an array so far was good. Cells may lie behind one.

@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::panic::Location;
 
+use enq_core::generated::IndexLimit;
+
 use super::indexing::__Access;
 use super::strided::{Axes, Shaped, for_each_rank};
 use super::{Atomics, Cells, Local, NdCells, NdSlice};
@@ -24,44 +26,52 @@ type Site = &'static Location<'static>;
 pub trait Cut: Copy {
     const KEEPS_AXIS: bool = true;
 
-    /// It is `None`, and a fault, unless it lies within `len`.
-    fn within(self, len: usize, access: &__Access<'_>) -> Option<Range<usize>>;
+    /// It is `None`, and a fault, unless it lies within `len`, which `limit` describes.
+    fn within(self, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<Range<usize>>;
 }
 
 /// Checks an end of a range, which unlike an index may equal `len`.
 #[inline(always)]
-fn up_to(end: impl Int, len: usize, access: &__Access<'_>) -> Option<usize> {
-    if ops::cast::<_, u64>(end) == len as u64 { Some(len) } else { access.check(end, len) }
+fn up_to(end: impl Int, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<usize> {
+    if ops::cast::<_, u64>(end) == len as u64 {
+        Some(len)
+    } else {
+        access.check_part(end, len, limit)
+    }
 }
 
 impl<I: Int> Cut for I {
     const KEEPS_AXIS: bool = false;
 
     #[inline(always)]
-    fn within(self, len: usize, access: &__Access<'_>) -> Option<Range<usize>> {
-        let index = access.check(self, len)?;
+    fn within(self, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<Range<usize>> {
+        let index = access.check_part(self, len, limit)?;
         Some(index..index + 1)
     }
 }
 
 impl<A: Int> Cut for (A,) {
     #[inline(always)]
-    fn within(self, len: usize, access: &__Access<'_>) -> Option<Range<usize>> {
-        Some(up_to(self.0, len, access)?..len)
+    fn within(self, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<Range<usize>> {
+        Some(up_to(self.0, len, limit, access)?..len)
     }
 }
 
 impl<A: Int, B: Int> Cut for (A, B) {
     #[inline(always)]
-    fn within(self, len: usize, access: &__Access<'_>) -> Option<Range<usize>> {
-        (self.0,).within(up_to(self.1, len, access)?, access)
+    fn within(self, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<Range<usize>> {
+        (self.0,).within(up_to(self.1, len, limit, access)?, IndexLimit::RangeEnd, access)
     }
 }
 
 impl<A: Int, B: Int> Cut for (A, [B; 1]) {
     #[inline(always)]
-    fn within(self, len: usize, access: &__Access<'_>) -> Option<Range<usize>> {
-        (self.0,).within(access.check(self.1[0], len)? + 1, access)
+    fn within(self, len: usize, limit: IndexLimit, access: &__Access<'_>) -> Option<Range<usize>> {
+        (self.0,).within(
+            access.check_part(self.1[0], len, limit)? + 1,
+            IndexLimit::RangeEnd,
+            access,
+        )
     }
 }
 
@@ -90,7 +100,8 @@ macro_rules! cuts {
                 };
                 let (mut offset, mut part, mut kept) = (0_isize, Axes::EMPTY, 0);
                 $(
-                    let range = self.$axis.within(whole.sizes[$axis], access)?;
+                    let limit = IndexLimit::of_axis($axis, $rank);
+                    let range = self.$axis.within(whole.sizes[$axis], limit, access)?;
                     offset = offset.wrapping_add(whole.distance($axis, range.start));
                     if $cut::KEEPS_AXIS {
                         (part.sizes[kept], part.strides[kept]) = (range.end - range.start, whole.strides[$axis]);
@@ -130,7 +141,7 @@ impl<'a, T> Sliceable for &'a [T] {
 
     #[inline(always)]
     fn __subslice(self, cut: impl Cut, access: &__Access<'_>) -> &'a [T] {
-        match cut.within(self.len(), access) {
+        match cut.within(self.len(), IndexLimit::Length, access) {
             Some(range) => self.get(range).unwrap_or_default(),
             None => &[],
         }
@@ -166,7 +177,7 @@ macro_rules! handles {
 
             #[inline(always)]
             fn __subslice(self, cut: impl Cut, access: &__Access<'_>) -> Self {
-                let Range { start, end } = cut.within(self.len, access).unwrap_or(0..0);
+                let Range { start, end } = cut.within(self.len, IndexLimit::Length, access).unwrap_or(0..0);
                 Self { ptr: self.ptr.wrapping_add(start), len: end - start }
             }
         })*

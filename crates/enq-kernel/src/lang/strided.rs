@@ -3,11 +3,12 @@
 use std::panic::Location;
 
 use enq_core::Element;
+use enq_core::generated::IndexLimit;
 
 use super::indexing::{__Access, __Stored, __Update, __Value, zero};
 use super::memory::load_cell;
 use super::{Atomic, AtomicType, Cells, Shared};
-use crate::cpu::Faults;
+use crate::cpu::{Check, Faults};
 use crate::ir::{Memory, Ty};
 use crate::types::places::Indexable;
 use crate::types::{handle_type, ops, owned};
@@ -84,11 +85,6 @@ impl<I: Int> Coordinates<1> for I {
     }
 }
 
-#[inline(always)]
-fn is_signed<I: Int>() -> bool {
-    ops::cast::<_, I>(-1_i8) < I::ZERO
-}
-
 macro_rules! coordinates {
     ($($rank:literal: ($($index:ident $axis:tt)*))*) => {$(
         impl<$($index: Int),*> Coordinates<$rank> for ($($index,)*) {
@@ -97,16 +93,13 @@ macro_rules! coordinates {
                 let is_inside = true $(& (ops::cast::<_, usize>(self.$axis) < axes.sizes[$axis]))*;
                 if !is_inside {
                     // One record of a fault for all axes keeps a loop simple enough to vectorise.
-                    let mut bad = (0_u64, 0);
-                    $(if ops::cast::<_, usize>(self.$axis) >= axes.sizes[$axis] {
-                        bad = (ops::cast(self.$axis), axes.sizes[$axis]);
+                    let mut bad = (0, Check::default());
+                    // The first axis needs no test: it is the bad one unless another is.
+                    $(if $axis == 0 || ops::cast::<_, usize>(self.$axis) >= axes.sizes[$axis] {
+                        let limit = IndexLimit::of_axis($axis, $rank);
+                        bad = (ops::cast(self.$axis), Check::of_element::<$index>(axes.sizes[$axis], limit));
                     })*
-                    // SAFETY: the condition has held for some axis.
-                    unsafe { std::hint::assert_unchecked(bad.0 >= bad.1 as u64) };
-                    match false $(| is_signed::<$index>())* {
-                        true => access.check(bad.0.cast_signed(), bad.1),
-                        false => access.check(bad.0, bad.1),
-                    };
+                    access.fail(bad.0, bad.1);
                 }
                 let offset = 0_isize $(.wrapping_add(axes.distance($axis, ops::cast(self.$axis))))*;
                 is_inside.then_some(offset)

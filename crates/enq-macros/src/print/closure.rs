@@ -52,6 +52,8 @@ impl Printer<'_> {
         }));
         let captured =
             nest(closure.captures.iter().map(|own| variable(own.variable).to_token_stream()));
+        let captured_names =
+            closure.captures.iter().map(|own| self.body.locals[own.variable.0].name.to_string());
         let written =
             |ty: &Option<syn::Type>| ty.as_ref().map_or(quote!(_), ToTokens::to_token_stream);
         let (ids, types): (Vec<_>, Vec<_>) =
@@ -66,7 +68,7 @@ impl Printer<'_> {
             quote! {
                 let #head = #own.0;
                 #own.define(move || {
-                    let #captured = #head.captured();
+                    let #captured = #head.captured(&[#(#captured_names),*]);
                     #(let #params = #rt::ir::parameter::<#types>(#names);)*
                     #scope
                     let #exit = #rt::ir::Exit::<#output>::new();

@@ -63,6 +63,10 @@ struct enq_context {
   bool has_looked;  // Whether one of its loops has looked for a fault of an earlier kernel.
   bool is_team_whole = true;  // Whether no fault can have ended a part of its team: see `enq_matrix_muster`.
   enq_bad_index bad;
+#ifdef ENQ_PARTS
+  u32 part_code = 0;  // That of the first bad range or row. It is reported, and not the indices into the empty part.
+  enq_bad_index bad_part;
+#endif
   u64 lengths[1 + ENQ_LENGTHS];  // From 1 on, the lengths that are the same for the whole launch.
   // It leaves the last two unset, which saves every work-item a few stores.
   __device__ __forceinline__ enq_context(const enq_launch& launch, u32 = 0, bool = false, bool = false) : launch(launch), faults(0), publishes(false), has_looked(false) {}
@@ -112,13 +116,21 @@ static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults,
 
 // It chooses with masks. A choice between two fields would become one between their addresses, and
 // force the whole context from registers into memory.
-ENQ_FN void enq_report_own_faults(const enq_context& cx) {
-  const u32 own_slot = cx.faults >> 5 & 127;
-  const u64 is_narrow = 0ull - (cx.faults >> 4 & 1);
-  u64 length = cx.bad.length & (0ull - (own_slot == 0));
+ENQ_FN void enq_report_index(const enq_context& cx, u32 faults, const enq_bad_index& bad) {
+  const u32 own_slot = faults >> 5 & 127;
+  const u64 is_narrow = 0ull - (faults >> 4 & 1);
+  u64 length = bad.length & (0ull - (own_slot == 0));
 #pragma unroll
   for (u32 slot = 1; slot <= ENQ_LENGTHS; ++slot) length |= cx.lengths[slot] & (0ull - (own_slot == slot));
-  enq_report_faults(cx.launch, cx.faults, (cx.bad.narrow_index & is_narrow) | (cx.bad.index & ~is_narrow), length);
+  enq_report_faults(cx.launch, faults, (bad.narrow_index & is_narrow) | (bad.index & ~is_narrow), length);
+}
+
+// Only the first report of a launch counts.
+ENQ_FN void enq_report_own_faults(const enq_context& cx) {
+#ifdef ENQ_PARTS
+  if (cx.part_code) enq_report_index(cx, cx.part_code, cx.bad_part);
+#endif
+  enq_report_index(cx, cx.faults, cx.bad);
 }
 
 ENQ_FN void enq_report(const enq_context& cx) {
@@ -127,14 +139,28 @@ ENQ_FN void enq_report(const enq_context& cx) {
   if (cx.faults) enq_report_own_faults(cx);
 }
 
+template <u32 CODE> ENQ_FN void enq_keep_index(enq_bad_index& bad, u64 index, u64 length) {
+  if (CODE & 16) bad.narrow_index = (u32)index; else bad.index = index;
+  if ((CODE >> 5 & 127) == 0) bad.length = length;
+}
+
 template <u32 CODE> ENQ_FN bool enq_check_index(enq_context& cx, bool holds, u64 index, u64 length) {
   if (!holds) {
     cx.faults = CODE;
-    if (CODE & 16) cx.bad.narrow_index = (u32)index; else cx.bad.index = index;
-    if ((CODE >> 5 & 127) == 0) cx.bad.length = length;
+    enq_keep_index<CODE>(cx.bad, index, length);
   }
   return holds;
 }
+
+#ifdef ENQ_PARTS
+template <u32 CODE> ENQ_FN bool enq_check_part(enq_context& cx, bool holds, u64 index, u64 length) {
+  if (!holds & (cx.part_code == 0)) {
+    cx.faults = cx.part_code = CODE;
+    enq_keep_index<CODE>(cx.bad_part, index, length);
+  }
+  return holds;
+}
+#endif
 
 ENQ_FN bool enq_check(enq_context& cx, bool holds, u32 fault) {
   cx.faults |= holds ? 0 : fault;
