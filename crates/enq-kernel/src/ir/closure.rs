@@ -182,7 +182,10 @@ fn captured(whole: usize, index: usize, ty: fn() -> Ty, used: u8) -> usize {
 }
 
 /// What is known of a closure before its body, and what that body may use.
-pub struct Head<List, Signature>(PhantomData<fn(List, Signature) -> (List, Signature)>);
+pub struct Head<List, Signature>(
+    PhantomData<fn(List) -> List>,
+    PhantomData<fn(Signature) -> Signature>,
+);
 
 /// The type of a closure. `Body` is a Rust closure without data, which builds its function.
 pub struct Closure<List, Signature, Body>(pub Head<List, Signature>, PhantomData<fn() -> Body>);
@@ -203,7 +206,7 @@ pub(crate) use always_copy;
 always_copy!(Head<List, Signature> Closure<List, Signature, Body>);
 
 impl<List: Captures, Signature, Body: Fn() + Copy> Closure<List, Signature, Body> {
-    pub const NEW: Self = Self(Head(PhantomData), PhantomData);
+    pub const NEW: Self = Self(Head(PhantomData, PhantomData), PhantomData);
 
     pub fn capture(self, captures: List) -> Expr<Self> {
         let mut values = Vec::new();
