@@ -1,6 +1,5 @@
 //! A range takes the part of a slice that it takes in Rust, and is a fault where Rust would panic.
 
-use enq_core::prelude::*;
 use enq_kernel::Kernel;
 use enq_kernel::MemoryOrder::Relaxed;
 use enq_kernel::prelude::*;

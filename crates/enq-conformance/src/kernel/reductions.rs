@@ -207,7 +207,8 @@ fn long_sums_and_sums_of_16_bit_floats_are_accurate(target: &Target) -> Checked 
     // One chain of additions would be wrong by a hundredth.
     let sum = f64::from(sum_of(&q, [len, 1, 1], &q.filled(len, 0.1_f32)?)?);
     let error = (sum / (f64::from(0.1_f32) * len as f64) - 1.0).abs();
-    ensure!(error < 1e-6, "the sum is {sum}, with a relative error of {error}");
+    let is_accurate = error < 1e-6;
+    ensure!(is_accurate, "the sum is {sum}, with a relative error of {error}");
 
     // In `f16`, the partial sums would overflow.
     let halves: Vec<_> =

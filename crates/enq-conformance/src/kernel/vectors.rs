@@ -3,7 +3,7 @@
 use enq_kernel::prelude::*;
 use enq_kernel::{Kernel, Mask, Vec16, W4};
 
-use super::table::{Rounded, Sample};
+use super::table::Rounded;
 use crate::Target;
 use crate::check::{Checked, ensure};
 

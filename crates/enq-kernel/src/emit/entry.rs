@@ -116,7 +116,7 @@ impl Emitter<'_> {
             self.find_own_item(form, &params, &own_item, axes);
         }
         self.line("enq_wait_for_inputs(launch);");
-        self.line("enq_context cx = {launch, 0, false, false};");
+        self.line("enq_context cx(launch);");
         self.shared_arguments(&params);
         self.note_lengths();
         match form {

@@ -58,7 +58,7 @@ impl Emitter<'_> {
         // This names the part of the prelude that every kernel with a `Group` needs.
         self.line("(void)enq_own_item();");
         self.line("enq_wait_for_inputs(launch);");
-        self.line("enq_context cx = {launch};");
+        self.line("enq_context cx(launch);");
         self.line(format!("{}(cx{args});", self.function_name(program.functions.len() - 1)));
         self.line("}");
     }

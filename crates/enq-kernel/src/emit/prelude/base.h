@@ -69,7 +69,7 @@ struct enq_context {
 #endif
   u64 lengths[1 + ENQ_LENGTHS];  // From 1 on, the lengths that are the same for the whole launch.
   // It leaves the last two unset, which saves every work-item a few stores.
-  __device__ __forceinline__ enq_context(const enq_launch& launch, u32 = 0, bool = false, bool = false) : launch(launch), faults(0), publishes(false), has_looked(false) {}
+  __device__ __forceinline__ enq_context(const enq_launch& launch) : launch(launch), faults(0), publishes(false), has_looked(false) {}
 };
 
 // Makes a small kernel work out `digest` before it waits, and so takes that and the first loads of its
