@@ -96,3 +96,42 @@ fn recursion_through_methods_and_arguments_is_refused() {
     let error = q.launch(1, top_bit(&mut q.zeros(1).unwrap())).unwrap_err().to_string();
     assert!(error.contains("`halve` is recursive"), "{error}");
 }
+
+#[test]
+fn a_method_with_a_built_in_name_cannot_hide_a_release_from_a_split_kernel() {
+    #[derive(Clone, Copy, KernelParam)]
+    struct Flag {
+        word: Atomics<u32>,
+    }
+
+    #[device_fn]
+    impl Flag {
+        fn max(&self, value: u32) -> u32 {
+            self.word[0].fetch_max(value, MemoryOrder::Release)
+        }
+
+        fn min(&self, value: u32) -> u32 {
+            self.word[0].fetch_min(value, MemoryOrder::Relaxed)
+        }
+    }
+
+    #[kernel]
+    fn publish(g: Group, data: Cells<u32>, word: Atomics<u32>) {
+        data[g.global_id(0)] = 7;
+        let flag = Flag { word };
+        let _ = flag.max(1);
+    }
+
+    #[kernel]
+    fn lower(_g: Group, word: Atomics<u32>) {
+        let flag = Flag { word };
+        let _ = flag.min(3);
+    }
+
+    let (q, range) = (Queue::new(&enq_cpu::device().unwrap()).unwrap(), NdRange::new(4, 4));
+    let (mut data, mut word) = (q.zeros(4).unwrap(), q.filled(1, 9).unwrap());
+    let error = q.launch(range, publish(&mut data, &mut word)).unwrap_err().to_string();
+    assert!(error.contains("the method `max`") && error.contains("rename it"), "{error}");
+    q.launch(range, lower(&mut word)).unwrap();
+    assert_eq!(q.download(&word).unwrap().wait().unwrap(), [3]);
+}

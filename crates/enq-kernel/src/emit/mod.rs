@@ -78,6 +78,9 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
         depth: 0,
         problems: program.problems.clone(),
     };
+    if entry.form == Form::Groups && !program.is_unchecked {
+        emitter.problems.extend(program.namesake_problem());
+    }
     if emitter.problems.is_empty() {
         (0..program.functions.len()).for_each(|index| emitter.function(index));
         if program.is_unchecked { emitter.unchecked_entry(entry) } else { emitter.entry(entry) }

@@ -171,6 +171,11 @@ fn operands(receiver: Option<Id>, args: &[Id]) -> Vec<Id> {
     receiver.into_iter().chain(args.iter().map(operand)).collect()
 }
 
+/// Notes that `result` is that of a call by the name of one of the language's methods.
+pub fn note_namesake(result: Id) {
+    with(|builder| builder.program.namesakes.push(result));
+}
+
 /// Names the function that is being built.
 pub fn name_function(name: &'static str) {
     with(|builder| builder.current(|function| function.name = name));

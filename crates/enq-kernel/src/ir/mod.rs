@@ -10,6 +10,7 @@ mod handles;
 mod lineage;
 mod matrix;
 mod method;
+mod namesakes;
 mod op;
 mod parts;
 pub mod pattern;
@@ -30,7 +31,7 @@ pub use handles::{
 };
 pub(crate) use matrix::Operand;
 pub use matrix::{MatrixOp, indexing_op};
-pub use method::{Method, Traced, TypeOf, name_function};
+pub use method::{Method, Traced, TypeOf, name_function, note_namesake};
 pub use op::{AtomicOp, Collective, Numeric, Op, Position, Relation, VectorOp};
 pub use parts::{PartOp, part};
 pub use reduction::contribute;
@@ -59,6 +60,8 @@ pub(crate) struct Program {
     pub(crate) reductions: Vec<ReductionFunctions>,
     /// Its bounds checks.
     pub(crate) sites: Vec<Site>,
+    /// The results of calls of the program's methods that have the name of one of the language's.
+    pub(crate) namesakes: Vec<Id>,
     /// What rustc accepted but the language lacks.
     pub(crate) problems: Vec<String>,
     /// Whether its launch is `unsafe`, and promises that it has no fault and no race.

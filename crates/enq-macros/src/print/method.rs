@@ -242,12 +242,16 @@ impl Printer<'_> {
             };
             checks.extend(operands.iter().map(check));
         }
+        let noted = builtin
+            .filter(|(op, _)| !crate::lower::is_atomic(op))
+            .map(|_| quote!(#rt::ir::note_namesake(#result.id());));
         self.with_gpu_arguments(args, |args| {
             quote!(({
                 let #callee = #gate.pass(#rt::ir::Method::NEW);
                 #setup #(let #names = #args;)*
                 let #result = #callee.call(#passed, &[#(#names.id()),*], |#ids| #built);
                 if false { loop {} #result.is(#typed); #({ #checks })* }
+                #noted
                 #result
             }))
         })
