@@ -103,7 +103,12 @@ impl Origins<'_> {
         match self.definitions.get(&id)? {
             Rvalue::Constant(Constant::Bits(bits)) => Some(Origin::Constant(*bits)),
             Rvalue::Op(Op::Len, args) => match self.of(*args.first()?)? {
-                Origin::Argument(number, fields) => Some(Origin::Length(number, fields)),
+                Origin::Argument(number, fields) => match self.type_of(number, &fields)? {
+                    Ty::Slice(..) => Some(Origin::Length(number, fields)),
+                    // A reference to it may have become a slice.
+                    Ty::Array(_, len) => Some(Origin::Constant(len as u64)),
+                    _ => None,
+                },
                 // An array of local memory, for which its length stands.
                 length => Some(length),
             },
@@ -124,6 +129,12 @@ impl Origins<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The type of the kernel's parameter with this number, or of a field of it.
+    fn type_of(&self, number: usize, fields: &[usize]) -> Option<Ty> {
+        let whole = self.program.ty(*self.program.parameters().get(number)?).clone();
+        fields.iter().try_fold(whole, |ty, field| Some(ty.fields().into_iter().nth(*field)?.1))
     }
 
     fn of_variable(&self, variable: Id) -> Option<Origin> {
