@@ -259,6 +259,15 @@ fn only_the_host_tasks_wait_for_the_device<T: Number>(rig: &mut Rig<T>) -> Check
             q.wait()?;
             let gate = Gate::hold(q)?;
             enqueue(q, &mut work)?;
+            // Just after a host task, its thread may still have the stream, and issues these commands.
+            let start = std::time::Instant::now();
+            while tells_them_apart
+                && !is_host_task
+                && q.stats().held > 0
+                && start.elapsed().as_secs() < 2
+            {
+                std::thread::yield_now();
+            }
             let is_held = q.stats().held > 0;
             gate.open().map_err(|_| format!("`{name}` waited for earlier work"))?;
             ensure!(!tells_them_apart || is_held == is_host_task, "`{name}` is held: {is_held}");
