@@ -50,8 +50,9 @@ struct enq_bad_index {
   u32 narrow_index = 0;
   u64 index = 0, length = 0;
 #else
-  volatile u32 narrow_index;
-  volatile u64 index, length;
+  // Written as a half and read whole, it stays in memory, and no register waits to be moved into it.
+  union { volatile u32 narrow_index; volatile u64 index; };
+  volatile u64 length;
 #endif
 };
 
