@@ -21,7 +21,9 @@ mod scope;
 mod sync;
 mod worker;
 
-// Addresses and shapes.
+// Addresses, shapes and kernels, as plain data.
+#[doc(hidden)]
+pub mod fusion;
 mod raw;
 
 // Ordering.

@@ -4,6 +4,7 @@ mod capture;
 mod graph;
 mod keys;
 mod lru;
+mod plan;
 mod policy;
 
 use std::ops::Range;

@@ -1,0 +1,30 @@
+//! A plan: what the device runs in place of a [`Program`](super::Program)'s commands.
+
+use crate::fusion::FusedKernel;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// Running them one after another is valid too. A command that is in no step has no effect.
+    pub(crate) steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    /// Independent launches of one kernel, which become one launch. Most steps have one unit.
+    pub(crate) units: Vec<Unit>,
+    /// The step follows the earlier steps of this branch.
+    pub(crate) branch: u8,
+    /// The earlier steps of other branches that it follows too.
+    pub(crate) after: Vec<u32>,
+    /// Whether nothing that may still be running when it starts writes what its kernel loads early.
+    /// The views of a fused kernel say so for themselves.
+    pub(crate) loads_early: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Unit {
+    /// The command with this index, as it was submitted.
+    Command(u32),
+    /// A fused kernel, and the index of each member's command.
+    Fused(FusedKernel, Vec<u32>),
+}

@@ -1,0 +1,12 @@
+//! The hook between the planner and `enq-kernel`. Not part of the API.
+//!
+//! The core knows no IR. `enq-kernel` tells it the [`KernelFacts`] of each kernel that it loads. The
+//! planner answers with a [`FusedKernel`], and asks the [`Fuser`] for its code.
+
+mod code;
+mod facts;
+mod kernel;
+
+pub use code::{FusedCode, Fuser, Input, InputSource};
+pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
+pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
