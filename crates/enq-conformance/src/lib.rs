@@ -41,6 +41,7 @@ mod batch;
 mod case;
 mod check;
 mod fixture;
+mod fusion;
 mod kernel;
 pub mod operators;
 mod planted;
@@ -66,15 +67,24 @@ pub use soak::{Level, Soak, soak};
 /// Every case of the suite.
 pub fn cases() -> Vec<Case> {
     let programs: &[&[Case]] = &[&[program::CASE]];
-    [programs, queue::CASES, kernel::CASES, progress::CASES, batch::CASES, stress::CASES]
-        .concat()
-        .concat()
+    [
+        programs,
+        queue::CASES,
+        kernel::CASES,
+        progress::CASES,
+        batch::CASES,
+        fusion::CASES,
+        stress::CASES,
+    ]
+    .concat()
+    .concat()
 }
 
 /// Every generated kernel that the cases launch.
 #[doc(hidden)]
 pub fn kernels() -> Vec<enq_kernel::Kernel> {
-    [kernel::kernels(), progress::kernels(), batch::kernels(), stress::kernels()].concat()
+    [kernel::kernels(), progress::kernels(), batch::kernels(), fusion::kernels(), stress::kernels()]
+        .concat()
 }
 
 /// Each form of each of [`kernels`] as C++, with the kernel's name. The order is shuffled, always in

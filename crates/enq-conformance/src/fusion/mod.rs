@@ -1,0 +1,28 @@
+//! The promises of the planner's rewrites, one function to a case.
+
+use enq_core::{Path, Queue, Result};
+use enq_kernel::Kernel;
+
+use crate::area::run_with_kernels as run;
+use crate::{Case, Target};
+
+const AREA: &str = "fusion/";
+
+/// A batch is planned when it has come this many times.
+const RUNS_TO_PLAN: usize = 3;
+
+#[rustfmt::skip]
+pub(crate) const CASES: &[&[Case]] = &[
+];
+
+pub(crate) fn kernels() -> Vec<Kernel> {
+    let mut kernels = Vec::new();
+    kernels
+}
+
+impl Target {
+    /// A queue that plans as it would in a program, and only inside `batch`.
+    fn fusing_queue(&self) -> Result<Queue> {
+        Queue::with_options(self.device(), self.options().path(Path::Native).eager_capture(false))
+    }
+}
