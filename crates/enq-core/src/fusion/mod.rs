@@ -6,7 +6,9 @@
 mod code;
 mod facts;
 mod kernel;
+mod rewrites;
 
 pub use code::{FusedCode, Fuser, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
+pub use rewrites::Rewrites;

@@ -1,11 +1,12 @@
 //! A plan: what the device runs in place of a [`Program`](super::Program)'s commands.
 
-use crate::fusion::FusedKernel;
+use crate::fusion::{FusedKernel, Rewrites};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     /// Running them one after another is valid too. A command that is in no step has no effect.
     pub(crate) steps: Vec<Step>,
+    pub(crate) rewrites: Rewrites,
 }
 
 #[derive(Clone, Debug)]
