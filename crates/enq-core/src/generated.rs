@@ -6,6 +6,7 @@ use std::sync::Arc;
 use enq_backend::RawFunction;
 
 use crate::driver::Driver;
+use crate::fusion::{Fuser, KernelRef};
 use crate::memory::ResourceAccess;
 use crate::queue::with_accesses;
 use crate::scheduler::{
@@ -107,6 +108,21 @@ pub unsafe fn load_quiet(
     // SAFETY: the caller's promise.
     unsafe { load(device, source, entry, name, Vec::new()) }
         .map(|loaded| Loaded { number: None, ..loaded })
+}
+
+/// Tells the planner of batches about `kernel`. Nothing moves past a launch of a kernel without facts.
+///
+/// # Safety
+/// - `kernel` was loaded on `device`, and has not been launched.
+/// - `facts` are true of it, and all forms of one kernel on this device are given the same `KernelRef`.
+/// - Its launches touch only the memory that their arguments borrow.
+pub unsafe fn set_facts(device: &Device, kernel: &Loaded, facts: KernelRef) {
+    device.kernels().set_facts(kernel.function, facts);
+}
+
+/// Lets the batches of `device` fuse their commands. Calls after the first have no effect.
+pub fn set_fuser(device: &Device, fuser: &'static dyn Fuser) {
+    device.kernels().fuser.get_or_init(|| fuser);
 }
 
 /// The most work-groups that can be on the device at once. `kernel` is `None` for host code.

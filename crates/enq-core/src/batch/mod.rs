@@ -94,7 +94,7 @@ impl Cache {
         let (mut start, end) = (0, run.len());
         for (cut, cause) in cuts {
             piece(self, stream, run, start..cut);
-            scheduler.batches.lock().splits += 1;
+            scheduler.batches.lock().counts.splits += 1;
             self.issue_directly(scheduler, stream, &mut run[cut..=cut], cause);
             start = cut + 1;
         }
@@ -117,7 +117,11 @@ impl Cache {
         });
         compared.map_err(BatchCause::CaptureFailed)?;
         if !hit {
-            self.policy.allow_capture(digest, segment.entries(), scheduler.captures_eagerly())?;
+            self.policy.allow_capture(
+                digest,
+                segment.entries(),
+                scheduler.batch_options.is_eager,
+            )?;
             let graph = Graph::capture(scheduler, stream, &mut self.capture, segment, commands);
             let graph = graph.map_err(|CaptureFailure { scope, error }| match scope {
                 FailureScope::Command(part) => self.policy.exclude(part, error),
@@ -127,7 +131,7 @@ impl Cache {
                     BatchCause::CaptureFailed(error)
                 }
             })?;
-            scheduler.batches.lock().captures += 1;
+            scheduler.batches.lock().counts.captures += 1;
             self.graphs
                 .insert(digest, graph)
                 .into_iter()
@@ -141,9 +145,9 @@ impl Cache {
                 scheduler.finish_run(commands);
                 self.policy.earn_by_replaying(commands.len());
                 let mut stats = scheduler.batches.lock();
-                stats.hits += u64::from(hit);
-                stats.patches += patches;
-                stats.replayed_commands += commands.len() as u64;
+                stats.counts.hits += u64::from(hit);
+                stats.counts.patches += patches;
+                stats.counts.replayed_commands += commands.len() as u64;
                 Ok(())
             }
             Err(error) => {
@@ -163,7 +167,7 @@ impl Cache {
         self.policy.earn_by_issuing(commands.len());
         if let Some(first) = commands.first() {
             let mut stats = scheduler.batches.lock();
-            stats.direct_commands += commands.len() as u64;
+            stats.counts.direct_commands += commands.len() as u64;
             stats.note(&first.label, cause);
         }
         commands.iter_mut().for_each(|held| scheduler.issue(held, stream));

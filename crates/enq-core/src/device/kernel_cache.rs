@@ -1,11 +1,13 @@
 //! The generated kernels that a device has compiled and loaded.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use enq_backend::RawModule;
+use enq_backend::{RawFunction, RawModule};
 
 use crate::Result;
+use crate::fusion::{Fuser, KernelRef};
 use crate::scope::refuse_in_native;
 use crate::sync::Mutex;
 
@@ -15,6 +17,9 @@ use crate::sync::Mutex;
 pub(crate) struct KernelCache {
     cache: Tree,
     modules: Mutex<Vec<RawModule>>,
+    /// What the planner may know about each loaded function, by the function's address.
+    facts: Mutex<BTreeMap<usize, KernelRef>>,
+    pub(crate) fuser: OnceLock<&'static dyn Fuser>,
 }
 
 /// A binary search tree that only grows, so that a lookup takes no lock and writes no shared
@@ -62,6 +67,15 @@ impl KernelCache {
     /// Keeps `module` loaded until the device closes.
     pub(crate) fn add_module(&self, module: RawModule) {
         self.modules.lock().push(module);
+    }
+
+    pub(crate) fn set_facts(&self, function: RawFunction, facts: KernelRef) {
+        self.facts.lock().insert(function.0.addr(), facts);
+    }
+
+    /// The facts of a generated kernel, if it was given any.
+    pub(crate) fn facts(&self, function: RawFunction) -> Option<KernelRef> {
+        self.facts.lock().get(&function.0.addr()).cloned()
     }
 
     pub(super) fn take_modules(&self) -> Vec<RawModule> {

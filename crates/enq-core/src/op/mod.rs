@@ -59,6 +59,7 @@ pub struct Call<B, R, S: State = ()> {
     scratch: Option<ScratchFn<R, S>>,
     enqueue: EnqueueFn<B, R, S>,
     blocks_host: bool,
+    is_self_contained: bool,
 }
 
 impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
@@ -72,7 +73,7 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
 
     /// A call whose state exists once for each `key` on each stream, such as a plan for one size.
     pub fn with_key(name: &'static str, key: S::Key, enqueue: EnqueueFn<B, R, S>) -> Self {
-        Self { name, key, scratch: None, enqueue, blocks_host: false }
+        Self { name, key, scratch: None, enqueue, blocks_host: false, is_self_contained: false }
     }
 
     /// Asks for scratch memory. `bytes` runs just before the call, and enqueues nothing.
@@ -83,6 +84,15 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
     /// Says that the vendor's function waits for the stream. It is then a host task on every path.
     pub fn blocks_host(self) -> Self {
         Self { blocks_host: true, ..self }
+    }
+
+    /// Says that the call has no hidden state: it touches only the memory that its arguments borrow,
+    /// and its result does not depend on the calls that its state has seen. A [batch](Queue::batch)
+    /// may then move other commands past it, and run it beside them with a state of its own.
+    ///
+    /// That is not so for a call that advances a generator, or that talks to another process.
+    pub fn self_contained(self) -> Self {
+        Self { is_self_contained: true, ..self }
     }
 }
 
@@ -114,7 +124,8 @@ pub fn check_aligned(operation: &str, args: &impl Args) -> Result<()> {
 /// - keep the contract of [`Queue::native`], but that `init` and a call marked so may block;
 /// - have no effect but enqueuing, and depend on nothing but their arguments and their state;
 /// - give the device no host memory to read later, but that of the arguments and the state;
-/// - set every mode of the state that they depend on, since other calls share it.
+/// - set every mode of the state that they depend on, since other calls share it;
+/// - have no hidden state, if the call is marked as [self-contained](Call::self_contained).
 #[inline(always)]
 pub unsafe fn submit<B: Interop, A: Args, S: State>(
     queue: &Queue,

@@ -49,6 +49,15 @@ impl Queue {
         Ok(())
     }
 
+    /// Blocks until the fused kernels that earlier batches have asked for are ready, or have failed
+    /// to compile. The next batch then runs at its full speed.
+    ///
+    /// No batch waits for them by itself: it runs unfused meanwhile. So this is for the end of a
+    /// warm-up, before a timing or a deadline.
+    pub fn wait_for_compilation(&self) -> Result<()> {
+        refuse_in_native("waiting")
+    }
+
     /// What became of its batches, with the commands that split them or kept them out of graphs.
     pub fn batch_report(&self) -> BatchReport {
         self.batch_scheduler().batches.lock().report()

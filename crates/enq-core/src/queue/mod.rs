@@ -95,7 +95,7 @@ impl Queue {
         let (path, priority, synchronous) = options.resolve(device.info())?;
         let adopted = std::cell::Cell::new(adopted);
         let new_scheduler = || {
-            Scheduler::new(device, adopted.take(), priority, options.eager_capture, new_replayer)
+            Scheduler::new(device, adopted.take(), priority, options.for_batches(), new_replayer)
         };
         let observers = Observers::new(!synchronous && !options.out_of_order);
         let mut handle = Handle {

@@ -1,5 +1,6 @@
 //! How a queue is set up.
 
+use crate::scheduler::BatchOptions;
 use crate::{DeviceInfo, Error, Path, Priority, Result};
 
 /// The options of a [`Queue`](crate::Queue).
@@ -15,7 +16,8 @@ pub struct QueueOptions {
     path: Option<Path>,
     synchronous: Option<bool>,
     pub(crate) out_of_order: bool,
-    pub(super) eager_capture: bool,
+    eager_capture: bool,
+    fuse: Option<bool>,
     pub(super) after_commands: u32,
 }
 
@@ -64,10 +66,22 @@ impl QueueOptions {
         Self { eager_capture, ..self }
     }
 
+    /// Whether a [batch](crate::Queue::batch) may rewrite its commands: fuse them, drop their unread
+    /// stores, and run independent ones side by side. The results have the same bits either way.
+    /// The default is `true`, unless `ENQ_FUSE` is `0`.
+    pub fn fuse(self, fuse: bool) -> Self {
+        Self { fuse: Some(fuse), ..self }
+    }
+
     /// For tests: each stream numbers its commands as if this many had already run.
     #[doc(hidden)]
     pub fn after_commands(self, after_commands: u32) -> Self {
         Self { after_commands, ..self }
+    }
+
+    pub(super) fn for_batches(self) -> BatchOptions {
+        let from_env = || std::env::var_os("ENQ_FUSE").is_none_or(|value| value != "0");
+        BatchOptions { is_eager: self.eager_capture, fuses: self.fuse.unwrap_or_else(from_env) }
     }
 
     /// The path, the priority, and whether it is synchronous.

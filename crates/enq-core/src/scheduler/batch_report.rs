@@ -3,8 +3,8 @@
 use std::fmt;
 use std::mem::discriminant;
 
-use crate::Error;
 use crate::label::Label;
+use crate::{Error, Rewrites};
 
 /// The most notes that are kept. The least recently counted one is evicted first.
 const MAX_NOTES: usize = 64;
@@ -25,6 +25,14 @@ pub struct BatchReport {
     pub replayed_commands: u64,
     /// Commands that a batch gathered, and that ran one by one after all.
     pub direct_commands: u64,
+    /// Plans that were made. A run of commands is planned when it has come three times, and again
+    /// if what overlaps or what is aligned has changed.
+    pub plans: u64,
+    /// Fused kernels that this queue's plans were the first to ask for. Each is compiled on a
+    /// runtime thread, or read from the disk cache.
+    pub compilations: u64,
+    /// What the plans changed, added up over the runs that were launched under one.
+    pub rewrites: Rewrites,
     /// Why batches were split or not captured: up to 64 causes, the most recent last.
     pub notes: Vec<BatchNote>,
 }
@@ -77,12 +85,8 @@ pub enum BatchCause {
 /// The counts behind a [`BatchReport`], as a scheduler keeps them.
 #[derive(Default)]
 pub(crate) struct BatchStats {
-    pub(crate) hits: u64,
-    pub(crate) captures: u64,
-    pub(crate) patches: u64,
-    pub(crate) splits: u64,
-    pub(crate) replayed_commands: u64,
-    pub(crate) direct_commands: u64,
+    /// Its `notes` stay empty.
+    pub(crate) counts: BatchReport,
     notes: Vec<(Label, BatchCause, u64)>,
 }
 
@@ -99,22 +103,21 @@ impl BatchStats {
     }
 
     pub(crate) fn report(&self) -> BatchReport {
-        let Self { hits, captures, patches, splits, replayed_commands, direct_commands, .. } =
-            *self;
         let note = |(label, cause, count): &(Label, BatchCause, u64)| BatchNote {
             command: label.to_string(),
             cause: cause.clone(),
             count: *count,
         };
         let notes = self.notes.iter().map(note).collect();
-        BatchReport { hits, captures, patches, splits, replayed_commands, direct_commands, notes }
+        BatchReport { notes, ..self.counts.clone() }
     }
 }
 
 impl fmt::Display for BatchReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { hits, captures, patches, splits, replayed_commands, direct_commands, notes } =
-            self;
+        let Self {
+            hits, captures, patches, splits, replayed_commands, direct_commands, notes, ..
+        } = self;
         write!(
             f,
             "{hits} hits, {captures} captures, {patches} patches, {splits} splits; \

@@ -12,6 +12,15 @@ use crate::{BatchCause, worker};
 /// The most commands of one graph. The device starts on them while the batch goes on.
 pub(super) const MAX_RUN_LENGTH: u64 = 1024;
 
+/// What a queue's options say about its batches.
+#[derive(Clone, Copy)]
+pub(crate) struct BatchOptions {
+    /// Whether a run is captured the first time that it occurs.
+    pub(crate) is_eager: bool,
+    /// Whether runs are planned.
+    pub(crate) fuses: bool,
+}
+
 /// Who has a batch open on a scheduler.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BatchOwner {
@@ -62,7 +71,7 @@ impl Scheduler {
     pub(super) fn split(self: &Arc<Self>, label: &Label, cause: BatchCause) {
         let state = self.state.lock();
         let mut stats = self.batches.lock();
-        stats.splits += u64::from(state.released < self.timeline().submitted());
+        stats.counts.splits += u64::from(state.released < self.timeline().submitted());
         stats.note(label, cause);
         drop(stats);
         self.release(state, u64::MAX, true);
@@ -70,7 +79,7 @@ impl Scheduler {
 
     pub(super) fn note_split(&self, label: &Label, cause: BatchCause) {
         let mut stats = self.batches.lock();
-        stats.splits += 1;
+        stats.counts.splits += 1;
         stats.note(label, cause);
     }
 

@@ -25,7 +25,7 @@ use self::batch_report::BatchStats;
 pub use self::batch_report::{BatchCause, BatchNote, BatchReport};
 pub(crate) use self::command::{Command, Mode};
 pub(crate) use self::erased_launch::{ErasedLaunch, Params};
-pub(crate) use self::gather::{BatchOwner, NewReplayer, Replayer, split_cause};
+pub(crate) use self::gather::{BatchOptions, BatchOwner, NewReplayer, Replayer, split_cause};
 pub(crate) use self::held::HeldCommand;
 use self::held::RunPosition;
 pub(crate) use self::issue::IssueContext;
@@ -64,7 +64,7 @@ pub(crate) struct Scheduler {
     pub(crate) native_commands: AtomicU64,
     pub(crate) host_tasks: AtomicU64,
     pub(crate) batches: Mutex<BatchStats>,
-    captures_eagerly: bool,
+    pub(crate) batch_options: BatchOptions,
     new_replayer: NewReplayer,
     pub(crate) tracer: OnceLock<Tracer>,
     /// The last command that failed after it may have enqueued some of its work.
@@ -109,7 +109,7 @@ impl Scheduler {
         device: &Device,
         adopted: Option<Stream>,
         priority: Priority,
-        captures_eagerly: bool,
+        batch_options: BatchOptions,
         new_replayer: NewReplayer,
     ) -> Result<Arc<Self>> {
         let stream = adopted.map_or_else(|| Stream::take_from_pool(device, priority), Ok)?;
@@ -129,7 +129,7 @@ impl Scheduler {
             native_commands: AtomicU64::new(0),
             host_tasks: AtomicU64::new(0),
             batches: Mutex::default(),
-            captures_eagerly,
+            batch_options,
             new_replayer,
             tracer: OnceLock::new(),
             failed_midway: AtomicU64::new(0),
@@ -146,10 +146,6 @@ impl Scheduler {
         self.timeline.set_submitted(seq);
         self.timeline.set_issued(seq);
         self.timeline.settle(seq);
-    }
-
-    pub(crate) fn captures_eagerly(&self) -> bool {
-        self.captures_eagerly
     }
 
     /// Whether all submitted commands have finished. It asks the device.
