@@ -20,9 +20,12 @@ pub struct KernelFacts {
     pub can_fault: bool,
     /// Whether it has a loop that ends the work-item after a fault.
     pub may_spin: bool,
+    /// Whether an unchecked kernel can load the memory of its launch's first access before it waits for the
+    /// kernel ahead.
+    pub loads_early: bool,
     /// An estimate of the instructions of one work-item.
     pub cost: u32,
-    /// What the [`Fuser`](super::Fuser) needs to trace the kernel again.
+    /// What the [`Fuser`](super::Fuser) needs to write the kernel's code.
     pub code: Box<dyn Any + Send + Sync>,
 }
 

@@ -31,7 +31,7 @@ impl Emitter<'_> {
             Ty::Struct(structure) if structure.is_loose() && ty.rank().is_none() => {
                 fields.collect()
             }
-            Ty::Array(element, len) if has_parts(element) => vec![(**element).clone(); *len],
+            Ty::Array(element, len) if element.has_parts() => vec![(**element).clone(); *len],
             _ => return self.leaf(id, ty, parts),
         };
         let part = |(index, ty)| self.part(&format!("{id}_{index}"), ty, parts);
@@ -63,14 +63,5 @@ impl Emitter<'_> {
         let _ = write!(parts.inputs, ", {element}* p{id}, {rest}");
         let _ = write!(parts.addresses, " ^ (u64)p{id}");
         value
-    }
-}
-
-/// Whether a value of `ty` is more than plain data, which is passed whole.
-fn has_parts(ty: &Ty) -> bool {
-    match ty {
-        Ty::Array(element, _) => has_parts(element),
-        Ty::Struct(structure) => structure.is_loose(),
-        _ => matches!(ty, Ty::Slice(..)),
     }
 }

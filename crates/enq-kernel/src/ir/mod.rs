@@ -6,6 +6,7 @@
 
 mod builder;
 mod closure;
+mod facts;
 mod handles;
 mod lineage;
 mod matrix;
@@ -24,6 +25,7 @@ use std::collections::HashSet;
 pub(crate) use builder::trace;
 pub use closure::{Callable, Capture, Closure, Use};
 pub(crate) use closure::{always_copy, stateless};
+pub(crate) use facts::KernelCode;
 pub(crate) use handles::vector_op;
 pub use handles::{
     Argument, Branch, Exit, Expr, Loop, Place, ReferenceArgument, SliceArgument, atomic_at, call,
@@ -44,7 +46,7 @@ pub use ty::{Constant, FloatKind, Memory, Structure, Ty, Typed};
 pub struct Id(pub(crate) usize);
 
 /// A kernel's body and all that it calls.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Program {
     /// Callees before their callers; the kernel's body last.
     pub(crate) functions: Vec<Function>,
@@ -68,6 +70,7 @@ pub(crate) struct Program {
     pub(crate) is_unchecked: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Function {
     pub(crate) name: &'static str,
     pub(crate) params: Vec<Id>,
@@ -75,6 +78,7 @@ pub(crate) struct Function {
     pub(crate) body: Vec<Stmt>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Stmt {
     Define(Id, Rvalue),
     /// A variable, with its first value if it has one.
@@ -92,6 +96,7 @@ pub(crate) enum Stmt {
     Return(Id),
 }
 
+#[derive(Clone)]
 pub(crate) enum Rvalue {
     Constant(Constant),
     Load(Path),

@@ -8,6 +8,7 @@ use enq_core::generated::{IndexLimit, IndexSite};
 use super::{Constant, Id, Op, Path, Program, Root, Rvalue, Step, Stmt, Ty};
 
 /// A bounds check in the kernel's source.
+#[derive(Clone)]
 pub(crate) struct Site {
     /// The value that is true if the check passes.
     pub(crate) check: Id,

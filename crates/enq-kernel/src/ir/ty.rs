@@ -156,6 +156,24 @@ impl Ty {
         }
     }
 
+    /// The offset and the type of the field with this number.
+    pub(crate) fn field_at(&self, number: usize) -> Option<(usize, Self)> {
+        let (mut end, mut fields) = (0_usize, self.fields().into_iter().map(|(_, ty)| ty));
+        for earlier in fields.by_ref().take(number) {
+            end = end.next_multiple_of(earlier.align()) + earlier.size();
+        }
+        fields.next().map(|ty| (end.next_multiple_of(ty.align()), ty))
+    }
+
+    /// Whether it is more than plain data, so that a launch passes it in parts.
+    pub(crate) fn has_parts(&self) -> bool {
+        match self {
+            Self::Array(element, _) => element.has_parts(),
+            Self::Struct(structure) => structure.is_loose(),
+            _ => matches!(self, Self::Slice(..)),
+        }
+    }
+
     /// The fields that can be named.
     pub(crate) fn fields(&self) -> Vec<(&'static str, Self)> {
         match self {

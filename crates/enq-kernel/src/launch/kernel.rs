@@ -3,16 +3,16 @@
 use std::any::TypeId;
 use std::fmt;
 
+use enq_core::fusion::{KernelRef, PositionUse};
 use enq_core::generated::{self, Loaded};
 use enq_core::{Device, Error, KernelInfo, Result};
 
 use super::param::Param;
 use super::range_plan::RangeForms;
-use super::walk::PositionUse;
 use super::{Extent, LaunchConfig, plan};
 use crate::cpu::{HAS_CPU_CODE, MAX_PRIVATE_BYTES, no_cpu_code};
 use crate::emit::{self, Entry, Form, ParamForm};
-use crate::ir::{self, Collective, Op, Program};
+use crate::ir::{self, Collective, KernelCode, Op, Program};
 
 /// One kernel, with its generic arguments. `#[kernel] fn name` gives it as `name::kernel()`.
 #[derive(Clone, Copy)]
@@ -53,8 +53,8 @@ pub(super) struct Prepared {
     pub(super) has_root_barrier: bool,
     /// Whether it has cooperative matrices, so that its work-groups must be whole teams.
     pub(super) needs_teams: bool,
-    /// Whether it has a loop that bad inputs could make endless.
-    pub(super) may_spin: bool,
+    /// All forms of the kernel on the device share these.
+    pub(super) facts: KernelRef,
 }
 
 impl Definition {
@@ -157,15 +157,24 @@ impl Kernel {
         program
     }
 
-    /// It traces the kernel the first time that a device asks.
     pub(super) fn position_use(&self, device: &Device) -> Result<PositionUse> {
         if !self.definition.has_item {
             return Ok(PositionUse::Nothing);
         }
+        Ok(self.facts(device)?.position_use)
+    }
+
+    /// What the planner of batches may know about it. The first call for a device traces the kernel.
+    pub(crate) fn facts<'d>(&self, device: &'d Device) -> Result<&'d KernelRef> {
         generated::cached(device, (self.key, Form::VARIANTS), &|| {
-            Ok(PositionUse::of(&self.trace()))
+            Ok(self.code(self.trace()).into_facts(self.name()))
         })
-        .copied()
+    }
+
+    /// The kernel with `program` as its IR.
+    pub(super) fn code(&self, program: Program) -> KernelCode {
+        let group_size = self.group_size().map(Extent::sizes);
+        KernelCode { program, params: self.params(), group_size }
     }
 
     pub(super) fn params(&self) -> Vec<ParamForm> {
@@ -215,7 +224,8 @@ impl Kernel {
         if device.has_host_memory() && !HAS_CPU_CODE {
             return Err(no_cpu_code(self.name(), device));
         }
-        let program = self.trace();
+        let facts = self.facts(device)?;
+        let program = &KernelCode::of(facts)?.program;
         let private_bytes = program.private_bytes();
         if private_bytes > MAX_PRIVATE_BYTES {
             let reason = format!(
@@ -235,7 +245,7 @@ impl Kernel {
             );
             return Err(Error::unsupported(format!("the kernel {}", self.name()), reason));
         }
-        let source = self.emit(&program, form)?;
+        let source = self.emit(program, form)?;
         let fixed = self
             .group_size()
             .map(|size| size.count().and_then(|len| u32::try_from(len).ok()).unwrap_or(0));
@@ -262,6 +272,10 @@ impl Kernel {
         let loaded = (!device.has_host_memory()).then(load).transpose()?;
         let loaded =
             loaded.map(|loaded| loaded.with_scratch(program.scratch_bytes())).transpose()?;
+        if let Some(loaded) = &loaded {
+            // SAFETY: the facts come from the IR and the parameters that the source was written for.
+            unsafe { generated::set_facts(device, loaded, facts.clone()) };
+        }
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
         if loaded.is_none() {
             info.max_group_size = fixed.unwrap_or(limits.group_size[0]);
@@ -276,7 +290,7 @@ impl Kernel {
             private_bytes,
             needs_teams: program.needs_teams(),
             has_root_barrier: program.uses(Op::Collective(Collective::RootBarrier)),
-            may_spin: program.may_spin(),
+            facts: facts.clone(),
         })
     }
 }

@@ -206,7 +206,7 @@ pub(super) fn grouped<'d>(
             static_local_bytes: prepared.own_local_bytes,
             local_bytes: binding.local_bytes,
             private_bytes: prepared.private_bytes,
-            may_spin: prepared.may_spin,
+            may_spin: prepared.facts.may_spin,
             resident,
         }),
     })

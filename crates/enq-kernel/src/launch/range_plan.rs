@@ -126,7 +126,7 @@ pub(super) fn plain<'d>(
             static_local_bytes: 0,
             local_bytes: 0,
             private_bytes: prepared.private_bytes,
-            may_spin: prepared.may_spin,
+            may_spin: prepared.facts.may_spin,
             resident: false,
         }),
     })

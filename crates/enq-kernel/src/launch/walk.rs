@@ -4,10 +4,10 @@
 //! neighbours comes first, and axes that continue each other in memory become one. The range and the
 //! elements' strides are rewritten to match, so the rest of the launch sees only the new axes.
 
+use enq_core::fusion::PositionUse;
 use enq_core::{Device, Result};
 
 use super::{Extent, Kernel};
-use crate::ir::{Op, Position, Program, Rvalue, Stmt};
 
 /// How the axes of a bound range relate to those that the program gave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,27 +55,6 @@ pub struct OwnShape<'a> {
 
 /// What is called with each argument's [`OwnShape`].
 pub(super) type ShapeVisitor<'a> = dyn FnMut(OwnShape<'_>) + 'a;
-
-/// What a kernel can find out about its work-items' positions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum PositionUse {
-    Nothing,
-    /// Only `global_index`, which merging does not change.
-    Index,
-    Axes,
-}
-
-impl PositionUse {
-    pub(super) fn of(program: &Program) -> Self {
-        let of_stmt = |stmt: &Stmt| match stmt {
-            Stmt::Define(_, Rvalue::Op(Op::Position(Position::GlobalIndex), _)) => Self::Index,
-            Stmt::Define(_, Rvalue::Op(Op::Position(_), _)) => Self::Axes,
-            _ => Self::Nothing,
-        };
-        let stmts = program.functions.iter().flat_map(|function| &function.body);
-        stmts.map(of_stmt).max().unwrap_or(Self::Nothing)
-    }
-}
 
 /// The strides and the sizes, over `range`, of elements with this shape; `None` if they do not fit it.
 pub(super) fn lay_out(
