@@ -61,6 +61,7 @@ functions! {
     hipStreamEndCapture(_, _);
     hipStreamGetCaptureInfo_v2(_, _, _, _, _, _);
     hipStreamSynchronize(_);
+    hipStreamUpdateCaptureDependencies(_, _, _, _);
     hipStreamWaitEvent(_, _, _);
     // HIP 5.4 lacks these, and so the struct of properties.
     @later: hipGetDevicePropertiesR0600, hipModuleLaunchCooperativeKernel
@@ -102,6 +103,7 @@ constants! {
     hipStreamCaptureModeThreadLocal in hipStreamCaptureMode;
     hipStreamCaptureStatusActive in hipStreamCaptureStatus;
     hipStreamNonBlocking;
+    hipStreamSetCaptureDependencies in hipStreamUpdateCaptureDependenciesFlags;
     hipErrorOutOfMemory in hipError_t;
     hipErrorDeinitialized in hipError_t;
     hipErrorNoDevice in hipError_t;

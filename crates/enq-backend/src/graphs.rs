@@ -9,7 +9,9 @@ use crate::{LaunchDims, RawFunction, RawGraph, RawNode, RawStream, Result};
 /// # Safety
 /// Safe programs rely on these promises:
 /// - Captured work does not run until its graph is launched, and then runs as it would have on a
-///   stream, in order.
+///   stream: in order, except where [`Graphs::follow`] has given it other predecessors.
+/// - A launch of a graph starts after the stream's earlier work, and the stream's later work starts
+///   after all of its nodes.
 /// - A method that fails has launched nothing.
 /// - During a capture, other threads can make any call that neither uses the captured stream nor
 ///   waits for the whole device.
@@ -18,6 +20,16 @@ pub unsafe trait Graphs {
     /// with each patch needs a limit.
     fn most_patches(&self) -> u64 {
         u64::MAX
+    }
+
+    /// How many branches of a graph may run side by side. With 1, [`Graphs::follow`] is never called.
+    fn most_branches(&self) -> u8 {
+        1
+    }
+
+    /// The most bytes that the parameters of a kernel in a graph may have in all.
+    fn most_parameter_bytes(&self) -> usize {
+        4096
     }
 
     /// Whether a stream can still be used after [`Graphs::end_capture`] has failed on it. Otherwise
@@ -33,11 +45,32 @@ pub unsafe trait Graphs {
     ///   waits for the stream nor records a marker on it.
     unsafe fn begin_capture(&self, stream: RawStream) -> Result<()>;
 
+    /// The nodes that the next work would follow. After a kernel's launch, that is its node alone.
+    /// Fails if the capture has gone wrong.
+    ///
+    /// # Safety
+    /// - This thread is capturing `stream`.
+    unsafe fn last_nodes(&self, stream: RawStream) -> Result<Vec<RawNode>>;
+
     /// The work that was recorded last, if that is one node. Fails if the capture has gone wrong.
     ///
     /// # Safety
     /// - This thread is capturing `stream`.
-    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>>;
+    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>> {
+        // SAFETY: the caller's promise.
+        let nodes = unsafe { self.last_nodes(stream) }?;
+        Ok(nodes.first().copied().filter(|_| nodes.len() == 1))
+    }
+
+    /// Makes the next work that is recorded follow `nodes`, and not the [last](Graphs::last_nodes)
+    /// ones. That is how a capture forks and joins. With no nodes, the work starts with the graph.
+    /// Branches need not be joined before the capture ends.
+    ///
+    /// # Safety
+    /// - This thread is capturing `stream`, and `nodes` are distinct nodes of that capture.
+    /// - Nodes that do not follow each other, directly or not, can run at the same time.
+    /// - A launch that follows several nodes is not [early](crate::LaunchMode::early).
+    unsafe fn follow(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()>;
 
     /// Makes a graph of what was recorded. The capture ends even if that fails.
     ///

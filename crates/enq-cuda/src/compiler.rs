@@ -51,11 +51,17 @@ fn target(known: &[i32], capability: i32) -> Result<i32> {
 /// The version for the disk cache's key. It has NVRTC's version, and enq's, which decides the
 /// options.
 pub(crate) fn version() -> Result<String> {
+    let (major, minor) = release()?;
+    Ok(format!("NVRTC {major}.{minor}, enq {}", env!("CARGO_PKG_VERSION")))
+}
+
+/// NVRTC's major and minor version.
+pub(crate) fn release() -> Result<(c_int, c_int)> {
     type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
     let (mut major, mut minor) = (0, 0);
     // SAFETY: it has this signature in `nvrtc.h`, and the pointers are to locals.
     unsafe { COMPILER.call("Version", |get: Version| get(&raw mut major, &raw mut minor)) }?;
-    Ok(format!("NVRTC {major}.{minor}, enq {}", env!("CARGO_PKG_VERSION")))
+    Ok((major, minor))
 }
 
 fn architectures() -> Result<Vec<i32>> {

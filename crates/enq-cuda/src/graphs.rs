@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys;
 use enq_backend::{LaunchDims, RawFunction, RawNode, RawStream};
-use enq_gpu::{Failure, GraphApi, Status, Symbol, sole_node};
+use enq_gpu::{Failure, GraphApi, Status, Symbol, tail_nodes};
 
 use crate::api::call;
 use crate::context::Context;
@@ -30,10 +30,31 @@ const CAPTURE_INFO_NAME: &str = "cuStreamGetCaptureInfo_v3";
 // SAFETY: it has this signature in `cuda.h`.
 static CAPTURE_INFO: Symbol<CaptureInfo> = unsafe { Symbol::new(&DRIVER, &[CAPTURE_INFO_NAME]) };
 
+/// The signature of `cuStreamUpdateCaptureDependencies_v2`: the stream, the nodes, their edges or null
+/// for full dependences, their count and the flags.
+type SetTail =
+    unsafe extern "C" fn(*mut c_void, *mut *mut c_void, *const c_void, usize, u32) -> i32;
+
+const SET_TAIL_NAME: &str = "cuStreamUpdateCaptureDependencies_v2";
+/// This function came with CUDA 12.3 too.
+// SAFETY: it has this signature in `cuda.h`.
+static SET_TAIL: Symbol<SetTail> = unsafe { Symbol::new(&DRIVER, &[SET_TAIL_NAME]) };
+
 // SAFETY: each method is the CUDA function that `GraphApi` describes.
 unsafe impl GraphApi for Context {
     fn has_graphs(&self) -> bool {
         CAPTURE_INFO.get().is_ok()
+    }
+
+    /// On an H100, 200 small products gained only a fifth more from 32.
+    fn most_branches(&self) -> u8 {
+        if SET_TAIL.get().is_ok() { 8 } else { 1 }
+    }
+
+    /// The larger limit came with CUDA 12.1, for sm_70 and later. A driver with graphs has it.
+    fn most_parameter_bytes(&self) -> usize {
+        let is_recent = || crate::compiler::release().is_ok_and(|release| release >= (12, 1));
+        if self.capability >= 70 && is_recent() { 32_764 } else { 4096 }
     }
 
     fn survives_failed_capture(&self) -> bool {
@@ -46,7 +67,7 @@ unsafe impl GraphApi for Context {
         unsafe { call!(cuStreamBeginCapture_v2(stream.0.cast(), mode)) }
     }
 
-    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>> {
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Vec<RawNode>> {
         let info = CAPTURE_INFO
             .get()
             .map_err(|_| Failure { call: CAPTURE_INFO_NAME, code: Failure::NOT_FOUND })?;
@@ -65,8 +86,21 @@ unsafe impl GraphApi for Context {
                 &raw mut count,
             );
             Failure::check(CAPTURE_INFO_NAME, code)?;
-            sole_node(CAPTURE_INFO_NAME, status == active, nodes, count)
+            tail_nodes(CAPTURE_INFO_NAME, status == active, nodes, count)
         }
+    }
+
+    unsafe fn capture_set_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Status {
+        let set = SET_TAIL
+            .get()
+            .map_err(|_| Failure { call: SET_TAIL_NAME, code: Failure::NOT_FOUND })?;
+        let mut nodes: Vec<_> = nodes.iter().map(|node| node.0).collect();
+        let first = if nodes.is_empty() { null_mut() } else { nodes.as_mut_ptr() };
+        let flags =
+            sys::CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES;
+        // SAFETY: the caller's promise, and the driver copies the list.
+        let code = unsafe { set(stream.0, first, null(), nodes.len(), flags as u32) };
+        Failure::check(SET_TAIL_NAME, code)
     }
 
     unsafe fn capture_end(&self, stream: RawStream) -> Status<*mut c_void> {

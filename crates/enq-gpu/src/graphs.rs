@@ -18,13 +18,19 @@ pub unsafe trait GraphApi {
     fn most_patches(&self) -> u64 {
         u64::MAX
     }
+    /// See [`Graphs::most_branches`].
+    fn most_branches(&self) -> u8;
+    /// See [`Graphs::most_parameter_bytes`].
+    fn most_parameter_bytes(&self) -> usize;
     /// See [`Graphs::survives_failed_capture`].
     fn survives_failed_capture(&self) -> bool;
     /// Begins a capture, in a mode that restricts no other thread.
     unsafe fn capture_begin(&self, stream: RawStream) -> Status;
-    /// What the next captured node would depend on, if that is one node. Fails with
+    /// What the next captured node would depend on. Fails with
     /// [`Failure::CAPTURE_INVALIDATED`](crate::Failure::CAPTURE_INVALIDATED) unless the capture is active.
-    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>>;
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Vec<RawNode>>;
+    /// Replaces what the next captured node will depend on.
+    unsafe fn capture_set_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Status;
     /// Ends a capture, and returns the [source](RawGraph::source) of a graph.
     unsafe fn capture_end(&self, stream: RawStream) -> Status<*mut c_void>;
     /// Instantiates a source graph, and returns the [executable](RawGraph::executable).
@@ -52,6 +58,14 @@ unsafe impl<A: Api> Graphs for GpuBackend<A> {
         self.api.most_patches()
     }
 
+    fn most_branches(&self) -> u8 {
+        self.api.most_branches()
+    }
+
+    fn most_parameter_bytes(&self) -> usize {
+        self.api.most_parameter_bytes()
+    }
+
     fn survives_failed_capture(&self) -> bool {
         self.api.survives_failed_capture()
     }
@@ -61,9 +75,14 @@ unsafe impl<A: Api> Graphs for GpuBackend<A> {
         self.call(|api| unsafe { api.capture_begin(stream) })
     }
 
-    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>> {
+    unsafe fn last_nodes(&self, stream: RawStream) -> Result<Vec<RawNode>> {
         // SAFETY: the caller's promise.
         self.call(|api| unsafe { api.capture_tail(stream) })
+    }
+
+    unsafe fn follow(&self, stream: RawStream, nodes: &[RawNode]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(|api| unsafe { api.capture_set_tail(stream, nodes) })
     }
 
     unsafe fn end_capture(&self, stream: RawStream) -> Result<RawGraph> {
@@ -108,13 +127,13 @@ unsafe impl<A: Api> Graphs for GpuBackend<A> {
 ///
 /// # Safety
 /// - If the capture is `active`, `nodes` has `count` handles.
-pub unsafe fn sole_node(
+pub unsafe fn tail_nodes(
     call: &'static str,
     active: bool,
     nodes: *const *mut c_void,
     count: usize,
-) -> Status<Option<RawNode>> {
+) -> Status<Vec<RawNode>> {
     crate::Failure::check(call, if active { 0 } else { crate::Failure::CAPTURE_INVALIDATED })?;
     // SAFETY: the caller's promise.
-    Ok((count == 1).then(|| RawNode(unsafe { nodes.read() })))
+    Ok((0..count).map(|index| RawNode(unsafe { nodes.add(index).read() })).collect())
 }

@@ -24,7 +24,7 @@ pub use compiler::Compiler;
 #[doc(hidden)]
 pub use devices::{Devices, Driver};
 #[doc(hidden)]
-pub use graphs::{GraphApi, sole_node};
+pub use graphs::{GraphApi, tail_nodes};
 pub use library::{Binder, Function, Library, StatusCode, Symbol};
 #[doc(hidden)]
 pub use library::{

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use enq_backend::{LaunchDims, RawFunction, RawNode, RawStream};
-use enq_gpu::{GraphApi, Status, sole_node};
+use enq_gpu::{GraphApi, Status, tail_nodes};
 
 use crate::api::{call, get};
 use crate::context::Context;
@@ -27,6 +27,17 @@ unsafe impl GraphApi for Context {
         1 << 16
     }
 
+    /// ROCm runs a graph on four streams. Some of its executors drop the dependences of a node's fifth and
+    /// later successors.
+    fn most_branches(&self) -> u8 {
+        4
+    }
+
+    /// The compiler adds 256 bytes of hidden parameters to the 4 KiB that every ROCm takes.
+    fn most_parameter_bytes(&self) -> usize {
+        4096 - 256
+    }
+
     /// ROCm leaves the stream marked as invalidated, and refuses to capture it or wait for it.
     fn survives_failed_capture(&self) -> bool {
         false
@@ -41,7 +52,7 @@ unsafe impl GraphApi for Context {
             .map(|()| CAPTURING.set(true))
     }
 
-    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>> {
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Vec<RawNode>> {
         let (mut status, mut nodes, mut count) = (0, null(), 0);
         // SAFETY: the caller's promise, and the pointers are to locals. The nodes stay until the
         // next call on the stream.
@@ -57,12 +68,22 @@ unsafe impl GraphApi for Context {
                     &raw mut count
                 )
             )?;
-            sole_node(
+            tail_nodes(
                 "hipStreamGetCaptureInfo_v2",
                 status == sys::hipStreamCaptureStatusActive,
                 nodes,
                 count,
             )
+        }
+    }
+
+    unsafe fn capture_set_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Status {
+        let mut nodes: Vec<_> = nodes.iter().map(|node| node.0).collect();
+        let (count, flags) = (nodes.len(), sys::hipStreamSetCaptureDependencies);
+        let first = if count == 0 { null_mut() } else { nodes.as_mut_ptr() };
+        // SAFETY: the caller's promise, and the runtime copies the list.
+        unsafe {
+            call!(self.hip, hipStreamUpdateCaptureDependencies(stream.0, first, count, flags))
         }
     }
 

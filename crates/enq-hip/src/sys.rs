@@ -91,6 +91,7 @@ functions! {
     hipStreamEndCapture(hipStream_t, *mut hipGraph_t) -> hipError_t;
     hipStreamGetCaptureInfo_v2(hipStream_t, *mut c_uint, *mut u64, *mut hipGraph_t, *mut *const hipGraphNode_t, *mut usize) -> hipError_t;
     hipStreamSynchronize(hipStream_t) -> hipError_t;
+    hipStreamUpdateCaptureDependencies(hipStream_t, *mut hipGraphNode_t, usize, c_uint) -> hipError_t;
     hipStreamWaitEvent(hipStream_t, hipEvent_t, c_uint) -> hipError_t;
 }
 
@@ -138,6 +139,7 @@ pub const hipMemcpyDefault: c_uint = 4;
 pub const hipStreamCaptureModeThreadLocal: c_uint = 1;
 pub const hipStreamCaptureStatusActive: c_uint = 1;
 pub const hipStreamNonBlocking: c_uint = 1;
+pub const hipStreamSetCaptureDependencies: c_uint = 1;
 
 pub const hipErrorOutOfMemory: hipError_t = enq_gpu::Failure::OUT_OF_MEMORY;
 pub const hipErrorDeinitialized: hipError_t = 4;

@@ -6,28 +6,43 @@ use std::sync::Arc;
 use enq_backend::{LaunchDims, LaunchMode, RawFunction, RawNode, RawStream};
 use enq_gpu::{Failure, GraphApi, Status};
 
+use crate::branches::Dependences;
 use crate::kernels::KernelLaunch;
 use crate::work::{Work, holding};
 use crate::{Answer, Context, Refusal, require};
 
 /// A node's handle is its place, counted from 1.
+#[derive(Clone, Default)]
+pub(crate) struct Graph {
+    nodes: Vec<Work>,
+    dependences: Dependences,
+}
+
 #[derive(Default)]
 pub(crate) struct Capture {
-    nodes: Vec<Work>,
+    graph: Graph,
+    /// The nodes that the next one will follow.
+    tail: Vec<usize>,
     /// It records nothing more, and gives no graph.
     pub(crate) spoilt: bool,
 }
 
 pub(crate) struct Executable {
     source: usize,
-    nodes: Vec<Work>,
+    graph: Graph,
     /// Pending launches hold it.
     launches: Arc<()>,
 }
 
 impl Capture {
     pub(crate) fn record(&mut self, work: Work) -> Answer {
-        self.check().map(|()| self.nodes.push(work))
+        self.check()?;
+        let is_early = matches!(&work, Work::Kernel(launch) if launch.mode.early);
+        require(!is_early || self.tail.len() <= 1, "a dependent launch follows several nodes")?;
+        let predecessors = std::mem::replace(&mut self.tail, vec![self.graph.nodes.len()]);
+        self.graph.dependences.push(predecessors);
+        self.graph.nodes.push(work);
+        Ok(())
     }
 
     fn check(&self) -> Answer {
@@ -39,7 +54,7 @@ fn not_capturing() -> Refusal {
     Refusal::Misuse("the stream is not capturing".into())
 }
 
-// SAFETY: a launch enqueues each node's work in turn, as it is then.
+// SAFETY: a launch enqueues each node's work as it is then, after that of its predecessors.
 unsafe impl GraphApi for Context {
     fn has_graphs(&self) -> bool {
         true
@@ -47,6 +62,14 @@ unsafe impl GraphApi for Context {
 
     fn most_patches(&self) -> u64 {
         crate::MOST_PATCHES
+    }
+
+    fn most_branches(&self) -> u8 {
+        8
+    }
+
+    fn most_parameter_bytes(&self) -> usize {
+        4096
     }
 
     fn survives_failed_capture(&self) -> bool {
@@ -61,14 +84,28 @@ unsafe impl GraphApi for Context {
         })
     }
 
-    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Option<RawNode>> {
+    unsafe fn capture_tail(&self, stream: RawStream) -> Status<Vec<RawNode>> {
         self.call("capture_tail", || {
             let objects = self.0.objects();
             let capture = objects.captures.get(&stream.0.addr()).ok_or_else(not_capturing)?;
-            let last = Some(capture.nodes.len()).filter(|&count| count > 0);
-            capture
-                .check()
-                .map(|()| last.map(|last| RawNode(std::ptr::without_provenance_mut(last))))
+            let handle = |node: &usize| RawNode(std::ptr::without_provenance_mut(node + 1));
+            capture.check().map(|()| capture.tail.iter().map(handle).collect())
+        })
+    }
+
+    unsafe fn capture_set_tail(&self, stream: RawStream, nodes: &[RawNode]) -> Status {
+        self.call("capture_set_tail", || {
+            let mut objects = self.0.objects();
+            let capture = objects.captures.get_mut(&stream.0.addr()).ok_or_else(not_capturing)?;
+            capture.check()?;
+            let mut tail: Vec<_> = nodes.iter().map(|node| node.0.addr().wrapping_sub(1)).collect();
+            tail.sort_unstable();
+            tail.dedup();
+            require(tail.len() == nodes.len(), "a node is named twice")?;
+            let count = capture.graph.nodes.len();
+            require(tail.iter().all(|&node| node < count), "a node is not of this capture")?;
+            capture.tail = tail;
+            Ok(())
         })
     }
 
@@ -80,17 +117,17 @@ unsafe impl GraphApi for Context {
             if ended.is_err() {
                 objects.invalid_streams.insert(stream.0.addr());
             }
-            ended.map(|()| objects.sources.insert(capture.nodes))
+            ended.map(|()| objects.sources.insert(capture.graph))
         })
     }
 
     unsafe fn graph_instantiate(&self, source: *mut c_void) -> Status<*mut c_void> {
         self.call("graph_instantiate", || {
             let mut objects = self.0.objects();
-            let nodes = objects.sources.get(source)?.clone();
+            let graph = objects.sources.get(source)?.clone();
             Ok(objects.executables.insert(Executable {
                 source: source.addr(),
-                nodes,
+                graph,
                 launches: Arc::default(),
             }))
         })
@@ -110,8 +147,8 @@ unsafe impl GraphApi for Context {
             let mut objects = self.0.objects();
             let source = objects.executables.get(executable)?.source;
             objects.sources.get(std::ptr::without_provenance_mut(source))?;
-            match objects.executables.get(executable)?.nodes.get_mut(node.0.addr().wrapping_sub(1))
-            {
+            let nodes = &mut objects.executables.get(executable)?.graph.nodes;
+            match nodes.get_mut(node.0.addr().wrapping_sub(1)) {
                 Some(Work::Kernel(launch)) if launch.function == function => {
                     *launch = KernelLaunch { mode: launch.mode, ..patched };
                 }
@@ -123,12 +160,15 @@ unsafe impl GraphApi for Context {
 
     unsafe fn graph_launch(&self, executable: *mut c_void, stream: RawStream) -> Status {
         self.call("graph_launch", || {
-            let (nodes, launches) = {
+            let (Graph { nodes, dependences }, launches, seed) = {
                 let mut objects = self.0.objects();
-                let Executable { nodes, launches, .. } = objects.executables.get(executable)?;
-                (nodes.clone(), launches.clone())
+                let seed = objects.graph_seed;
+                objects.graph_seed = seed.wrapping_add(1);
+                let Executable { graph, launches, .. } = objects.executables.get(executable)?;
+                (graph.clone(), launches.clone(), seed)
             };
-            let jobs = nodes.iter().map(|node| self.job(node)).collect::<Answer<Vec<_>>>()?;
+            let jobs = dependences.order(seed).into_iter().map(|node| self.job(&nodes[node]));
+            let jobs = jobs.collect::<Answer<Vec<_>>>()?;
             self.stream(stream)?
                 .enqueue(holding(launches, || jobs.into_iter().for_each(|job| job())));
             Ok(())

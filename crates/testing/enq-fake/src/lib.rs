@@ -7,6 +7,7 @@
 
 mod api;
 pub mod bindings;
+mod branches;
 mod engine;
 mod graphs;
 pub mod heap;
@@ -98,10 +99,12 @@ impl Fake {
         self.objects().kernels.insert(name.into(), kernel);
     }
 
-    /// Seeds the order in which compiled kernels' work-groups and work-items start and take turns.
+    /// Seeds the order of a graph's branches, and that in which compiled kernels' work-groups and
+    /// work-items start and take turns.
     /// The next launch uses `seed`, and each later one the next number. It starts at 0.
     pub fn set_seed(&self, seed: u64) {
-        self.objects().seed = seed;
+        let mut objects = self.objects();
+        (objects.seed, objects.graph_seed) = (seed, seed);
     }
 
     /// Starts no more work until the result is dropped, or the device is lost.

@@ -8,9 +8,8 @@ use std::sync::Arc;
 use enq_backend::{MemoryKind, RawMarker};
 
 use crate::engine::{Allocation, Mark, Stream};
-use crate::graphs::{Capture, Executable};
+use crate::graphs::{Capture, Executable, Graph};
 use crate::kernels::{Function, Kernel, Module};
-use crate::work::Work;
 use crate::{Answer, MEMORY_BYTES, Refusal};
 
 /// The objects of a driver that have been created and not destroyed.
@@ -39,7 +38,7 @@ pub(crate) struct Objects {
     pub(crate) captures: BTreeMap<usize, Capture>,
     /// Those on which a capture has failed. As on ROCm, they can only be destroyed.
     pub(crate) invalid_streams: BTreeSet<usize>,
-    pub(crate) sources: Table<Vec<Work>>,
+    pub(crate) sources: Table<Graph>,
     pub(crate) executables: Table<Executable>,
     /// By address.
     pub(crate) allocations: BTreeMap<usize, Arc<Allocation>>,
@@ -49,6 +48,8 @@ pub(crate) struct Objects {
     pub(crate) kernels: BTreeMap<String, Kernel>,
     /// For the order of the next launch's work-items.
     pub(crate) seed: u64,
+    /// For the order of the nodes in the next launch of a graph.
+    pub(crate) graph_seed: u64,
 }
 
 pub(crate) struct Event {
@@ -73,6 +74,7 @@ impl Objects {
             watchdog: false,
             kernels: BTreeMap::new(),
             seed: 0,
+            graph_seed: 0,
         }
     }
 

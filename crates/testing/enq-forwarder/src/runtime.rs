@@ -170,16 +170,21 @@ export! { api;
         require(mode == 1, INVALID_VALUE).and_then(|()| api.capture_begin(RawStream(stream)))
     }
     hipStreamGetCaptureInfo_v2(stream: Ptr, status: *mut c_uint, id: Ptr, graph: Ptr, nodes: *mut *const Ptr, count: *mut usize) {
-        thread_local!(static TAIL: Cell<Ptr> = const { Cell::new(std::ptr::null_mut()) });
+        thread_local!(static TAIL: Cell<Vec<Ptr>> = const { Cell::new(Vec::new()) });
         require(id.is_null() && graph.is_null(), INVALID_VALUE)?;
         match api.capture_tail(RawStream(stream)) {
             Err(Failure { code: Failure::CAPTURE_INVALIDATED, .. }) => put(status, 2),
             tail => {
-                let tail = tail?;
-                tail.into_iter().for_each(|node| TAIL.set(node.0));
-                put(status, 1).and(put(nodes, TAIL.with(Cell::as_ptr).cast_const())).and(put(count, tail.is_some().into()))
+                let tail: Vec<_> = tail?.into_iter().map(|node| node.0).collect();
+                put(status, 1).and(put(nodes, tail.as_ptr())).and(put(count, tail.len())).map(|()| TAIL.set(tail))
             }
         }
+    }
+    hipStreamUpdateCaptureDependencies(stream: Ptr, nodes: *const Ptr, count: usize, flags: c_uint) {
+        // The nodes can only replace the others.
+        require(flags == 1, INVALID_VALUE)?;
+        let nodes: Vec<_> = (0..count).map(|index| RawNode(nodes.add(index).read())).collect();
+        api.capture_set_tail(RawStream(stream), &nodes)
     }
     hipStreamEndCapture(stream: Ptr, graph: *mut Ptr) { put(graph, api.capture_end(RawStream(stream))?) }
     hipGraphInstantiateWithFlags(executable: *mut Ptr, graph: Ptr, flags: u64) {
