@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use cudarc::cublas::sys::cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE;
-use enq::Path;
 use enq::blas::Op;
 use enq::prelude::*;
+use enq::{Path, Provider};
 
 pub(super) use self::on_cpu::cpu_gemm_1024;
 use super::{Baseline, Bench, MICROS, MILLIS, Row, SMALL_CALLS, twins};
@@ -37,21 +37,26 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
+/// A queue whose BLAS calls go to the vendor's library, as only those take a path.
+fn on_vendor(bench: &Bench, path: Path) -> Result<Queue> {
+    Ok(bench.queue_with(path)?.with_provider(Provider::Vendor))
+}
+
 pub(super) fn native_axpy(bench: &Bench) -> Result<Contest> {
     let axpy = Axpy::new();
-    let enq = axpy.enq(&bench.queue_with(Path::Native)?)?;
+    let enq = axpy.enq(&on_vendor(bench, Path::Native)?)?;
     Ok(axpy.contest(enq, axpy.raw(&bench.stream()?, |_| Ok(()))?))
 }
 
 pub(super) fn host_task_axpy(bench: &Bench) -> Result<Contest> {
     let axpy = Axpy::new();
-    let enq = axpy.enq(&bench.queue_with(Path::HostTask)?)?;
+    let enq = axpy.enq(&on_vendor(bench, Path::HostTask)?)?;
     Ok(axpy.contest(enq, axpy.raw(&bench.stream()?, Stream::wait)?))
 }
 
 pub(super) fn both_paths(bench: &Bench) -> Result<Contest> {
     let axpy = Axpy::new();
-    let on = |path| axpy.enq(&bench.queue_with(path)?);
+    let on = |path| axpy.enq(&on_vendor(bench, path)?);
     Ok(axpy.contest(on(Path::Native)?, on(Path::HostTask)?))
 }
 
@@ -110,7 +115,7 @@ pub(super) fn native_gemm64(bench: &Bench) -> Result<Contest> {
     const ORDER: usize = 64;
     let [a, b] = ["a", "b"].map(|name| random::f32s(name, ORDER * ORDER));
     let unwritten = Rc::from([f32::NAN; ORDER * ORDER]);
-    let enq = enq_gemm(&bench.queue_with(Path::Native)?, ORDER, [&a, &b], &unwritten)?;
+    let enq = enq_gemm(&on_vendor(bench, Path::Native)?, ORDER, [&a, &b], &unwritten)?;
 
     let stream = bench.stream()?;
     let (handle, raw_a, raw_b) = (raw::cublas(&stream)?, stream.upload(&a)?, stream.upload(&b)?);

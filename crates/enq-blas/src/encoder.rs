@@ -66,7 +66,7 @@ impl<'a> Encoder<'a> {
     #[inline]
     fn dispatch(&mut self, problem: &Problem) -> Result<()> {
         let device = self.q.device();
-        match problem.operation.implementations().route(self.name, device)? {
+        match problem.operation.implementations().route(self.name, self.q)? {
             #[cfg(feature = "cpu")]
             Route::Host => crate::cpu::run(self, problem),
             #[cfg(feature = "gpu")]

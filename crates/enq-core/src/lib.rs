@@ -69,7 +69,7 @@ pub use failure::set_unseen_error_handler;
 pub use fusion::Rewrites;
 pub use memory::{Buffer, PinnedBuffer};
 pub use pool::PoolStats;
-pub use queue::{CommandGroup, Queue, QueueOptions, QueueStats};
+pub use queue::{CommandGroup, Provider, Queue, QueueOptions, QueueStats};
 pub use raw::{Element, Layout, MatrixShape};
 pub use scheduler::{BatchCause, BatchNote, BatchReport, HELD_COMMANDS, STAGED_BYTES};
 pub use view::{

@@ -2,7 +2,7 @@
 //!
 //! This is the only place that looks at a backend's name, and only to find its vendor's libraries.
 
-use enq_core::{BackendId, Device, DeviceInfo, Error, Result};
+use enq_core::{BackendId, Device, DeviceInfo, Error, Provider, Queue, Result};
 
 /// The implementations that an operator has for one call.
 ///
@@ -12,7 +12,8 @@ use enq_core::{BackendId, Device, DeviceInfo, Error, Result};
 /// use enq_kit::{Implementations, Route, Vendor};
 ///
 /// let has = Implementations::NONE.host().kernel().vendor(Vendor::Nvidia);
-/// assert_eq!(has.route("scale", &enq_cpu::device()?)?, Route::Host);
+/// let q = enq_core::Queue::new(&enq_cpu::device()?)?;
+/// assert_eq!(has.route("scale", &q)?, Route::Host);
 /// # Ok::<(), enq_core::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,8 +23,9 @@ pub struct Implementations {
     kernel: bool,
     /// A bit for each [`Vendor`] whose library runs the call by default.
     vendors: u8,
-    /// A bit for each [`Provider`] that runs it on request.
-    providers: u8,
+    /// A bit for each whose library runs it for [`Provider::Vendor`].
+    on_request: u8,
+    cudnn: bool,
 }
 
 /// The implementation that runs a call.
@@ -48,21 +50,10 @@ pub enum Vendor {
     Amd,
 }
 
-/// Whose code runs an operator, for those that let the program choose.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Provider {
-    /// enq's own kernels, which run everything on every backend.
-    #[default]
-    Enq,
-    /// cuDNN 9 on a CUDA device, as a native command or a host task. What it lacks is an error of
-    /// the kind `Unsupported`, and never falls back.
-    Cudnn,
-}
-
 impl Implementations {
     /// None yet.
-    pub const NONE: Self = Self { host: false, kernel: false, vendors: 0, providers: 0 };
+    pub const NONE: Self =
+        Self { host: false, kernel: false, vendors: 0, on_request: 0, cudnn: false };
 
     /// Adds host code.
     #[inline(always)]
@@ -83,33 +74,57 @@ impl Implementations {
         Self { vendors: self.vendors | 1 << vendor as u8, ..self }
     }
 
-    /// Adds a provider, which runs only the calls that [name it](Self::route_for).
+    /// Adds a provider, which runs only the calls that ask for it. [`Provider::Vendor`] stands for the
+    /// libraries of all vendors, and [`Provider::Cudnn`] is also NVIDIA's library for that provider.
     #[inline(always)]
     pub const fn provider(self, provider: Provider) -> Self {
-        Self { providers: self.providers | 1 << provider as u8, ..self }
+        match provider {
+            Provider::Vendor => Self { on_request: u8::MAX, ..self },
+            Provider::Cudnn => {
+                let on_request = self.on_request | 1 << Vendor::Nvidia as u8;
+                Self { on_request, cudnn: true, ..self }
+            }
+            _ => self,
+        }
     }
 
-    /// The first of these that the operator has and that `device` can run:
+    /// The first of these that the operator has and that the queue's device can run:
     ///
     /// 1. host code, if the device claims host memory;
-    /// 2. the library of the device's vendor;
+    /// 2. the library of the device's vendor, if it is a default or the queue's provider;
     /// 3. kernels, if the device claims launch limits.
     ///
     /// # Errors
-    /// `Unsupported`, with the name `operation`, if there is none.
+    /// `Unsupported`, with the name `operation`, if there is none, or if the provider is cuDNN and
+    /// that cannot run the call.
     #[inline(always)]
-    pub fn route(self, operation: &str, device: &Device) -> Result<Route> {
-        self.find(device.info()).ok_or_else(|| self.no_route(operation, device.info()))
+    pub fn route(self, operation: &str, queue: &Queue) -> Result<Route> {
+        self.route_for(queue.provider(), operation, queue.device())
     }
 
-    /// [`route`](Self::route) without the error, for a fast path that leaves refusals to other code.
+    /// [`route`](Self::route) for a call that names a provider of its own.
     #[inline(always)]
-    pub fn find(self, info: &DeviceInfo) -> Option<Route> {
+    pub fn route_for(self, provider: Provider, operation: &str, device: &Device) -> Result<Route> {
+        self.find(provider, device.info())
+            .ok_or_else(|| self.no_route(provider, operation, device.info()))
+    }
+
+    /// [`route_for`](Self::route_for) without the error, for a fast path that leaves refusals to other code.
+    #[inline(always)]
+    pub fn find(self, provider: Provider, info: &DeviceInfo) -> Option<Route> {
+        let vendors = match provider {
+            Provider::Enq => self.vendors,
+            Provider::Vendor => self.vendors | self.on_request,
+            _ => {
+                let runs = self.cudnn && Vendor::of(info) == Some(Vendor::Nvidia);
+                return runs.then_some(Route::Vendor(Vendor::Nvidia));
+            }
+        };
         if self.host && info.host_memory {
             Some(Route::Host)
-        } else if self.vendors != 0
+        } else if vendors != 0
             && let Some(vendor) = Vendor::of(info)
-            && self.vendors & 1 << vendor as u8 != 0
+            && vendors & 1 << vendor as u8 != 0
         {
             Some(Route::Vendor(vendor))
         } else if self.kernel && info.launch_limits.is_some() {
@@ -119,26 +134,15 @@ impl Implementations {
         }
     }
 
-    /// The route of a call that names its provider. [`Provider::Enq`] is host code or kernels.
-    ///
-    /// # Errors
-    /// `Unsupported`, if the operator lacks that provider, or the device cannot run it.
-    #[inline(always)]
-    pub fn route_for(self, provider: Provider, operation: &str, device: &Device) -> Result<Route> {
-        let Some(vendor) = provider.vendor() else {
-            return Self { vendors: 0, ..self }.route(operation, device);
-        };
-        if self.providers & 1 << provider as u8 == 0 {
-            Err(provider.lacks(operation, "this operator has no such provider"))
-        } else if Vendor::of(device.info()) == Some(vendor) {
-            Ok(Route::Vendor(vendor))
-        } else {
-            Err(provider.needs_device(operation, vendor, device))
-        }
-    }
-
     #[cold]
-    fn no_route(self, operation: &str, device: &DeviceInfo) -> Error {
+    fn no_route(self, provider: Provider, operation: &str, device: &DeviceInfo) -> Error {
+        if provider == Provider::Cudnn && self.cudnn {
+            let needs = Vendor::Nvidia.device();
+            return provider
+                .lacks(operation, &format!("it needs {needs}, and this is {}", device.id));
+        } else if provider == Provider::Cudnn {
+            return provider.lacks(operation, "this operator has no such provider");
+        }
         let own =
             [(self.host, "a device with host memory"), (self.kernel, "one that runs kernels")];
         let vendors = [Vendor::Nvidia, Vendor::Amd]
@@ -196,30 +200,5 @@ impl Vendor {
             Self::Nvidia => "a CUDA device",
             Self::Amd => "a HIP device",
         }
-    }
-}
-
-impl Provider {
-    /// The error for a call of `operation` that this provider cannot run, for this reason.
-    #[cold]
-    pub fn lacks(self, operation: &str, reason: &str) -> Error {
-        let (name, advice) = match self {
-            Self::Enq => ("enq's own code", "Use another provider"),
-            Self::Cudnn => ("cuDNN", "Use `Provider::Enq`"),
-        };
-        Error::unsupported(format!("{operation} with {name}"), format!("{reason}. {advice}"))
-    }
-
-    #[inline(always)]
-    const fn vendor(self) -> Option<Vendor> {
-        match self {
-            Self::Enq => None,
-            Self::Cudnn => Some(Vendor::Nvidia),
-        }
-    }
-
-    #[cold]
-    fn needs_device(self, operation: &str, vendor: Vendor, device: &Device) -> Error {
-        self.lacks(operation, &format!("it needs {}, and this is {}", vendor.device(), device.id()))
     }
 }

@@ -37,8 +37,9 @@ pub mod tensor;
 #[cfg(feature = "vendor")]
 pub mod vendor;
 
-pub use dispatch::{Implementations, Provider, Route, Vendor};
+pub use dispatch::{Implementations, Route, Vendor};
 pub use element::{ElementType, TypedElement};
+pub use enq_core::Provider;
 pub use modes::{Diag, Op, Side, Uplo};
 pub use routines::Description;
 pub use status::{NumericalError, Status, StatusFuture};

@@ -1,6 +1,6 @@
 //! Which implementation a device gets.
 
-use enq_core::{BackendId, DeviceId, DeviceInfo, ErrorKind, Result};
+use enq_core::{BackendId, DeviceId, DeviceInfo, ErrorKind, Queue, Result};
 use enq_fake::Fake;
 use enq_kit::{Implementations, Provider, Route, Vendor};
 
@@ -15,7 +15,7 @@ fn refusal(route: Result<Route>) -> String {
 
 #[test]
 fn the_cpu_gets_host_code_before_kernels() -> Result<()> {
-    let cpu = enq_cpu::device()?;
+    let cpu = Queue::new(&enq_cpu::device()?)?;
     assert_eq!(LIBRARIES.kernel().host().route("f", &cpu)?, Route::Host);
     assert_eq!(LIBRARIES.kernel().route("f", &cpu)?, Route::Kernel);
     Ok(())
@@ -23,7 +23,7 @@ fn the_cpu_gets_host_code_before_kernels() -> Result<()> {
 
 #[test]
 fn a_gpu_of_an_unknown_vendor_gets_kernels_or_a_refusal_that_says_what_would_do() -> Result<()> {
-    let gpu = Fake::new(0).open()?;
+    let gpu = Queue::new(&Fake::new(0).open()?)?;
     assert_eq!(LIBRARIES.host().kernel().route("f", &gpu)?, Route::Kernel);
     let text = refusal(NONE.host().vendor(Vendor::Amd).route("f", &gpu));
     assert!(text.contains("fake:0. Use a device with host memory, or a HIP device"), "{text}");
@@ -37,11 +37,26 @@ fn a_vendors_device_gets_that_vendors_library_before_kernels() {
         (BackendId::HIP, Vendor::Amd, Vendor::Nvidia),
     ] {
         let mut gpu = DeviceInfo::new(DeviceId::numbered(backend, 0), String::new(), 0);
-        assert_eq!(NONE.host().kernel().find(&gpu), None, "it does not claim to run kernels yet");
+        assert_eq!(
+            NONE.host().kernel().find(Provider::Enq, &gpu),
+            None,
+            "it does not claim to run kernels yet"
+        );
         gpu.launch_limits = Some(Default::default());
-        assert_eq!(LIBRARIES.host().kernel().find(&gpu), Some(Route::Vendor(vendor)));
-        assert_eq!(NONE.kernel().vendor(other).find(&gpu), Some(Route::Kernel));
-        assert_eq!(NONE.kernel().provider(Provider::Cudnn).find(&gpu), Some(Route::Kernel));
+        assert_eq!(
+            LIBRARIES.host().kernel().find(Provider::Enq, &gpu),
+            Some(Route::Vendor(vendor))
+        );
+        assert_eq!(NONE.kernel().vendor(other).find(Provider::Enq, &gpu), Some(Route::Kernel));
+        assert_eq!(
+            NONE.kernel().provider(Provider::Cudnn).find(Provider::Enq, &gpu),
+            Some(Route::Kernel)
+        );
+
+        let on_request = NONE.kernel().provider(Provider::Vendor);
+        assert_eq!(on_request.find(Provider::Enq, &gpu), Some(Route::Kernel));
+        assert_eq!(on_request.find(Provider::Vendor, &gpu), Some(Route::Vendor(vendor)));
+        assert_eq!(NONE.kernel().find(Provider::Vendor, &gpu), Some(Route::Kernel));
     }
 }
 

@@ -37,7 +37,7 @@ fn dispatch<T: TypedElement + KernelType>(
     if vendor::takes(&a) {
         has = has.vendor(Vendor::Nvidia);
     }
-    match has.route(name, q.device())? {
+    match has.route(name, q)? {
         Route::Host => cpu::pack(q, name, uplo, a, packed),
         Route::Kernel => kernels::pack(q, uplo, a, packed),
         Route::Vendor(vendor) => vendor::pack(q, name, vendor, uplo, a, packed),

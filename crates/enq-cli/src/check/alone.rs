@@ -68,6 +68,7 @@ impl Scenario {
 /// `c ← a·a + c`, by the vendor's library, whose own destructors run at exit.
 fn gemm(q: &Queue, a: &Buffer<f32>, c: &mut Buffer<f32>) -> enq::Result<()> {
     let (a, mut c) = (a.matrix(SIDE, SIDE)?, c.matrix_mut(SIDE, SIDE)?);
+    let q = &q.with_provider(enq::Provider::Vendor);
     blas::gemm(q, Op::NoTrans, Op::NoTrans, 1.0, &a, &a, 1.0, &mut c)
 }
 

@@ -23,6 +23,14 @@ pub(super) struct Group {
     pub(super) members: Mutex<Vec<Event>>,
 }
 
+// A group is copied if it changes while a queue from `with_provider` still shares it.
+impl Clone for Group {
+    fn clone(&self) -> Self {
+        let members = Mutex::new(self.members.lock().clone());
+        Self { after: self.after.clone(), name: self.name.clone(), members }
+    }
+}
+
 impl CommandGroup {
     /// Makes the commands submitted through the group from here on wait for `event`.
     pub fn depends_on(&mut self, event: &Event) -> &mut Self {

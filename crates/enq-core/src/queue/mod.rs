@@ -8,6 +8,7 @@ mod group;
 mod observers;
 mod options;
 mod out_of_order;
+mod provider;
 mod ready;
 mod submit;
 
@@ -19,6 +20,7 @@ use self::group::Group;
 use self::observers::Observers;
 pub use self::options::QueueOptions;
 use self::out_of_order::StreamSet;
+pub use self::provider::Provider;
 pub(crate) use self::submit::with_accesses;
 use crate::batch::new_replayer;
 use crate::failure::Failure;
@@ -48,7 +50,8 @@ use crate::{Args, Device, Error, Path, Priority, Result};
 pub struct Queue {
     handle: Arc<Handle>,
     /// Set only inside [`Queue::submit`].
-    group: Option<Box<Group>>,
+    group: Option<Arc<Group>>,
+    provider: Provider,
 }
 
 /// What the clones of a queue share. A scheduler outlives it while it has work.
@@ -109,7 +112,7 @@ impl Queue {
         if options.out_of_order {
             handle.stream_set = Some(StreamSet::new(&handle.scheduler, new_scheduler)?);
         }
-        let queue = Self { handle: Arc::new(handle), group: None };
+        let queue = Self { handle: Arc::new(handle), group: None, provider: Provider::Enq };
         queue.attach_tracers()?;
         if path == Path::Batch && device.info().graphs {
             queue.batch_scheduler().open_batch(BatchOwner::Queue);
@@ -245,7 +248,7 @@ impl Queue {
     }
 
     fn with_group(&self, group: Group) -> Self {
-        Self { handle: self.handle.clone(), group: Some(Box::new(group)) }
+        Self { handle: self.handle.clone(), group: Some(Arc::new(group)), provider: self.provider }
     }
 
     /// Whether its commands wait for the events of a command group.
@@ -254,13 +257,13 @@ impl Queue {
     }
 
     fn group_mut(&mut self) -> &mut Group {
-        self.group.get_or_insert_default()
+        Arc::make_mut(self.group.get_or_insert_default())
     }
 }
 
 impl Clone for Queue {
     fn clone(&self) -> Self {
-        Self { handle: self.handle.clone(), group: None }
+        Self { handle: self.handle.clone(), group: None, provider: self.provider }
     }
 }
 

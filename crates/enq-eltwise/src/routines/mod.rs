@@ -150,7 +150,7 @@ fn run<'c>(
         )
     {
         let call = FlatCall { name, direction, step, len, output, inputs: main };
-        match IMPLEMENTATIONS.route_for(op.provider, name, q.device()) {
+        match IMPLEMENTATIONS.route_for(op.provider.unwrap_or(q.provider()), name, q.device()) {
             #[cfg(feature = "gpu")]
             Ok(Route::Kernel) => return crate::kernels::flat::submit(q, call),
             #[cfg(feature = "cuda")]
@@ -208,13 +208,13 @@ fn run_general<'c>(
     }
 
     let call = Call { name, program: &program, output, inputs: &inputs[..count] };
-    match IMPLEMENTATIONS.route_for(op.provider, name, q.device())? {
+    match IMPLEMENTATIONS.route_for(op.provider.unwrap_or(q.provider()), name, q.device())? {
         #[cfg(feature = "cpu")]
         Route::Host => crate::cpu::submit(q, call),
         #[cfg(feature = "gpu")]
         Route::Kernel => crate::kernels::nested::submit(q, call),
         #[cfg(feature = "cuda")]
-        Route::Vendor(_) => Err(op.provider.lacks(
+        Route::Vendor(_) => Err(Provider::Cudnn.lacks(
             name,
             "it takes tensors of one layout, with no gaps or padding, and no post-ops",
         )),

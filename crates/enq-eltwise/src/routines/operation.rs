@@ -11,7 +11,7 @@ use crate::{AsTensor, Function, Provider, Scalar};
 pub struct Eltwise<'a> {
     pub(crate) function: Function,
     pub(crate) post_ops: &'a [PostOp<'a>],
-    pub(crate) provider: Provider,
+    pub(crate) provider: Option<Provider>,
 }
 
 impl<'a> Eltwise<'a> {
@@ -23,7 +23,7 @@ impl<'a> Eltwise<'a> {
     /// `function` alone, on enq's own kernels.
     #[inline]
     pub fn new(function: impl Into<Function>) -> Self {
-        Self { function: function.into(), post_ops: &[], provider: Provider::Enq }
+        Self { function: function.into(), post_ops: &[], provider: None }
     }
 
     /// Applies these in turn to each result, before it is rounded to the output's type. Only a
@@ -33,10 +33,10 @@ impl<'a> Eltwise<'a> {
         Self { post_ops, ..self }
     }
 
-    /// Runs on `provider`, or fails if that cannot run the call.
+    /// Runs on `provider`, whatever the [queue's](enq_core::Queue::with_provider) is.
     #[inline]
     pub fn provider(self, provider: Provider) -> Self {
-        Self { provider, ..self }
+        Self { provider: Some(provider), ..self }
     }
 }
 

@@ -38,7 +38,7 @@ mod verdicts;
 
 use enq_core::{MatrixShape, Result};
 use enq_kernel::Kernel;
-use enq_kit::{Route, kernel};
+use enq_kit::{Provider, Route, kernel};
 
 pub(crate) use self::cholesky::{potrf, potrs};
 pub(crate) use self::copy::addresses;
@@ -79,7 +79,8 @@ pub(crate) fn submit(encoder: Encoder<'_>, args: Args<'_>) -> Result<()> {
 /// Whether [`potrf`] factors these matrices, and not the vendor.
 pub(crate) fn has_own_potrf(encoder: Encoder<'_>, a: MatrixShape) -> bool {
     let has_work = a.rows().saturating_mul(a.batch_count()) > 1;
-    has_work && a.rows() <= SMALL_ORDER && !encoder.q.device().has_host_memory()
+    let may_choose = encoder.q.provider() == Provider::Enq;
+    may_choose && has_work && a.rows() <= SMALL_ORDER && !encoder.q.device().has_host_memory()
 }
 
 /// The same for [`getrf`]. A single matrix would not repay its compilation.

@@ -213,7 +213,7 @@ impl Encoder<'_> {
 
     #[inline]
     fn route(self, implementations: Implementations) -> Result<Route> {
-        implementations.route(self.name, self.q.device())
+        implementations.route(self.name, self.q)
     }
 }
 

@@ -130,6 +130,7 @@ impl Busy {
     /// The work is a kernel on the fake driver, and otherwise cuBLAS's gemm.
     fn new(device: &Device, path: Path, rig: Option<&Rig>) -> Result<Self> {
         let q = Queue::with_options(device, QueueOptions::new().path(path))?;
+        let q = q.with_provider(enq_core::Provider::Vendor);
         let (a, mut c) = (q.filled(SIDE * SIDE, 1.0_f32)?, q.zeros::<f32>(SIDE * SIDE)?);
         let work = |c: &mut Buffer<f32>| match rig {
             Some(rig) => rig.add(&q, &mut c.cast_mut()?, 1),

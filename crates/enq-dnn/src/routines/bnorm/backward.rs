@@ -32,7 +32,7 @@ pub struct Backward<'a, T> {
 pub(crate) struct Options<'a> {
     layout: &'a TensorLayout,
     epsilon: f32,
-    provider: Provider,
+    provider: Option<Provider>,
     /// The mean and the variance.
     pub(crate) statistics: [View<'a, f32>; 2],
     pub(crate) global: bool,
@@ -66,7 +66,7 @@ impl<'a, T: FloatData> Backward<'a, T> {
         let options = Options {
             layout,
             epsilon,
-            provider: Provider::default(),
+            provider: None,
             statistics: [mean.view(), variance.view()],
             global: false,
             scale: None,
@@ -118,7 +118,7 @@ impl<'a, T: FloatData> Backward<'a, T> {
     /// Who computes it. cuDNN takes the channels first or last, and no global statistics, mask or
     /// addend.
     pub fn provider(mut self, provider: Provider) -> Self {
-        self.options.provider = provider;
+        self.options.provider = Some(provider);
         self
     }
 
@@ -183,7 +183,8 @@ fn submit<'a>(
     check.vector("scale_gradient", options.of_scale.as_ref())?;
     check.vector("shift_gradient", options.of_shift.as_ref())?;
     let scalars = check.scalars(options.epsilon, 0.0)?;
-    let route = IMPLEMENTATIONS.route_for(options.provider, NAME, q.device())?;
+    let route =
+        IMPLEMENTATIONS.route_for(options.provider.unwrap_or(q.provider()), NAME, q.device())?;
 
     let Some(geometry) = check.geometry()? else {
         let mut sums = options.of_scale.into_iter().chain(options.of_shift);

@@ -31,7 +31,7 @@ pub(crate) struct Options<'a> {
     layout: &'a TensorLayout,
     epsilon: f32,
     momentum: f32,
-    provider: Provider,
+    provider: Option<Provider>,
     /// Pairs are the mean and the variance.
     pub(crate) given: Option<[View<'a, f32>; 2]>,
     pub(crate) saved: Option<[ViewMut<'a, f32>; 2]>,
@@ -62,7 +62,7 @@ impl<'a, T: Data> Forward<'a, T> {
             layout,
             epsilon,
             momentum: 0.0,
-            provider: Provider::default(),
+            provider: None,
             given: None,
             saved: None,
             running: None,
@@ -151,7 +151,7 @@ impl<'a, T: Data> Forward<'a, T> {
     /// Who computes it. cuDNN takes floats with their channels first or last, and no addend, mask
     /// or slope.
     pub fn provider(mut self, provider: Provider) -> Self {
-        self.options.provider = provider;
+        self.options.provider = Some(provider);
         self
     }
 
@@ -198,7 +198,8 @@ fn submit<'a>(
     check.vector("shift", options.shift.as_ref())?;
     options.check_consistent(ty)?;
     let scalars = check.scalars(options.epsilon, options.momentum)?;
-    let route = IMPLEMENTATIONS.route_for(options.provider, NAME, q.device())?;
+    let route =
+        IMPLEMENTATIONS.route_for(options.provider.unwrap_or(q.provider()), NAME, q.device())?;
 
     let Some(geometry) = check.geometry()? else {
         return options.saved.into_iter().flatten().try_for_each(|mut v| q.fill(&mut v, 0.0));

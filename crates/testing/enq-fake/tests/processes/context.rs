@@ -54,7 +54,8 @@ fn scenario() -> Result<(), Failed> {
     let add = step!(unsafe { RawKernel::load(&device, Code::source(source), "add") }?);
     for path in [Path::Native, Path::HostTask] {
         let options = QueueOptions::new().path(path).eager_capture(true);
-        let q = step!(Queue::with_options(&device, options)?);
+        let q =
+            step!(Queue::with_options(&device, options)?.with_provider(enq_core::Provider::Vendor));
         let mut x = step!(q.upload(&[1.0_f32])?);
         let mut add_and_double = |q: &Queue, term: f32| {
             // SAFETY: the kernel takes these, and touches the one element.
