@@ -9,6 +9,11 @@ impl Dependences {
         self.0.push(predecessors);
     }
 
+    /// The nodes that `node` follows directly.
+    pub(crate) fn of(&self, node: usize) -> &[usize] {
+        &self.0[node]
+    }
+
     /// An order in which each node comes after its predecessors. Of the nodes that are ready, an even
     /// `seed` always takes the one that was captured last, and an odd one draws among them.
     pub(crate) fn order(&self, seed: u64) -> Vec<usize> {

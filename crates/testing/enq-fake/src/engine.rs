@@ -7,6 +7,8 @@ use std::time::Duration;
 use enq_backend::{Backend, MemoryKind, Priority, RawMarker, RawStream};
 
 use crate::lock;
+use crate::overlap::Unfinished;
+use crate::work::Job;
 
 /// For the CPU backend's results, which fail only if the host refuses a thread.
 const HOST: &str = "the host carries the fake device";
@@ -66,17 +68,23 @@ impl Drop for Pause {
 pub(crate) struct Stream {
     engine: Arc<Engine>,
     raw: RawStream,
+    /// What the last job that ran has left.
+    unfinished: Arc<Mutex<Unfinished>>,
 }
 
 impl Stream {
     pub(crate) fn new(engine: &Arc<Engine>) -> Self {
         let raw = engine.cpu.create_stream(Priority::Normal).expect(HOST);
-        Self { engine: engine.clone(), raw }
+        Self { engine: engine.clone(), raw, unfinished: Arc::default() }
     }
 
-    /// `work` is dropped before the stream passes it.
-    pub(crate) fn enqueue(&self, work: impl FnOnce() + Send + 'static) {
-        let engine = self.engine.clone();
+    /// `job` is dropped before the stream passes it.
+    pub(crate) fn enqueue(&self, job: Job) {
+        let (engine, unfinished) = (self.engine.clone(), self.unfinished.clone());
+        let work = move || {
+            let ahead = std::mem::take(&mut *lock(&unfinished));
+            *lock(&unfinished) = job(ahead);
+        };
         // SAFETY: the stream is live, and `run` catches panics.
         unsafe { self.engine.cpu.enqueue_host(self.raw, Box::new(move || engine.run(work))) }
             .expect(HOST);

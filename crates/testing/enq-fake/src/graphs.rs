@@ -8,6 +8,7 @@ use enq_gpu::{Failure, GraphApi, Status};
 
 use crate::branches::Dependences;
 use crate::kernels::KernelLaunch;
+use crate::overlap::Unfinished;
 use crate::work::{Work, holding};
 use crate::{Answer, Context, Refusal, require};
 
@@ -167,10 +168,16 @@ unsafe impl GraphApi for Context {
                 let Executable { graph, launches, .. } = objects.executables.get(executable)?;
                 (graph.clone(), launches.clone(), seed)
             };
-            let jobs = dependences.order(seed).into_iter().map(|node| self.job(&nodes[node]));
-            let jobs = jobs.collect::<Answer<Vec<_>>>()?;
-            self.stream(stream)?
-                .enqueue(holding(launches, || jobs.into_iter().for_each(|job| job())));
+            let job = |node: usize| Ok((node, self.job(&nodes[node])?));
+            let jobs = dependences.order(seed).into_iter().map(job).collect::<Answer<Vec<_>>>()?;
+            self.stream(stream)?.enqueue(holding(launches, move || {
+                let mut behind = vec![Unfinished::default(); jobs.len()];
+                for (node, job) in jobs {
+                    let mut ahead = Unfinished::default();
+                    dependences.of(node).iter().for_each(|&earlier| ahead.join(&behind[earlier]));
+                    behind[node] = job(ahead);
+                }
+            }));
             Ok(())
         })
     }

@@ -9,8 +9,9 @@ use enq_backend::{Error, LaunchDims, LaunchMode, RawFunction, RawModule, Result}
 use enq_core::HostKernel;
 use enq_gpu::FunctionAttribute;
 
+use crate::overlap::Unfinished;
 use crate::simulator::{CompiledKernel, CompiledModule, Launch};
-use crate::work::{Job, holding};
+use crate::work::Job;
 use crate::{Answer, Context, Fake, Shared, require};
 
 pub(crate) const MULTIPROCESSORS: i32 = 2;
@@ -144,8 +145,11 @@ impl Context {
         let (device, seed) = (Arc::downgrade(&self.0.0), objects.seed);
         objects.seed = seed.wrapping_add(1);
         let uses = (objects.modules.get(module.0)?.clone(), memory);
-        // SAFETY: the promise of `kernel`.
-        Ok(holding(uses, move || unsafe { launch.run(&kernel, &device, seed) }))
+        Ok(Box::new(move |ahead| {
+            let _uses = uses;
+            // SAFETY: the promise of `kernel`.
+            unsafe { launch.run(&kernel, &device, seed, &ahead) }.unwrap_or_default()
+        }))
     }
 }
 
@@ -160,25 +164,42 @@ impl KernelLaunch {
         require(fit || !self.mode.resident, "the work-groups cannot all be resident")
     }
 
-    /// A compiled kernel that does what a GPU forbids is a misuse, and loses the device.
+    /// A compiled kernel that does what a GPU forbids is a misuse, and loses the device. Only one
+    /// that is compiled and runs to its end says what it leaves unfinished.
     ///
     /// # Safety
     /// - As for [`Context::kernel`], which made this launch of `kernel`.
-    unsafe fn run(&self, kernel: &Kernel, device: &Weak<Shared>, seed: u64) {
+    unsafe fn run(
+        &self,
+        kernel: &Kernel,
+        device: &Weak<Shared>,
+        seed: u64,
+        ahead: &Unfinished,
+    ) -> Option<Unfinished> {
         let params: Vec<_> = self.params.iter().map(|copy| copy.as_ptr().cast()).collect();
         let kernel = match kernel {
-            // SAFETY: the caller's promise.
-            Kernel::Host(_, function) => return unsafe { function(&self.dims, &params) },
+            Kernel::Host(_, function) => {
+                // SAFETY: the caller's promise.
+                unsafe { function(&self.dims, &params) };
+                return None;
+            }
             Kernel::Compiled(kernel) => kernel,
         };
-        let Some(fake) = device.upgrade().map(Fake) else { return };
+        let fake = Fake(device.upgrade()?);
         let find_allocation = &|address, bytes| fake.objects().holding(address, bytes).ok();
-        let launch =
-            Launch { dims: self.dims, mode: self.mode, params: &params, seed, find_allocation };
-        // SAFETY: the caller's promise.
-        if let Err(problem) = unsafe { kernel.run(&launch) } {
+        let launch = Launch {
+            dims: self.dims,
+            mode: self.mode,
+            params: &params,
+            seed,
+            find_allocation,
+            ahead,
+        };
+        let report = |problem| {
             fake.ledger().misuse.push(format!("{}, with the seed {seed}: {problem}", kernel.name));
             fake.lose();
-        }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { kernel.run(&launch) }.map_err(report).ok()
     }
 }

@@ -14,6 +14,7 @@ pub mod heap;
 mod kernels;
 mod ledger;
 mod objects;
+mod overlap;
 pub mod rig;
 mod simulator;
 pub mod stand_in;

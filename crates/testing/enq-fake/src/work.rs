@@ -3,6 +3,7 @@
 use enq_backend::{MemoryKind, RawStream, Transfer};
 
 use crate::kernels::KernelLaunch;
+use crate::overlap::Unfinished;
 use crate::{Answer, Context, require};
 
 /// Work as a call gave it. It keeps nothing alive, and a graph enqueues it many times.
@@ -14,8 +15,9 @@ pub(crate) enum Work {
     Fill(usize, Vec<u8>, usize),
 }
 
-/// Work that holds what it uses until it has run.
-pub(crate) type Job = Box<dyn FnOnce() + Send>;
+/// Work that holds what it uses until it has run. It is told what may still be running when it
+/// starts, and says the same to the work behind it.
+pub(crate) type Job = Box<dyn FnOnce(Unfinished) -> Unfinished + Send>;
 
 impl Context {
     /// Enqueues `work`, or records it if the stream is capturing.
@@ -69,9 +71,11 @@ impl Context {
     }
 }
 
+/// Work that overlaps nothing before or after it.
 pub(crate) fn holding(uses: impl Send + 'static, work: impl FnOnce() + Send + 'static) -> Job {
-    Box::new(move || {
+    Box::new(move |_| {
         work();
         drop(uses);
+        Unfinished::default()
     })
 }

@@ -22,6 +22,7 @@ const RUNTIME: &str = sources!(
     "runtime/interface.h",
     "runtime/fiber.h",
     "runtime/order.h",
+    "runtime/stores.h",
     "runtime/scheduler.h",
     "runtime/checks.h",
     "runtime/exports.h"

@@ -8,6 +8,7 @@ use enq_backend::{LaunchDims, LaunchMode};
 use super::module::{Description, Layout, Range};
 use super::{CompiledKernel, Dialect};
 use crate::engine::Allocation;
+use crate::overlap::{PageBits, Stores, Unfinished};
 
 /// The work-groups that take turns in a launch that is not resident. They are fewer than a resident
 /// launch may have, so a kernel that needs residency without asking for it hangs.
@@ -22,6 +23,8 @@ pub(crate) struct Launch<'l> {
     pub(crate) seed: u64,
     /// The live allocation that has so many bytes at an address.
     pub(crate) find_allocation: &'l dyn Fn(usize, usize) -> Option<Arc<Allocation>>,
+    /// What it must not load before its wait.
+    pub(crate) ahead: &'l Unfinished,
 }
 
 /// `Request` of `runtime/scheduler.h`.
@@ -40,6 +43,8 @@ pub(super) struct Request {
     driver: *mut c_void,
     find_allocation: unsafe extern "C" fn(*mut c_void, usize, usize) -> Range,
     report: unsafe extern "C" fn(*mut c_void, *const c_char),
+    is_unfinished: unsafe extern "C" fn(*mut c_void, usize, usize) -> bool,
+    note_stores: unsafe extern "C" fn(*mut c_void, usize, &PageBits),
 }
 
 /// What the runtime's calls back to the driver work on.
@@ -48,17 +53,19 @@ struct Running<'l> {
     /// The runtime remembers these as valid, so they must last as long as the launch.
     touched: Vec<Arc<Allocation>>,
     problem: Option<String>,
+    stores: Stores,
 }
 
 impl CompiledKernel {
-    /// Runs every work-item on this thread. It stops at the first thing that a GPU does not allow,
-    /// and says what that is.
+    /// Runs every work-item on this thread, and gives what the next launch may overlap. It stops at
+    /// the first thing that a GPU does not allow, and says what that is.
     ///
     /// # Safety
     /// - The parameters are the kernel's, each aligned to 16 bytes, and the grid is not empty.
-    pub(crate) unsafe fn run(&self, launch: &Launch<'_>) -> Result<(), String> {
+    pub(crate) unsafe fn run(&self, launch: &Launch<'_>) -> Result<Unfinished, String> {
         let (Launch { dims, mode, .. }, dialect) = (launch, self.module.dialect);
-        let mut running = Running { launch, touched: Vec::new(), problem: None };
+        let mut running =
+            Running { launch, touched: Vec::new(), problem: None, stores: Stores::new() };
         let request = Request {
             kernel: std::ptr::with_exposed_provenance(self.description),
             layout: self.layout,
@@ -73,10 +80,12 @@ impl CompiledKernel {
             driver: (&raw mut running).cast(),
             find_allocation,
             report,
+            is_unfinished,
+            note_stores,
         };
         // SAFETY: the caller's promise. The runtime checks each of the kernel's accesses.
-        unsafe { (self.module.runtime.launch)(&raw const request) };
-        running.problem.map_or(Ok(()), Err)
+        let triggers_first = unsafe { (self.module.runtime.launch)(&raw const request) };
+        running.problem.map_or(Ok(launch.ahead.behind(running.stores, triggers_first)), Err)
     }
 }
 
@@ -98,4 +107,18 @@ unsafe extern "C" fn report(running: *mut c_void, problem: *const c_char) {
     // SAFETY: the caller's promise.
     let (running, problem) = unsafe { (&mut *running.cast::<Running>(), CStr::from_ptr(problem)) };
     running.problem = Some(problem.to_string_lossy().into());
+}
+
+/// # Safety
+/// - As for [`find_allocation`].
+unsafe extern "C" fn is_unfinished(running: *mut c_void, address: usize, bytes: usize) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { &*running.cast::<Running>() }.launch.ahead.touches(address, bytes)
+}
+
+/// # Safety
+/// - As for [`find_allocation`].
+unsafe extern "C" fn note_stores(running: *mut c_void, page_number: usize, page: &PageBits) {
+    // SAFETY: the caller's promise.
+    unsafe { &mut *running.cast::<Running>() }.stores.insert(page_number, *page);
 }

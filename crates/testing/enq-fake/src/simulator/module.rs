@@ -13,7 +13,7 @@ use super::{Compiler, Dialect};
 /// The functions of `runtime/exports.h`. Their library stays loaded until the process ends.
 pub(super) struct Runtime {
     layout: unsafe extern "C" fn(*const Description) -> Layout,
-    pub(super) launch: unsafe extern "C" fn(*const Request),
+    pub(super) launch: unsafe extern "C" fn(*const Request) -> bool,
 }
 
 /// `Kernel` of `runtime/interface.h`.

@@ -64,27 +64,44 @@ fn what_a_gpu_forbids_loses_the_device_and_is_named() -> Checked {
 }
 
 #[test]
-fn a_kernel_that_may_start_early_must_wait_before_it_touches_memory() -> Checked {
-    const WAIT: &str = r#"asm volatile("griddepcontrol.wait;" ::: "memory");"#;
+fn before_its_wait_a_kernel_only_loads_what_no_running_kernel_stores() -> Checked {
+    // Each launch takes the steps of one word: w waits, t triggers, a small letter loads an element,
+    // and a capital stores it.
+    const SOURCE: &str = r#"struct Header { long words[4]; };
+        extern "C" __global__ void early(Header, volatile unsigned* x, unsigned long long steps) {
+          for (; const char step = steps; steps >>= 8) {
+            if (step == 'w') asm volatile("griddepcontrol.wait;" ::: "memory");
+            else if (step == 't') asm volatile("griddepcontrol.launch_dependents;");
+            else if (step >= 'a') steps += x[step - 'a'] == 2;
+            else x[step - 'A'] = 1;
+          }
+        }"#;
+    const STALE: Option<&str> = Some("may still be running");
     let samples = [
-        (format!("{WAIT} *x = 1;"), None),
-        (format!("*x = 1; {WAIT}"), Some("before the kernel ahead has ended")),
-        (String::new(), Some("without having waited")),
+        ("wA", None),
+        ("Aw", Some("before the kernel ahead has ended")),
+        ("a", Some("without having waited")),
+        ("wA wa", None),
+        ("wA aw", STALE),
+        ("wB acw", None),
+        ("wA wt aw", None),
+        ("wA tw aw", STALE),
+        ("wA tw tw aw", STALE),
+        ("wA tw wt aw", None),
     ];
-    for (body, expected) in samples {
+    for (launches, expected) in samples {
         let Some((fake, q)) = open(Dialect::Cuda)? else { break };
-        let source = format!(
-            "struct Header {{ long words[4]; }};\n\
-             extern \"C\" __global__ void early(Header, unsigned* x) {{ {body} }}"
-        );
-        let mut x = q.zeros::<u32>(1)?;
+        let mut x = q.zeros::<u32>(3)?;
         // SAFETY: the fake device stops a kernel that does not wait, which is the point.
         unsafe {
-            let kernel = generated::load_quiet(q.device(), &source, "early", "early")?;
-            generated::launch(&q, kernel, LaunchDims::linear(1, 1), false, &mut x)?;
+            let kernel = generated::load_quiet(q.device(), SOURCE, "early", "early")?;
+            for word in launches.split(' ') {
+                let steps = word.bytes().rev().fold(0, |steps, step| steps << 8 | u64::from(step));
+                generated::launch(&q, kernel, LaunchDims::linear(1, 1), false, (&mut x, steps))?;
+            }
         }
-        assert_eq!(q.wait().is_ok(), expected.is_none(), "{body}");
-        assert!(fake.misuse().concat().contains(expected.unwrap_or_default()), "{body}");
+        assert_eq!(q.wait().is_ok(), expected.is_none(), "{launches}");
+        assert!(fake.misuse().concat().contains(expected.unwrap_or_default()), "{launches}");
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ struct alignas(16) Quad { U32 x, y, z, w; };
 inline void exit() { end_work_item(); }
 inline void pmevent(int) {}
 inline void griddepcontrol_wait() { wait_for_predecessor(); }
-inline void griddepcontrol_launch_dependents() {}
+inline void griddepcontrol_launch_dependents() { trigger_successor(); }
 
 inline unsigned long long globaltimer() { return nanoseconds(); }
 inline void mov_u64(unsigned long long& to, unsigned long long from) { to = from; }

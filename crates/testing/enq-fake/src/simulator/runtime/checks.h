@@ -20,17 +20,25 @@ inline bool is_local(const Launch& launch, const void* address, Size bytes) {
   launch.allocations.push_back(found);
 }
 
+[[gnu::noinline]] inline void check_early_access(Launch& launch, const void* address, Size bytes, bool is_store) {
+  if (is_store) launch.fail("it stores to global memory before the kernel ahead has ended");
+  if (launch.request.is_unfinished(launch.request.driver, (uintptr_t)address, bytes)) {
+    launch.fail("before its wait, it loads what a kernel that may still be running stores");
+  }
+}
+
 // Comes before each access through a pointer. One that others can see may end the work-item's turn.
-[[gnu::always_inline]] inline void access(const void* address, Size bytes, int cost) {
+[[gnu::always_inline]] inline void access(const void* address, Size bytes, int cost, bool is_store) {
   Launch& launch = *Launch::current;
   if (Range{(uintptr_t)launch.item->stack, STACK_BYTES}.holds(address, bytes)) return;
   if (!is_local(launch, address, bytes) && !launch.request.layout.image.holds(address, bytes)) {
-    if (!launch.item->may_touch_global_memory) launch.fail("it touches global memory before the kernel ahead has ended");
+    if (!launch.item->has_waited) check_early_access(launch, address, bytes, is_store);
     bool is_known = false;
     for (const Range& known : launch.allocations) {
       if ((is_known = known.holds(address, bytes))) break;
     }
     if (!is_known) find_allocation(launch, address, bytes);
+    if (is_store) launch.stores.add((uintptr_t)address, bytes);
   }
   launch.spend(cost);
 }
@@ -46,21 +54,21 @@ struct Place { const char* file; unsigned line, column; };
 
 }  // namespace fake
 
-#define ON_ACCESS(name, bytes, cost) \
-  extern "C" void __tsan_##name(const void* address) { fake::access(address, bytes, fake::Order::cost); }
-#define ON_ACCESSES_OF(bytes)                             \
-  ON_ACCESS(read##bytes, bytes, PLAIN_ACCESS)             \
-  ON_ACCESS(write##bytes, bytes, PLAIN_ACCESS)            \
-  ON_ACCESS(volatile_read##bytes, bytes, VOLATILE_ACCESS) \
-  ON_ACCESS(volatile_write##bytes, bytes, PLAIN_ACCESS)
+#define ON_ACCESS(name, bytes, cost, is_store) \
+  extern "C" void __tsan_##name(const void* address) { fake::access(address, bytes, fake::Order::cost, is_store); }
+#define ON_ACCESSES_OF(bytes)                                    \
+  ON_ACCESS(read##bytes, bytes, PLAIN_ACCESS, false)             \
+  ON_ACCESS(write##bytes, bytes, PLAIN_ACCESS, true)             \
+  ON_ACCESS(volatile_read##bytes, bytes, VOLATILE_ACCESS, false) \
+  ON_ACCESS(volatile_write##bytes, bytes, PLAIN_ACCESS, true)
 ON_ACCESSES_OF(1)
 ON_ACCESSES_OF(2)
 ON_ACCESSES_OF(4)
 ON_ACCESSES_OF(8)
 ON_ACCESSES_OF(16)
 
-extern "C" void __tsan_read_range(const void* address, fake::Size bytes) { fake::access(address, bytes, fake::Order::PLAIN_ACCESS); }
-extern "C" void __tsan_write_range(const void* address, fake::Size bytes) { __tsan_read_range(address, bytes); }
+extern "C" void __tsan_read_range(const void* address, fake::Size bytes) { fake::access(address, bytes, fake::Order::PLAIN_ACCESS, false); }
+extern "C" void __tsan_write_range(const void* address, fake::Size bytes) { fake::access(address, bytes, fake::Order::PLAIN_ACCESS, true); }
 extern "C" void __tsan_init() {}
 
 #define ON_UNDEFINED(name, what) \

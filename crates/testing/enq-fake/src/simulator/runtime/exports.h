@@ -38,7 +38,9 @@ void end_sub_group() {
   end_work_item();
 }
 
-void wait_for_predecessor() { Launch::current->item->may_touch_global_memory = true; }
+void wait_for_predecessor() { Launch::current->item->has_waited = true; }
+
+void trigger_successor() { Launch::current->triggers_before_waiting |= !Launch::current->item->has_waited; }
 
 unsigned long long nanoseconds() {
   Launch::current->spend(Order::WHOLE_TURN / 4);
@@ -49,7 +51,7 @@ unsigned long long nanoseconds() {
 
 void atomic_access(const void* address, Size bytes) {
   if ((uintptr_t)address % bytes) Launch::current->fail("an atomic's address is misaligned");
-  access(address, bytes, Order::VOLATILE_ACCESS);
+  access(address, bytes, Order::VOLATILE_ACCESS, true);
 }
 
 void start_copy(void* target, const void* value, Size bytes) {
@@ -104,4 +106,10 @@ extern "C" fake::Layout fake_layout(const fake::Kernel* kernel) {
   return search.layout;
 }
 
-extern "C" void fake_launch(const fake::Request* request) { fake::Launch(*request).run(); }
+// Returns whether the launch let the next one start before it had waited for the one ahead.
+extern "C" bool fake_launch(const fake::Request* request) {
+  fake::Launch launch(*request);
+  launch.run();
+  for (const auto& [number, page] : launch.stores.pages) request->note_stores(request->driver, number, &page);
+  return launch.triggers_before_waiting;
+}

@@ -30,8 +30,10 @@ unsigned shuffle(Mask members, unsigned word, unsigned from_lane);
 [[noreturn]] void end_work_item();
 [[noreturn]] void end_sub_group();
 
-// Lets this work-item touch global memory, in a launch that may have started early.
+// Lets this work-item touch all global memory, in a launch that may have started early.
 void wait_for_predecessor();
+// Lets the next launch start early.
+void trigger_successor();
 // Reading the clock lets other work-items run, so that their delays overlap as on a GPU.
 unsigned long long nanoseconds();
 

@@ -38,6 +38,9 @@ struct Request {
   // The allocation that has these bytes, or an empty range.
   Range (*find_allocation)(void* driver, uintptr_t address, Size bytes);
   void (*report)(void* driver, const char* problem);
+  // Whether a kernel that may still be running stores any of these bytes.
+  bool (*is_unfinished)(void* driver, uintptr_t address, Size bytes);
+  void (*note_stores)(void* driver, uintptr_t page_number, const Stores::Page* page);
 };
 
 // What a GPU leaves undefined is filled with this, as new allocations are.
@@ -57,7 +60,8 @@ struct WorkItem {
   unsigned sub_group, lane;
   char* stack;
   void* stack_pointer;
-  bool may_touch_global_memory;
+  // Whether the kernels ahead have ended, as far as it knows.
+  bool has_waited;
   // What it brings to a collective, and what it takes away.
   unsigned offer, from_lane;
   Mask result;
@@ -104,6 +108,8 @@ class Launch {
   Range static_local{};
   // The allocations that it has touched so far.
   std::vector<Range> allocations;
+  Stores stores;
+  bool triggers_before_waiting = false;
 
   explicit Launch(const Request& request) : request(request), order(request.seed) {
     if (const Size bytes = request.layout.static_local_bytes) {
@@ -212,7 +218,7 @@ class Launch {
   void start_item(char* stack) {
     item = &group->items[group->unstarted.next()];
     item->stack = stack;
-    item->may_touch_global_memory = !request.starts_early;
+    item->has_waited = !request.starts_early;
   }
 
   // What each fiber does: it runs one work-item after the other, as long as any has not started.
@@ -220,7 +226,7 @@ class Launch {
     for (;; start_item(item->stack)) {
       if (!sub_group().is_ended) {
         request.kernel->call(request.parameters);
-        if (!item->may_touch_global_memory) fail("it ends without having waited for the kernel ahead");
+        if (!item->has_waited) fail("it ends without having waited for the kernel ahead");
       }
       leave_teams();
       if (group->unstarted.left == 0) leave_stack();
