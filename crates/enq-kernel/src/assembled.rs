@@ -6,6 +6,7 @@ pub use crate::emit::ParamForm;
 use crate::emit::{self, Entry, Form, RANGE_GROUP};
 use crate::ir::{self, Expr, Typed};
 pub use crate::lang::Ptr;
+pub use crate::lang::wait::{wait_for_inputs, wait_unless_early};
 pub use crate::launch::unchecked::{UncheckedSource, key, unchecked_source};
 
 /// What the body takes for a [`ParamForm::Address`].

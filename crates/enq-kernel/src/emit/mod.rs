@@ -31,11 +31,12 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 16] = [
+const SECTIONS: [(&[&str], &str); 17] = [
     (&["f16", "enq_matrix_"], include_str!("prelude/half.h")),
     (&["enq_large_"], include_str!("prelude/large.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
     (&["enq_address"], include_str!("prelude/address.h")),
+    (&["enq_early_"], include_str!("prelude/early.h")),
     (&["enq_cell_", "enq_copy_", "enq_matrix_"], include_str!("prelude/cells.h")),
     (&["enq_copy_", "enq_matrix_"], include_str!("prelude/copies.h")),
     (&["enq_watch"], include_str!("prelude/stop.h")),

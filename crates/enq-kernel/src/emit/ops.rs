@@ -58,6 +58,7 @@ impl Emitter<'_> {
                 self.types.make(output, parts)
             }
             Op::Fence => format!("enq_atomic_fence({a}, {b})"),
+            Op::WaitForInputs | Op::WaitUnlessEarly => self.wait(op, a),
 
             Op::Make => self.types.make(output, args),
             Op::MakeStruct(members) => {

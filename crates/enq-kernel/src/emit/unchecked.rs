@@ -32,6 +32,11 @@ impl Program {
         }
         self
     }
+
+    /// Whether it can load its first operand before it waits for the kernel ahead.
+    pub(crate) fn loads_early(&self) -> bool {
+        self.uses(Op::WaitUnlessEarly) && self.uses(Op::WaitForInputs)
+    }
 }
 
 impl Emitter<'_> {
@@ -57,10 +62,32 @@ impl Emitter<'_> {
         ));
         // This names the part of the prelude that every kernel with a `Group` needs.
         self.line("(void)enq_own_item();");
-        self.line("enq_wait_for_inputs(launch);");
+        let places_its_wait = program.uses(Op::WaitForInputs);
+        if !places_its_wait {
+            self.line("enq_wait_for_inputs(launch);");
+        }
         self.line("enq_context cx(launch);");
         self.line(format!("{}(cx{args});", self.function_name(program.functions.len() - 1)));
+        if places_its_wait {
+            // The next kernel waits only for this one, so a work-item that has skipped its wait makes up for it.
+            self.line("enq_early_end();");
+        }
         self.line("}");
+    }
+
+    /// One of the waits that a kernel places itself.
+    pub(super) fn wait(&mut self, op: Op, prepared: &str) -> String {
+        if !self.program.is_unchecked {
+            self.problems.push(
+                "it places its own wait, which nothing checks: remove that, or launch it through `enq_kit::kernel::load`".into(),
+            );
+        }
+        self.line(format!("enq_have_ready(cx.launch, {prepared});"));
+        match op {
+            Op::WaitUnlessEarly => "enq_early_begin(cx.launch)".into(),
+            _ if self.program.loads_early() => "enq_early_end()".into(),
+            _ => "enq_wait_for_inputs(cx.launch)".into(),
+        }
     }
 
     /// The C++ pointer to the element `index` from the `Ptr` at `first`.

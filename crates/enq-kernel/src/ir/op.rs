@@ -22,6 +22,10 @@ pub enum Op {
     AtomicAt,
     /// Takes a memory order and a scope.
     Fence,
+    /// In an unchecked kernel, waits for the kernel ahead, once its operand has been computed.
+    WaitForInputs,
+    /// The same, unless the launch may load early.
+    WaitUnlessEarly,
 
     /// A tuple, an array, a vector or a complex number, from its parts in order.
     Make,

@@ -16,6 +16,7 @@ mod readable;
 mod reduction;
 mod strided;
 pub mod uniform;
+pub(crate) mod wait;
 
 pub use atomic::{Atomic, AtomicType, MemoryOrder, MemoryScope, fence};
 pub use collective::{BitAnd, BitOr, BitXor, Combine, Max, Min, Product, Sum};

@@ -1,5 +1,6 @@
 //! The source of a kernel for the kit's `unsafe` launch.
 
+use enq_core::fusion::KernelRef;
 use enq_core::{Error, Result};
 
 use super::Kernel;
@@ -16,6 +17,8 @@ pub struct UncheckedSource {
     pub group_size: [usize; 3],
     /// The bytes of its `g.local()` arrays.
     pub local_bytes: usize,
+    /// What the planner of batches may know about it.
+    pub facts: KernelRef,
 }
 
 /// What tells `kernel` from every other.
@@ -40,5 +43,6 @@ pub fn unchecked_source(kernel: &Kernel) -> Result<UncheckedSource> {
         text: kernel.emit(&program, emit::Form::Groups)?,
         group_size: size.sizes(),
         local_bytes: program.local_bytes,
+        facts: kernel.code(program).into_facts(kernel.name()),
     })
 }

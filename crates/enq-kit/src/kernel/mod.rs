@@ -16,7 +16,7 @@ mod unchecked;
 
 use enq_core::{DeviceInfo, Error, Result};
 #[doc(inline)]
-pub use enq_kernel::__private::assembled::Ptr;
+pub use enq_kernel::__private::assembled::{Ptr, wait_for_inputs, wait_unless_early};
 
 pub use self::unchecked::{LoadedKernel, load, source};
 

@@ -84,6 +84,8 @@ fn compile(device: &Device, kernel: &Kernel) -> Result<LoadedKernel> {
     };
     // SAFETY: the emitter's entry point takes the header, waits for the kernel ahead, and reports no faults.
     let code = unsafe { generated::load_quiet(device, &source.text, &source.entry, name) }?;
+    // SAFETY: the kernel is new and has one form, its facts come from its IR, and a launch promises the rest.
+    unsafe { generated::set_facts(device, &code, source.facts) };
     let dims = LaunchDims::new([1; 3], source.group_size.map(|size| size as u32));
     Ok(LoadedKernel { code, dims: dims.with_local_bytes(local_bytes) })
 }
@@ -101,6 +103,8 @@ impl LoadedKernel {
     /// - Every index is in bounds, every divisor is not zero, and every loop ends.
     /// - What it reaches through a `Ptr` lies in memory that `args` borrow for that use, and is
     ///   aligned. A complex number is aligned to its whole size.
+    /// - If it calls [`wait_for_inputs`](super::wait_for_inputs), it follows no `Ptr` before that, but
+    ///   for the loads that [`wait_unless_early`](super::wait_unless_early) allows.
     /// - It reads only local memory that it has written.
     /// - No two work-items use one element without a barrier between them, unless both read or both
     ///   use atomics.

@@ -47,7 +47,7 @@ impl KernelCode {
             position_use: program.position_use(),
             can_fault: program.can_fault(),
             may_spin: program.may_spin(),
-            loads_early: false,
+            loads_early: program.loads_early(),
             cost: program.cost(),
             code: Box::new(self),
         }))
