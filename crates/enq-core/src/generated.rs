@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use enq_backend::RawFunction;
 
-use crate::driver::Driver;
-use crate::fusion::{Fuser, KernelRef};
+use crate::fusion::{Fuser, HostKernel, KernelRef};
 use crate::memory::ResourceAccess;
 use crate::queue::with_accesses;
 use crate::scheduler::{
-    Command, ErasedLaunch, KernelLaunch, KernelOrigin, LaunchDesc, Mode, NoWork, OnceTask, Params,
+    Command, ErasedLaunch, HostLaunch, KernelLaunch, KernelOrigin, LaunchDesc, Mode, NoWork, Params,
 };
 use crate::{Args, Borrowed, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
+pub use crate::driver::{Chunks, Cores};
 pub use crate::timeline::{Fault, IndexLimit, IndexSite};
 
 /// A kernel that stays loaded while its device is open.
@@ -120,6 +120,19 @@ pub unsafe fn set_facts(device: &Device, kernel: &Loaded, facts: KernelRef) {
     device.kernels().set_facts(kernel.function, facts);
 }
 
+/// [`set_facts`], for a kernel's host code on a device with host memory.
+///
+/// # Safety
+/// - As for [`set_facts`].
+pub unsafe fn set_host_facts(device: &Device, facts: &KernelRef) {
+    device.kernels().set_facts(host_function(facts), facts.clone());
+}
+
+/// What stands for a kernel's host code in a batch. No backend is ever given it.
+fn host_function(facts: &KernelRef) -> RawFunction {
+    RawFunction(Arc::as_ptr(&facts.0).cast_mut().cast())
+}
+
 /// Lets the batches of `device` fuse their commands. Calls after the first have no effect.
 pub fn set_fuser(device: &Device, fuser: &'static dyn Fuser) {
     device.kernels().fuser.get_or_init(|| fuser);
@@ -213,28 +226,31 @@ impl ErasedArgs<'_> {
         }
     }
 
-    /// Runs a kernel's host code on the stream of a device with host memory. `run` describes
-    /// its fault, if it has one.
+    /// Runs a kernel's host code on the stream of a device with host memory.
     ///
-    /// A kernel that `may_spin` on bad inputs is skipped if its command has already failed by then.
-    pub fn launch_on_host(
+    /// # Safety
+    /// - `kernel` is the kernel with these `facts`, and has these arguments. It touches only what they borrow.
+    pub unsafe fn launch_on_host(
         &self,
         queue: &Queue,
-        name: &'static str,
-        may_spin: bool,
-        run: impl FnOnce(&Cores) -> Result<Option<String>> + Send + 'static,
+        facts: &KernelRef,
+        resident: bool,
+        kernel: impl HostKernel + 'static,
     ) -> Result<()> {
-        let task = OnceTask::new(move |issue, _| {
-            let cores = Cores(issue.device().driver().clone());
-            let (timeline, seq) = (may_spin.then(|| issue.scheduler.timeline().clone()), issue.seq);
-            issue.enqueue_host(move || {
-                if timeline.is_some_and(|timeline| timeline.is_sure_to_fail(seq)) {
-                    return Ok(());
-                }
-                run(&cores)?.map_or(Ok(()), |fault| Err(Error::kernel_fault(fault)))
-            })
-        });
-        queue.enqueue(&Command::new(name, Mode::Native), self.accesses, &mut Some(task)).map(drop)
+        let config = LaunchDesc {
+            function: host_function(facts),
+            origin: KernelOrigin::Generated(None),
+            dims: LaunchDims::linear(1, 1),
+            resident,
+            scratch_kib: 0,
+        };
+        // SAFETY: the caller's promise, and a host launch never runs its description.
+        let launch = unsafe { HostLaunch::new(ErasedLaunch::new(config, self.params), kernel) };
+        let command = Command::new(facts.name, Mode::Native);
+        match queue.try_run_direct(&command, &Borrowed(self.accesses), launch) {
+            Ok(outcome) => outcome,
+            Err(mut launch) => queue.enqueue(&command, self.accesses, &mut launch).map(drop),
+        }
     }
 
     /// A launch with no work-items: it only orders its arguments.
@@ -246,26 +262,5 @@ impl ErasedArgs<'_> {
 impl std::fmt::Debug for ErasedArgs<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "ErasedArgs({} accesses)", self.accesses.len())
-    }
-}
-
-/// The cores of a device with host memory.
-pub struct Cores(Arc<Driver>);
-
-impl Cores {
-    /// The number of cores.
-    pub fn count(&self) -> usize {
-        (self.0.backend().info().compute_units as usize).max(1)
-    }
-
-    /// Calls `work` for each index below `count`, on as many cores as are free.
-    pub fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        self.0.backend().for_each(count, work);
-    }
-}
-
-impl std::fmt::Debug for Cores {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Cores({})", self.count())
     }
 }

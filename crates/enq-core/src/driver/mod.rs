@@ -1,5 +1,6 @@
 //! The core's wrapper of a [`Backend`]. It pools markers, and remembers whether the device is lost.
 
+mod cores;
 mod counts;
 mod marker;
 mod owner;
@@ -9,6 +10,7 @@ use std::sync::OnceLock;
 
 use enq_backend::{Backend, Code, CurrentGuard, KernelInfo, RawFunction, RawMarker, RawModule};
 
+pub use self::cores::{Chunks, Cores};
 pub use self::counts::Object;
 use self::counts::ObjectCounts;
 pub(crate) use self::marker::Marker;

@@ -7,6 +7,7 @@ mod erased_launch;
 mod exit;
 mod gather;
 mod held;
+mod host_launch;
 mod issue;
 mod kernel_scratch;
 mod launch;
@@ -28,6 +29,7 @@ pub(crate) use self::erased_launch::{ErasedLaunch, Params};
 pub(crate) use self::gather::{BatchOptions, BatchOwner, NewReplayer, Replayer, split_cause};
 pub(crate) use self::held::HeldCommand;
 use self::held::RunPosition;
+pub(crate) use self::host_launch::HostLaunch;
 pub(crate) use self::issue::IssueContext;
 pub(crate) use self::launch::{
     CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,

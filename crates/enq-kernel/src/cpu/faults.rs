@@ -242,6 +242,11 @@ impl LaunchFaults {
         self.bits.fetch_or(bit, Ordering::Relaxed);
     }
 
+    /// Whether any thread has published a fault.
+    pub(super) fn has_any(&self) -> bool {
+        self.bits.load(Ordering::Relaxed) != 0
+    }
+
     /// Ends the loops of the launch's threads, which may be spinning for one that cannot start.
     pub(super) fn stop_all(&self) {
         self.bits.store(u32::MAX, Ordering::Relaxed);

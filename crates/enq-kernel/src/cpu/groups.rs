@@ -157,7 +157,7 @@ fn run_to_barrier<F: Future<Output = ()>>(
 type Work<'a> = dyn Fn(&Worker<'_>) -> Result<(), NoRoom> + Sync + 'a;
 
 pub(super) fn distribute(launch: &HostLaunch<'_>, work: &Work<'_>) -> HostResult {
-    let plan = &launch.plan;
+    let plan = launch.plan;
     let count @ [across, down, _] = [0, 1, 2].map(|axis| plan.global[axis] / plan.group_size[axis]);
     let groups: usize = count.iter().product();
     let id_of = |index: usize| [index % across, index / across % down, index / across / down];

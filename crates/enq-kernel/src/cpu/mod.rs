@@ -3,6 +3,7 @@
 mod faults;
 mod groups;
 mod isa;
+mod pieces;
 mod range;
 mod reduction;
 pub(crate) mod split;
@@ -17,6 +18,8 @@ pub(crate) use faults::{Check, FAULT_CHECK_PERIOD, LaunchFaults};
 pub use groups::run_groups;
 pub(crate) use isa::has_vectors;
 pub use isa::widest;
+use pieces::Part;
+pub(crate) use pieces::{BoundLaunch, HostJob};
 pub use range::run_range;
 
 pub(crate) use reduction::{HostReduction, TOTAL_ALIGNMENT, TOTAL_LANES};
@@ -29,7 +32,8 @@ use crate::launch::Walk;
 #[derive(Debug)]
 pub struct HostLaunch<'a> {
     pub(crate) cores: &'a Cores,
-    pub(crate) plan: HostPlan,
+    pub(crate) plan: &'a HostPlan,
+    part: Part<'a>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +54,13 @@ pub(crate) struct HostPlan {
     pub(crate) resident: bool,
     /// Whether the kernel has a loop that bad inputs could make endless.
     pub(crate) may_spin: bool,
+}
+
+impl HostPlan {
+    /// The number of work-items.
+    fn count(&self) -> usize {
+        crate::Extent(self.global).count().unwrap_or(0)
+    }
 }
 
 /// The faults of a launch.

@@ -2,21 +2,17 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use enq_core::BoxError;
+use enq_core::generated::Cores;
 
 use super::reduction::{self, TOTAL_LANES};
-use super::{Faults, HAS_CPU_CODE, HostLaunch, HostPlan, HostResult, LaunchFaults, gpu_only, isa};
+use super::{
+    Faults, HAS_CPU_CODE, HostLaunch, HostPlan, HostResult, LaunchFaults, Part, gpu_only, isa,
+};
 use crate::Item;
 use crate::launch::param::{InRow, NOT_WIDE, Param, Position};
 
-/// A launch of this many work-items uses all cores. A smaller one first times a sample on one.
-const ALWAYS_PARALLEL_ITEMS: usize = 1 << 17;
-/// Work that takes less than this is not worth waking other cores for.
-const MIN_PARALLEL_TIME: Duration = Duration::from_micros(60);
-/// Each core gets several chunks, so that a core that is late or slow delays the launch little.
-const CHUNKS_PER_CORE: usize = 8;
 /// Where arguments are dense along different axes, the range is walked in tiles of this size. The cache
 /// lines that one row of a tile starts then serve the next rows.
 const TILE: [usize; 2] = [32, 256];
@@ -39,7 +35,7 @@ pub unsafe fn run_range<P: Param>(
     }
     // SAFETY: the caller's promise.
     let resolved = unsafe { P::resolve(args) };
-    let (kernel, plan) = (Bound::<P, _> { resolved, body }, &launch.plan);
+    let (kernel, plan) = (Bound::<P, _> { resolved, body }, launch.plan);
     let run = |block: &Block<'_>| {
         // SAFETY: the block is in the range, and is visited once. The binding has found whether it is dense,
         // and the walk has moved the first axis only if it is, and if the processor has vectors.
@@ -201,12 +197,25 @@ impl<P: Param, F: Fn(&Faults, P::Item)> isa::Loop<Block<'_>> for Bound<P, F> {
     }
 }
 
-/// Calls `run` for blocks that make up the launch, on as many cores as are worth it.
+/// Whether a launch without reductions walks its range in tiles.
+pub(super) fn is_tiled(plan: &HostPlan) -> bool {
+    plan.walk.is_crossed && plan.global[0] > TILE[0] && plan.count() >= Cores::ALWAYS_PARALLEL_ITEMS
+}
+
+/// Calls `run` for blocks that make up the launch's part: for all of it, on as many cores as are worth it.
 fn run_blocks(launch: &HostLaunch<'_>, run: &(dyn Fn(&Block<'_>) + Sync)) -> HostResult {
     let (plan @ &HostPlan { global: [width, height, depth], .. }, failed) =
-        (&launch.plan, LaunchFaults::default());
+        (launch.plan, LaunchFaults::default());
     let (rows, none) = (height * depth, std::ptr::null_mut);
-    if !plan.walk.is_crossed || width <= TILE[0] || width * rows < ALWAYS_PARALLEL_ITEMS {
+    match &launch.part {
+        Part::Whole => {}
+        Part::Piece(items, progress) => {
+            run(&Block::of(plan, items.clone(), none(), &progress.failed));
+            return Ok(failed);
+        }
+        Part::End(_) => return Ok(failed),
+    }
+    if !is_tiled(plan) {
         distribute(launch, width * rows, &|items| run(&Block::of(plan, items, none(), &failed)))?;
         return Ok(failed);
     }
@@ -227,26 +236,8 @@ pub(super) fn distribute(
     total: usize,
     run: &(dyn Fn(Range<usize>) + Sync),
 ) -> Result<(), BoxError> {
-    let mut first = 0;
-    if launch.plan.global.iter().product::<usize>() < ALWAYS_PARALLEL_ITEMS
-        && launch.fits_default_stack()
-    {
-        // Only a timed sample can tell whether a work-item takes a nanosecond or a millisecond.
-        first = total.div_ceil(128);
-        let start = Instant::now();
-        run(0..first);
-        if start.elapsed().as_nanos() * ((total - first) as u128)
-            < MIN_PARALLEL_TIME.as_nanos() * first as u128
-        {
-            run(first..total);
-            return Ok(());
-        }
-    }
-    let even = (total - first).div_ceil(launch.cores.count() * CHUNKS_PER_CORE).max(1);
-    // A chunk covers whole cache lines, unless that would leave cores idle.
-    let chunk = if even > 256 { even.next_multiple_of(64) } else { even };
-    launch.for_each((total - first).div_ceil(chunk), &|index| {
-        let start = first + index * chunk;
-        run(start..start + chunk.min(total - start));
-    })
+    let plan = launch.plan;
+    let may_be_short = plan.count() < Cores::ALWAYS_PARALLEL_ITEMS && plan.fits_default_stack();
+    let Some(chunks) = launch.cores.share(total, may_be_short, run) else { return Ok(()) };
+    launch.for_each(chunks.count(), &|index| run(chunks.parts(index)))
 }

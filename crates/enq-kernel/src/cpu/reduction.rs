@@ -6,10 +6,12 @@
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::range::{Block, distribute};
-use super::{Faults, HostLaunch, HostResult, LaunchFaults};
-use crate::{Extent, Reduction};
+use super::{Faults, HostLaunch, HostPlan, HostResult, LaunchFaults, Part};
+use crate::Reduction;
 
 /// The partial results that each reduction keeps side by side.
 pub(crate) const TOTAL_LANES: usize = 128;
@@ -70,26 +72,40 @@ impl HostReduction {
 #[repr(align(64))]
 struct CacheLine(#[expect(dead_code, reason = "it is reached by address")] UnsafeCell<[u8; 64]>);
 
+/// The memory of some [`Totals`].
+#[derive(Debug)]
+pub(crate) struct TotalsMemory(Box<[MaybeUninit<CacheLine>]>);
+
+// SAFETY: its users' promises keep threads to different totals.
+unsafe impl Sync for TotalsMemory {}
+
+impl TotalsMemory {
+    /// Room for `len` totals of each reduction. None is set.
+    fn new(reductions: &[HostReduction], len: usize) -> Self {
+        let bytes = len.div_ceil(TOTAL_LANES) * set_bytes(reductions);
+        Self(Box::new_uninit_slice(bytes / size_of::<CacheLine>()))
+    }
+}
+
+fn set_bytes(reductions: &[HostReduction]) -> usize {
+    reductions.iter().map(|own| own.total_bytes * TOTAL_LANES).sum()
+}
+
 /// Sets of partial results. A set has an array for each reduction, in the order of the parameters.
 struct Totals<'a> {
     reductions: &'a [HostReduction],
     set_bytes: usize,
-    memory: Box<[MaybeUninit<CacheLine>]>,
+    memory: &'a TotalsMemory,
 }
 
-// SAFETY: its users' promises keep threads to different totals.
-unsafe impl Sync for Totals<'_> {}
-
 impl<'a> Totals<'a> {
-    /// Room for `len` totals of each reduction. None is set.
-    fn new(reductions: &'a [HostReduction], len: usize) -> Self {
-        let set_bytes = reductions.iter().map(|own| own.total_bytes * TOTAL_LANES).sum::<usize>();
-        let lines = len.div_ceil(TOTAL_LANES) * set_bytes / size_of::<CacheLine>();
-        Self { reductions, set_bytes, memory: Box::new_uninit_slice(lines) }
+    /// `memory` was made for these reductions.
+    fn new(reductions: &'a [HostReduction], memory: &'a TotalsMemory) -> Self {
+        Self { reductions, set_bytes: set_bytes(reductions), memory }
     }
 
     fn set(&self, number: usize) -> *mut u8 {
-        self.memory.as_ptr().cast::<u8>().cast_mut().wrapping_add(number * self.set_bytes)
+        self.memory.0.as_ptr().cast::<u8>().cast_mut().wrapping_add(number * self.set_bytes)
     }
 
     /// Each reduction, with its array in a set.
@@ -119,56 +135,104 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// Calls `run` for blocks that make up the launch, which may be empty, and writes the reductions' outputs.
+/// The work-items of each piece of a range of `count`.
+pub(super) fn piece_len(count: usize) -> usize {
+    (count / FEW_PIECES).clamp(1, LONG_PIECE).max(count / MOST_PIECES).next_power_of_two()
+}
+
+/// Calls `run` for blocks that make up the launch's part, and at its end writes the reductions' outputs. A
+/// whole launch may be empty.
 ///
 /// # Safety
 /// - The outputs may be written, and `run` uses a block's totals as those of `reductions`.
+/// - The parts of a launch keep the promises of [`Pieces`](enq_core::fusion::Pieces).
 pub(super) unsafe fn run_reducing(
     launch: &HostLaunch<'_>,
     reductions: &[HostReduction],
     run: &(dyn Fn(&Block<'_>) + Sync),
 ) -> HostResult {
-    let (count, failed) =
-        (Extent(launch.plan.global).count().unwrap_or(0), LaunchFaults::default());
-    let piece =
-        (count / FEW_PIECES).clamp(1, LONG_PIECE).max(count / MOST_PIECES).next_power_of_two();
-    let mut len = count.div_ceil(piece);
-    let results = Totals::new(reductions, len.max(1));
-    // SAFETY: no other thread has `results` yet.
-    unsafe { results.reset(1) };
-    if count > 0 {
-        distribute(launch, len, &|pieces| {
-            // SAFETY: `failed` lives until the launch has ended.
-            let (own, faults) = (Totals::new(reductions, 1), unsafe { Faults::within(&failed) });
-            for number in pieces {
-                let items = number * piece..count.min((number + 1) * piece);
-                let lanes = items.len().min(TOTAL_LANES);
-                // SAFETY: `own` is this thread's.
-                unsafe { own.reset(lanes) };
-                run(&Block::of(&launch.plan, items, own.set(0), &failed));
-                // SAFETY: those lanes were set above, and only this thread has this piece.
-                unsafe { own.fold(&faults, (0, lanes), &results, number) };
-            }
-            faults.publish();
-        })?;
-    }
-    // SAFETY: `failed` outlives `faults`. Every piece has set its result, and the other threads are done.
-    // A set's result goes to a place that has been read by then.
+    let (plan, own_faults, own_results) = (launch.plan, LaunchFaults::default(), OnceLock::new());
+    let piece = piece_len(plan.count());
+    let pieces = plan.count().div_ceil(piece);
+    let (failed, results) = match launch.part {
+        Part::Whole => (&own_faults, &own_results),
+        Part::Piece(_, progress) | Part::End(progress) => (&progress.failed, &progress.results),
+    };
+    let results = results.get_or_init(|| TotalsMemory::new(reductions, pieces.max(1)));
+    let reducing = Reducing { plan, piece, results: Totals::new(reductions, results), failed };
+    // SAFETY: the caller's promises. `distribute` gives each piece to one thread, and returns after all.
     unsafe {
-        let faults = Faults::within(&failed);
-        while len > 1 {
-            for set in 0..len.div_ceil(TOTAL_LANES) {
-                results.fold(
-                    &faults,
-                    (set, TOTAL_LANES.min(len - set * TOTAL_LANES)),
-                    &results,
-                    set,
-                );
+        match &launch.part {
+            Part::Whole => {
+                if pieces > 0 {
+                    distribute(launch, pieces, &|numbers| reducing.run_pieces(numbers, run))?;
+                }
+                reducing.finish(pieces);
             }
-            len = len.div_ceil(TOTAL_LANES);
+            Part::Piece(items, _) => {
+                reducing.run_pieces(items.start / piece..items.end.div_ceil(piece), run);
+            }
+            Part::End(_) => reducing.finish(pieces),
         }
-        results.arrays(0).for_each(|(own, array)| (own.finish)(array, own.output));
+    }
+    Ok(own_faults)
+}
+
+/// A launch with reductions that is running.
+struct Reducing<'a> {
+    plan: &'a HostPlan,
+    /// The work-items of a piece.
+    piece: usize,
+    /// A total for each piece.
+    results: Totals<'a>,
+    failed: &'a LaunchFaults,
+}
+
+impl Reducing<'_> {
+    /// Sets the results of the pieces with these numbers.
+    ///
+    /// # Safety
+    /// - The pieces exist, and no other thread has them. `run` uses a block's totals as the results' kind.
+    unsafe fn run_pieces(&self, numbers: Range<usize>, run: &dyn Fn(&Block<'_>)) {
+        let Self { plan, piece, ref results, failed } = *self;
+        let (count, memory) = (plan.count(), TotalsMemory::new(results.reductions, 1));
+        let own = Totals::new(results.reductions, &memory);
+        // SAFETY: `failed` outlives this call.
+        let faults = unsafe { Faults::within(failed) };
+        for number in numbers {
+            let items = number * piece..count.min((number + 1) * piece);
+            let lanes = items.len().min(TOTAL_LANES);
+            // SAFETY: `own` is this thread's.
+            unsafe { own.reset(lanes) };
+            run(&Block::of(plan, items, own.set(0), failed));
+            // SAFETY: those lanes were set above, and only this thread has this piece.
+            unsafe { own.fold(&faults, (0, lanes), results, number) };
+        }
         faults.publish();
     }
-    Ok(failed)
+
+    /// Combines the results of all `len` pieces, and writes the outputs.
+    ///
+    /// # Safety
+    /// - Every piece has set its result, the other threads are done, and the outputs may be written.
+    unsafe fn finish(&self, mut len: usize) {
+        let results = &self.results;
+        // SAFETY: the caller's promise, and `failed` outlives this call. A set's result goes to a place
+        // that has been read by then.
+        unsafe {
+            let faults = Faults::within(self.failed);
+            if len == 0 {
+                results.reset(1);
+            }
+            while len > 1 {
+                for set in 0..len.div_ceil(TOTAL_LANES) {
+                    let lanes = TOTAL_LANES.min(len - set * TOTAL_LANES);
+                    results.fold(&faults, (set, lanes), results, set);
+                }
+                len = len.div_ceil(TOTAL_LANES);
+            }
+            results.arrays(0).for_each(|(own, array)| (own.finish)(array, own.output));
+            faults.publish();
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use enq_core::BoxError;
 
-use super::HostLaunch;
+use super::{HostLaunch, HostPlan};
 
 /// The most that the values of a kernel may add up to, as the IR counts them.
 pub(crate) const MAX_PRIVATE_BYTES: usize = 256 << 20;
@@ -16,23 +16,25 @@ const SHARED_STACK: usize = 1 << 20;
 /// The stack of a thread that enq starts, beyond what the kernel's values need.
 const BASE_STACK: usize = 8 << 20;
 
-impl HostLaunch<'_> {
+impl HostPlan {
     fn stack_bytes(&self) -> usize {
-        self.plan.private_bytes * COPIES
+        self.private_bytes * COPIES
     }
 
     /// Whether the kernel can run on any thread, the caller's too.
     pub(super) fn fits_default_stack(&self) -> bool {
         self.stack_bytes() <= SHARED_STACK
     }
+}
 
+impl HostLaunch<'_> {
     /// Calls `work` for each index below `count`, on the device's cores.
     pub(super) fn for_each(
         &self,
         count: usize,
         work: &(dyn Fn(usize) + Sync),
     ) -> Result<(), BoxError> {
-        if self.fits_default_stack() {
+        if self.plan.fits_default_stack() {
             self.cores.for_each(count, work);
             return Ok(());
         }
@@ -47,8 +49,9 @@ impl HostLaunch<'_> {
         count: usize,
         work: &(dyn Fn(usize) + Sync),
     ) -> Result<(), BoxError> {
-        let (all_started, own) = (OnceLock::<bool>::new(), usize::from(self.fits_default_stack()));
-        let stack_bytes = BASE_STACK + self.stack_bytes();
+        let (all_started, own) =
+            (OnceLock::<bool>::new(), usize::from(self.plan.fits_default_stack()));
+        let stack_bytes = BASE_STACK + self.plan.stack_bytes();
         std::thread::scope(|scope| {
             let all_started = &all_started;
             let started = (own..count).try_for_each(|index| {

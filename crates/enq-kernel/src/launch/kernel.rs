@@ -148,7 +148,7 @@ impl Kernel {
         self.definition.group_size.map(|size| size())
     }
 
-    pub(super) fn trace(&self) -> Program {
+    pub(crate) fn trace(&self) -> Program {
         let mut program = ir::trace(self.name(), &|| {
             (self.definition.trace_reductions)();
             (self.definition.body)();
@@ -275,6 +275,9 @@ impl Kernel {
         if let Some(loaded) = &loaded {
             // SAFETY: the facts come from the IR and the parameters that the source was written for.
             unsafe { generated::set_facts(device, loaded, facts.clone()) };
+        } else {
+            // SAFETY: the IR and the CPU's code are two expansions of one text.
+            unsafe { generated::set_host_facts(device, facts) };
         }
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
         if loaded.is_none() {

@@ -27,7 +27,7 @@ pub use kernel::{Definition, Kernel, kernel};
 pub use kinds::{Argument, IntoArgument, KernelParam};
 pub use nd_view::{NdSpan, NdView, NdViewMut};
 
-use crate::cpu::{HAS_CPU_CODE, HostLaunch, HostResult, no_cpu_code};
+use crate::cpu::{BoundLaunch, HAS_CPU_CODE, HostJob, HostLaunch, HostResult, no_cpu_code};
 use kernel::Prepared;
 use param::{Binding, Param};
 use plan::Plan;
@@ -194,9 +194,6 @@ impl Launch for Queue {
     }
 }
 
-/// A kernel's CPU code with its arguments.
-type HostJob = Box<dyn Fn(&HostLaunch<'_>) -> HostResult + Send>;
-
 /// The part of a launch that is the same for every kernel, and so is compiled once.
 ///
 /// # Safety
@@ -224,13 +221,12 @@ unsafe fn submit(
         match plan? {
             Plan::Device { loaded, dims, resident } => (loaded, dims, resident),
             Plan::Nothing => return args.order(queue, kernel.name()),
-            Plan::Host(plan) => {
+            Plan::Host(plan, facts) => {
                 let job = host_job.ok_or_else(|| no_cpu_code(kernel.name(), device))?();
-                let own = *kernel;
-                let run = move |cores: &_| {
-                    Ok(job(&HostLaunch { cores, plan })?.describe(&|| own.trace()))
-                };
-                return args.launch_on_host(queue, kernel.name(), plan.may_spin, run);
+                let (has_groups, reduces) = (grouped.is_some(), kernel.definition.forms.reduces);
+                let launch = BoundLaunch { kernel: *kernel, plan, job, has_groups, reduces };
+                // SAFETY: the job has these arguments, which the caller has bound to the range.
+                return unsafe { args.launch_on_host(queue, facts, plan.resident, launch) };
             }
         }
     };

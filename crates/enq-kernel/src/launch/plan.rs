@@ -1,5 +1,6 @@
 //! From an nd-range to what a device runs, or to the limit that forbids it. Plain ranges are in `range_plan`.
 
+use enq_core::fusion::KernelRef;
 use enq_core::generated::{self, Loaded};
 use enq_core::{Device, Error, LaunchDims, LaunchLimits, Result};
 
@@ -11,7 +12,7 @@ use crate::cpu::HostPlan;
 pub(super) enum Plan<'d> {
     /// The range is empty. The launch still orders its arguments.
     Nothing,
-    Host(HostPlan),
+    Host(HostPlan, &'d KernelRef),
     Device {
         loaded: &'d Loaded,
         dims: LaunchDims,
@@ -198,16 +199,19 @@ pub(super) fn grouped<'d>(
             dims: LaunchDims::new(groups, size).with_local_bytes(local_bytes),
             resident,
         },
-        None => Plan::Host(HostPlan {
-            global,
-            group_size: sizes,
-            dense: false,
-            walk: binding.walk,
-            static_local_bytes: prepared.own_local_bytes,
-            local_bytes: binding.local_bytes,
-            private_bytes: prepared.private_bytes,
-            may_spin: prepared.facts.may_spin,
-            resident,
-        }),
+        None => Plan::Host(
+            HostPlan {
+                global,
+                group_size: sizes,
+                dense: false,
+                walk: binding.walk,
+                static_local_bytes: prepared.own_local_bytes,
+                local_bytes: binding.local_bytes,
+                private_bytes: prepared.private_bytes,
+                may_spin: prepared.facts.may_spin,
+                resident,
+            },
+            &prepared.facts,
+        ),
     })
 }

@@ -33,7 +33,7 @@ pub(super) struct RangeForms {
     overlapped: usize,
     /// The longest range that takes the fast path.
     small_range: usize,
-    reduces: bool,
+    pub(super) reduces: bool,
 }
 
 impl RangeForms {
@@ -118,17 +118,20 @@ pub(super) fn plain<'d>(
     let prepared = kernel.prepared(device, form)?;
     Ok(match &prepared.loaded {
         Some(loaded) => Plan::Device { loaded, dims, resident: false },
-        None => Plan::Host(HostPlan {
-            global: binding.range,
-            group_size: [1; 3],
-            dense: binding.dense,
-            walk: binding.walk,
-            static_local_bytes: 0,
-            local_bytes: 0,
-            private_bytes: prepared.private_bytes,
-            may_spin: prepared.facts.may_spin,
-            resident: false,
-        }),
+        None => Plan::Host(
+            HostPlan {
+                global: binding.range,
+                group_size: [1; 3],
+                dense: binding.dense,
+                walk: binding.walk,
+                static_local_bytes: 0,
+                local_bytes: 0,
+                private_bytes: prepared.private_bytes,
+                may_spin: prepared.facts.may_spin,
+                resident: false,
+            },
+            &prepared.facts,
+        ),
     })
 }
 
