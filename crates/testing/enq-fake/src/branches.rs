@@ -14,6 +14,22 @@ impl Dependences {
         &self.0[node]
     }
 
+    /// Whether each node follows the one before it.
+    pub(crate) fn is_chain(&self) -> bool {
+        self.0.iter().enumerate().skip(1).all(|(node, own)| own.contains(&(node - 1)))
+    }
+
+    /// For each node, whether it follows each other one, directly or not.
+    pub(crate) fn closure(&self) -> Vec<Vec<bool>> {
+        let mut closure: Vec<Vec<bool>> = Vec::new();
+        for predecessors in &self.0 {
+            let follows =
+                |other| predecessors.iter().any(|&own| own == other || closure[own][other]);
+            closure.push((0..self.0.len()).map(follows).collect());
+        }
+        closure
+    }
+
     /// An order in which each node comes after its predecessors. Of the nodes that are ready, an even
     /// `seed` always takes the one that was captured last, and an odd one draws among them.
     pub(crate) fn order(&self, seed: u64) -> Vec<usize> {

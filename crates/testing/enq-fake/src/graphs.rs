@@ -1,16 +1,17 @@
 //! The driver's functions for graphs.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use enq_backend::{LaunchDims, LaunchMode, RawFunction, RawNode, RawStream};
+use enq_backend::{LaunchDims, LaunchMode, MemoryKind, RawFunction, RawNode, RawStream};
 use enq_gpu::{Failure, GraphApi, Status};
 
 use crate::branches::Dependences;
 use crate::kernels::KernelLaunch;
 use crate::overlap::Unfinished;
-use crate::work::{Work, holding};
-use crate::{Answer, Context, Refusal, require};
+use crate::races::{Race, RaceFinder};
+use crate::work::{Job, Work, holding};
+use crate::{Answer, Context, Fake, Refusal, Shared, require};
 
 /// A node's handle is its place, counted from 1.
 #[derive(Clone, Default)]
@@ -48,6 +49,25 @@ impl Capture {
 
     fn check(&self) -> Answer {
         if self.spoilt { Err(Refusal::Status(Failure::CAPTURE_INVALIDATED)) } else { Ok(()) }
+    }
+}
+
+/// Runs the job of each node, in the order given. A race is a misuse, and loses the device.
+fn run(jobs: Vec<(usize, Job)>, dependences: &Dependences, device: &Weak<Shared>) {
+    let mut behind = vec![Unfinished::default(); jobs.len()];
+    let mut finder = RaceFinder::new(dependences);
+    for (node, job) in jobs {
+        let mut ahead = Unfinished::default();
+        dependences.of(node).iter().for_each(|&earlier| ahead.join(&behind[earlier]));
+        for Race { nodes: [a, b], address } in finder.run(node, || behind[node] = job(ahead)) {
+            let Some(fake) = device.upgrade().map(Fake) else { return };
+            // Kernels that fault at once store to one word of pinned memory on purpose.
+            if !fake.objects().holding(address, 1).is_ok_and(|own| own.kind == MemoryKind::Pinned) {
+                let problem = format!("the nodes {a} and {b} of a graph race for {address:#x}");
+                fake.ledger().misuse.push(problem);
+                return fake.lose();
+            }
+        }
     }
 }
 
@@ -170,14 +190,9 @@ unsafe impl GraphApi for Context {
             };
             let job = |node: usize| Ok((node, self.job(&nodes[node])?));
             let jobs = dependences.order(seed).into_iter().map(job).collect::<Answer<Vec<_>>>()?;
-            self.stream(stream)?.enqueue(holding(launches, move || {
-                let mut behind = vec![Unfinished::default(); jobs.len()];
-                for (node, job) in jobs {
-                    let mut ahead = Unfinished::default();
-                    dependences.of(node).iter().for_each(|&earlier| ahead.join(&behind[earlier]));
-                    behind[node] = job(ahead);
-                }
-            }));
+            let device = Arc::downgrade(&self.0.0);
+            self.stream(stream)?
+                .enqueue(holding(launches, move || run(jobs, &dependences, &device)));
             Ok(())
         })
     }

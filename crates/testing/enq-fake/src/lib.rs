@@ -15,6 +15,7 @@ mod kernels;
 mod ledger;
 mod objects;
 mod overlap;
+mod races;
 pub mod rig;
 mod simulator;
 pub mod stand_in;
@@ -121,7 +122,12 @@ impl Fake {
 
     /// Fails the next call of this `name` with `status`, once.
     pub fn fail(&self, name: &'static str, status: i32) {
-        self.ledger().plan(Some(name), 0, status);
+        self.fail_call_after(name, 0, status);
+    }
+
+    /// Lets `passing` calls of this `name` pass, and fails the one after them with `status`.
+    pub fn fail_call_after(&self, name: &'static str, passing: u64, status: i32) {
+        self.ledger().plan(Some(name), passing, status);
     }
 
     /// Lets `passing` calls pass, and fails the one after them with `status`.

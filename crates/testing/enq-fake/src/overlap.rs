@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// `PAGE_BYTES` of `runtime/stores.h`.
-const PAGE_BYTES: usize = 4096;
+pub(crate) const PAGE_BYTES: usize = 4096;
 
 /// A bit for each byte of a page.
 pub(crate) type PageBits = [u64; PAGE_BYTES / 64];

@@ -4,7 +4,7 @@ use enq_backend::{MemoryKind, RawStream, Transfer};
 
 use crate::kernels::KernelLaunch;
 use crate::overlap::Unfinished;
-use crate::{Answer, Context, require};
+use crate::{Answer, Context, races, require};
 
 /// Work as a call gave it. It keeps nothing alive, and a graph enqueues it many times.
 #[derive(Clone)]
@@ -49,6 +49,8 @@ impl Context {
         require(on_device, "a copy from host to host would wait for the stream")?;
         Ok(holding(sides, move || {
             for row in (0..rows).map(|row| transfer.row(row)) {
+                races::note(row.src.addr(), width, false);
+                races::note(row.dst.addr(), width, true);
                 // SAFETY: each row is inside its allocation, which is held.
                 unsafe { std::ptr::copy(row.src, row.dst, width) };
             }
@@ -64,6 +66,7 @@ impl Context {
         require(memory.kind == MemoryKind::Device, "it is not device memory")?;
         Ok(holding(memory, move || {
             let bytes = word.repeat(count);
+            races::note(address, bytes.len(), true);
             let dst = std::ptr::with_exposed_provenance_mut::<u8>(address);
             // SAFETY: the words are inside the allocation, which is held.
             unsafe { dst.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };

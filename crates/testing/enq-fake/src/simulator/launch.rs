@@ -9,6 +9,7 @@ use super::module::{Description, Layout, Range};
 use super::{CompiledKernel, Dialect};
 use crate::engine::Allocation;
 use crate::overlap::{PageBits, Stores, Unfinished};
+use crate::races;
 
 /// The work-groups that take turns in a launch that is not resident. They are fewer than a resident
 /// launch may have, so a kernel that needs residency without asking for it hangs.
@@ -45,6 +46,7 @@ pub(super) struct Request {
     report: unsafe extern "C" fn(*mut c_void, *const c_char),
     is_unfinished: unsafe extern "C" fn(*mut c_void, usize, usize) -> bool,
     note_stores: unsafe extern "C" fn(*mut c_void, usize, &PageBits),
+    note_accesses: Option<extern "C" fn(usize, &PageBits, bool)>,
 }
 
 /// What the runtime's calls back to the driver work on.
@@ -82,6 +84,7 @@ impl CompiledKernel {
             report,
             is_unfinished,
             note_stores,
+            note_accesses: races::is_watching().then_some(note_accesses),
         };
         // SAFETY: the caller's promise. The runtime checks each of the kernel's accesses.
         let triggers_first = unsafe { (self.module.runtime.launch)(&raw const request) };
@@ -121,4 +124,8 @@ unsafe extern "C" fn is_unfinished(running: *mut c_void, address: usize, bytes: 
 unsafe extern "C" fn note_stores(running: *mut c_void, page_number: usize, page: &PageBits) {
     // SAFETY: the caller's promise.
     unsafe { &mut *running.cast::<Running>() }.stores.insert(page_number, *page);
+}
+
+extern "C" fn note_accesses(page: usize, bits: &PageBits, is_store: bool) {
+    races::note_page(page, bits, is_store);
 }

@@ -28,7 +28,7 @@ inline bool is_local(const Launch& launch, const void* address, Size bytes) {
 }
 
 // Comes before each access through a pointer. One that others can see may end the work-item's turn.
-[[gnu::always_inline]] inline void access(const void* address, Size bytes, int cost, bool is_store) {
+[[gnu::always_inline]] inline void access(const void* address, Size bytes, int cost, bool is_store, bool is_atomic = false) {
   Launch& launch = *Launch::current;
   if (Range{(uintptr_t)launch.item->stack, STACK_BYTES}.holds(address, bytes)) return;
   if (!is_local(launch, address, bytes) && !launch.request.layout.image.holds(address, bytes)) {
@@ -39,6 +39,7 @@ inline bool is_local(const Launch& launch, const void* address, Size bytes) {
     }
     if (!is_known) find_allocation(launch, address, bytes);
     if (is_store) launch.stores.add((uintptr_t)address, bytes);
+    if (launch.request.note_accesses && !is_atomic) launch.accesses[is_store].add((uintptr_t)address, bytes);
   }
   launch.spend(cost);
 }

@@ -51,7 +51,7 @@ unsigned long long nanoseconds() {
 
 void atomic_access(const void* address, Size bytes) {
   if ((uintptr_t)address % bytes) Launch::current->fail("an atomic's address is misaligned");
-  access(address, bytes, Order::VOLATILE_ACCESS, true);
+  access(address, bytes, Order::VOLATILE_ACCESS, true, true);
 }
 
 void start_copy(void* target, const void* value, Size bytes) {
@@ -111,5 +111,8 @@ extern "C" bool fake_launch(const fake::Request* request) {
   fake::Launch launch(*request);
   launch.run();
   for (const auto& [number, page] : launch.stores.pages) request->note_stores(request->driver, number, &page);
+  for (const bool is_store : {false, true}) {
+    for (const auto& [number, page] : launch.accesses[is_store].pages) request->note_accesses(number, &page, is_store);
+  }
   return launch.triggers_before_waiting;
 }

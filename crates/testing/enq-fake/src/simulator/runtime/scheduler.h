@@ -41,6 +41,8 @@ struct Request {
   // Whether a kernel that may still be running stores any of these bytes.
   bool (*is_unfinished)(void* driver, uintptr_t address, Size bytes);
   void (*note_stores)(void* driver, uintptr_t page_number, const Stores::Page* page);
+  // It is null unless the launch is in a graph with branches. `races.rs` says what it is for.
+  void (*note_accesses)(uintptr_t page_number, const Stores::Page* page, bool is_store);
 };
 
 // What a GPU leaves undefined is filled with this, as new allocations are.
@@ -109,6 +111,8 @@ class Launch {
   // The allocations that it has touched so far.
   std::vector<Range> allocations;
   Stores stores;
+  // The bytes that it has loaded and stored without atomics, if the driver wants them.
+  Stores accesses[2];
   bool triggers_before_waiting = false;
 
   explicit Launch(const Request& request) : request(request), order(request.seed) {
