@@ -1,7 +1,7 @@
 //! Device memory in which the work-groups of a generated kernel leave partial results for each other.
 //!
-//! A stream's kernels run one after another, so they share one block, which only grows. They find its
-//! address in the stream's words on the device, so a graph stays valid when the block is replaced.
+//! The kernels of one branch run one after another, so they share one block, which only grows. They find its
+//! address in the branch's words on the device, so a graph stays valid when the block is replaced.
 
 use enq_backend::MemoryKind;
 
@@ -9,7 +9,7 @@ use super::IssueContext;
 use crate::pool::Block;
 use crate::{Device, Result};
 
-/// The scratch memory of a stream's generated kernels.
+/// The scratch memory of the generated kernels on one branch of a stream's graphs. Other kernels use the first's.
 #[derive(Default)]
 pub(super) struct KernelScratch {
     block: Option<Block>,

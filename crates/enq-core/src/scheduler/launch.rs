@@ -99,7 +99,7 @@ impl LaunchFlags {
         match self.number {
             CommandNumber::Own(seq) => bits | seq,
             CommandNumber::First(seq) => 1 << 62 | bits | seq,
-            CommandNumber::AfterFirst(distance) => 2 << 62 | bits | distance,
+            CommandNumber::AfterFirst(distance) => 2 << 62 | bits | distance & u64::MAX >> 5,
         }
     }
 }

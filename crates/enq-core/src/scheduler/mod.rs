@@ -10,6 +10,7 @@ mod held;
 mod host_launch;
 mod issue;
 mod kernel_scratch;
+mod kernel_words;
 mod launch;
 mod pressure;
 mod states;
@@ -31,13 +32,14 @@ pub(crate) use self::held::HeldCommand;
 use self::held::RunPosition;
 pub(crate) use self::host_launch::HostLaunch;
 pub(crate) use self::issue::IssueContext;
+pub(crate) use self::kernel_words::KernelMemory;
 pub(crate) use self::launch::{
     CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,
 };
 use self::pressure::Staged;
 pub use self::pressure::{HELD_COMMANDS, STAGED_BYTES};
 pub(crate) use self::states::{CreateState, StatePin, States};
-pub(crate) use self::stream::{KernelMemory, Scratch, Stream};
+pub(crate) use self::stream::{Scratch, Stream};
 pub(crate) use self::submit::Request;
 pub(crate) use self::work::{
     DirectWork, NoWork, OnceTask, Replay, ReplayableCall, Task, TransferTask, Work,

@@ -4,20 +4,15 @@ use std::sync::Arc;
 
 use enq_backend::{MemoryKind, RawStream};
 
-use super::kernel_scratch::KernelScratch;
+use super::kernel_words::{KernelMemory, KernelWords};
 use super::{HeldCommand, IssueContext, LaunchDesc, Replayer, States};
 use crate::device::IdleStream;
 use crate::driver::{Driver, Object, Owner};
-use crate::memory::Memory;
 use crate::pool::{Block, Reuse};
 use crate::{Device, Priority, Result, worker};
 
 /// Scratch up to this size stays with the stream. A larger block goes back to the pool.
 const KEPT_SCRATCH: usize = 4 << 20;
-/// The size of [`KernelMemory::words`].
-const KERNEL_WORDS_BYTES: usize = 40;
-/// Where those words hold the address of the [`KernelScratch`].
-const SCRATCH_ADDRESS_OFFSET: usize = 32;
 
 /// A stream of the driver, with what belongs to it. It outlives its scheduler in the device's pool.
 /// Dropping it may block.
@@ -27,9 +22,8 @@ pub(crate) struct Stream {
     priority: Priority,
     pub(crate) states: States,
     pub(crate) scratch: Scratch,
-    /// The two allocations behind [`KernelMemory`], from the first generated kernel on.
-    kernel_memory: Option<[Memory; 2]>,
-    kernel_scratch: KernelScratch,
+    /// It exists from the first generated kernel on.
+    kernel_words: Option<KernelWords>,
     /// The last command of which [`Stream::announce_failure`] was told, or 0.
     last_failed: u64,
     /// Set once a batch has run on the stream.
@@ -38,19 +32,6 @@ pub(crate) struct Stream {
     pub(super) run: Vec<HeldCommand>,
     /// Set if the stream was adopted from the program.
     owner: Option<Owner>,
-}
-
-/// The addresses through which generated kernels report faults. They hold command numbers, so each
-/// scheduler has its own.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct KernelMemory {
-    /// The fault record, in pinned memory. [`Fault`](crate::timeline::Fault) describes it.
-    record: usize,
-    /// Words of device memory that start as zeros: the last command that reported a fault, the root
-    /// barrier, the first command of the running graph, the last command that reported an index, and the
-    /// address of the [`KernelScratch`].
-    words: usize,
 }
 
 pub(crate) struct Scratch(Option<Block>);
@@ -76,8 +57,8 @@ impl Stream {
     /// out no more memory.
     pub(super) fn return_to_pool(mut self, device: &Device) {
         self.replayer.iter_mut().for_each(|replayer| replayer.reset());
-        (self.kernel_memory, self.last_failed) = (None, 0);
-        std::mem::take(&mut self.kernel_scratch).release(device);
+        self.last_failed = 0;
+        self.kernel_words.take().into_iter().for_each(|words| words.release(device));
         if self.is_adopted() {
             // The job keeps the memory pools alive, in case the device is lost and the stream still runs.
             let device = device.clone();
@@ -105,8 +86,7 @@ impl Stream {
             priority,
             states: States::new(for_capture),
             scratch: Scratch(None),
-            kernel_memory: None,
-            kernel_scratch: KernelScratch::default(),
+            kernel_words: None,
             last_failed: 0,
             replayer: None,
             run: Vec::new(),
@@ -140,18 +120,23 @@ impl Stream {
         issue: IssueContext<'_>,
         launch: &LaunchDesc,
     ) -> Result<KernelMemory> {
-        let [record, words] = match &self.kernel_memory {
-            Some(memory) => memory,
-            None => self.kernel_memory.insert(new_kernel_memory(issue, self.last_failed)?),
+        self.branch_memory(issue, launch, 0)
+    }
+
+    /// [`Stream::kernel_memory`], for a kernel on one of a graph's 8 branches, which each have scratch
+    /// of their own and count from a first command of their own.
+    #[inline]
+    pub(crate) fn branch_memory(
+        &mut self,
+        issue: IssueContext<'_>,
+        launch: &LaunchDesc,
+        branch: u8,
+    ) -> Result<KernelMemory> {
+        let words = match &mut self.kernel_words {
+            Some(words) => words,
+            none => none.insert(KernelWords::new(issue, self.last_failed)?),
         };
-        let scratch_bytes = usize::from(launch.scratch_kib) << 10;
-        if scratch_bytes > self.kernel_scratch.bytes {
-            let address = words.ptr().wrapping_add(SCRATCH_ADDRESS_OFFSET);
-            // SAFETY: it is one of this stream's words.
-            unsafe { self.kernel_scratch.grow(issue, scratch_bytes, address) }?;
-        }
-        let [record, words] = [record, words].map(|memory| memory.ptr().expose_provenance());
-        Ok(KernelMemory { record, words })
+        words.memory(issue, branch, usize::from(launch.scratch_kib) << 10)
     }
 
     /// Tells the stream's later kernels that this command fails, as a kernel tells them of its own
@@ -159,8 +144,7 @@ impl Stream {
     #[cold]
     pub(super) fn announce_failure(&mut self, issue: IssueContext<'_>) -> Result<()> {
         self.last_failed = issue.seq;
-        let words = self.kernel_memory.as_ref().map(|[_, words]| words);
-        words.map_or(Ok(()), |words| set_last_failed(issue, words, issue.seq))
+        self.kernel_words.as_ref().map_or(Ok(()), |words| words.announce_failure(issue, issue.seq))
     }
 }
 
@@ -168,29 +152,6 @@ impl IdleStream for Stream {
     fn priority(&self) -> Priority {
         self.priority
     }
-}
-
-#[cold]
-fn new_kernel_memory(issue: IssueContext<'_>, last_failed: u64) -> Result<[Memory; 2]> {
-    let (device, timeline) = (issue.device(), issue.scheduler.timeline());
-    let record = Memory::pinned(device, crate::timeline::FAULT_RECORD_BYTES)?;
-    let reuse = Reuse::Issuing(timeline, issue.seq);
-    let words = Memory::new(device, MemoryKind::Device, KERNEL_WORDS_BYTES, reuse)?;
-    // SAFETY: `words` belongs to this stream. No work is using the record, and the stream keeps it
-    // until the scheduler's last command is settled.
-    unsafe {
-        issue.call(|backend| backend.fill(issue.stream, words.ptr(), &[0], KERNEL_WORDS_BYTES))?;
-        timeline.watch_faults(record.ptr());
-    }
-    if last_failed > 0 {
-        set_last_failed(issue, &words, last_failed)?;
-    }
-    Ok([record, words])
-}
-
-fn set_last_failed(issue: IssueContext<'_>, words: &Memory, seq: u64) -> Result<()> {
-    // SAFETY: `words` belongs to this stream, and starts with an aligned word of this size.
-    issue.call(|backend| unsafe { backend.fill(issue.stream, words.ptr(), &seq.to_ne_bytes(), 1) })
 }
 
 impl Scratch {

@@ -6,12 +6,6 @@ use std::sync::{Mutex, PoisonError};
 use crate::Error;
 
 /// The bits of what can go wrong in a generated kernel.
-///
-/// A GPU reports them in a *fault record* of pinned memory. Its first word is the failed command's
-/// number. The second has the kernel's number and these bits. The third is the last command whose
-/// failure the program has taken. A kernel writes the record only if the first word is not above the
-/// third, so the first cause is kept. For a bad index, four more words hold the command's number again,
-/// the number of the [`IndexSite`], the index and the length.
 #[derive(Debug)]
 pub enum Fault {}
 
@@ -92,13 +86,32 @@ impl Fault {
     }
 }
 
-/// The words of a fault record.
-const WORDS: usize = 7;
+/// A graph has at most this many commands, so the remainders of their numbers tell them apart.
+pub(crate) const FAULT_SLOTS: usize = 1024;
 /// The size of a fault record.
-pub(crate) const FAULT_RECORD_BYTES: usize = size_of::<[u64; WORDS]>();
+pub(crate) const FAULT_RECORD_BYTES: usize = size_of::<Record>();
+
+/// The pinned memory in which a GPU's kernels report faults. `enq-kernel`'s `prelude/base.h` writes it.
+///
+/// The kernels of a graph may run in any order, and at once. Each fills its own command's slot, and
+/// the record names the failure with the lowest rank among those that the program has not taken.
+#[repr(C)]
+struct Record {
+    /// See [`failure_rank`]. One is added if the slot has no site, index and length.
+    rank: AtomicU64,
+    /// The last command whose failure the program has taken.
+    taken: AtomicU64,
+    /// The kernel's number above the [`Fault`]'s bits; the number of the [`IndexSite`]; the index; the length.
+    slots: [[AtomicU64; 4]; FAULT_SLOTS],
+}
+
+/// The lowest rank that a failure of the command `seq` can have.
+pub(crate) fn failure_rank(seq: u64) -> u64 {
+    2 * seq
+}
 
 /// The fault record of a stream. Its memory stays valid until the stream's last command is settled.
-pub(super) struct FaultRecord(*const [AtomicU64; WORDS]);
+pub(super) struct FaultRecord(*const Record);
 
 // SAFETY: the host only reaches it through atomics.
 unsafe impl Send for FaultRecord {}
@@ -107,13 +120,15 @@ impl FaultRecord {
     /// # Safety
     /// - `memory` is [`FAULT_RECORD_BYTES`] of aligned host memory that no work is using. It stays valid
     ///   while a command is unsettled or the queue lives.
-    pub(super) unsafe fn new(memory: *mut u8, stale: u64) -> Self {
+    pub(super) unsafe fn new(memory: *mut u8, taken: u64) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { memory.cast::<[u64; WORDS]>().write([0, 0, stale, 0, 0, 0, 0]) };
-        Self(memory.cast())
+        unsafe { memory.write_bytes(0, FAULT_RECORD_BYTES) };
+        let record = Self(memory.cast());
+        record.forget_through(taken);
+        record
     }
 
-    fn words(&self) -> &[AtomicU64; WORDS] {
+    fn record(&self) -> &Record {
         // SAFETY: the promise of `new`. The record is only used to settle a command, or by a live
         // queue.
         unsafe { &*self.0 }
@@ -121,17 +136,16 @@ impl FaultRecord {
 
     /// The failure of a finished command in `after < seq <= through`.
     pub(super) fn failure_between(&self, after: u64, through: u64) -> Option<(u64, Error)> {
-        let [command, what, _, details @ ..] = self.words();
-        let seq = Some(command.load(Ordering::Acquire))
-            .filter(|seq| (after + 1..=through).contains(seq))?;
-        let what = what.load(Ordering::Acquire);
-        let [detailed, site, index, len] =
-            details.each_ref().map(|word| word.load(Ordering::Acquire));
+        let Record { rank, slots, .. } = self.record();
+        let rank = rank.load(Ordering::Acquire);
+        let seq = Some(rank / 2).filter(|seq| (after + 1..=through).contains(seq))?;
+        let [what, site, index, len] =
+            slots[seq as usize % FAULT_SLOTS].each_ref().map(|word| word.load(Ordering::Acquire));
         let kernels = KERNELS.lock().unwrap_or_else(PoisonError::into_inner);
         let (name, sites) = kernels
             .get((what >> 32) as usize)
             .map_or(("a kernel", &[][..]), |(name, sites)| (name, sites));
-        let fault = match sites.get(site as usize).filter(|_| detailed == seq) {
+        let fault = match sites.get(site as usize).filter(|_| rank == failure_rank(seq)) {
             Some(site) => site.describe(index, len),
             None => Fault::describe(what as u32).into(),
         };
@@ -140,6 +154,6 @@ impl FaultRecord {
 
     /// Lets later commands overwrite the failure of one up to `seq`.
     pub(super) fn forget_through(&self, seq: u64) {
-        self.words()[2].store(seq, Ordering::SeqCst);
+        self.record().taken.store(seq, Ordering::SeqCst);
     }
 }

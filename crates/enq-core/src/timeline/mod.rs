@@ -24,7 +24,7 @@ use std::time::Instant;
 use enq_backend::RawStream;
 
 pub(crate) use epoch::Epoch;
-pub(crate) use fault::FAULT_RECORD_BYTES;
+pub(crate) use fault::{FAULT_RECORD_BYTES, FAULT_SLOTS, failure_rank};
 pub use fault::{Fault, IndexLimit, IndexSite};
 pub(crate) use future::TimelineFuture;
 pub(crate) use point::SyncPoint;

@@ -57,10 +57,10 @@ impl Timeline {
         self.progress.lock().outcomes.note(seq, Failure::new(error));
     }
 
-    /// From now on, settling also looks at the [record](super::Fault) at `memory`.
+    /// From now on, settling also looks at the fault record at `memory`.
     ///
     /// # Safety
-    /// - `memory` is 24 aligned bytes of host memory that no work is using.
+    /// - `memory` is [`FAULT_RECORD_BYTES`](super::FAULT_RECORD_BYTES) of aligned host memory that no work is using.
     /// - It stays valid while a command is unsettled, or the queue lives.
     pub(crate) unsafe fn watch_faults(&self, memory: *mut u8) {
         let outcomes = &mut self.progress.lock().outcomes;

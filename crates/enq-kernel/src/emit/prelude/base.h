@@ -25,22 +25,55 @@ template <class T, u64 N> struct alignas(N == 3 ? sizeof(T) : sizeof(T) * N < 16
 template <class T> struct enq_slice { T* p; u64 n; };
 struct enq_item { u64 id[3], size[3]; };
 
+// A graph has at most this many commands, so the remainders of their numbers tell them apart.
+#define ENQ_FAULT_SLOTS 1024
+
+// How the host learns of a fault. `timeline/fault.rs` describes it.
+struct enq_fault_record {
+  u64 rank, taken;
+  struct { u64 what, site, index, length; } slots[ENQ_FAULT_SLOTS];
+};
+
+// What the kernels on one branch of a graph share. They run one after another. Outside a graph, all are on the first.
+struct enq_branch_words {
+  u64 first_command;  // The number that the graph's other kernels on this branch count from.
+  u64 scratch;        // The address of the scratch memory.
+};
+
+// What all kernels of a stream share, in the device's memory. It starts as zeros, at a multiple of 128 bytes.
+struct enq_stream_words {
+  enq_branch_words branches[8];
+  u64 failure;  // The rank of the earliest failure that counts. It is 0 only if the stream has never had one.
+  u64 taken;    // A copy of the record's `taken`, which may be behind.
+  u64 outranked;  // The last command that has found an earlier failure which it shares.
+  u64 root_barrier;
+  u64 published[ENQ_FAULT_SLOTS];  // See `enq_publish`.
+};
+
 // The first parameter of every kernel.
 struct enq_launch {
-  volatile u64* record;  // For the host: the failed command, what failed, the last stale command, and a bad index.
-  u64* words;            // On the device: the last command that reported, the root barrier, a graph's first command,
-                         // and the last command that reported an index.
-  u64 command;           // With 1 in the two top bits, it is a graph's first; with 2, it counts from that.
-                         // The next bit says that a kernel follows which waits for this one, and the next that the grid is small.
+  volatile enq_fault_record* record;
+  volatile enq_branch_words* branch;
+  // The number has 59 bits. With 1 in the two top bits, it is the first of its branch; with 2, it counts from that,
+  // perhaps backwards. Bit 61 says that a kernel follows which waits for this one, and bit 60 that the grid is small.
+  u64 command;
   u32 kernel, local_bytes;
 };
 
+#define ENQ_NUMBER_BITS (~0ull >> 5)
+
 ENQ_FN u64 enq_form(const enq_launch& launch) { return launch.command >> 62; }
-ENQ_FN u64 enq_number(const enq_launch& launch) { return launch.command << 4 >> 4; }
+ENQ_FN u64 enq_number(const enq_launch& launch) { return launch.command & ENQ_NUMBER_BITS; }
+ENQ_FN volatile enq_stream_words* enq_words(const enq_launch& launch) { return (enq_stream_words*)((u64)launch.branch & ~127ull); }
 
 ENQ_FN u64 enq_command(const enq_launch& launch) {
-  const u64 number = enq_number(launch);
-  return enq_form(launch) == 2 ? *(volatile u64*)(launch.words + 2) + number : number;
+  return (enq_form(launch) == 2 ? launch.branch->first_command + launch.command : launch.command) & ENQ_NUMBER_BITS;
+}
+
+// The header under which a launch does the work of a command that was submitted `offset` commands after its own.
+ENQ_FN enq_launch enq_renumbered(const enq_launch& launch, u32 offset, u32 kernel) {
+  const u64 command = (launch.command & ~ENQ_NUMBER_BITS) | ((launch.command + offset) & ENQ_NUMBER_BITS);
+  return {launch.record, launch.branch, command, kernel, launch.local_bytes};
 }
 
 // On NVIDIA these are volatile, so that a check that passes skips one store or move. As plain values they
@@ -95,23 +128,38 @@ ENQ_FN void enq_wait_for_inputs(const enq_launch& launch) {
 #endif
 }
 
-// Only one work-item of a launch goes over the bus, and only the first failure is kept.
+// The last command whose failure the program has taken. It is asked over the bus only if that could tell
+// that it has taken the failure of the command `failed`.
+ENQ_FN u64 enq_taken(const enq_launch& launch, u64 failed) {
+  u64 taken = enq_words(launch)->taken;
+  if (failed > taken) atomicMax((u64*)&enq_words(launch)->taken, taken = launch.record->taken);
+  return taken;
+}
+
+// Commands may fault at once and in any order, and the failure with the lowest rank is kept. No work-item waits
+// for another, since the lanes of a wavefront cannot: one that lowers the rank fills its command's own slot.
 // Inlined, it makes ptxas 13.0 schedule the loop of a tiled product 6% slower.
-// A work-item may report a fault that another has published, so the details are claimed on their own.
 static __device__ ENQ_COLD void enq_report_faults(enq_launch launch, u32 faults, u64 index, u64 length) {
-  const u64 command = enq_command(launch);
-  if (faults >> 12 && atomicExch(launch.words + 3, command) != command) {
-    const u64 failed = launch.record[0];
-    if (failed <= launch.record[2] || failed == command) {
-      launch.record[4] = (faults >> 12) - 1, launch.record[5] = index, launch.record[6] = length;
-      __threadfence_system();
-      launch.record[3] = command;
-    }
+  volatile enq_stream_words* const words = enq_words(launch);
+  // A work-item may report a fault that another has published, and the other's details then replace its report.
+  const u64 command = enq_command(launch), rank = 2 * command + (faults >> 12 == 0);
+  for (u64 known = words->failure;;) {
+    // This keeps nearly all work-items off the bus.
+    if (known <= rank && (known / 2 == command || command <= words->outranked)) return;
+    const u64 taken = enq_taken(launch, known / 2);
+    if (command <= taken) return;
+    if (known / 2 > taken && known <= rank) return (void)atomicMax((u64*)&words->outranked, command);
+    const u64 found = atomicCAS((u64*)&words->failure, known, rank);
+    if (found == known) break;
+    known = found;
   }
-  if (atomicExch(launch.words, command) != command && launch.record[0] <= launch.record[2]) {
-    launch.record[1] = (u64)launch.kernel << 32 | (faults & 15);
+  volatile auto& slot = launch.record->slots[command % ENQ_FAULT_SLOTS];
+  slot.what = (u64)launch.kernel << 32 | (faults & 15);
+  if (faults >> 12) slot.site = (faults >> 12) - 1, slot.index = index, slot.length = length;
+  // This store may overtake that of a lower rank. Whoever stores last has then seen that it is the lowest.
+  for (u64 stored = 0, lowest = rank; stored != lowest; lowest = words->failure) {
+    launch.record->rank = stored = lowest;
     __threadfence_system();
-    launch.record[0] = command;
   }
 }
 
@@ -136,7 +184,7 @@ ENQ_FN void enq_report_own_faults(const enq_context& cx) {
 
 ENQ_FN void enq_report(const enq_context& cx) {
   const enq_launch& launch = cx.launch;
-  if (enq_form(launch) == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.words[2] = enq_number(launch);
+  if (enq_form(launch) == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.branch->first_command = enq_number(launch);
   if (cx.faults) enq_report_own_faults(cx);
 }
 

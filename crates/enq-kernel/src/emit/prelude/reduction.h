@@ -42,7 +42,7 @@ template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch
   u32 groups = gridDim.x, group = blockIdx.x;
   live = enq_reduce_rest(live, group * GROUP);
   // These are read ahead of their use.
-  u8* const scratch = groups > 1 ? (u8*)*(volatile u64*)(launch.words + 4) : 0;
+  u8* const scratch = groups > 1 ? (u8*)launch.branch->scratch : 0;
   const u64 epoch = enq_command(launch) << 16;
 #pragma unroll 1
   for (u32 first_ticket = 0, first_result = 0;;) {
@@ -60,15 +60,18 @@ template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch
     const u32 members = rest < ENQ_REDUCE_BATCH ? rest : ENQ_REDUCE_BATCH;
     bool is_last = false;
     if (own == 0) {
+      u64* const ticket = (u64*)(scratch + (first_ticket + batch) * ENQ_REDUCE_TICKET_PITCH);
+      const u64 left = *(volatile u64*)ticket;
       enq_joint_bits<T> bits = {value};
 #pragma unroll
       for (u32 word = 0; word < WORDS; ++word) results[group * WORDS + word] = bits.words[word];
       __threadfence();
       // A launch that a fault has ended may have left a count, so a count belongs to one command.
-      u64* const ticket = (u64*)(scratch + (first_ticket + batch) * ENQ_REDUCE_TICKET_PITCH);
-      atomicMax(ticket, epoch);
+      if ((left ^ epoch) >> 16) atomicCAS(ticket, left, epoch);
       is_last = atomicAdd(ticket, 1ull) == epoch + members - 1;
       __threadfence();
+      // Two fused kernels may have the same number.
+      if (is_last) *(volatile u64*)ticket = 0;
     }
     if (!__syncthreads_or(is_last)) return false;
 

@@ -15,7 +15,7 @@ ENQ_FN void enq_root_barrier_watch(enq_context& cx, u32 rounds, u32* word, u32 s
 ENQ_FN void enq_root_barrier(enq_context& cx) {
   __syncthreads();
   if (threadIdx.x + threadIdx.y + threadIdx.z == 0) {
-    u32* word = (u32*)(cx.launch.words + 1);
+    u32* word = (u32*)&enq_words(cx.launch)->root_barrier;
     const u32 others = gridDim.x * gridDim.y * gridDim.z - 1;
     const u32 share = blockIdx.x + blockIdx.y + blockIdx.z == 0 ? 0x80000000u - others : 1;
     u32 before, now, rounds = 0;

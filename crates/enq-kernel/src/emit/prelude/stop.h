@@ -1,27 +1,34 @@
 #define ENQ_STOPS
 
-// The first of the stream's words holds the number of the last command that has reported a fault. Before
-// it reports, a work-item may publish a fault there: the number, with the fault's bits in the top four.
+// Before it reports a fault, a work-item may publish it to the others of its launch: the command's slot gets
+// its number, with the fault's bits in the top four. The rank 1 is no command's, and makes them look there.
 ENQ_FN void enq_publish(const enq_context& cx) {
-  if (cx.publishes && cx.faults) *(volatile u64*)cx.launch.words = enq_command(cx.launch) | (u64)cx.faults << 60;
+  if (!(cx.publishes && cx.faults)) return;
+  const u64 command = enq_command(cx.launch);
+  enq_words(cx.launch)->published[command % ENQ_FAULT_SLOTS] = command | (u64)cx.faults << 60;
+  atomicMax((u64*)&enq_words(cx.launch)->failure, 1ull);
 }
 
-// A fault of an earlier kernel fails this launch too, unless the program took that error before it
-// submitted the launch. The word is then cleared, so that only a few work-items ask the host.
+// The bits of the fault that a work-item of `command` has published, if any.
+ENQ_FN u32 enq_published(const enq_launch& launch, u64 command) {
+  const u64 word = enq_words(launch)->published[command % ENQ_FAULT_SLOTS];
+  return (word & ENQ_NUMBER_BITS) == command ? (u32)(word >> 60) : 0;
+}
+
+// The failure of an earlier command is this one's too, unless the program took it in between. That of a later
+// command, which a batch has run first, is not.
 ENQ_FN bool enq_launch_has_failed(const enq_context& cx) {
-  const u64 word = *(volatile u64*)cx.launch.words;
-  if (word == 0) return false;
-  const u64 taken = cx.launch.record[2];
-  if (word << 4 >> 4 > taken || enq_command(cx.launch) <= taken) return true;
-  atomicCAS(cx.launch.words, word, 0ull);
-  return false;
+  const u64 failure = enq_words(cx.launch)->failure;
+  if (failure == 0) return false;
+  const u64 command = enq_command(cx.launch), failed = failure / 2, taken = enq_taken(cx.launch, failed);
+  return command <= taken || (taken < failed && failed <= command) || enq_published(cx.launch, command);
 }
 
 // Ends the work-item of a launch that has failed. On AMD it ends the whole wavefront, so it does the
 // duties of any other work-item: it numbers a graph, and reports a fault that was only published.
 ENQ_FN void enq_stop(const enq_context& cx) {
-  if (enq_form(cx.launch) == 1) cx.launch.words[2] = enq_number(cx.launch);
-  const u32 published = (u32)(*(volatile u64*)cx.launch.words >> 60);
+  if (enq_form(cx.launch) == 1) cx.launch.branch->first_command = enq_number(cx.launch);
+  const u32 published = enq_published(cx.launch, enq_command(cx.launch));
   if (cx.faults) enq_report_own_faults(cx); else if (published) enq_report_faults(cx.launch, published, 0, 0);
 #ifdef ENQ_COPIES
   enq_copy_wait_for_all();
