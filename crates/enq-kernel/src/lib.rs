@@ -28,6 +28,7 @@ pub mod __private;
 mod assembled;
 mod cpu;
 mod emit;
+mod fuse;
 mod ir;
 mod lang;
 mod launch;

@@ -10,6 +10,7 @@ pub use crate::cpu::split::{
     without_barriers,
 };
 pub use crate::cpu::{Faults, HostLaunch, HostResult, gpu_only, run_groups, run_range, widest};
+pub use crate::fuse::{KernelFuser, install_fuser};
 pub use crate::lang::{Shared, contribute, indexing};
 pub use crate::lang::{function, method, parts, uniform};
 pub use crate::launch::parts::{Fields, Struct};

@@ -123,7 +123,11 @@ impl BackendInfo {
     }
 
     pub(crate) fn open(&self, ordinal: u32) -> Result<Device> {
-        (self.code()?.open)(ordinal)
+        let device = (self.code()?.open)(ordinal)?;
+        // Loading a kernel does this too, but a batch may have only fills and copies.
+        #[cfg(feature = "kernel")]
+        enq_kernel::__private::install_fuser(&device);
+        Ok(device)
     }
 
     pub(crate) fn is_broken(&self) -> bool {

@@ -50,6 +50,9 @@ impl Emitter<'_> {
             if !self.large_stmt(stmt, &tables, &hoisted) {
                 self.stmt(stmt, &function.body, &hoisted);
             }
+            if self.membership.is_some() && program.calls_stopping_function(stmt) {
+                self.line("if (enq_fused(cx).has_stopped) return {};");
+            }
             self.note_possible_stop(&function.body, position);
         }
         self.line("}\n");
@@ -105,8 +108,9 @@ impl Emitter<'_> {
             Rvalue::Constant(_) | Rvalue::Load(_) if is_empty(ty) => return,
             Rvalue::Constant(constant) => self.types.constant(ty, constant),
             Rvalue::Load(path) => {
+                let produced = self.produced_load(id, path);
                 let load = self.program.cell(path).map_or_else(
-                    || self.place(path),
+                    || produced.unwrap_or_else(|| self.place(path)),
                     |local| format!("enq_cell_load<{local}>(&{})", self.place(path)),
                 );
                 self.guard(path).map_or_else(
@@ -206,7 +210,7 @@ impl Emitter<'_> {
         root + &self.steps(path)
     }
 
-    fn steps(&self, path: &Path) -> String {
+    pub(super) fn steps(&self, path: &Path) -> String {
         let step = |step: &Step| match step {
             Step::Field(index) => format!(".m{index}"),
             Step::Index(index) => format!(".e[{}]", self.name(*index)),

@@ -36,6 +36,11 @@ impl WorkItem {
         Self { tag: tag.to_string(), at: at.map(String::from), sizes, guard: None }
     }
 
+    /// The one work-item of a thread, which has been declared as `item`.
+    pub(super) fn own() -> Self {
+        Self::at("", ["item.id[0]", "item.id[1]", "item.id[2]"], None)
+    }
+
     /// The offset of its element of `param`.
     pub(super) fn place(&self, param: &Param, axes: Axes) -> String {
         let terms = self.at.iter().enumerate().filter(|(axis, at)| *axis == 0 || *at != "0");

@@ -1,5 +1,7 @@
 //! C++ for a kernel's entry point: it finds each work-item's arguments, and calls the body.
 
+use std::slice;
+
 use super::elements::{Axes, WorkItem, elements};
 use super::param::{Param, ParamForm};
 use super::{Emitter, identifier, reduction};
@@ -49,6 +51,15 @@ impl Form {
             Self::WideRows(_) => 5,
         }
     }
+
+    /// Where each thread has one work-item, the condition that it is in the range, unless it always is.
+    pub(super) fn guard(self) -> Option<&'static str> {
+        match self {
+            Self::Dense(1) => Some("x < (u32)size.e[0]"),
+            Self::Dense(_) => Some("x < (u32)size.e[0] && y < (u32)size.e[1]"),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) fn entry_name(kernel: &str) -> String {
@@ -94,7 +105,11 @@ impl Emitter<'_> {
         let groups = if program.local_bytes > 0 { ", 1" } else { "" };
         let bounds = threads
             .map_or_else(String::new, |threads| format!("__launch_bounds__({threads}{groups}) "));
-        let inputs: String = params.iter().map(Param::inputs).collect();
+        let inputs: String = params
+            .iter()
+            .flat_map(Param::inputs)
+            .map(|(ty, name)| format!(", {ty} {name}"))
+            .collect();
         // A launch passes the walk's word after the sizes, and a form that ignores it leaves it out.
         let sizes = if axes.may_move { "enq_range_sizes" } else { "enq_array<u64, 3>" };
         self.line(format!(
@@ -111,55 +126,65 @@ impl Emitter<'_> {
             };
             self.line(format!("enq_clear_local_memory({bytes});"));
         }
-        let own_item = WorkItem::at("", ["item.id[0]", "item.id[1]", "item.id[2]"], None);
         if matches!(form, Form::Groups | Form::Dense(_)) {
-            self.find_own_item(form, &params, &own_item, axes);
+            let words: String = params.iter().map(Param::prefetch_operands).collect();
+            self.find_own_item(form, &params, axes, &words);
         }
         self.line("enq_wait_for_inputs(launch);");
         self.line("enq_context cx(launch);");
         self.shared_arguments(&params);
         self.note_lengths();
-        match form {
-            Form::Groups | Form::Dense(_) => self.run_own_item(form, &params, &own_item),
-            Form::Wide(lanes) => self.wide(&params, lanes),
-            Form::WideRows(lanes) => self.wide_rows(&params, lanes),
-            Form::General(overlapped) => self.general(&params, axes, overlapped),
-            Form::Reduce(_) | Form::ReduceWide(_) => self.reduce(&params, form, axes),
-        }
+        self.run_form(form, &params, axes, &Vec::from_iter(&params));
         self.line("enq_report(cx);");
         self.line("}");
     }
 
+    /// Runs the thread's work-items. Where it has only one, all own elements but `unloaded` have been loaded.
+    pub(super) fn run_form(
+        &mut self,
+        form: Form,
+        params: &[Param],
+        axes: Axes,
+        unloaded: &[&Param],
+    ) {
+        match form {
+            Form::Groups | Form::Dense(_) => {
+                self.line(form.guard().map_or("{".into(), |guard| format!("if ({guard}) {{")));
+                for param in unloaded {
+                    self.load_elements(slice::from_ref(param), &WorkItem::own());
+                }
+                self.run_loaded(params, "", "");
+                self.line("}");
+            }
+            Form::Wide(lanes) => self.wide(params, lanes),
+            Form::WideRows(lanes) => self.wide_rows(params, lanes),
+            Form::General(overlapped) => self.general(params, axes, overlapped),
+            Form::Reduce(_) | Form::ReduceWide(_) => self.reduce(params, form, axes),
+        }
+    }
+
     /// Where each thread has one work-item, computes its position and offsets before the wait for the
-    /// kernel ahead.
-    fn find_own_item(&mut self, form: Form, params: &[Param], item: &WorkItem, axes: Axes) {
+    /// kernel ahead. `words` are the further operands of what `enq_have_ready` is given.
+    pub(super) fn find_own_item(&mut self, form: Form, params: &[Param], axes: Axes, words: &str) {
         match form {
             Form::Dense(1) => {
                 self.line(format!("const u32 x = blockIdx.x * {RANGE_GROUP} + threadIdx.x;"));
                 self.line("const enq_item item = {{x, 0, 0}, {(u32)size.e[0], 1, 1}};");
             }
             Form::Dense(_) => {
-                self.line("const u32 x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;");
+                // A fused step has no other form to fall back on if the grid's second axis is too short.
+                let is_fused = self.membership.is_some();
+                let row =
+                    if is_fused { "(blockIdx.z * gridDim.y + blockIdx.y)" } else { "blockIdx.y" };
+                self.line(format!("const u32 x = blockIdx.x * blockDim.x + threadIdx.x, y = {row} * blockDim.y + threadIdx.y;"));
                 self.line(
                     "const enq_item item = {{x, y, 0}, {(u32)size.e[0], (u32)size.e[1], 1}};",
                 );
             }
             _ => self.line("const enq_item item = enq_own_item();"),
         }
-        self.places(params, axes, item);
+        self.places(params, axes, &WorkItem::own());
         // The size is needed first of all, to tell whether the item is in the range.
-        let words: String = params.iter().map(Param::prefetch_operands).collect();
         self.line(format!("enq_have_ready(launch, item.size[0]{words});"));
-    }
-
-    fn run_own_item(&mut self, form: Form, params: &[Param], item: &WorkItem) {
-        self.line(match form {
-            Form::Dense(1) => "if (x < (u32)size.e[0]) {",
-            Form::Dense(_) => "if (x < (u32)size.e[0] && y < (u32)size.e[1]) {",
-            _ => "{",
-        });
-        self.load_elements(params, item);
-        self.run_loaded(params, "", "");
-        self.line("}");
     }
 }

@@ -17,6 +17,7 @@ const LENGTH_SHIFT: u32 = 5;
 const SITE_SHIFT: u32 = 12;
 
 /// How each bounds check of a program records its failure.
+#[derive(Clone, Default)]
 pub(super) struct Checks {
     /// By the check's value: the site's number, and its code.
     codes: HashMap<Id, (usize, u32)>,
@@ -58,10 +59,12 @@ impl Checks {
         Self { codes, causes: causes.copied().collect(), lengths }
     }
 
-    /// The `#define`s that the prelude needs.
-    pub(super) fn definition(&self) -> String {
-        let parts = if self.causes.is_empty() { "" } else { "#define ENQ_PARTS\n" };
-        format!("#define ENQ_LENGTHS {}\n{parts}", self.lengths.len())
+    /// The `#define`s that the prelude needs for all of these.
+    pub(super) fn definition<'a>(all: impl IntoIterator<Item = &'a Self> + Clone) -> String {
+        let has_parts = all.clone().into_iter().any(|checks| !checks.causes.is_empty());
+        let lengths = all.into_iter().map(|checks| checks.lengths.len()).max().unwrap_or(0);
+        let parts = if has_parts { "#define ENQ_PARTS\n" } else { "" };
+        format!("#define ENQ_LENGTHS {lengths}\n{parts}")
     }
 }
 

@@ -5,6 +5,7 @@ mod complex;
 mod elements;
 mod entry;
 mod faults;
+pub(crate) mod fused;
 mod large;
 mod matrix;
 mod numeric;
@@ -31,7 +32,7 @@ use types::Types;
 
 /// Parts of the prelude, each with the words that show that a kernel needs it. Compiling is
 /// quicker without the others.
-const SECTIONS: [(&[&str], &str); 17] = [
+const SECTIONS: [(&[&str], &str); 18] = [
     (&["f16", "enq_matrix_"], include_str!("prelude/half.h")),
     (&["enq_large_"], include_str!("prelude/large.h")),
     (&["enq_math_"], include_str!("prelude/maths.h")),
@@ -49,9 +50,10 @@ const SECTIONS: [(&[&str], &str); 17] = [
     ),
     (&["enq_matrix_"], include_str!("prelude/matrix.h")),
     (&["enq_root_barrier"], include_str!("prelude/root_barrier.h")),
-    (&["enq_range_"], include_str!("prelude/range.h")),
+    (&["enq_range_", "enq_fused"], include_str!("prelude/range.h")),
     (&["enq_staged_"], include_str!("prelude/staged.h")),
     (&["enq_reduce_"], include_str!("prelude/reduction.h")),
+    (&["enq_fused"], include_str!("prelude/fused.h")),
 ];
 
 struct Emitter<'a> {
@@ -59,6 +61,10 @@ struct Emitter<'a> {
     types: Types,
     fault_scope: FaultScope,
     checks: faults::Checks,
+    /// It is `None` unless the source is that of a fused step.
+    membership: Option<fused::Membership>,
+    /// The function that the entry point calls for each work-item.
+    body_name: String,
     /// The large array that the last statement filled, if it did.
     last_filled: Option<Id>,
     code: String,
@@ -69,16 +75,7 @@ struct Emitter<'a> {
 
 /// The source of a kernel, or what is wrong with it.
 pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, String> {
-    let mut emitter = Emitter {
-        program,
-        types: Types::default(),
-        fault_scope: program.fault_scope(),
-        checks: faults::Checks::of(program),
-        last_filled: None,
-        code: String::new(),
-        depth: 0,
-        problems: program.problems.clone(),
-    };
+    let mut emitter = Emitter::new(program);
     if entry.form == Form::Groups && !program.is_unchecked {
         emitter.problems.extend(program.namesake_problem());
     }
@@ -86,19 +83,8 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
         (0..program.functions.len()).for_each(|index| emitter.function(index));
         if program.is_unchecked { emitter.unchecked_entry(entry) } else { emitter.entry(entry) }
     }
-    if let Some(problem) = emitter.problems.into_iter().chain(emitter.types.problem.take()).next() {
-        return Err(problem);
-    }
-
-    let own = emitter.types.definitions + "\n" + &emitter.code;
-    let mut source =
-        entry.definitions() + &emitter.checks.definition() + include_str!("prelude/base.h");
-    for (_, section) in
-        SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word)))
-    {
-        source = source + "\n" + section;
-    }
-    Ok(source + "\n" + &own)
+    let definitions = entry.definitions() + &faults::Checks::definition([&emitter.checks]);
+    emitter.finish(definitions)
 }
 
 /// A program's own name, reduced to what C++ allows. Every use adds a number, so it is never a keyword.
@@ -112,7 +98,52 @@ fn identifier(name: &str) -> String {
         .replace("enq_", "enq")
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(program: &'a Program) -> Self {
+        let mut emitter = Self {
+            program,
+            types: Types::default(),
+            fault_scope: FaultScope::None,
+            checks: faults::Checks::default(),
+            membership: None,
+            body_name: String::new(),
+            last_filled: None,
+            code: String::new(),
+            depth: 0,
+            problems: program.problems.clone(),
+        };
+        emitter.enter(program, faults::Checks::of(program), None);
+        emitter
+    }
+
+    /// Turns to `program`, which has these checks. The source of a fused step has several programs.
+    fn enter(
+        &mut self,
+        program: &'a Program,
+        checks: faults::Checks,
+        membership: Option<fused::Membership>,
+    ) {
+        (self.program, self.checks, self.membership) = (program, checks, membership);
+        (self.fault_scope, self.last_filled) = (program.fault_scope(), None);
+        let body = program.functions.len().checked_sub(1);
+        self.body_name = body.map(|body| self.function_name(body)).unwrap_or_default();
+    }
+
+    /// The whole source, which starts with `definitions`, or the first problem.
+    fn finish(self, definitions: String) -> Result<String, String> {
+        if let Some(problem) = self.problems.into_iter().chain(self.types.problem).next() {
+            return Err(problem);
+        }
+        let own = self.types.definitions + "\n" + &self.code;
+        let mut source = definitions + include_str!("prelude/base.h");
+        for (_, section) in
+            SECTIONS.iter().filter(|(words, _)| words.iter().any(|word| own.contains(word)))
+        {
+            source = source + "\n" + section;
+        }
+        Ok(source + "\n" + &own)
+    }
+
     fn line(&mut self, text: impl AsRef<str>) {
         let text = text.as_ref();
         self.depth -= usize::from(text.starts_with('}'));
@@ -130,6 +161,7 @@ impl Emitter<'_> {
     }
 
     fn function_name(&self, index: usize) -> String {
-        format!("fn{index}_{}", identifier(self.program.functions[index].name))
+        let prefix = self.membership.as_ref().map_or("", |member| &member.prefix);
+        format!("{prefix}fn{index}_{}", identifier(self.program.functions[index].name))
     }
 }

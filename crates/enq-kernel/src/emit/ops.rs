@@ -81,6 +81,9 @@ impl Emitter<'_> {
             Op::Identity => a.into(),
 
             Op::Len => len(first?, a)?,
+            Op::Subslice if self.recomputer(*ids.first()?).is_some() => {
+                format!("enq_fused_part({a}, {b}, {})", args.get(2)?)
+            }
             Op::Subslice => {
                 let first = if matches!(first?, Ty::Slice(..)) { ".p" } else { "->e" };
                 self.types.make(output, [format!("{a}{first} + {b}"), args.get(2)?.clone()])
@@ -106,7 +109,13 @@ impl Emitter<'_> {
                     self.fault_scope == FaultScope::Launch,
                     if op == Op::CheckFaults { a } else { "0" },
                 );
-                format!("enq_watch<{launch}, {FAULT_CHECK_PERIOD}>(cx, {iterations})")
+                let call = format!("<{launch}, {FAULT_CHECK_PERIOD}>(cx, {iterations})");
+                match self.membership {
+                    None => format!("enq_watch{call}"),
+                    Some(_) => format!(
+                        "if (enq_watch_finds_fault{call}) {{ enq_fused(cx).has_stopped = true; return {{}}; }}"
+                    ),
+                }
             }
             // C++ may drop a loop without a side effect, and the bounds checks that it implies.
             Op::KeepLooping => "asm volatile(\"\")".into(),

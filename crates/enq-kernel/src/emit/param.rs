@@ -31,6 +31,7 @@ pub enum ParamForm {
 }
 
 /// A parameter of the body: its number, its form, and the C++ of its type and of its elements'.
+#[derive(Clone)]
 pub(super) struct Param {
     pub(super) index: usize,
     pub(super) form: ParamForm,
@@ -46,27 +47,24 @@ impl Emitter<'_> {
     pub(super) fn params(&mut self, forms: &[ParamForm]) -> Vec<Param> {
         let program = self.program;
         let body = program.functions.last().map_or(&[][..], |body| &body.params);
-        let params = body.iter().zip(forms).enumerate().map(|(index, (id, form))| {
-            let ty = program.ty(*id).clone();
-            let parts =
-                if *form == ParamForm::Parts { self.parts(index, &ty) } else { Parts::default() };
-            let (Ty::Pointer(element) | Ty::Optional(element) | Ty::Slice(element, _)) = &ty else {
-                let name = self.types.name(&ty);
-                return Param { index, form: *form, element: name.clone(), name, ty, parts };
-            };
-            if *form != ParamForm::Reducer {
-                self.types.require_c_layout(element);
-            }
-            Param {
-                index,
-                form: *form,
-                element: self.types.name(element),
-                name: self.types.name(&ty),
-                ty,
-                parts,
-            }
-        });
-        params.collect()
+        let params = body.iter().zip(forms).enumerate();
+        params
+            .map(|(index, (id, form))| self.param(index, *form, program.ty(*id).clone()))
+            .collect()
+    }
+
+    pub(super) fn param(&mut self, index: usize, form: ParamForm, ty: Ty) -> Param {
+        let parts =
+            if form == ParamForm::Parts { self.parts(index, &ty) } else { Parts::default() };
+        let (Ty::Pointer(element) | Ty::Optional(element) | Ty::Slice(element, _)) = &ty else {
+            let name = self.types.name(&ty);
+            return Param { index, form, element: name.clone(), name, ty, parts };
+        };
+        if form != ParamForm::Reducer {
+            self.types.require_c_layout(element);
+        }
+        let (element, name) = (self.types.name(element), self.types.name(&ty));
+        Param { index, form, element, name, ty, parts }
     }
 
     /// Declares the arguments that are the same for every work-item, as `a0`, `a1` and so on.
@@ -97,29 +95,32 @@ impl Emitter<'_> {
             _ => format!(", a{}", param.index),
         };
         let args: String = params.iter().map(arg).collect();
-        self.line(format!("{}(cx{args});", self.function_name(self.program.functions.len() - 1)));
+        self.line(format!("{}(cx{args});", self.body_name));
     }
 }
 
 impl Param {
+    /// The type and the name of each raw parameter that a launch passes for it.
+    ///
     /// No pointer is `const` or `__restrict__`: a load through one could move above the wait.
-    pub(super) fn inputs(&self) -> String {
-        let Self { index: i, element, .. } = self;
+    pub(super) fn inputs(&self) -> Vec<(String, String)> {
+        let input = |ty: &str, name: &str| (ty.into(), format!("{name}{}", self.index));
+        let address = input(&format!("{}*", self.element), "p");
+        let (value, strides) =
+            (input(&self.element, "value"), input("enq_array<i64, 3>", "strides"));
         match self.form {
-            ParamForm::Item | ParamForm::Group => String::new(),
-            ParamForm::Scalar => format!(", {element}* p{i}, {element} value{i}"),
-            ParamForm::Address => format!(", {element}* p{i}"),
-            ParamForm::Reducer => format!(", void* p{i}"),
-            ParamForm::Borrowed => format!(", {element} value{i}"),
-            ParamForm::Slice => format!(", {element}* p{i}, u64 len{i}"),
+            ParamForm::Item | ParamForm::Group => Vec::new(),
+            ParamForm::Scalar => vec![address, value],
+            ParamForm::Address => vec![address],
+            ParamForm::Reducer => vec![input("void*", "p")],
+            ParamForm::Borrowed => vec![value],
+            ParamForm::Slice => vec![address, input("u64", "len")],
             ParamForm::Parts => self.parts.inputs.clone(),
-            ParamForm::Local => format!(", u32 offset{i}, u32 len{i}"),
-            ParamForm::Element { optional: false, .. } => {
-                format!(", {element}* p{i}, enq_array<i64, 3> strides{i}")
+            ParamForm::Local => vec![input("u32", "offset"), input("u32", "len")],
+            ParamForm::Element { optional: false, .. } => vec![address, strides],
+            ParamForm::Element { optional: true, .. } => {
+                vec![address, strides, input("enq_array<u64, 3>", "sizes")]
             }
-            ParamForm::Element { optional: true, .. } => format!(
-                ", {element}* p{i}, enq_array<i64, 3> strides{i}, enq_array<u64, 3> sizes{i}"
-            ),
         }
     }
 

@@ -6,10 +6,10 @@ use super::Emitter;
 use crate::ir::Ty;
 
 /// How the entry point takes such a parameter. `launch::parts` passes the same.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Parts {
-    /// The entry point's parameters, each after a comma.
-    pub(super) inputs: String,
+    /// The entry point's parameters, each as its type and its name.
+    pub(super) inputs: Vec<(String, String)>,
     /// The expression that puts them together.
     pub(super) value: String,
     /// Their addresses, as further operands of an exclusive or.
@@ -51,16 +51,20 @@ impl Emitter<'_> {
                     .flat_map(|name| (0..rank).map(move |axis| format!("{name}{id}.e[{axis}]")));
                 let values = [format!("{{p{id}, 0}}")].into_iter().chain(axes);
                 (
-                    format!("enq_array<u64, {rank}> sizes{id}, enq_array<i64, {rank}> strides{id}"),
+                    vec![
+                        (format!("enq_array<u64, {rank}>"), "sizes"),
+                        (format!("enq_array<i64, {rank}>"), "strides"),
+                    ],
                     self.types.make(ty, values),
                 )
             }
             (None, Ty::Slice(..)) => {
-                (format!("u64 len{id}"), self.types.make(ty, [format!("p{id}, len{id}")]))
+                (vec![("u64".into(), "len")], self.types.make(ty, [format!("p{id}, len{id}")]))
             }
-            (None, _) => (format!("{element} value{id}"), format!("p{id} ? *p{id} : value{id}")),
+            (None, _) => (vec![(element.clone(), "value")], format!("p{id} ? *p{id} : value{id}")),
         };
-        let _ = write!(parts.inputs, ", {element}* p{id}, {rest}");
+        let inputs = [(element + "*", "p")].into_iter().chain(rest);
+        parts.inputs.extend(inputs.map(|(ty, name)| (ty, format!("{name}{id}"))));
         let _ = write!(parts.addresses, " ^ (u64)p{id}");
         value
     }

@@ -5,6 +5,8 @@
 //! threads that have left. If work-items read what others have computed, one's fault can make another
 //! spin, so such a kernel's loops look for a fault of the whole launch. Any kernel may spin on what an
 //! earlier one has failed to write, so each work-item looks for that once.
+//!
+//! In a fused step the thread has other members' work to finish, so the member's functions return instead.
 
 use crate::ir::{Id, Op, Program, Rvalue, Stmt};
 
@@ -73,6 +75,10 @@ impl Program {
             }
             _ => false,
         }
+    }
+
+    pub(super) fn calls_stopping_function(&self, stmt: &Stmt) -> bool {
+        matches!(stmt, Stmt::Define(_, Rvalue::Call(..))) && self.checks_faults(stmt)
     }
 
     fn communicates(&self, stmt: &Stmt) -> bool {

@@ -19,6 +19,12 @@ impl Lineage {
     pub(super) fn argument(&self) -> Option<usize> {
         self.arguments.iter().next().copied().flatten().filter(|_| self.arguments.len() == 1)
     }
+
+    /// The chance that it is the kernel's parameter with this number, if all that it may be are as likely.
+    pub(super) fn share(&self, parameter: usize) -> f64 {
+        let may_be = self.arguments.contains(&Some(parameter)) || self.arguments.contains(&None);
+        if may_be { 1.0 / self.arguments.len() as f64 } else { 0.0 }
+    }
 }
 
 impl Origins<'_> {

@@ -166,9 +166,13 @@ impl Kernel {
 
     /// What the planner of batches may know about it. The first call for a device traces the kernel.
     pub(crate) fn facts<'d>(&self, device: &'d Device) -> Result<&'d KernelRef> {
-        generated::cached(device, (self.key, Form::VARIANTS), &|| {
-            Ok(self.code(self.trace()).into_facts(self.name()))
-        })
+        generated::cached(device, (self.key, Form::VARIANTS), &|| Ok(self.new_facts()))
+    }
+
+    /// Traces it for facts that no device knows, so that a test can put a fused step together.
+    #[doc(hidden)]
+    pub fn new_facts(&self) -> KernelRef {
+        self.code(self.trace()).into_facts(self.name())
     }
 
     /// The kernel with `program` as its IR.
@@ -275,6 +279,7 @@ impl Kernel {
         if let Some(loaded) = &loaded {
             // SAFETY: the facts come from the IR and the parameters that the source was written for.
             unsafe { generated::set_facts(device, loaded, facts.clone()) };
+            crate::fuse::install_fuser(device);
         } else {
             // SAFETY: the IR and the CPU's code are two expansions of one text.
             unsafe { generated::set_host_facts(device, facts) };

@@ -4,6 +4,7 @@ mod arguments;
 mod binding;
 mod config;
 mod element;
+mod fused_grid;
 mod kernel;
 pub mod kinds;
 mod nd_view;
@@ -28,6 +29,7 @@ pub use kinds::{Argument, IntoArgument, KernelParam};
 pub use nd_view::{NdSpan, NdView, NdViewMut};
 
 use crate::cpu::{BoundLaunch, HAS_CPU_CODE, HostJob, HostLaunch, HostResult, no_cpu_code};
+pub(crate) use fused_grid::FusedGrid;
 use kernel::Prepared;
 use param::{Binding, Param};
 use plan::Plan;

@@ -3,9 +3,9 @@
 use enq_core::generated::Loaded;
 use enq_core::{Device, LaunchDims, LaunchLimits, Result};
 
-use super::Kernel;
 use super::param::{Binding, NOT_WIDE};
 use super::plan::{Plan, count};
+use super::{Kernel, Walk};
 use crate::cpu::HostPlan;
 use crate::emit::{Form, LARGEST_DIRECT_PACK, MOST_SLOTS, RANGE_GROUP};
 
@@ -28,9 +28,9 @@ const TOTAL_BYTES_PER_THREAD: usize = 128;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RangeForms {
     /// The work-items that a thread takes in the wide forms, if the kernel has them.
-    lanes: Option<usize>,
+    pub(super) lanes: Option<usize>,
     /// The work-items that a thread can overlap in the general form.
-    overlapped: usize,
+    pub(super) overlapped: usize,
     /// The longest range that takes the fast path.
     small_range: usize,
     pub(super) reduces: bool,
@@ -68,6 +68,11 @@ impl RangeForms {
             small_range,
             reduces,
         }
+    }
+
+    /// Those of a kernel with no wide forms, whose threads can overlap this many work-items.
+    pub(super) const fn overlapping(overlapped: usize) -> Self {
+        Self { overlapped, ..Self::new(NOT_WIDE, 0, 0) }
     }
 
     /// The forms that a launch may take, the most usual one first.
@@ -112,7 +117,8 @@ pub(super) fn plain<'d>(
         return Ok(Plan::Nothing);
     }
     let least_threads = info.compute_units as usize * THREADS_PER_UNIT;
-    let grid = Grid { binding, forms, limits, count, least_threads };
+    let Binding { range, walk, dense, aligned, .. } = *binding;
+    let grid = Grid { range, walk, dense, aligned, forms, limits, count, least_threads };
     let (form, dims) =
         if forms.reduces { grid.reducing() } else { grid.wide().unwrap_or_else(|| grid.boxes()) };
     let prepared = kernel.prepared(device, form)?;
@@ -136,19 +142,23 @@ pub(super) fn plain<'d>(
 }
 
 /// What decides the form and the grid on a GPU.
-struct Grid<'a> {
-    binding: &'a Binding,
-    forms: RangeForms,
-    limits: LaunchLimits,
+pub(super) struct Grid {
+    /// This and the next three are as a [`Binding`] has them.
+    pub(super) range: [usize; 3],
+    pub(super) walk: Walk,
+    pub(super) dense: bool,
+    pub(super) aligned: bool,
+    pub(super) forms: RangeForms,
+    pub(super) limits: LaunchLimits,
     /// The number of work-items.
-    count: usize,
-    least_threads: usize,
+    pub(super) count: usize,
+    pub(super) least_threads: usize,
 }
 
-impl Grid<'_> {
+impl Grid {
     /// Whether the work-items' ids are their places on one axis.
     fn is_line(&self) -> bool {
-        matches!(self.binding.range, [_, 1, 1]) && !self.binding.walk.is_permuted()
+        matches!(self.range, [_, 1, 1]) && !self.walk.is_permuted()
     }
 
     fn fills_device(&self, per_thread: usize) -> bool {
@@ -157,7 +167,7 @@ impl Grid<'_> {
 
     /// The work-items of a thread, if the launch can use wide accesses and is large enough for them.
     fn lanes(&self) -> Option<usize> {
-        let is_packed = self.binding.dense && self.binding.aligned;
+        let is_packed = self.dense && self.aligned;
         self.forms.lanes.filter(|&lanes| is_packed && self.fills_device(lanes))
     }
 
@@ -175,7 +185,7 @@ impl Grid<'_> {
     }
 
     fn wide(&self) -> Option<(Form, LaunchDims)> {
-        let (lanes, Binding { range: [width, ..], walk, .. }) = (self.lanes()?, *self.binding);
+        let (lanes, width, walk) = (self.lanes()?, self.range[0], self.walk);
         let (form, threads) = if self.is_line() {
             (Form::Wide(lanes), width.div_ceil(lanes))
         } else {
@@ -197,8 +207,8 @@ impl Grid<'_> {
     }
 
     /// Work-groups that are boxes of the range.
-    fn boxes(&self) -> (Form, LaunchDims) {
-        let Binding { range: range @ [x, y, z], dense, walk, .. } = *self.binding;
+    pub(super) fn boxes(&self) -> (Form, LaunchDims) {
+        let Self { range: range @ [x, y, z], dense, walk, .. } = *self;
         let (size, overlapped) = (self.group_size(), self.forms.overlapped);
         let mut groups = [0, 1, 2].map(|axis| range[axis].div_ceil(size[axis] as usize));
         let most = [0, 1, 2].map(|axis| self.limits.most_groups(axis, size[axis]) as usize);
@@ -218,8 +228,8 @@ impl Grid<'_> {
     }
 
     /// Threads are shared out among the axes, the first taking most.
-    fn group_size(&self) -> [u32; 3] {
-        let Binding { range: [x, y, z], walk, .. } = *self.binding;
+    pub(super) fn group_size(&self) -> [u32; 3] {
+        let Self { range: [x, y, z], walk, .. } = *self;
         let threads = |len: usize, most: u32| len.next_power_of_two().min(most as usize) as u32;
         let across = if y == 1 && z == 1 {
             RANGE_GROUP

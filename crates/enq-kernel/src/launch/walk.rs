@@ -24,6 +24,10 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
+    /// That of axes which have not moved, and of which each continues the one before it.
+    pub(crate) const FLAT: Self =
+        Self { order: 0, is_flat: true, is_crossed: false, pitch_bits: 0 };
+
     /// Whether the kernel's `Item` must be made by moving the axes back.
     #[inline(always)]
     pub(crate) fn is_permuted(self) -> bool {

@@ -22,7 +22,12 @@ struct enq_unit {};
 template <class T> struct enq_complex { T m0, m1; };
 template <class T, u64 N> struct enq_array { T e[N]; };
 template <class T, u64 N> struct alignas(N == 3 ? sizeof(T) : sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
+#ifdef ENQ_PRODUCED
+// Unless `source` is 0, the elements are not in memory. They are those of that recomputed output, from `first` on.
+template <class T> struct enq_slice { T* p; u64 n; u32 source; u64 first; };
+#else
 template <class T> struct enq_slice { T* p; u64 n; };
+#endif
 struct enq_item { u64 id[3], size[3]; };
 
 // A graph has at most this many commands, so the remainders of their numbers tell them apart.

@@ -42,8 +42,13 @@ ENQ_FN void enq_stop(const enq_context& cx) {
 }
 
 // Without LAUNCH, only an earlier kernel's fault matters beside the work-item's own, so one look is enough.
-template <bool LAUNCH, u32 PERIOD> ENQ_FN void enq_watch(enq_context& cx, u32 rounds) {
-  if (rounds % PERIOD != 0) return;
-  if (cx.faults || ((LAUNCH || !cx.has_looked) && enq_launch_has_failed(cx))) enq_stop(cx);
+template <bool LAUNCH, u32 PERIOD> ENQ_FN bool enq_watch_finds_fault(enq_context& cx, u32 rounds) {
+  if (rounds % PERIOD != 0) return false;
+  if (cx.faults || ((LAUNCH || !cx.has_looked) && enq_launch_has_failed(cx))) return true;
   cx.has_looked = true;
+  return false;
+}
+
+template <bool LAUNCH, u32 PERIOD> ENQ_FN void enq_watch(enq_context& cx, u32 rounds) {
+  if (enq_watch_finds_fault<LAUNCH, PERIOD>(cx, rounds)) enq_stop(cx);
 }

@@ -2,6 +2,7 @@
 
 mod cost;
 mod faults;
+mod reads;
 mod stores;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -74,7 +75,10 @@ impl KernelCode {
                     Parameter::Own(element_type(element), stores)
                 }
                 ParamForm::Slice if matches!(ty, Ty::Slice(_, Memory::ReadOnly)) => {
-                    Parameter::Slice { element: element_type(element), reads: None }
+                    Parameter::Slice {
+                        element: element_type(element),
+                        reads: program.slice_reads(number),
+                    }
                 }
                 ParamForm::Reducer => reductions.next().map_or(other([ADDRESS]), |own| {
                     let output = element_type(&program.functions[own.finish].output);

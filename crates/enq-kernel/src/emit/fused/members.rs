@@ -1,0 +1,319 @@
+//! C++ that runs members of a fused step for one work-item.
+//!
+//! Each own element of each member is a variable of its own, which starts as a copy of what the members
+//! before it have left. Views are loaded before the first member that reads them, and stored after the last.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::slice;
+
+use enq_core::fusion::{Argument, Body, InputSource, KernelRef, Role, SizeClass, Stores};
+
+use super::FusedEmitter;
+use crate::emit::elements::{Axes, WorkItem};
+use crate::emit::identifier;
+use crate::emit::param::{Param, ParamForm};
+use crate::ir::Ty;
+
+/// A larger value lies in memory, where the optimiser does not follow it.
+const LARGEST_HIDDEN: usize = 128;
+
+/// An expression that has no effect and never changes, with its type.
+#[derive(Clone)]
+pub(super) struct Value {
+    pub(super) text: String,
+    pub(super) ty: Ty,
+}
+
+/// What the members of one role have left in a function, which has declared `step` and the work-item's `index`.
+pub(super) struct Frame {
+    role: Role,
+    /// The present value of each view that has been loaded or written.
+    views: BTreeMap<usize, Value>,
+    /// By member and parameter, what each has left in its own elements.
+    pub(super) outputs: HashMap<(usize, usize), Value>,
+    /// The ranges in which the work-item's coordinates have been declared.
+    positions: HashSet<u16>,
+}
+
+impl Frame {
+    pub(super) fn new(role: Role) -> Self {
+        Self { role, views: BTreeMap::new(), outputs: HashMap::new(), positions: HashSet::new() }
+    }
+}
+
+impl FusedEmitter<'_> {
+    /// Defines `enq_members`, which does one work-item of the step.
+    pub(super) fn members(&mut self) -> Result<(), String> {
+        let (layout, mut frame) = (self.layout, Frame::new(Role::EachItem));
+        let pointer =
+            |view: usize| format!(", {}* view{view}", self.out.types.name(&layout.views[view].ty));
+        let pointers: String = layout.elements().map(pointer).collect();
+        self.out.line(format!("ENQ_FN void enq_members(enq_fused_context& entry, const enq_item& position{pointers}) {{"));
+        self.out.line("const enq_step& step = entry.step;");
+        self.out.line("const u64 index = position.id[0] + position.size[0] * (position.id[1] + position.size[1] * position.id[2]);");
+        for member in layout.with_role(Role::EachItem) {
+            self.member(&mut frame, member)?;
+        }
+        self.store_views(&mut frame);
+        self.out.line("}\n");
+        Ok(())
+    }
+
+    /// Stores the last value of each view that the frame has, unless it is only read or its store is dropped.
+    pub(super) fn store_views(&mut self, frame: &mut Frame) {
+        for (view, value) in frame.views.clone() {
+            if self.layout.kernel.views[view].is_stored {
+                let place = self.place(frame, view);
+                let value = self.cast(&value, &self.layout.views[view].ty);
+                self.out.line(format!("{place} = {value};"));
+            }
+        }
+    }
+
+    /// Runs one member, and notes its outputs in `frame`.
+    pub(super) fn member(&mut self, frame: &mut Frame, member: usize) -> Result<(), String> {
+        let own = &self.layout.kernel.members[member];
+        let value = match (&own.body, own.arguments.get(1)) {
+            (Body::Kernel(facts), _) => return self.call(frame, member, facts),
+            (Body::Fill, Some(&Argument::Own(view))) => {
+                let ty = self.layout.views[usize::from(view)].ty.clone();
+                Value { text: self.scalar(frame, (member, 0), &ty)?, ty }
+            }
+            (Body::Fill, _) => return Err("a fill has no view".into()),
+            (Body::Copy, _) => self.incoming(frame, (member, 0))?,
+        };
+        self.leave(frame, (member, 1), value);
+        Ok(())
+    }
+
+    fn call(&mut self, frame: &mut Frame, member: usize, facts: &KernelRef) -> Result<(), String> {
+        let (layout, number) = (self.layout, self.enter(facts));
+        let params = self.kernels[number].params.clone();
+        self.out.line(format!("// Member {member}: {}.", identifier(facts.name)));
+        let variable = |parameter: usize| format!("m{member}_{parameter}");
+        // What later members may use again is declared outside this one's block.
+        let mut scalars = Vec::new();
+        for param @ Param { index: i, element, .. } in &params {
+            if let Some(stores) = layout.stores(member, *i) {
+                let mut first = "{}".into();
+                if stores != Stores::Always {
+                    let value = self.incoming(frame, (member, *i))?;
+                    first = self.cast(&value, param.ty.element());
+                }
+                self.out.line(format!("{element} {} = {first};", variable(*i)));
+            } else if param.form == ParamForm::Scalar {
+                let value = self.scalar(frame, (member, *i), &param.ty)?;
+                scalars.push(format!("{element} const a{i} = {value};"));
+            }
+        }
+        let has_optional = params.iter().any(Param::is_optional);
+        let position = has_optional.then(|| self.position(frame, member));
+        let has_item = params.iter().any(|param| param.form == ParamForm::Item);
+        let item = has_item.then(|| self.item(frame, member));
+
+        self.out.line("{");
+        self.context(member, facts);
+        item.iter().for_each(|item| self.out.line(format!("const enq_item item = {item};")));
+        scalars.iter().for_each(|line| self.out.line(line));
+        for param in params.iter().filter(|param| layout.stores(member, param.index).is_none()) {
+            self.argument(member, param, position.as_deref())?;
+        }
+        self.out.note_lengths();
+        self.out.call_body(&params, |i| match params[i].is_optional() {
+            true => format!("at{i}"),
+            false => format!("&{}", variable(i)),
+        });
+        if facts.can_fault {
+            self.out.line("if (cx.faults) enq_report_own_faults(cx);");
+        }
+        self.out.line("}");
+
+        for param in params.iter().filter(|param| param.writes() && !param.is_optional()) {
+            let value = Value { text: variable(param.index), ty: param.ty.element().clone() };
+            self.hide(&value);
+            self.leave(frame, (member, param.index), value);
+        }
+        Ok(())
+    }
+
+    /// Declares `cx`. A member that can fault or stop does so under its own command and name.
+    fn context(&mut self, member: usize, facts: &KernelRef) {
+        if !facts.can_fault && !facts.may_spin {
+            return self.out.line("enq_fused_context cx(step.launch, step);");
+        }
+        let [later, kernel] = [InputSource::CommandOffset, InputSource::KernelNumber]
+            .map(|source| self.block.input(member, source, "u32", 4));
+        self.out.line(format!(
+            "const enq_launch launch = enq_renumbered(step.launch, {later}, {kernel});"
+        ));
+        self.out.line("enq_fused_context cx(launch, step);");
+    }
+
+    /// Declares an argument that is neither a scalar nor own elements of a view.
+    fn argument(
+        &mut self,
+        member: usize,
+        param: &Param,
+        position: Option<&str>,
+    ) -> Result<(), String> {
+        let (layout, i) = (self.layout, param.index);
+        match (param.form, layout.kernel.members[member].arguments[i]) {
+            (ParamForm::Item | ParamForm::Scalar, _) => return Ok(()),
+            (ParamForm::Reducer, _) => return Err("a member has a reduction".into()),
+            (ParamForm::Slice, Argument::Produced { member, parameter }) => {
+                let slice = self.produced_slice((member.into(), parameter.into()));
+                self.out.line(format!("{} const a{i} = {slice};", param.name));
+                return Ok(());
+            }
+            (_, Argument::Produced { .. }) => return Err("a produced argument has no value".into()),
+            _ => {}
+        }
+        let inputs = param.inputs().into_iter().zip(layout.raw_sizes(member, i));
+        for (number, ((ty, name), bytes)) in inputs.enumerate() {
+            let value = self.raw((member, i), number, &ty, bytes);
+            self.out.line(format!("{ty} {name} = {value};"));
+        }
+        let params = slice::from_ref(param);
+        self.out.shared_arguments(params);
+        if let Some(position) = position {
+            let [x, y, z] = [0, 1, 2].map(|axis| format!("{position}.id[{axis}]"));
+            let item = WorkItem::at("", [&x, &y, &z], None);
+            self.out.places(params, Axes { dense: false, may_move: false }, &item);
+            self.out.load_elements(params, &item);
+        }
+        Ok(())
+    }
+
+    /// The value of a scalar of the type `ty`.
+    fn scalar(&mut self, frame: &mut Frame, at: (usize, usize), ty: &Ty) -> Result<String, String> {
+        let name = self.out.types.name(ty);
+        Ok(match self.layout.kernel.members[at.0].arguments[at.1] {
+            Argument::Passed => self.raw(at, 1, &name, ty.size()),
+            // A fill's value must not change with memory, so this too is a variable.
+            Argument::DeviceScalar => {
+                let (address, text) =
+                    (self.raw(at, 0, &format!("{name}*"), 8), format!("m{}_{}", at.0, at.1));
+                self.out.line(format!("{name} const {text} = *{address};"));
+                text
+            }
+            Argument::Own(_) | Argument::Produced { .. } => {
+                let value = self.incoming(frame, at)?;
+                self.cast(&value, ty)
+            }
+        })
+    }
+
+    /// What a member finds in its own element, or in a scalar that an earlier member has produced.
+    fn incoming(&mut self, frame: &mut Frame, at: (usize, usize)) -> Result<Value, String> {
+        match self.layout.kernel.members[at.0].arguments[at.1] {
+            Argument::Own(view) => Ok(self.view(frame, view.into())),
+            Argument::Produced { member, parameter } => {
+                let output = (member.into(), parameter.into());
+                let value = frame.outputs.get(&output).cloned();
+                value.or_else(|| self.recomputed_at(output, "index")).ok_or_else(|| {
+                    format!("member {} takes a value that member {member} does not give it", at.0)
+                })
+            }
+            Argument::Passed | Argument::DeviceScalar => Err("own elements have no view".into()),
+        }
+    }
+
+    /// Notes what a member has written to its own element.
+    fn leave(&self, frame: &mut Frame, at: (usize, usize), value: Value) {
+        if let Argument::Own(view) = self.layout.kernel.members[at.0].arguments[at.1] {
+            frame.views.insert(view.into(), value.clone());
+        }
+        frame.outputs.insert(at, value);
+    }
+
+    /// The present value of a view. The first use loads it.
+    fn view(&mut self, frame: &mut Frame, view: usize) -> Value {
+        if let Some(value) = frame.views.get(&view) {
+            return value.clone();
+        }
+        let value = Value { text: format!("loaded{view}"), ty: self.layout.views[view].ty.clone() };
+        let (ty, place) = (self.out.types.name(&value.ty), self.place(frame, view));
+        self.out.line(format!("{ty} const {} = {place};", value.text));
+        frame.views.insert(view, value.clone());
+        value
+    }
+
+    /// Where the work-item's element of a view is loaded from and stored to.
+    fn place(&mut self, frame: &mut Frame, view: usize) -> String {
+        let own = &self.layout.views[view];
+        if own.is_element && frame.role == Role::EachItem {
+            return format!("*view{view}");
+        }
+        let address = self.address(view);
+        if self.layout.kernel.views[view].is_dense {
+            return format!("{address}[index]");
+        }
+        let (position, strides) = (self.position(frame, own.owner.0), self.strides(view));
+        let terms =
+            [0, 1, 2].map(|axis| format!("(i64){position}.id[{axis}] * {strides}.e[{axis}]"));
+        format!("{address}[{}]", terms.join(" + "))
+    }
+
+    /// The work-item's coordinates in the member's bound range.
+    fn position(&mut self, frame: &mut Frame, member: usize) -> String {
+        let (layout, own) = (self.layout, &self.layout.kernel.members[member]);
+        let is_each_item = frame.role == Role::EachItem;
+        if is_each_item && layout.shares_grid(member) {
+            return "position".into();
+        }
+        let name = format!("position{}", own.same_range_as);
+        if frame.positions.insert(own.same_range_as) {
+            let is_narrow = is_each_item && layout.kernel.size != SizeClass::Huge;
+            let (word, range) = (if is_narrow { "u32" } else { "u64" }, self.range(member));
+            let axes = own.axes;
+            self.out.line(format!(
+                "const enq_item {name} = enq_fused_position<{axes}, {word}>(index, {range});"
+            ));
+        }
+        name
+    }
+
+    /// The `Item` that the member would have been given alone.
+    fn item(&mut self, frame: &mut Frame, member: usize) -> String {
+        if !self.layout.sees_coordinates(member) {
+            return "{{index, 0, 0}, {0, 1, 1}}".into();
+        }
+        let at = self.position(frame, member);
+        match self.layout.kernel.members[member].axes {
+            3 => format!(
+                "enq_range_item({at}.id[0], {at}.id[1], {at}.id[2], {})",
+                self.range(member)
+            ),
+            _ => at,
+        }
+    }
+
+    /// The bits of `value` as the type `to`.
+    pub(super) fn cast(&mut self, value: &Value, to: &Ty) -> String {
+        if value.ty == *to {
+            return value.text.clone();
+        }
+        if value.ty.size() != to.size() {
+            self.out
+                .problems
+                .push("a value is handed to a member as a type of another size".into());
+        }
+        format!("enq_fused_cast<{}>({})", self.out.types.name(to), value.text)
+    }
+
+    /// Keeps the optimiser from looking through a variable that is handed on. The integers of a struct
+    /// are left alone, since they would have to be packed into words.
+    fn hide(&mut self, Value { text, ty }: &Value) {
+        if ty.size() <= LARGEST_HIDDEN && (matches!(ty, Ty::Int { .. }) || has_floats(ty)) {
+            let bits = 8 << ty.size().trailing_zeros().min(2);
+            self.out.line(format!("enq_fused_hand_on<u{bits}>({text});"));
+        }
+    }
+}
+
+fn has_floats(ty: &Ty) -> bool {
+    match ty {
+        Ty::Array(part, _) | Ty::Vector(part, _) => has_floats(part),
+        _ => matches!(ty, Ty::Float(_)) || ty.fields().iter().any(|(_, field)| has_floats(field)),
+    }
+}

@@ -1,0 +1,47 @@
+// What the members of a fused kernel share. The kernel defines it.
+struct enq_step;
+
+// A work-item's state in one member of a fused kernel.
+struct enq_fused_context : enq_context {
+  const enq_step& step;
+  bool has_stopped;  // Whether a loop has found a fault, so that the member's functions return at once.
+  __device__ __forceinline__ enq_fused_context(const enq_launch& launch, const enq_step& step) : enq_context(launch), step(step), has_stopped(false) {}
+};
+
+ENQ_FN enq_fused_context& enq_fused(enq_context& cx) { return static_cast<enq_fused_context&>(cx); }
+
+// The coordinates of the work-item at `index` of a range. `Word` holds the number of its work-items.
+template <u32 AXES, class Word> ENQ_FN enq_item enq_fused_position(Word index, const enq_range_sizes& size) {
+  const Word width = size.e[0], height = AXES > 1 ? size.e[1] : 1, depth = AXES > 2 ? size.e[2] : 1;
+  const Word row = AXES > 1 ? index / width : 0, layer = AXES > 2 ? row / height : 0;
+  return {{index - row * width, row - layer * height, layer}, {width, height, depth}};
+}
+
+// The value that a load of a `To` would give after a store of `from`.
+template <class To, class From> ENQ_FN To enq_fused_cast(const From& from) {
+  const union { From from; To to; } both = {from};
+  return both.to;
+}
+
+// Hides from the optimiser how a value was made, as a store and a load would. It could otherwise merge one
+// member's last operation with the next one's first, or evaluate a function of a constant in another way.
+template <class Unit, class T> ENQ_FN void enq_fused_hand_on(T& value) {
+  auto units = enq_fused_cast<enq_array<Unit, sizeof(T) / sizeof(Unit)>>(value);
+#pragma unroll
+  for (u32 i = 0; i < sizeof(T) / sizeof(Unit); ++i) {
+    u32 word = units.e[i];
+#ifdef __AMDGCN__
+    asm("" : "+v"(word));
+#else
+    asm("" : "+r"(word));
+#endif
+    units.e[i] = word;
+  }
+  value = enq_fused_cast<T>(units);
+}
+
+#ifdef ENQ_PRODUCED
+template <class T> ENQ_FN enq_slice<T> enq_fused_part(const enq_slice<T>& whole, u64 start, u64 len) {
+  return {whole.source ? whole.p : whole.p + start, len, whole.source, whole.first + start};
+}
+#endif

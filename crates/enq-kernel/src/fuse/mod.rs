@@ -1,0 +1,36 @@
+//! The fuser: it gives the planner of batches the code and the grid of a fused step.
+
+use enq_core::fusion::{FusedCode, FusedKernel, Fuser};
+use enq_core::{Device, DeviceInfo, Error, Result, generated};
+
+use crate::emit::fused;
+use crate::launch::FusedGrid;
+
+/// The one [`Fuser`].
+#[derive(Debug)]
+pub struct KernelFuser;
+
+/// Lets the batches of `device` fuse their commands. Loading any kernel does this too.
+pub fn install_fuser(device: &Device) {
+    generated::set_fuser(device, &KernelFuser);
+}
+
+// SAFETY: the emitter runs each member as its own kernel would, in a form that `FusedGrid` covers.
+unsafe impl Fuser for KernelFuser {
+    fn fuse(&self, kernel: &FusedKernel, device: &DeviceInfo) -> Result<FusedCode> {
+        let limits = device.launch_limits.ok_or_else(|| device.lacks("launching a kernel"))?;
+        let refuse = |problem| Error::compile(format!("in a fused kernel: {problem}"));
+        let layout = fused::Layout::of(kernel).map_err(refuse)?;
+        let grid = FusedGrid::new(layout.work(), limits);
+        let source = fused::emit(&layout, grid.form()).map_err(refuse)?;
+        Ok(FusedCode {
+            source: source.text,
+            entry: source.entry,
+            inputs: source.inputs,
+            input_bytes: source.input_bytes,
+            scratch_bytes: 0,
+            leader: layout.leader as u16,
+            grid: Box::new(move |range| grid.dims(range)),
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! The form and the grid of a fused step.
+//!
+//! A launch picks its form from its sizes. A fused kernel has one form, which must suit every range of
+//! its [`SizeClass`].
+
+use enq_core::fusion::SizeClass;
+use enq_core::{LaunchDims, LaunchLimits};
+
+use super::Walk;
+use super::param::NOT_WIDE;
+use super::range_plan::{Grid, RangeForms};
+use crate::emit::fused::Work;
+use crate::emit::{Form, RANGE_GROUP};
+
+/// With more bytes of own elements, one work-item keeps the memory busy, and several would not fit in registers.
+const MOST_WIDE_BYTES: usize = 96;
+/// With more instructions, memory is not the limit, and copies of the body only lengthen the compilation.
+const MOST_WIDE_COST: u32 = 1024;
+
+#[derive(Clone, Copy)]
+pub(crate) struct FusedGrid {
+    form: Form,
+    /// Whether the work-items are laid along one axis, whatever the range is.
+    is_line: bool,
+    limits: LaunchLimits,
+}
+
+impl FusedGrid {
+    pub(crate) fn new(work: Work, limits: LaunchLimits) -> Self {
+        let Work { size, axes, largest, .. } = work;
+        let is_light = work.element_bytes <= MOST_WIDE_BYTES && work.cost <= MOST_WIDE_COST;
+        let widest = if is_light && !work.has_slices { largest } else { NOT_WIDE };
+        let forms = RangeForms::new(widest, largest, 0);
+        let fills_device =
+            |lanes| size == SizeClass::Large || size == SizeClass::Small && lanes == 1;
+        let lanes = forms.lanes.filter(|&lanes| work.is_packed && fills_device(lanes));
+        let form = match (lanes, size) {
+            (Some(lanes), _) if axes == 1 => Form::Wide(lanes),
+            (Some(lanes), _) => Form::WideRows(lanes),
+            (None, SizeClass::Huge) => Form::General(forms.overlapped),
+            (None, SizeClass::Large) if forms.overlapped > 1 => Form::General(forms.overlapped),
+            _ if axes == 3 => Form::General(1),
+            _ => Form::Dense(axes),
+        };
+        Self { form, is_line: axes == 1, limits }
+    }
+
+    pub(crate) fn form(self) -> Form {
+        self.form
+    }
+
+    /// The grid for the leader's bound range.
+    pub(crate) fn dims(self, range: [usize; 3]) -> LaunchDims {
+        let count: usize = range.iter().product();
+        let line = |lanes: usize| {
+            LaunchDims::linear(count.div_ceil(lanes * RANGE_GROUP as usize) as u32, RANGE_GROUP)
+        };
+        let grid = |overlapped| Grid {
+            range: if self.is_line { [count, 1, 1] } else { range },
+            walk: Walk::default(),
+            dense: false,
+            aligned: false,
+            forms: RangeForms::overlapping(overlapped),
+            limits: self.limits,
+            count,
+            least_threads: 0,
+        };
+        match self.form {
+            Form::Wide(lanes) | Form::WideRows(lanes) => line(lanes),
+            Form::General(overlapped) => grid(overlapped).boxes().1,
+            _ if self.is_line => line(1),
+            _ => {
+                // The rows that the grid's second axis cannot hold continue on its third.
+                let size = grid(1).group_size();
+                let [across, down] = [0, 1].map(|axis| range[axis].div_ceil(size[axis] as usize));
+                let layers = down.div_ceil(self.limits.most_groups(1, size[1]).max(1) as usize);
+                LaunchDims::new(
+                    [across, down.div_ceil(layers.max(1)), layers].map(|n| n as u32),
+                    size,
+                )
+            }
+        }
+    }
+}
