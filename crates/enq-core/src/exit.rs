@@ -110,6 +110,7 @@ extern "C" fn hook() {
 
 fn finish_work() {
     HANDLER.get().inspect(|handler| catch_panic(|| handler.finish_work()));
+    worker::finish_compiling();
 }
 
 #[cfg(all(test, not(loom)))]

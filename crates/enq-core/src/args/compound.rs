@@ -48,6 +48,12 @@ macro_rules! tuples {
                 }
 
                 #[inline(always)]
+                fn describe_params(&self, words: &mut ArgBits) {
+                    let ($($part,)*) = self;
+                    $($part.describe_params(words);)*
+                }
+
+                #[inline(always)]
                 fn is_size_aligned(&self) -> bool {
                     let ($($part,)*) = self;
                     true $(&& $part.is_size_aligned())*
@@ -106,6 +112,11 @@ impl<R: RawArgs, const N: usize> sealed::RawArgs for [R; N] {
     #[inline]
     fn describe(&self, words: &mut ArgBits) {
         self.iter().for_each(|part| part.describe(words));
+    }
+
+    #[inline(always)]
+    fn describe_params(&self, words: &mut ArgBits) {
+        self.iter().for_each(|part| part.describe_params(words));
     }
 
     fn is_size_aligned(&self) -> bool {
@@ -240,6 +251,11 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for Option<RawSpan<T, S, A
     fn describe(&self, words: &mut ArgBits) {
         words.push(self.is_some().into());
         self.iter().for_each(|span| span.describe(words));
+    }
+
+    #[inline(always)]
+    fn describe_params(&self, words: &mut ArgBits) {
+        words.address(self.map_or(std::ptr::null(), |span| span.as_ptr()));
     }
 
     fn is_size_aligned(&self) -> bool {

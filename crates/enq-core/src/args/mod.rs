@@ -76,6 +76,13 @@ pub(crate) mod sealed {
         /// words.
         fn describe(&self, words: &mut ArgBits);
 
+        /// Appends the bits of each kernel parameter, from a new word on. Their number is a constant
+        /// of the type.
+        #[inline(always)]
+        fn describe_params(&self, words: &mut ArgBits) {
+            self.describe(words);
+        }
+
         /// Whether each span and scalar on the device starts at a multiple of its elements' size.
         fn is_size_aligned(&self) -> bool {
             true

@@ -84,6 +84,11 @@ impl<T: Element, S: Shape, A: Access> sealed::RawArgs for RawSpan<T, S, A> {
     }
 
     #[inline(always)]
+    fn describe_params(&self, words: &mut ArgBits) {
+        words.address(self.ptr);
+    }
+
+    #[inline(always)]
     fn is_size_aligned(&self) -> bool {
         self.is_empty() || self.ptr.addr().is_multiple_of(size_of::<T>().max(1))
     }

@@ -8,13 +8,12 @@ use std::sync::Arc;
 
 use enq_backend::{Graphs, MemoryKind};
 
-use super::graph::{Captured, Graph, KernelNode, command_number, graphs_of};
-use super::keys::{Segment, describe_patchable};
-use crate::args::ArgBits;
+use super::graph::{Captured, Graph, graphs_of};
+use super::keys::Segment;
+use super::node::{Node, NodeWork};
+use super::plans::Found;
 use crate::pool::{Block, Pool, Reuse};
-use crate::scheduler::{
-    HeldCommand, IssueContext, KernelOrigin, LaunchDesc, LaunchFlags, Replay, Scheduler, Stream,
-};
+use crate::scheduler::{HeldCommand, IssueContext, KernelOrigin, Replay, Scheduler, Stream};
 use crate::scope::Scope;
 use crate::sync::Mutex;
 use crate::{Device, Error, Result, worker};
@@ -66,6 +65,7 @@ impl From<Error> for CaptureFailure {
 }
 
 impl Graph {
+    /// Captures the steps of the plan that was `found`, or else `commands` as they were submitted.
     #[cold]
     pub(super) fn capture(
         scheduler: &Scheduler,
@@ -73,6 +73,7 @@ impl Graph {
         slot: &mut Option<CaptureStream>,
         segment: Segment<'_>,
         commands: &[HeldCommand],
+        found: Option<Found<'_>>,
     ) -> Result<Self, CaptureFailure> {
         let driver = scheduler.device().driver();
         let (graphs, note) = (graphs_of(driver)?, |error| driver.note(error));
@@ -85,8 +86,12 @@ impl Graph {
             }),
         };
         let (keys, retired) = (segment.keys().into(), capture.retired.clone());
-        let mut captured = Captured { keys, _retired: retired, ..Captured::default() };
-        let scratch = capture.prepare(scheduler, stream, commands, segment, &mut captured)?;
+        let planned = found.map(|found| found.planned.clone());
+        let mut captured = Captured { keys, planned, _retired: retired, ..Captured::default() };
+        let mut nodes = Node::list(segment, commands, found)?;
+        Node::link(&mut nodes, commands);
+        let scratch =
+            capture.prepare(scheduler, stream, (segment, commands), &mut nodes, &mut captured)?;
 
         let busy = || CaptureFailure {
             scope: FailureScope::Transient,
@@ -97,13 +102,12 @@ impl Graph {
         unsafe { graphs.begin_capture(capture.stream.raw()) }.map_err(note)?;
         // A failure here is blamed on the function, not on the key: a routine that cannot be
         // captured is likely to fail with any arguments.
-        let recorded = for_each_command(
-            commands,
-            |index| segment.entries()[index].function,
-            |index, _| {
-                capture.record(graphs, scheduler, (index, commands), scratch[index], &mut captured)
-            },
-        );
+        let recorded = nodes.into_iter().zip(scratch).try_for_each(|(node, scratch)| {
+            let (held, entry) = (&commands[node.command], &segment.entries()[node.command]);
+            blaming(held, &node, entry.function).run(|| {
+                capture.record(graphs, scheduler, (segment, commands), node, scratch, &mut captured)
+            })
+        });
         // SAFETY: the capture began above.
         let raw = unsafe { graphs.end_capture(capture.stream.raw()) }.map_err(note);
         if let Some(unusable) = slot.take_if(|_| raw.is_err() && !graphs.survives_failed_capture())
@@ -118,57 +122,47 @@ impl Graph {
             captured,
             last_launch: 0,
             patches_left: graphs.most_patches(),
-            new_params: ArgBits::default(),
         });
         recorded.and(graph.map_err(CaptureFailure::from))
     }
 }
 
 impl CaptureStream {
-    /// Creates the states and memory that `commands` need, because nothing may block or allocate
-    /// during a capture. Returns the bytes of scratch that each command needs.
+    /// Creates the states and memory that `nodes` need, because nothing may block or allocate during
+    /// a capture. Returns the bytes of scratch that each node needs.
     fn prepare(
         &mut self,
         scheduler: &Scheduler,
         stream: &mut Stream,
-        commands: &[HeldCommand],
-        segment: Segment<'_>,
+        (segment, commands): (Segment<'_>, &[HeldCommand]),
+        nodes: &mut [Node],
         captured: &mut Captured,
     ) -> Result<Vec<usize>, CaptureFailure> {
-        let (mut scratch, device) = (vec![0; commands.len()], scheduler.device());
+        let (mut scratch, device) = (vec![0; nodes.len()], scheduler.device());
         let Some(first) = commands.first() else { return Ok(scratch) };
         // Everything is allocated under the first command's number. Memory that the program dropped
         // in the middle of the run may still be used by the run's earlier commands.
         let (on_own_stream, on_capture_stream) =
             (first.issue_on(scheduler, stream.raw()), first.issue_on(scheduler, self.stream.raw()));
-        let prepared = for_each_command(
-            commands,
-            |index| segment.entries()[index].key,
-            |index, held| {
-                match held.work.replay() {
-                    Replay::Kernel(launch)
-                        if matches!(launch.config().origin, KernelOrigin::Generated(Some(_))) =>
-                    {
-                        captured.memory = stream.kernel_memory(on_own_stream, launch.config())?;
-                        captured.first_reporting.get_or_insert(index);
+        let prepared = nodes.iter_mut().zip(&mut scratch).try_for_each(|(node, scratch)| {
+            let held = &commands[node.command];
+            blaming(held, node, segment.entries()[node.command].key).run(|| {
+                if let Some(config) = node.launch(commands).map(|launch| *launch.config()) {
+                    if let KernelOrigin::Generated(_) = config.origin {
+                        node.memory = stream.kernel_memory(on_own_stream, &config)?;
                     }
-                    Replay::Call(call) => {
-                        scratch[index] =
-                            call.prepare(on_capture_stream, &mut self.stream.states)?;
-                        captured.states.extend(self.stream.states.pin_most_recent());
-                        if scratch[index] > MAX_CAPTURED_SCRATCH {
-                            let reason = format!(
-                                "it needs over {} MiB of scratch",
-                                MAX_CAPTURED_SCRATCH >> 20
-                            );
-                            return Err(Error::unsupported("capturing this call", reason));
-                        }
-                    }
-                    _ => {}
+                } else if let Replay::Call(call) = held.work.replay() {
+                    *scratch = call.prepare(on_capture_stream, &mut self.stream.states)?;
+                    captured.states.extend(self.stream.states.pin_most_recent());
+                }
+                if *scratch > MAX_CAPTURED_SCRATCH {
+                    let mib = MAX_CAPTURED_SCRATCH >> 20;
+                    let reason = format!("it needs over {mib} MiB of scratch");
+                    return Err(Error::unsupported("capturing this call", reason));
                 }
                 Ok(())
-            },
-        );
+            })
+        });
         // A state's `init` may have enqueued work on the capture stream, which must finish first.
         prepared.and(on_capture_stream.synchronize().map_err(CaptureFailure::from))?;
 
@@ -195,73 +189,67 @@ impl CaptureStream {
         &mut self,
         graphs: &dyn Graphs,
         scheduler: &Scheduler,
-        (index, commands): (usize, &[HeldCommand]),
+        (segment, commands): (Segment<'_>, &[HeldCommand]),
+        node: Node,
         scratch_bytes: usize,
         captured: &mut Captured,
     ) -> Result<()> {
-        let held = &commands[index];
+        let held = &commands[node.command];
         let issue = held.issue_on(scheduler, self.stream.raw());
         // SAFETY: this thread is capturing the stream.
         let last_node = || unsafe { graphs.last_node(issue.stream) };
-        match held.work.replay() {
-            Replay::Never => Err(Error::panicked("a batch gathered what cannot be replayed")),
-            Replay::Nothing => Ok(()),
-            Replay::Kernel(launch) => {
-                let (number, may_trigger_next) = (
-                    command_number(captured.first_reporting, index, held),
-                    may_trigger_next(&commands[index..]),
-                );
-                issue.launch(launch, captured.memory, LaunchFlags { number, may_trigger_next })?;
-                let unknown =
-                    || Error::unsupported("patching a kernel", "the driver names no node for it");
-                let (node, mut params) = (last_node()?.ok_or_else(unknown)?, ArgBits::default());
-                describe_patchable(launch, &mut params);
-                captured.kernels.push(KernelNode { index, node, may_trigger_next, params });
-                Ok(())
-            }
-            Replay::Call(call) => {
-                let scratch = captured.scratch.as_ref().filter(|_| scratch_bytes > 0);
-                let scratch = scratch.map_or(crate::scheduler::Scratch::NONE, |scratch| {
-                    std::ptr::slice_from_raw_parts_mut(scratch.block.ptr(), scratch_bytes)
-                });
-                call.record(
-                    IssueContext { captured_modules: Some(&captured.modules), ..issue },
-                    &mut self.stream.states,
-                    scratch,
-                )?;
-                captured.identities.push((index, call.identity()));
-                captured.native_commands += u64::from(call.is_native_command());
-                last_node().map(drop)
-            }
+        if let Some(launch) = node.launch(commands) {
+            issue.launch(launch, node.memory, node.flags)?;
+            let unknown =
+                || Error::unsupported("patching a kernel", "the driver names no node for it");
+            captured.kernels.push((last_node()?.ok_or_else(unknown)?, node));
+            return Ok(());
         }
+        let (NodeWork::Call(submitted), Replay::Call(call)) = (node.work, held.work.replay())
+        else {
+            return Err(Error::panicked("a batch gathered what cannot be replayed"));
+        };
+        let scratch = captured.scratch.as_ref().filter(|_| scratch_bytes > 0);
+        let scratch = scratch.map_or(crate::scheduler::Scratch::NONE, |scratch| {
+            std::ptr::slice_from_raw_parts_mut(scratch.block.ptr(), scratch_bytes)
+        });
+        call.record(
+            IssueContext { captured_modules: Some(&captured.modules), ..issue },
+            &mut self.stream.states,
+            scratch,
+        )?;
+        match segment.entries()[node.command].class.is_dense_transfer() {
+            true => captured.transfers.push((submitted, segment.frees())),
+            false => captured.identities.push((node.command, call.identity())),
+        }
+        captured.native_commands += u64::from(call.is_native_command());
+        last_node().map(drop)
     }
 }
 
-/// Whether the first of `commands` may let the next kernel start early. The first two commands that
-/// have any work must both be generated kernels, and neither may be a cooperative launch.
-fn may_trigger_next(commands: &[HeldCommand]) -> bool {
-    let work = commands
-        .iter()
-        .map(|held| held.work.replay())
-        .filter(|work| !matches!(work, Replay::Nothing));
-    let is_plain = |work: &Replay<'_>| matches!(work, Replay::Kernel(launch) if matches!(launch.config(), LaunchDesc { origin: KernelOrigin::Generated(_), resident: false, .. }));
-    work.take(2).filter(is_plain).count() == 2
+/// What is to blame if a part of a capture fails.
+struct Blame<'a> {
+    scope: FailureScope,
+    held: &'a HeldCommand,
 }
 
-/// Runs `step`, which may call an operator's code, for each command, and stops at the first
-/// failure. `digest` gives what to blame for a failure of the command at an index.
-fn for_each_command(
-    commands: &[HeldCommand],
-    digest: impl Fn(usize) -> u64,
-    mut step: impl FnMut(usize, &HeldCommand) -> Result<()>,
-) -> Result<(), CaptureFailure> {
-    commands.iter().enumerate().try_for_each(|(index, held)| {
-        let failure = |error: Error| CaptureFailure {
-            scope: FailureScope::Command(digest(index)),
-            error: error.in_command(&held.label),
-        };
-        Scope::Native.run(|| step(index, held)).map_err(failure)
-    })
+/// Blames `digest` for a failure of `node`, whose command is `held`. The commands of a fused kernel
+/// can still be captured as they were submitted, so there only the plan is to blame.
+fn blaming<'a>(held: &'a HeldCommand, node: &Node, digest: u64) -> Blame<'a> {
+    let scope = match node.work {
+        NodeWork::Launch(_) | NodeWork::Call(_) => FailureScope::Command(digest),
+        _ => FailureScope::Segment,
+    };
+    Blame { scope, held }
+}
+
+impl Blame<'_> {
+    /// Runs `step`, which may call an operator's code.
+    fn run(self, step: impl FnOnce() -> Result<()>) -> Result<(), CaptureFailure> {
+        let Self { scope, held } = self;
+        let failure = |error: Error| CaptureFailure { scope, error: error.in_command(&held.label) };
+        Scope::Native.run(step).map_err(failure)
+    }
 }
 
 impl Drop for SharedScratch {

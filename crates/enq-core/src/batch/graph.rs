@@ -6,12 +6,12 @@ use std::sync::Arc;
 use enq_backend::{Graphs, RawGraph, RawNode};
 
 use super::capture::{RetiredStream, SharedScratch};
-use super::keys::{Segment, describe_patchable};
-use crate::args::ArgBits;
+use super::keys::Segment;
+use super::node::{Node, Submitted};
+use super::plans::Planned;
 use crate::driver::Driver;
 use crate::scheduler::{
-    CommandNumber, HeldCommand, KernelMemory, LaunchDesc, LaunchFlags, Replay, Scheduler, StatePin,
-    Stream,
+    CommandNumber, HeldCommand, LaunchDesc, Replay, Scheduler, StatePin, Stream,
 };
 use crate::sync::Mutex;
 use crate::{Path, Result};
@@ -26,20 +26,20 @@ pub(super) struct Graph {
     pub(super) last_launch: u64,
     /// How many more patches the driver allows before the graph must be captured again.
     pub(super) patches_left: u64,
-    /// A reused buffer for the grid and parameters that a kernel node should get.
-    pub(super) new_params: ArgBits,
 }
 
 /// What a graph was captured from, and what it keeps alive.
 #[derive(Default)]
 pub(super) struct Captured {
     pub(super) keys: Vec<u64>,
+    /// The plan whose steps it has. With `None`, it has the commands as they were submitted.
+    pub(super) planned: Option<Arc<Planned>>,
+    /// The dense transfers that are the driver's, with the device's count of frees at the capture.
+    /// Their keys leave both out, since under a plan they are kernels.
+    pub(super) transfers: Vec<(Submitted, u64)>,
     /// The index and the [identity](crate::scheduler::ReplayableCall::identity) of each call.
     pub(super) identities: Vec<(usize, Box<dyn Any + Send>)>,
-    pub(super) kernels: Vec<KernelNode>,
-    /// The index of the first kernel that can report a fault.
-    pub(super) first_reporting: Option<usize>,
-    pub(super) memory: KernelMemory,
+    pub(super) kernels: Vec<(RawNode, Node)>,
     pub(super) native_commands: u64,
     pub(super) states: Vec<StatePin>,
     /// The modules of the kernels that calls launch, which must stay loaded.
@@ -49,21 +49,25 @@ pub(super) struct Captured {
     pub(super) _retired: Arc<RetiredStream>,
 }
 
-pub(super) struct KernelNode {
-    pub(super) index: usize,
-    pub(super) node: RawNode,
-    pub(super) may_trigger_next: bool,
-    /// The grid and the parameters that the node has now.
-    pub(super) params: ArgBits,
-}
-
 impl Graph {
-    /// Whether launching the graph, after patching its kernels, does the work of `commands`.
-    pub(super) fn matches(&self, segment: Segment<'_>, commands: &[HeldCommand]) -> bool {
+    /// Whether launching the graph, after patching its kernels, does the work of `commands` under
+    /// their plan.
+    pub(super) fn matches(
+        &self,
+        segment: Segment<'_>,
+        commands: &[HeldCommand],
+        planned: Option<&Arc<Planned>>,
+    ) -> bool {
+        let Captured { keys, transfers, identities, .. } = &self.captured;
+        let is_current = |(transfer, frees): &(Submitted, u64)| {
+            *frees == segment.frees() && transfer.is_current(segment.words())
+        };
         let has = |(index, identity): &(usize, Box<dyn Any + Send>)| matches!(commands[*index].work.replay(), Replay::Call(call) if call.has_identity(&**identity));
         self.patches_left > 0
-            && self.captured.keys == segment.keys()
-            && self.captured.identities.iter().all(has)
+            && self.captured.planned.as_ref().map(Arc::as_ptr) == planned.map(Arc::as_ptr)
+            && keys == segment.keys()
+            && transfers.iter().all(is_current)
+            && identities.iter().all(has)
     }
 
     /// Patches the graph for `commands`, which it [matches](Self::matches), and launches it behind
@@ -73,41 +77,36 @@ impl Graph {
         &mut self,
         scheduler: &Scheduler,
         stream: &Stream,
+        segment: Segment<'_>,
         commands: &[HeldCommand],
     ) -> Result<u64> {
         let (graphs, mut patches) = (graphs_of(&self.driver)?, 0);
-        let Captured { kernels, first_reporting, memory, .. } = &mut self.captured;
+        let (kernels, words) = (&mut self.captured.kernels, segment.words());
         let _current = (!kernels.is_empty()).then(|| self.driver.bind()).transpose()?;
-        for KernelNode { index, node, may_trigger_next, params } in kernels {
-            let held = &commands[*index];
-            let Replay::Kernel(launch) = held.work.replay() else { continue };
-            describe_patchable(launch, &mut self.new_params);
-            let changed = params.0 != self.new_params.0;
-            if changed || Some(*index) == *first_reporting {
-                let (LaunchDesc { function, dims, .. }, flags) = (
-                    launch.config(),
-                    LaunchFlags {
-                        number: command_number(*first_reporting, *index, held),
-                        may_trigger_next: *may_trigger_next,
-                    },
-                );
-                // SAFETY: the keys are equal, so the node launches this function in this mode. The
-                // rest is the promise of `KernelLaunch::new`.
-                LaunchDesc::with_addresses(launch, *memory, flags, |addresses| unsafe {
-                    graphs.patch(self.raw, *node, *function, dims, addresses)
-                })
-                .map_err(|error| self.driver.note(error))?;
-                params.0.clone_from(&self.new_params.0);
-                self.patches_left = self.patches_left.saturating_sub(1);
-                patches += u64::from(changed);
+        for (raw, node) in kernels {
+            let has_changed = node.update(words);
+            match &mut node.flags.number {
+                CommandNumber::First(seq) => *seq = commands[node.command].seq,
+                _ if has_changed => {}
+                _ => continue,
             }
+            let Some(launch) = node.launch(commands) else { continue };
+            let LaunchDesc { function, dims, .. } = launch.config();
+            // SAFETY: the keys and the plans are equal, so the node launches this function in this
+            // mode. The rest is the promise of `KernelLaunch::new`, or of the fuser.
+            LaunchDesc::with_addresses(launch, node.memory, node.flags, |addresses| unsafe {
+                graphs.patch(self.raw, *raw, *function, dims, addresses)
+            })
+            .map_err(|error| self.driver.note(error))?;
+            self.patches_left = self.patches_left.saturating_sub(1);
+            patches += u64::from(has_changed);
         }
 
         for held in commands {
             held.issue_on(scheduler, stream.raw()).enqueue_waits(&held.waits)?;
             self.last_launch = held.seq;
         }
-        // SAFETY: each node now does what its command would, and no other stream uses the states
+        // SAFETY: the nodes now do what the commands would, and no other stream uses the states
         // and the scratch that the graph keeps.
         let launch = || unsafe { graphs.launch_graph(stream.raw(), self.raw) };
         let launched = match scheduler.tracer.get() {
@@ -145,16 +144,4 @@ impl Drop for Graph {
 pub(super) fn graphs_of(driver: &Driver) -> Result<&dyn Graphs> {
     driver.check_quietly()?;
     driver.backend().graphs().ok_or_else(|| driver.backend().info().lacks("a graph"))
-}
-
-/// How the kernel at `index` of a graph learns the number of its command.
-pub(super) fn command_number(
-    first_reporting: Option<usize>,
-    index: usize,
-    held: &HeldCommand,
-) -> CommandNumber {
-    match first_reporting {
-        Some(first) if first < index => CommandNumber::AfterFirst((index - first) as u64),
-        _ => CommandNumber::First(held.seq),
-    }
 }

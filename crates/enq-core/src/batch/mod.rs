@@ -1,10 +1,17 @@
 //! Issuing the commands that a batch has gathered: as graphs where that pays, and otherwise directly.
+//!
+//! A run is launched in the first of these ways that is possible: as the graph of its plan; as the
+//! graph of its commands; in pieces, between the commands whose keys keep changing; one by one.
 
 mod capture;
+mod describe;
+mod fused_launch;
 mod graph;
 mod keys;
 mod lru;
+mod node;
 mod plan;
+mod plans;
 mod policy;
 
 use std::ops::Range;
@@ -13,18 +20,21 @@ use self::capture::{CaptureFailure, CaptureStream, FailureScope};
 use self::graph::Graph;
 use self::keys::{RunKeys, Segment};
 use self::lru::LruCache;
+use self::plans::{Found, Plans};
 use self::policy::Policy;
-use crate::scheduler::{BatchCause, HeldCommand, Mode, Replayer, Scheduler, Stream};
+use crate::args::ArgBits;
+use crate::scheduler::{BatchCause, HeldCommand, Mode, Replayer, Run, Scheduler, Stream};
 use crate::scope::Scope;
 use crate::worker;
 
 /// The most graphs that a stream caches. The least recently launched one is evicted first.
 const MAX_GRAPHS: usize = 128;
 
-/// A stream's [`Replayer`], with its cache of graphs.
+/// A stream's [`Replayer`], with its caches.
 struct GraphReplayer {
     /// The keys of the current run. The list is kept for its capacity.
     list: RunKeys,
+    plans: Plans,
     cache: Cache,
 }
 
@@ -35,36 +45,46 @@ struct Cache {
     capture: Option<CaptureStream>,
 }
 
+/// One run that is being issued.
+struct Issuer<'a> {
+    scheduler: &'a Scheduler,
+    stream: &'a mut Stream,
+    plans: &'a mut Plans,
+    cache: &'a mut Cache,
+    run: Segment<'a>,
+    commands: &'a mut [HeldCommand],
+}
+
+/// The index of a command at which a run is split, with the reason.
+type Cut = (usize, BatchCause);
+
 pub(crate) fn new_replayer() -> Box<dyn Replayer> {
     let cache = Cache { graphs: LruCache::new(MAX_GRAPHS), policy: Policy::new(), capture: None };
-    Box::new(GraphReplayer { list: RunKeys::default(), cache })
+    Box::new(GraphReplayer { list: RunKeys::default(), plans: Plans::new(), cache })
 }
 
 impl Replayer for GraphReplayer {
-    fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut [HeldCommand]) {
-        let Self { list, cache } = self;
+    fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut Run) {
+        let (Self { list, plans, cache }, device) = (self, scheduler.device());
         cache.policy.begin_run();
+        let fuses = scheduler.batch_options.fuses && device.kernels().fuser.get().is_some();
         // The `Hash` and `Eq` of a state's key are an operator's code, which may panic or call enq.
         let described = Scope::Native.run(|| {
-            list.describe(run, scheduler.device().driver().frees());
+            list.describe(run, device.driver().frees(), fuses);
             Ok(())
         });
+        let Run { commands, borrows, drops } = run;
         if let Err(error) = described {
-            cache.issue_directly(scheduler, stream, run, BatchCause::CaptureFailed(error));
-        } else if let Err(cause) = cache.replay(scheduler, stream, list.segment(0..run.len()), run)
-        {
-            let cuts = cache.policy.cuts(list.entries());
-            if cuts.is_empty() {
-                cache.issue_directly(scheduler, stream, run, cause);
-            } else {
-                cache.issue_in_pieces(scheduler, stream, list, run, cuts);
-            }
+            let cause = BatchCause::CaptureFailed(error);
+            return cache.issue_directly(scheduler, stream, commands, cause);
         }
+        let run = list.segment(commands.first().map_or(0, |first| first.seq), borrows, drops);
+        Issuer { scheduler, stream, plans, cache, run, commands }.issue();
     }
 
     /// The graphs hold the address of the old scheduler's fault record, so they are destroyed.
     fn reset(&mut self) {
-        self.cache.policy = Policy::new();
+        (self.cache.policy, self.plans) = (Policy::new(), Plans::new());
         if !self.cache.graphs.is_empty() {
             let graphs = std::mem::replace(&mut self.cache.graphs, LruCache::new(MAX_GRAPHS));
             worker::destroy(move || drop(graphs));
@@ -72,47 +92,105 @@ impl Replayer for GraphReplayer {
     }
 }
 
-impl Cache {
-    fn issue_in_pieces(
-        &mut self,
-        scheduler: &Scheduler,
-        stream: &mut Stream,
-        list: &RunKeys,
-        run: &mut [HeldCommand],
-        cuts: Vec<(usize, BatchCause)>,
-    ) {
-        let piece =
-            |this: &mut Self, stream: &mut Stream, run: &mut [HeldCommand], range: Range<usize>| {
-                let commands = &mut run[range.clone()];
-                if !commands.is_empty()
-                    && let Err(cause) =
-                        this.replay(scheduler, stream, list.segment(range), commands)
-                {
-                    this.issue_directly(scheduler, stream, commands, cause);
-                }
-            };
-        let (mut start, end) = (0, run.len());
-        for (cut, cause) in cuts {
-            piece(self, stream, run, start..cut);
-            scheduler.batches.lock().counts.splits += 1;
-            self.issue_directly(scheduler, stream, &mut run[cut..=cut], cause);
-            start = cut + 1;
+impl Issuer<'_> {
+    fn issue(&mut self) {
+        let all = 0..self.commands.len();
+        let Err(cause) = self.replay(all.clone(), true) else { return };
+        // A plan patches its dense transfers, so those split only the pieces that have no plan yet.
+        let (transfers, calls): (Vec<Cut>, Vec<Cut>) = self
+            .cache
+            .policy
+            .cuts(self.run.entries())
+            .into_iter()
+            .partition(|(index, _)| self.run.entries()[*index].class.is_dense_transfer());
+        if calls.is_empty() {
+            return self.issue_unplanned(all, &transfers, cause);
         }
-        piece(self, stream, run, start..end);
+        self.split(all, &calls, |this, piece| {
+            if let Err(cause) = this.replay(piece.clone(), true) {
+                this.issue_unplanned(piece, &transfers, cause);
+            }
+        });
     }
 
-    /// Issues `commands` as one graph, or says why not and issues nothing.
+    /// Issues commands that could not be one graph because of `cause`, in pieces between those of
+    /// `transfers` that are among them.
+    fn issue_unplanned(&mut self, range: Range<usize>, transfers: &[Cut], cause: BatchCause) {
+        let [start, end] =
+            [range.start, range.end].map(|end| transfers.partition_point(|cut| cut.0 < end));
+        if start == end {
+            return self.issue_directly(range, cause);
+        }
+        self.split(range, &transfers[start..end], |this, piece| {
+            if let Err(cause) = this.replay(piece.clone(), false) {
+                this.issue_directly(piece, cause);
+            }
+        });
+    }
+
+    /// Issues the commands at `cuts` directly, and the rest of `range` with `issue_piece`.
+    fn split(
+        &mut self,
+        range: Range<usize>,
+        cuts: &[Cut],
+        issue_piece: impl Fn(&mut Self, Range<usize>),
+    ) {
+        let mut start = range.start;
+        for (cut, cause) in cuts {
+            if start < *cut {
+                issue_piece(self, start..*cut);
+            }
+            start = cut + 1;
+            self.scheduler.batches.lock().counts.splits += 1;
+            self.issue_directly(*cut..start, cause.clone());
+        }
+        if start < range.end {
+            issue_piece(self, start..range.end);
+        }
+    }
+
+    /// Issues the commands in `range` as one graph, or says why not and issues nothing.
+    fn replay(&mut self, range: Range<usize>, may_plan: bool) -> Result<(), BatchCause> {
+        let Self { scheduler, stream, plans, cache, .. } = self;
+        let (segment, commands) = (self.run.part(range.clone()), &self.commands[range]);
+        if may_plan && scheduler.batch_options.fuses {
+            let digest = segment.planned_digest();
+            let found = plans.find(scheduler, &mut cache.policy, (digest, segment));
+            if let Some(found) = found.filter(|found| found.planned.changes_anything()) {
+                let digest = ArgBits::digest([digest, found.planned.digest]);
+                let replayed = found.planned.check_ready().and_then(|()| {
+                    cache.replay(scheduler, stream, (digest, segment), commands, Some(found))
+                });
+                let Err(cause) = replayed else { return Ok(()) };
+                scheduler.batches.lock().note(&commands[0].label, cause);
+            }
+        }
+        cache.replay(scheduler, stream, (segment.digest(), segment), commands, None)
+    }
+
+    fn issue_directly(&mut self, range: Range<usize>, cause: BatchCause) {
+        self.cache.issue_directly(self.scheduler, self.stream, &mut self.commands[range], cause);
+    }
+}
+
+impl Cache {
+    /// Issues `commands` as the graph of the plan that was `found`, or else as they were submitted.
+    /// If it cannot, it says why and issues nothing. `digest` stands for that graph.
     fn replay(
         &mut self,
         scheduler: &Scheduler,
         stream: &mut Stream,
-        segment: Segment<'_>,
+        (digest, segment): (u64, Segment<'_>),
         commands: &[HeldCommand],
+        found: Option<Found<'_>>,
     ) -> Result<(), BatchCause> {
-        let digest = segment.digest();
+        let planned = found.map(|found| found.planned);
         let mut hit = false;
         let compared = Scope::Native.run(|| {
-            hit = self.graphs.get(digest).is_some_and(|graph| graph.matches(segment, commands));
+            hit = self
+                .graphs
+                .get(digest)
+                .is_some_and(|graph| graph.matches(segment, commands, planned));
             Ok(())
         });
         compared.map_err(BatchCause::CaptureFailed)?;
@@ -121,8 +199,10 @@ impl Cache {
                 digest,
                 segment.entries(),
                 scheduler.batch_options.is_eager,
+                planned.is_some(),
             )?;
-            let graph = Graph::capture(scheduler, stream, &mut self.capture, segment, commands);
+            let graph =
+                Graph::capture(scheduler, stream, &mut self.capture, segment, commands, found);
             let graph = graph.map_err(|CaptureFailure { scope, error }| match scope {
                 FailureScope::Command(part) => self.policy.exclude(part, error),
                 FailureScope::Segment => self.policy.exclude(digest, error),
@@ -139,7 +219,7 @@ impl Cache {
         }
 
         let graph = self.graphs.get(digest).ok_or(BatchCause::NotRepeated)?;
-        match graph.launch(scheduler, stream, commands) {
+        match graph.launch(scheduler, stream, segment, commands) {
             Ok(patches) => {
                 scheduler.count(Mode::Native, graph.native_commands());
                 scheduler.finish_run(commands);
@@ -148,6 +228,9 @@ impl Cache {
                 stats.counts.hits += u64::from(hit);
                 stats.counts.patches += patches;
                 stats.counts.replayed_commands += commands.len() as u64;
+                if let Some(planned) = planned {
+                    stats.counts.rewrites += planned.plan.rewrites;
+                }
                 Ok(())
             }
             Err(error) => {

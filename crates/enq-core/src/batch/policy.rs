@@ -1,7 +1,7 @@
-//! Decides when to capture a graph, and where to split a run. It sees only digests, and calls no
+//! Decides when to capture a graph, when to plan, and where to split a run. It sees only digests, and calls no
 //! driver.
 
-use super::keys::Entry;
+use super::keys::{Class, Entry};
 use super::lru::LruCache;
 use crate::args::ArgBits;
 use crate::{BatchCause, Error};
@@ -9,6 +9,8 @@ use crate::{BatchCause, Error};
 /// A segment is captured when it has occurred this many times. By then, issuing it directly has
 /// cost about as much as a capture does.
 const OCCURRENCES_TO_CAPTURE: u32 = 3;
+/// A segment is planned when it has occurred this many times, however eager the queue is to capture.
+const OCCURRENCES_TO_PLAN: u32 = 3;
 /// The capacity of each table of a [`Policy`].
 const TABLE_CAPACITY: usize = 128;
 /// A call whose key has changed stays out of graphs for this many runs of the same functions.
@@ -27,18 +29,70 @@ const COST_OF_A_NODE: u64 = 10_000;
 const EARNED_BY_ISSUING: u64 = 120;
 const EARNED_BY_REPLAYING: u64 = 1_000;
 
+/// Plans and compilations have a credit of their own, which commands earn in the same way. A
+/// compilation takes longer than it is charged, but on another core.
+const MAX_PLANNING_CREDIT: i64 = 2_000_000_000;
+const COST_OF_PLANNING_A_COMMAND: u64 = 5_000;
+const COST_OF_A_COMPILATION: u64 = 10_000_000;
+
 pub(super) struct Policy {
     /// How often each segment has occurred with no graph, by its digest.
     occurrences: LruCache<u32>,
-    /// For each command of a run: its last key, and for how many more runs it stays out of graphs.
-    /// The table's key is a digest of the run's functions.
-    structures: LruCache<Vec<(u64, u8)>>,
+    /// The same for segments with no plan.
+    unplanned: LruCache<u32>,
+    /// The history of each command of a run. The table's key is a digest of the run's functions.
+    structures: LruCache<Vec<History>>,
     /// What has failed to be captured: a function, a key or, if no command was to blame, a segment.
     exclusions: LruCache<Exclusion>,
     credit: u64,
+    /// It is negative after a plan that cost more than there was.
+    planning_credit: i64,
     runs: u64,
     /// The run at which the last exclusion ends. From then on `exclusions` need not be searched.
     excluded_until: u64,
+}
+
+/// How a command's key has changed from run to run.
+struct History {
+    /// The digests of its last key, and of the addresses and the shapes in that.
+    last: [u64; 3],
+    /// For how many more runs it stays out of graphs, and why.
+    excluded_runs: u8,
+    change: Change,
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Value,
+    Address,
+    Shape,
+}
+
+impl History {
+    fn new(entry: &Entry) -> Self {
+        let last = [entry.key, entry.addresses, entry.shapes];
+        Self { last, excluded_runs: 0, change: Change::Value }
+    }
+
+    /// Notes the command's newest `entry`, and says why it stays out of graphs if it does.
+    fn update(&mut self, entry: &Entry) -> Option<BatchCause> {
+        let [key, addresses, shapes] = std::mem::replace(&mut self.last, Self::new(entry).last);
+        self.excluded_runs = self.excluded_runs.saturating_sub(1);
+        if key != entry.key {
+            self.excluded_runs = EXCLUDED_RUNS;
+            self.change = match (shapes != entry.shapes, addresses != entry.addresses) {
+                (true, _) => Change::Shape,
+                (false, true) => Change::Address,
+                (false, false) => Change::Value,
+            };
+        }
+        (self.excluded_runs > 0).then(|| match (entry.class, self.change) {
+            (Class::Transfer | Class::Fill(_) | Class::Copy(_), _) => BatchCause::TransferChanged,
+            (_, Change::Value) => BatchCause::ArgumentsChanged,
+            (_, Change::Address) => BatchCause::AddressChanged,
+            (_, Change::Shape) => BatchCause::ShapeChanged,
+        })
+    }
 }
 
 struct Exclusion {
@@ -51,6 +105,10 @@ fn nodes(entries: &[Entry]) -> u64 {
     entries.iter().filter(|entry| entry.function != 0).count() as u64
 }
 
+fn is_too_short(entries: &[Entry], eager: bool) -> bool {
+    nodes(entries) < if eager { 1 } else { 2 }
+}
+
 fn cost(entries: &[Entry]) -> u64 {
     COST_OF_A_GRAPH + nodes(entries) * COST_OF_A_NODE
 }
@@ -59,9 +117,11 @@ impl Policy {
     pub(super) fn new() -> Self {
         Self {
             occurrences: LruCache::new(TABLE_CAPACITY),
+            unplanned: LruCache::new(TABLE_CAPACITY),
             structures: LruCache::new(TABLE_CAPACITY),
             exclusions: LruCache::new(TABLE_CAPACITY),
             credit: MAX_CREDIT,
+            planning_credit: MAX_PLANNING_CREDIT,
             runs: 0,
             excluded_until: 0,
         }
@@ -72,14 +132,15 @@ impl Policy {
     }
 
     /// Counts an occurrence of a segment that has no graph, and decides whether to capture it now.
-    /// If so, the cost is taken from the credit.
+    /// If so, the cost is taken from the credit. A segment that `is_planned` has occurred often enough.
     pub(super) fn allow_capture(
         &mut self,
         digest: u64,
         entries: &[Entry],
         eager: bool,
+        is_planned: bool,
     ) -> Result<(), BatchCause> {
-        if nodes(entries) < if eager { 1 } else { 2 } {
+        if is_too_short(entries, eager) {
             return Err(BatchCause::TooShort);
         }
         let mut parts =
@@ -93,7 +154,9 @@ impl Policy {
             return Ok(());
         }
 
-        let occurrences = self.occurrences.remove(digest).unwrap_or(0).saturating_add(1);
+        let earlier = if is_planned { Some(OCCURRENCES_TO_CAPTURE) } else { None };
+        let occurrences =
+            self.occurrences.remove(digest).or(earlier).unwrap_or(0).saturating_add(1);
         let left = self.credit.checked_sub(cost(entries));
         if let Some(left) = left.filter(|_| occurrences >= OCCURRENCES_TO_CAPTURE) {
             self.credit = left;
@@ -107,6 +170,29 @@ impl Policy {
         })
     }
 
+    /// Counts an occurrence of a segment that has no plan, and says whether it should get one now.
+    pub(super) fn has_repeated(&mut self, digest: u64, entries: &[Entry], eager: bool) -> bool {
+        if is_too_short(entries, eager) {
+            return false;
+        }
+        let occurrences = self.unplanned.remove(digest).unwrap_or(0) + 1;
+        if occurrences < OCCURRENCES_TO_PLAN {
+            self.unplanned.insert(digest, occurrences);
+        }
+        occurrences >= OCCURRENCES_TO_PLAN
+    }
+
+    /// Whether there is credit for a new plan.
+    pub(super) fn allows_planning(&self) -> bool {
+        self.planning_credit > 0
+    }
+
+    pub(super) fn pay_for_planning(&mut self, commands: usize, compilations: u64) {
+        let cost =
+            commands as u64 * COST_OF_PLANNING_A_COMMAND + compilations * COST_OF_A_COMPILATION;
+        self.planning_credit = self.planning_credit.saturating_sub_unsigned(cost);
+    }
+
     /// Returns the credit for a capture that was allowed, but could not begin.
     pub(super) fn refund(&mut self, entries: &[Entry]) {
         self.earn(cost(entries));
@@ -117,16 +203,12 @@ impl Policy {
     pub(super) fn cuts(&mut self, entries: &[Entry]) -> Vec<(usize, BatchCause)> {
         let structure = ArgBits::digest(entries.iter().map(|entry| entry.function));
         let known = self.structures.remove(structure).filter(|keys| keys.len() == entries.len());
-        let mut keys =
-            known.unwrap_or_else(|| entries.iter().map(|entry| (entry.key, 0)).collect());
+        let mut keys = known.unwrap_or_else(|| entries.iter().map(History::new).collect());
         let mut cuts = Vec::new();
-        for (index, (entry, (key, excluded_runs))) in entries.iter().zip(&mut keys).enumerate() {
-            let changed = std::mem::replace(key, entry.key) != entry.key;
-            *excluded_runs = if changed { EXCLUDED_RUNS } else { excluded_runs.saturating_sub(1) };
-            let cause = self
-                .exclusion(entry.function)
-                .or_else(|| self.exclusion(entry.key))
-                .or((*excluded_runs > 0).then_some(BatchCause::ArgumentsChanged));
+        for (index, (entry, history)) in entries.iter().zip(&mut keys).enumerate() {
+            let change = history.update(entry);
+            let cause =
+                self.exclusion(entry.function).or_else(|| self.exclusion(entry.key)).or(change);
             cuts.extend(cause.map(|cause| (index, cause)));
         }
         self.structures.insert(structure, keys);
@@ -165,6 +247,8 @@ impl Policy {
 
     fn earn(&mut self, nanos: u64) {
         self.credit = MAX_CREDIT.min(self.credit + nanos);
+        self.planning_credit =
+            MAX_PLANNING_CREDIT.min(self.planning_credit.saturating_add_unsigned(nanos));
     }
 }
 
@@ -181,7 +265,7 @@ mod tests {
         let (mut policy, entries) = (Policy::new(), calls(&[0; 200]));
         let (mut capturing, mut issuing) = (0, 0);
         for digest in (0..100_000).map(|run| 2 * (run / 3)) {
-            match policy.allow_capture(digest, &entries, false) {
+            match policy.allow_capture(digest, &entries, false, false) {
                 Ok(()) => capturing += 200 * 10,
                 Err(_) => policy.earn_by_issuing(200),
             }
@@ -205,7 +289,7 @@ mod tests {
         let (mut policy, entries, mut tries) = (Policy::new(), calls(&[1, 2]), Vec::new());
         for run in 0..1000 {
             policy.begin_run();
-            if policy.allow_capture(8, &entries, true).is_ok() {
+            if policy.allow_capture(8, &entries, true, false).is_ok() {
                 policy.exclude(1, Error::panicked("no"));
                 tries.push(run);
             }

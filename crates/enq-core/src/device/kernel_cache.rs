@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use enq_backend::{RawFunction, RawModule};
 
+use super::fused_kernels::FusedKernels;
 use crate::Result;
 use crate::fusion::{Fuser, KernelRef};
 use crate::scope::refuse_in_native;
@@ -20,6 +21,8 @@ pub(crate) struct KernelCache {
     /// What the planner may know about each loaded function, by the function's address.
     facts: Mutex<BTreeMap<usize, KernelRef>>,
     pub(crate) fuser: OnceLock<&'static dyn Fuser>,
+    /// The exception: these are evicted, so a graph keeps those that it launches.
+    pub(crate) fused: Mutex<FusedKernels>,
 }
 
 /// A binary search tree that only grows, so that a lookup takes no lock and writes no shared

@@ -1,5 +1,6 @@
 //! An open device, with the pools that its queues share.
 
+mod fused_kernels;
 mod idle_streams;
 mod kernel_cache;
 
@@ -8,6 +9,7 @@ use std::sync::{Arc, PoisonError, Weak};
 
 use enq_backend::{Backend, MemoryKind};
 
+pub(crate) use self::fused_kernels::{Compilation, CompiledKernel};
 pub(crate) use self::idle_streams::IdleStream;
 use self::idle_streams::IdleStreams;
 use self::kernel_cache::KernelCache;

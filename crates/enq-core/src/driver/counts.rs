@@ -15,10 +15,12 @@ pub enum Object {
     State,
     /// Timelines of streams, which buffers and events keep after their queue has gone.
     Timeline,
+    /// The loaded modules of fused kernels.
+    FusedKernel,
 }
 
 #[derive(Default)]
-pub(crate) struct ObjectCounts([AtomicUsize; 5]);
+pub(crate) struct ObjectCounts([AtomicUsize; 6]);
 
 impl ObjectCounts {
     pub(crate) fn add(&self, object: Object) {

@@ -84,6 +84,16 @@ impl Driver {
     pub(crate) unsafe fn load(&self, code: Code<'_>) -> Result<RawModule> {
         self.may_load()?;
         // SAFETY: the caller's promise.
+        unsafe { self.load_unseen(code) }
+    }
+
+    /// As [`Driver::load`], for a runtime thread whose errors may never reach the program.
+    ///
+    /// # Safety
+    /// - As for [`Backend::load`].
+    pub(crate) unsafe fn load_unseen(&self, code: Code<'_>) -> Result<RawModule> {
+        self.check_quietly()?;
+        // SAFETY: the caller's promise.
         let module = unsafe { self.backend().load(code) };
         exit::run_before_library_teardown::<RawModule>();
         module.map_err(|error| self.note(error))

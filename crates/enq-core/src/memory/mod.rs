@@ -122,6 +122,10 @@ impl Drop for Memory {
         }
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        // The program can still see adopted memory. Under loom the models would branch at each drop.
+        if self.owner.is_none() && self.kind == MemoryKind::Device && !cfg!(loom) {
+            block.uses.note_drop(block.contents.all().hull());
+        }
         match self.owner.take() {
             None => self.device.pool(self.kind).release(block),
             Some(owner) => self.device.destroy_after(block.uses.pending(true), |driver| {

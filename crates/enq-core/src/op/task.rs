@@ -85,4 +85,8 @@ impl<B: Interop, R: RawArgs, S: State> ReplayableCall for Submitted<B, R, S> {
     fn is_native_command(&self) -> bool {
         true
     }
+
+    fn is_self_contained(&self) -> bool {
+        self.call.is_self_contained
+    }
 }

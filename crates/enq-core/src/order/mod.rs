@@ -7,13 +7,14 @@
 
 mod reader_slots;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use self::reader_slots::ReaderSlots;
 use crate::sync::{AtomicBool, AtomicU64, Ordering, RwLock};
-use crate::timeline::{SyncPoint, Timeline};
+use crate::timeline::{DroppedBuffer, SyncPoint, Timeline};
 
 pub(crate) type Waits = SmallVec<[SyncPoint; 2]>;
 
@@ -272,6 +273,22 @@ impl LastUses {
             });
         });
         behind
+    }
+
+    /// Tells a batch that the resource, which is the memory at `addresses`, has been dropped. That
+    /// is only so if the batch still holds its last use, and no other stream may be using it.
+    pub(crate) fn note_drop(&self, addresses: Range<usize>) {
+        let (mut streams, mut gathered) = (0, None);
+        self.for_each(|entry @ LastUse { timeline, .. }| {
+            let Some(seq) = entry.last_conflict(true) else { return };
+            streams += 1;
+            if timeline.is_gathering() && seq > timeline.issued() {
+                gathered = Some((timeline.clone(), seq));
+            }
+        });
+        if let Some((timeline, last_use)) = gathered.filter(|_| streams == 1) {
+            timeline.note_drop(DroppedBuffer { last_use, addresses });
+        }
     }
 
     /// Turns all writes into reads, for a block that goes back to its pool. Its next owner does not

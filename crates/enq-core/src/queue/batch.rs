@@ -53,9 +53,13 @@ impl Queue {
     /// to compile. The next batch then runs at its full speed.
     ///
     /// No batch waits for them by itself: it runs unfused meanwhile. So this is for the end of a
-    /// warm-up, before a timing or a deadline.
+    /// warm-up, before a timing or a deadline. A batch asks when it is sent off, so one that is held
+    /// behind a host task has not asked yet.
     pub fn wait_for_compilation(&self) -> Result<()> {
-        refuse_in_native("waiting")
+        refuse_in_native("waiting")?;
+        let running = self.batch_scheduler().batches.lock().running_compilations();
+        running.iter().for_each(|compilation| compilation.wait());
+        Ok(())
     }
 
     /// What became of its batches, with the commands that split them or kept them out of graphs.

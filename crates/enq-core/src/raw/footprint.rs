@@ -38,6 +38,12 @@ impl Footprint {
         self.start..self.start + (planes - 1) * plane_pitch + (rows - 1) * pitch + width
     }
 
+    /// Whether it is one run of consecutive bytes, with none of them twice.
+    pub(crate) fn is_contiguous(&self) -> bool {
+        let Region { width, rows, planes, .. } = self.merged();
+        width > 0 && rows == 1 && planes == 1 && width == self.region.size()
+    }
+
     /// Whether the two may share a byte.
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
         let (own, other) = (self.hull(), other.hull());

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::mem::discriminant;
+use std::sync::{Arc, Weak};
 
+use crate::device::Compilation;
 use crate::label::Label;
 use crate::{Error, Rewrites};
 
@@ -65,8 +67,18 @@ pub enum BatchCause {
     Awaited,
     /// It depends on a user event, on another device, or on a command that another queue holds.
     WaitsForHost,
-    /// It is a vendor call, a copy or a fill, and its arguments differ from the last time.
+    /// It is a vendor call, and a scalar or an option differs from the last time.
     ArgumentsChanged,
+    /// It is a vendor call, and an operand of the same size lies elsewhere than the last time.
+    AddressChanged,
+    /// It is a vendor call, and an operand has another size or stride than the last time.
+    ShapeChanged,
+    /// It is a copy or a fill that the driver makes, and its arguments differ from the last time.
+    TransferChanged,
+    /// The fused kernels of these commands are still being compiled, so they ran unfused.
+    Compiling,
+    /// Planning these commands or compiling one of their fused kernels failed, so they ran unfused.
+    CompilationFailed(Error),
     /// The batch had grown to the most commands of one graph.
     TooLong,
     /// There are too few commands for a graph to gain anything.
@@ -88,6 +100,8 @@ pub(crate) struct BatchStats {
     /// Its `notes` stay empty.
     pub(crate) counts: BatchReport,
     notes: Vec<(Label, BatchCause, u64)>,
+    /// The compilations that its plans have asked for, and that may not have ended.
+    compilations: Vec<Weak<Compilation>>,
 }
 
 impl BatchStats {
@@ -100,6 +114,20 @@ impl BatchStats {
             self.notes.remove(0);
         }
         self.notes.push((label.clone(), cause, count + 1));
+    }
+
+    /// Notes that a plan needs `compilations`.
+    pub(crate) fn expect<'a>(&mut self, compilations: impl Iterator<Item = &'a Arc<Compilation>>) {
+        self.compilations.extend(compilations.map(Arc::downgrade));
+        self.compilations = self.running_compilations().iter().map(Arc::downgrade).collect();
+    }
+
+    pub(crate) fn running_compilations(&self) -> Vec<Arc<Compilation>> {
+        let live = self.compilations.iter().filter_map(Weak::upgrade);
+        let mut running: Vec<_> = live.filter(|own| own.outcome().is_none()).collect();
+        running.sort_by_key(Arc::as_ptr);
+        running.dedup_by_key(|own| Arc::as_ptr(own));
+        running
     }
 
     pub(crate) fn report(&self) -> BatchReport {
@@ -143,7 +171,20 @@ impl fmt::Display for BatchCause {
             Self::Awaited => "something waited for it, polled it or depended on it inside the batch",
             Self::WaitsForHost => "it depends on work that is not on the device yet",
             Self::ArgumentsChanged => {
-                "its arguments changed, and only a kernel's can be patched. Keep a scalar that changes on the device"
+                "a scalar or an option changed, and only a kernel's can be patched. Keep a scalar that changes on the device"
+            }
+            Self::AddressChanged => {
+                "an operand's address changed, and only a kernel's can be patched. Use the same buffers each time, or a few in turn"
+            }
+            Self::ShapeChanged => {
+                "an operand's shape changed, and only a kernel's can be patched. Pad the operands to a few sizes"
+            }
+            Self::TransferChanged => {
+                "its arguments changed. A copy or a fill is patched only in dense device memory, and once its batch has been compiled"
+            }
+            Self::Compiling => "its batch ran unfused while it was being compiled",
+            Self::CompilationFailed(error) => {
+                return write!(f, "its batch ran unfused, because compiling it failed: {error}");
             }
             Self::TooLong => "the batch had grown to the most commands of one graph",
             Self::TooShort => "too few commands for a graph to gain anything",

@@ -20,7 +20,7 @@ pub(crate) trait Params: Sync {
 impl<P: RawArgs + Sync> Params for P {
     #[inline(never)]
     fn describe_bits(&self, words: &mut ArgBits) {
-        self.describe(words);
+        self.describe_params(words);
     }
 
     fn count(&self) -> usize {

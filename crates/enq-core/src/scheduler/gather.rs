@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{HeldCommand, Locked, Mode, Replay, RunPosition, Scheduler, Stream, Work};
+use super::{HeldCommand, Locked, Mode, Replay, Run, RunPosition, Scheduler, Stream, Work};
 use crate::label::Label;
 use crate::scope::{Scope, ThreadId};
 use crate::timeline::Flush;
@@ -34,7 +34,7 @@ pub(crate) enum BatchOwner {
 pub(crate) trait Replayer: Send {
     /// Issues `run` on `stream`. Its commands are consecutive, and the stream can wait for all
     /// their inputs.
-    fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut [HeldCommand]);
+    fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut Run);
 
     /// Discards what a later scheduler of the same stream must not use. All work has finished.
     fn reset(&mut self);

@@ -22,6 +22,8 @@ pub(crate) struct HeldCommand {
     pub(super) mode: Mode,
     pub(super) needs_marker: bool,
     pub(super) position: RunPosition,
+    /// How many [borrows](super::Borrow) a batch has logged for it.
+    pub(crate) borrows: u32,
     /// The command's own point, with its outcome. Every host task has one.
     pub(super) point: Option<SyncPoint>,
     pub(crate) waits: Waits,
@@ -109,6 +111,7 @@ impl Scheduler {
             return state.held.pop_front().map(|held| (held, stream));
         }
         state.held.shrink_to(KEPT_CAPACITY);
+        state.borrows.shrink_to(KEPT_CAPACITY);
         if state.closed {
             drop(state);
             self.retire(stream);
@@ -130,25 +133,32 @@ impl Scheduler {
     /// Issues `first`, whose inputs the stream can wait for, together with the rest of its run.
     fn issue_from(&self, mut first: HeldCommand, stream: &mut Stream) {
         if !first.may_be_in_a_graph() {
+            if first.borrows > 0 {
+                self.state.lock().borrows.take(first.borrows as usize).for_each(drop);
+            }
             return self.issue(&mut first, stream);
         }
         let mut replayer = stream.replayer.take().unwrap_or_else(self.new_replayer);
         let mut run = std::mem::take(&mut stream.run);
         let mut ended = first.position == RunPosition::EndsRun;
-        run.push(first);
+        let (first_seq, mut borrows) = (first.seq, first.borrows as usize);
+        run.commands.push(first);
         let mut state = self.state.lock();
         let joins = |held: &&HeldCommand| {
             !ended && self.can_join_a_run(held) && {
                 ended = held.position == RunPosition::EndsRun;
+                borrows += held.borrows as usize;
                 true
             }
         };
         let count = state.held.iter().take_while(joins).count();
-        run.extend(state.held.drain(..count));
+        run.commands.extend(state.held.drain(..count));
+        run.borrows.extend(state.borrows.take(borrows));
         if let Some(next) = state.held.front().filter(|next| !ended && next.may_be_in_a_graph()) {
             self.note_split(&next.label, BatchCause::WaitsForHost);
         }
         drop(state);
+        self.timeline().take_drops(first_seq..=first_seq + count as u64, &mut run.drops);
         replayer.issue(self, stream, &mut run);
         run.clear();
         (stream.replayer, stream.run) = (Some(replayer), run);

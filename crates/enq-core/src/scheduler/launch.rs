@@ -11,7 +11,7 @@ use crate::args::sealed::RawArgs;
 use crate::{LaunchDims, Result};
 
 /// Room for the addresses of a kernel's parameters.
-pub(super) type Addresses = [MaybeUninit<*const c_void>];
+pub(crate) type Addresses = [MaybeUninit<*const c_void>];
 
 /// A launch with more parameters than this allocates the list of their addresses.
 const INLINE_PARAMS: usize = 32;
@@ -62,6 +62,10 @@ pub(crate) struct LaunchFlags {
     /// Whether the next work on the stream is certainly a kernel that waits for this one by itself.
     /// Only then may this kernel trigger the next one's dependent launch early.
     pub(crate) may_trigger_next: bool,
+    /// Whether it may load its first access before it waits for the kernel ahead.
+    pub(crate) loads_early: bool,
+    /// Whether the next kernel does that, and so gains by an early start behind a grid of any size.
+    pub(crate) next_loads_early: bool,
 }
 
 /// How a kernel learns the number of its command, under which it reports a fault.
@@ -86,16 +90,21 @@ const SMALL_GRID: u64 = 128;
 impl LaunchFlags {
     #[inline(always)]
     pub(crate) fn direct(issue: IssueContext<'_>) -> Self {
-        Self { number: CommandNumber::Own(issue.seq), may_trigger_next: false }
+        let number = CommandNumber::Own(issue.seq);
+        Self { number, may_trigger_next: false, loads_early: false, next_loads_early: false }
     }
 
     /// Packs the flags for the kernel. Bits 63 and 62 are the variant of the number, bit 61 allows
-    /// an early trigger, bit 60 marks a small grid, and the rest is the number.
+    /// an early trigger, bit 60 marks a small grid, bit 59 allows early loads, and the rest is the number.
     #[inline(always)]
     fn word(self, dims: &LaunchDims) -> u64 {
         let is_small =
             dims.groups.into_iter().map(u64::from).fold(1, u64::saturating_mul) <= SMALL_GRID;
-        let bits = u64::from(self.may_trigger_next && is_small) << 61 | u64::from(is_small) << 60;
+        let triggers =
+            self.may_trigger_next && (is_small || self.loads_early || self.next_loads_early);
+        let bits = u64::from(triggers) << 61
+            | u64::from(is_small) << 60
+            | u64::from(self.loads_early) << 59;
         match self.number {
             CommandNumber::Own(seq) => bits | seq,
             CommandNumber::First(seq) => 1 << 62 | bits | seq,
@@ -123,6 +132,7 @@ pub(crate) struct KernelLaunch<P> {
 /// A [`KernelLaunch`] without the type of its parameters.
 pub(crate) trait Launch {
     fn config(&self) -> &LaunchDesc;
+    /// Appends the bits of each parameter, from a new word on.
     fn describe_params(&self, words: &mut ArgBits);
     fn param_count(&self) -> usize;
     /// Fills the first [`Launch::param_count`] entries.
@@ -148,7 +158,7 @@ impl<P: RawArgs> Launch for KernelLaunch<P> {
     }
 
     fn describe_params(&self, words: &mut ArgBits) {
-        self.params.describe(words);
+        self.params.describe_params(words);
     }
 
     #[inline(always)]

@@ -13,9 +13,11 @@ mod kernel_scratch;
 mod kernel_words;
 mod launch;
 mod pressure;
+mod run;
 mod states;
 mod stream;
 mod submit;
+mod transfer;
 mod work;
 
 use std::collections::VecDeque;
@@ -34,16 +36,17 @@ pub(crate) use self::host_launch::HostLaunch;
 pub(crate) use self::issue::IssueContext;
 pub(crate) use self::kernel_words::KernelMemory;
 pub(crate) use self::launch::{
-    CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,
+    Addresses, CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,
 };
 use self::pressure::Staged;
 pub use self::pressure::{HELD_COMMANDS, STAGED_BYTES};
+use self::run::BorrowLog;
+pub(crate) use self::run::{Borrow, Run};
 pub(crate) use self::states::{CreateState, StatePin, States};
 pub(crate) use self::stream::{Scratch, Stream};
 pub(crate) use self::submit::Request;
-pub(crate) use self::work::{
-    DirectWork, NoWork, OnceTask, Replay, ReplayableCall, Task, TransferTask, Work,
-};
+pub(crate) use self::transfer::{DenseTransfer, TransferSource, TransferTask};
+pub(crate) use self::work::{DirectWork, NoWork, OnceTask, Replay, ReplayableCall, Task, Work};
 use crate::failure::Failure;
 use crate::label::Label;
 use crate::sync::{AtomicBool, AtomicU64, Mutex, MutexGuard, Ordering};
@@ -91,6 +94,7 @@ struct SubmitState {
     /// The commands that have not been issued. They are consecutive, and end with the last one
     /// submitted.
     held: VecDeque<HeldCommand>,
+    borrows: BorrowLog,
     /// An entry for each open batch.
     batch_owners: Vec<BatchOwner>,
     /// Held commands up to this number may be issued. Later ones belong to an open batch.
@@ -125,6 +129,7 @@ impl Scheduler {
             state: Mutex::new(SubmitState {
                 stream: Some(stream),
                 held: VecDeque::new(),
+                borrows: BorrowLog::default(),
                 batch_owners: Vec::new(),
                 released: 0,
                 closed: false,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use enq_backend::{MemoryKind, RawStream};
 
 use super::kernel_words::{KernelMemory, KernelWords};
-use super::{HeldCommand, IssueContext, LaunchDesc, Replayer, States};
+use super::{IssueContext, LaunchDesc, Replayer, Run, States};
 use crate::device::IdleStream;
 use crate::driver::{Driver, Object, Owner};
 use crate::pool::{Block, Reuse};
@@ -28,8 +28,7 @@ pub(crate) struct Stream {
     last_failed: u64,
     /// Set once a batch has run on the stream.
     pub(super) replayer: Option<Box<dyn Replayer>>,
-    /// The commands that are passed to the replayer. It is empty between runs, and kept for its capacity.
-    pub(super) run: Vec<HeldCommand>,
+    pub(super) run: Run,
     /// Set if the stream was adopted from the program.
     owner: Option<Owner>,
 }
@@ -89,7 +88,7 @@ impl Stream {
             kernel_words: None,
             last_failed: 0,
             replayer: None,
-            run: Vec::new(),
+            run: Run::default(),
             owner,
         }
     }

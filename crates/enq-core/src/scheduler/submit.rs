@@ -58,6 +58,10 @@ impl Scheduler {
             if !is_direct || !has_room || !work.can_replay() {
                 return Err(work);
             }
+            args.for_each_access(&mut ResourceAccess::visitor(
+                #[inline(always)]
+                |access| state.borrows.add(&access),
+            ));
             let seq =
                 self.gather(&mut state, (command.what, command.at, command.mode), work.into_box());
             self.record(args, seq);
@@ -129,6 +133,7 @@ impl Scheduler {
         let (position, waits) = (RunPosition::InRun, Waits::new());
         state.held.push_back(HeldCommand {
             seq,
+            borrows: state.borrows.end_command(),
             label,
             mode,
             needs_marker: false,
@@ -212,7 +217,10 @@ impl Scheduler {
         }
 
         record();
-        let (label, work) = (label.clone(), work.boxed());
+        if position == RunPosition::InRun {
+            accesses.iter().for_each(|access| state.borrows.add(access));
+        }
+        let (label, work, borrows) = (label.clone(), work.boxed(), state.borrows.end_command());
         self.hold(
             state,
             HeldCommand {
@@ -221,6 +229,7 @@ impl Scheduler {
                 mode,
                 needs_marker,
                 position,
+                borrows,
                 point: point.clone(),
                 waits,
                 work,

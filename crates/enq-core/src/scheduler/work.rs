@@ -2,10 +2,9 @@
 
 use std::any::Any;
 
-use super::{IssueContext, Launch, States, Stream};
+use super::{DenseTransfer, IssueContext, Launch, States, Stream};
 use crate::Result;
 use crate::args::ArgBits;
-use crate::args::sealed::RawArgs;
 
 /// A command's work as a concrete type, which the direct path inlines.
 pub(crate) trait Task: Send + Sized + 'static {
@@ -111,6 +110,14 @@ pub(crate) trait ReplayableCall {
     /// Whether the queue's statistics count it as a native command. Copies and fills are not
     /// counted.
     fn is_native_command(&self) -> bool;
+
+    /// Whether it touches only what it borrows, and has no hidden state.
+    fn is_self_contained(&self) -> bool;
+
+    /// What it does, if it is a copy or a fill that a kernel can do as well.
+    fn as_dense_transfer(&self) -> Option<DenseTransfer> {
+        None
+    }
 }
 
 /// Work that is a closure. It runs once, and cannot be replayed.
@@ -149,45 +156,5 @@ impl Work for NoWork {
 
     fn replay(&self) -> Replay<'_> {
         Replay::Nothing
-    }
-}
-
-/// A copy or a fill: a function of the runtime that only enqueues, with its arguments.
-pub(crate) struct TransferTask<R>(pub(crate) fn(IssueContext<'_>, R) -> Result<()>, pub(crate) R);
-
-impl<R: RawArgs> Task for TransferTask<R> {
-    #[inline(always)]
-    fn run(&mut self, issue: IssueContext<'_>, _: &mut Stream) -> Result<()> {
-        self.0(issue, self.1)
-    }
-
-    fn replay(&self) -> Replay<'_> {
-        Replay::Call(self)
-    }
-}
-
-impl<R: RawArgs> ReplayableCall for TransferTask<R> {
-    fn function(&self) -> usize {
-        self.0 as usize
-    }
-
-    fn describe(&self, words: &mut ArgBits) {
-        self.1.describe(words);
-    }
-
-    fn identity(&self) -> Box<dyn Any + Send> {
-        Box::new(std::marker::PhantomData::<Self>)
-    }
-
-    fn has_identity(&self, identity: &dyn Any) -> bool {
-        identity.is::<std::marker::PhantomData<Self>>()
-    }
-
-    fn record(&self, issue: IssueContext<'_>, _: &mut States, _: *mut [u8]) -> Result<()> {
-        self.0(issue, self.1)
-    }
-
-    fn is_native_command(&self) -> bool {
-        false
     }
 }

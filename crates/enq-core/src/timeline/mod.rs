@@ -8,6 +8,7 @@
 //! be enqueued. So code that destroys what a settled command used must first check that the device
 //! is not lost.
 
+mod drops;
 mod epoch;
 mod fault;
 mod future;
@@ -23,6 +24,7 @@ use std::time::Instant;
 
 use enq_backend::RawStream;
 
+pub(crate) use drops::DroppedBuffer;
 pub(crate) use epoch::Epoch;
 pub(crate) use fault::{FAULT_RECORD_BYTES, FAULT_SLOTS, failure_rank};
 pub use fault::{Fault, IndexLimit, IndexSite};
@@ -60,6 +62,7 @@ pub(crate) struct Timeline {
     progress: Mutex<Progress>,
     /// Whether the scheduler has a batch open, so that a waiter may have to flush it.
     gathering: AtomicBool,
+    drops: Mutex<Vec<DroppedBuffer>>,
     /// `None` for a user event.
     scheduler: Option<Weak<dyn Flush>>,
     /// The thread that created the timeline. For a user event, that is likely to be the one that
@@ -123,6 +126,7 @@ impl Timeline {
                 wakers: Wakers::default(),
             }),
             gathering: AtomicBool::new(false),
+            drops: Mutex::default(),
             scheduler,
             creator: ThreadId::current(),
         })

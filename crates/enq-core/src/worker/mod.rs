@@ -1,5 +1,6 @@
-//! The runtime's own threads: they run host tasks, watch for completion and destroy things.
+//! The runtime's own threads: they run host tasks, watch for completion, compile and destroy things.
 
+mod compile;
 mod copy;
 mod destroy;
 mod fork;
@@ -10,6 +11,7 @@ mod threads;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub(crate) use compile::{compile, finish_compiling};
 pub(crate) use copy::copy_bytes;
 pub(crate) use destroy::{destroy, wait_for_destructors};
 pub(crate) use fork::{is_forked, refuse_if_forked, watch_for_forks};

@@ -1,0 +1,167 @@
+//! Replaces sizes and addresses with small numbers that keep only how they compare.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+use std::ops::Range;
+
+use crate::batch::plan::program::Region;
+
+/// A quick hasher for keys that are made of numbers, and that nobody chooses to collide.
+#[derive(Default)]
+pub(crate) struct WordHasher(u64);
+
+impl Hasher for WordHasher {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            let mut word = [0; 8];
+            word[..chunk.len()].copy_from_slice(chunk);
+            self.0 = (self.0.rotate_left(23) ^ u64::from_le_bytes(word))
+                .wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        }
+    }
+
+    /// A product's high bits are the well mixed ones, and a table uses the low ones.
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0.rotate_left(26)
+    }
+}
+
+/// Numbers values in the order in which they first occur.
+pub(super) struct Numbering<K> {
+    numbers: HashMap<K, u32, BuildHasherDefault<WordHasher>>,
+    /// Neighbouring commands mostly have the same value.
+    last: Option<(K, u32)>,
+}
+
+impl<K> Default for Numbering<K> {
+    fn default() -> Self {
+        Self { numbers: HashMap::default(), last: None }
+    }
+}
+
+impl<K: Copy + Eq + Hash> Numbering<K> {
+    pub(super) fn of(&mut self, value: K) -> u32 {
+        if let Some((_, number)) = self.last.filter(|(last, _)| *last == value) {
+            return number;
+        }
+        let next = self.numbers.len() as u32;
+        self.last.insert((value, *self.numbers.entry(value).or_insert(next))).1
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.numbers.clear();
+        self.last = None;
+    }
+}
+
+/// Turns ranges of addresses into [`Region`]s.
+///
+/// Clusters are numbered by first occurrence and not by address, so a batch whose buffers swap roles
+/// keeps its regions.
+#[derive(Default)]
+pub(super) struct Regions {
+    numbering: Numbering<(usize, usize)>,
+    /// The distinct ranges, each with its number.
+    ranges: Vec<(usize, usize, u32)>,
+    /// The region of each distinct range, once they are resolved.
+    regions: Vec<Region>,
+    ends: Vec<usize>,
+}
+
+impl Regions {
+    pub(super) fn clear(&mut self) {
+        self.numbering.clear();
+        self.ranges.clear();
+    }
+
+    /// Adds addresses, at least one. Returns what stands for their region until all are known.
+    pub(super) fn add(&mut self, Range { start, end }: Range<usize>) -> Region {
+        let number = self.numbering.of((start, end));
+        if number as usize == self.ranges.len() {
+            self.ranges.push((start, end, number));
+        }
+        Region { cluster: number, start: 0, end: 0 }
+    }
+
+    /// Replaces each result of [`Regions::add`] with its region. They come in the order of adding.
+    pub(super) fn resolve<'a>(&mut self, added: impl Iterator<Item = &'a mut Region>) {
+        let Self { ranges, regions, ends, .. } = self;
+        ranges.sort_unstable();
+        regions.clear();
+        regions.resize(ranges.len(), Region { cluster: 0, start: 0, end: 0 });
+        let mut rest = &ranges[..];
+        while let Some(&(_, mut reach, _)) = rest.first() {
+            let overlaps = |&&(start, end, _): &&(usize, usize, u32)| {
+                start < reach && {
+                    reach = reach.max(end);
+                    true
+                }
+            };
+            let cluster;
+            (cluster, rest) = rest.split_at(rest.iter().take_while(overlaps).count().max(1));
+            ends.clear();
+            ends.extend(cluster.iter().flat_map(|&(start, end, _)| [start, end]));
+            ends.sort_unstable();
+            ends.dedup();
+            let rank = |address| ends.partition_point(|&end| end < address) as u32;
+            let first = cluster.iter().map(|&(.., number)| number).min().unwrap_or(0);
+            for &(start, end, number) in cluster {
+                regions[number as usize] =
+                    Region { cluster: first, start: rank(start), end: rank(end) };
+            }
+        }
+        // Each cluster has the number of its first range so far. This closes the gaps between those.
+        let mut clusters = 0;
+        for number in 0..regions.len() {
+            let first = regions[number].cluster as usize;
+            regions[number].cluster =
+                if first == number { clusters } else { regions[first].cluster };
+            clusters += u32::from(first == number);
+        }
+        added.for_each(|region| *region = regions[region.cluster as usize]);
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    fn regions(ranges: &[Range<usize>]) -> Vec<(u32, u32, u32)> {
+        let mut regions = Regions::default();
+        let mut added: Vec<_> = ranges.iter().map(|range| regions.add(range.clone())).collect();
+        regions.resolve(added.iter_mut());
+        added.into_iter().map(|Region { cluster, start, end }| (cluster, start, end)).collect()
+    }
+
+    #[test]
+    fn buffers_that_swap_roles_keep_their_regions() {
+        let expected = [(0, 0, 1), (1, 0, 1), (0, 0, 1)];
+        assert_eq!(regions(&[0..8, 8..16, 0..8]), expected);
+        assert_eq!(regions(&[8..16, 0..8, 8..16]), expected);
+    }
+
+    #[test]
+    fn regions_overlap_and_contain_each_other_as_their_addresses_do() {
+        let all: Vec<_> =
+            (0..6).flat_map(|start| (start + 1..7).map(move |end| start..end)).collect();
+        let n = all.len();
+        for case in 0..n.pow(3) {
+            let ranges = [case % n, case / n % n, case / n / n].map(|index| all[index].clone());
+            let found = regions(&ranges);
+            for (a, b) in (0..9).map(|pair| (pair / 3, pair % 3)) {
+                let ((x, y), (r, s)) = ((&ranges[a], &ranges[b]), (found[a], found[b]));
+                assert_eq!(
+                    x.start < y.end && y.start < x.end,
+                    r.0 == s.0 && r.1 < s.2 && s.1 < r.2
+                );
+                assert_eq!(
+                    x.start <= y.start && y.end <= x.end,
+                    r.0 == s.0 && r.1 <= s.1 && s.2 <= r.2
+                );
+                assert!(r.0 as usize <= a, "{ranges:?}: {found:?}");
+            }
+        }
+    }
+}
