@@ -12,7 +12,7 @@ use super::FusedEmitter;
 use crate::emit::elements::{Axes, WorkItem};
 use crate::emit::identifier;
 use crate::emit::param::{Param, ParamForm};
-use crate::ir::Ty;
+use crate::ir::{FloatKind, Ty};
 
 /// A larger value lies in memory, where the optimiser does not follow it.
 const LARGEST_HIDDEN: usize = 128;
@@ -90,7 +90,7 @@ impl FusedEmitter<'_> {
         let (layout, number) = (self.layout, self.enter(facts));
         let params = self.kernels[number].params.clone();
         self.out.line(format!("// Member {member}: {}.", identifier(facts.name)));
-        let variable = |parameter: usize| format!("m{member}_{parameter}");
+        let variable = |parameter: usize| variable((member, parameter));
         // What later members may use again is declared outside this one's block.
         let mut scalars = Vec::new();
         for param @ Param { index: i, element, .. } in &params {
@@ -130,7 +130,8 @@ impl FusedEmitter<'_> {
 
         for param in params.iter().filter(|param| param.writes() && !param.is_optional()) {
             let value = Value { text: variable(param.index), ty: param.ty.element().clone() };
-            self.hide(&value);
+            let value =
+                if frame.role == Role::Recomputed { masked(value) } else { self.hidden(value) };
             self.leave(frame, (member, param.index), value);
         }
         Ok(())
@@ -191,8 +192,7 @@ impl FusedEmitter<'_> {
             Argument::Passed => self.raw(at, 1, &name, ty.size()),
             // A fill's value must not change with memory, so this too is a variable.
             Argument::DeviceScalar => {
-                let (address, text) =
-                    (self.raw(at, 0, &format!("{name}*"), 8), format!("m{}_{}", at.0, at.1));
+                let (address, text) = (self.raw(at, 0, &format!("{name}*"), 8), variable(at));
                 self.out.line(format!("{name} const {text} = *{address};"));
                 text
             }
@@ -301,14 +301,33 @@ impl FusedEmitter<'_> {
         format!("enq_fused_cast<{}>({})", self.out.types.name(to), value.text)
     }
 
-    /// Keeps the optimiser from looking through a variable that is handed on. The integers of a struct
-    /// are left alone, since they would have to be packed into words.
-    fn hide(&mut self, Value { text, ty }: &Value) {
-        if ty.size() <= LARGEST_HIDDEN && (matches!(ty, Ty::Int { .. }) || has_floats(ty)) {
-            let bits = 8 << ty.size().trailing_zeros().min(2);
-            self.out.line(format!("enq_fused_hand_on<u{bits}>({text});"));
+    /// `value`, in a variable that the optimiser cannot look through. This costs no instruction.
+    pub(super) fn hidden(&mut self, value: Value) -> Value {
+        if let Some(unit) = hiding_unit(&value.ty) {
+            self.out.line(format!("enq_fused_hide<{unit}>({});", value.text));
         }
+        value
     }
+}
+
+/// The name of the variable that holds a member's own element or device scalar.
+pub(super) fn variable((member, parameter): (usize, usize)) -> String {
+    format!("m{member}_{parameter}")
+}
+
+/// `value`, which the optimiser cannot look through either. It costs an instruction, but the compiler still sees
+/// that two recomputations at one index are equal.
+fn masked(Value { text, ty }: Value) -> Value {
+    let Some(unit) = hiding_unit(&ty) else { return Value { text, ty } };
+    let unit = if matches!(ty, Ty::Float(FloatKind::F64)) { "u64" } else { unit };
+    Value { text: format!("enq_fused_masked<{unit}>({text}, step.launch)"), ty }
+}
+
+/// The parts in which a value is hidden, if it is. The integers of a struct are left alone, since they would
+/// have to be packed into words.
+fn hiding_unit(ty: &Ty) -> Option<&'static str> {
+    let is_hidden = ty.size() <= LARGEST_HIDDEN && (matches!(ty, Ty::Int { .. }) || has_floats(ty));
+    is_hidden.then(|| ["u8", "u16", "u32"][ty.size().trailing_zeros().min(2) as usize])
 }
 
 fn has_floats(ty: &Ty) -> bool {

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use enq_core::fusion::{Argument, KernelRef, Parameter, Role, Stores};
 
 use super::FusedEmitter;
-use super::members::{Frame, Value};
+use super::members::{Frame, Value, variable};
 use crate::emit::Emitter;
 use crate::ir::{Id, Memory, Path, Root, Ty};
 
@@ -130,7 +130,12 @@ impl FusedEmitter<'_> {
         for producer in self.producers(member) {
             self.member(&mut frame, producer)?;
         }
-        let value = self.cast(frame.outputs.get(&output).ok_or_else(missing)?, &ty);
+        let mut value = frame.outputs.remove(&output).ok_or_else(missing)?;
+        if self.layout.codes[member].is_some() {
+            // Nothing is merged after this, so the way of hiding it that costs nothing will do.
+            value = self.hidden(Value { text: variable(output), ty: ty.clone() });
+        }
+        let value = self.cast(&value, &ty);
         self.out.line(format!("return {value};"));
         self.out.line("}\n");
         Ok(())

@@ -83,8 +83,9 @@ ENQ_FN enq_launch enq_renumbered(const enq_launch& launch, u32 offset, u32 kerne
 
 // On NVIDIA these are volatile, so that a check that passes skips one store or move. As plain values they
 // need several moves, which made loops that do little but index 5 to 50% slower on an H200.
+// But no load is merged with another across a volatile store, and recomputed slices depend on that merging.
 struct enq_bad_index {
-#if ENQ_HIP
+#if ENQ_HIP || defined(ENQ_PRODUCED)
   u32 narrow_index = 0;
   u64 index = 0, length = 0;
 #else

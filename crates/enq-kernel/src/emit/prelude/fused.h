@@ -25,7 +25,7 @@ template <class To, class From> ENQ_FN To enq_fused_cast(const From& from) {
 
 // Hides from the optimiser how a value was made, as a store and a load would. It could otherwise merge one
 // member's last operation with the next one's first, or evaluate a function of a constant in another way.
-template <class Unit, class T> ENQ_FN void enq_fused_hand_on(T& value) {
+template <class Unit, class T> ENQ_FN void enq_fused_hide(T& value) {
   auto units = enq_fused_cast<enq_array<Unit, sizeof(T) / sizeof(Unit)>>(value);
 #pragma unroll
   for (u32 i = 0; i < sizeof(T) / sizeof(Unit); ++i) {
@@ -38,6 +38,15 @@ template <class Unit, class T> ENQ_FN void enq_fused_hand_on(T& value) {
     units.e[i] = word;
   }
   value = enq_fused_cast<T>(units);
+}
+
+// The same by an exclusive or with a zero that the compiler does not know: a fused kernel's header asks for no
+// local memory. Unlike inline assembly, two of these with one operand are merged.
+template <class Unit, class T> ENQ_FN T enq_fused_masked(const T& value, const enq_launch& launch) {
+  auto units = enq_fused_cast<enq_array<Unit, sizeof(T) / sizeof(Unit)>>(value);
+#pragma unroll
+  for (u32 i = 0; i < sizeof(T) / sizeof(Unit); ++i) units.e[i] ^= launch.local_bytes;
+  return enq_fused_cast<T>(units);
 }
 
 #ifdef ENQ_PRODUCED
