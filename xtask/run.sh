@@ -14,7 +14,7 @@
 #   lc0       enq-lc0's tests on a device, with the networks in $ENQ_TEST_DATA/lc0
 #   bench     enq-bench run [FILTER]
 #   lc0bench  enq-lc0 bench [FILTER], on maia-1900
-#   peers     PyTorch and CuPy on the small calls
+#   peers     JAX and PyTorch beside enq on whole programs, and PyTorch and CuPy on small calls
 #   sanitize  enq check [FILTER] under each tool of compute-sanitizer, after a planted fault
 #   soak      enq check --soak, for FILTER seconds (180)
 # By default, all but the last two. A failure does not stop the run, and makes the exit status 1.
@@ -168,7 +168,7 @@ step_lc0bench() {
     run lc0bench succeeds "$here/enq-lc0" bench --weights "$ENQ_TEST_DATA/lc0/maia-1900.pb.gz" "$@"
 }
 
-step_peers() { run peers succeeds python3 "$here/peers.py"; }
+step_peers() { run peers succeeds python3 "$here/peers.py" --enq-bench "$here/enq-bench"; }
 
 step_sanitize() {
     for pair in memcheck:read-of-freed-memory racecheck:race-in-local-memory initcheck:read-of-unwritten-memory; do

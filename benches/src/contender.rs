@@ -16,6 +16,11 @@ pub(crate) trait Runtime: Clone + 'static {
     fn write<T: Element>(&self, array: &mut Self::Array<T>, values: &[T]) -> Result<()>;
     fn download<T: Element>(&self, array: &Self::Array<T>) -> Result<Vec<T>>;
     fn wait(&self) -> Result<()>;
+
+    /// Waits for what goes on in the background too, so that a round is timed alone.
+    fn settle(&self) -> Result<()> {
+        self.wait()
+    }
 }
 
 /// The results of a round, for the row's check.
@@ -66,7 +71,7 @@ where
     fn reset(&mut self) -> Result<()> {
         self.returned.clear();
         self.runtime.write(&mut self.array, &self.initial)?;
-        self.runtime.wait()
+        self.runtime.settle()
     }
 
     fn call(&mut self) -> Result<()> {
@@ -101,6 +106,11 @@ impl Runtime for Queue {
 
     fn wait(&self) -> Result<()> {
         Ok(Queue::wait(self)?)
+    }
+
+    fn settle(&self) -> Result<()> {
+        self.wait_for_compilation()?;
+        Runtime::wait(self)
     }
 }
 

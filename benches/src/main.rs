@@ -4,6 +4,7 @@ mod check;
 mod contender;
 mod dnn;
 mod examples;
+mod programs;
 mod random;
 mod raw;
 mod rows;
@@ -21,6 +22,7 @@ use enq_programs::bench::harness;
 enum Command {
     Run(run::Run),
     Dnn(dnn::Dnn),
+    Program(programs::Serve),
     #[command(hide = true)]
     FirstLaunch(rows::compile::FirstLaunch),
 }
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
     enq_programs::exit(match Command::parse() {
         Command::Run(run) => run.run(),
         Command::Dnn(dnn) => dnn.run(),
+        Command::Program(program) => program.run(),
         Command::FirstLaunch(launch) => launch.run(),
     })
 }

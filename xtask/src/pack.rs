@@ -40,7 +40,9 @@ pub(crate) fn run() -> Result<()> {
     let programs = pack.join("programs");
     fs::create_dir_all(programs.join("tests"))?;
     let script = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
-    fs::copy(root().join("benches/peers.py"), programs.join("peers.py"))?;
+    for name in ["peers.py", "whole_programs.py"] {
+        fs::copy(root().join("benches").join(name), programs.join(name))?;
+    }
     for artifact in &built {
         let name = artifact["target"]["name"].as_str().unwrap_or_default();
         let files = artifact["filenames"].as_array().into_iter().flatten();

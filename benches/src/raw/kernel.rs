@@ -207,7 +207,7 @@ unsafe fn build(program: nvrtcProgram, capability: i32, options: &[String]) -> R
 #[cfg(test)]
 mod tests {
     use super::{DEPENDENT_LAUNCH, cubin};
-    use crate::rows::{batch, kernel, launch, scale};
+    use crate::rows::{batch, fuse, kernel, launch, scale};
 
     #[test]
     fn good_source_gives_a_cubin_and_bad_source_the_compilers_log() {
@@ -218,6 +218,7 @@ mod tests {
             launch::SOURCE,
             kernel::SOURCE,
             batch::SOURCE,
+            fuse::SOURCE,
             scale::SOURCE,
             kernel::tensor::ATTENTION_SOURCE,
         ] {

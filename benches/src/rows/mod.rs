@@ -10,6 +10,7 @@ mod cpu;
 mod cpu_groups;
 mod cpu_ranges;
 mod eltwise;
+pub(crate) mod fuse;
 pub(crate) mod kernel;
 mod lapack;
 pub(crate) mod launch;
@@ -38,6 +39,7 @@ pub(crate) fn all() -> Vec<Row> {
         kernel::tensor::rows,
         copy::rows,
         batch::rows,
+        fuse::rows,
         blas::rows,
         lapack::rows,
         eltwise::rows,
@@ -84,6 +86,11 @@ fn basic() -> Vec<Row> {
 }
 
 pub(crate) type Row = enq_programs::bench::Row<Bench>;
+
+/// Microseconds for each of the `count` things that a call does.
+const fn micros_each(name: &'static str, count: u32) -> Unit {
+    Unit { name, per_second: 1e6 / count as f64 }
+}
 
 /// What a twin adds to the name of its original.
 pub(crate) const TWIN_SUFFIX: &str = "/expert";

@@ -7,7 +7,7 @@ mod kernels;
 
 use anyhow::Result;
 
-use super::{Baseline, Row, Unit, twins};
+use super::{Baseline, Row, micros_each, twins};
 use crate::raw::{Kernel, Stream};
 
 /// The kernels of the baselines.
@@ -27,10 +27,6 @@ fn raw_kernel(stream: &Stream, name: &str, baseline: Baseline) -> Result<Kernel>
         Baseline::Plain => Kernel::compile(stream, SOURCE, name),
         Baseline::Expert => Kernel::compile_dependent(stream, SOURCE, name),
     }
-}
-
-const fn micros_each(name: &'static str, count: u32) -> Unit {
-    Unit { name, per_second: 1e6 / count as f64 }
 }
 
 #[rustfmt::skip]

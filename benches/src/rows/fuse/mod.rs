@@ -1,0 +1,17 @@
+//! Batches that the planner rewrites, against hand-captured graphs of the same programs as written.
+
+mod chain;
+mod shallow_water;
+
+use super::Row;
+
+/// The kernels of the chains' and the shallow water's baselines.
+pub(crate) const SOURCE: &str = include_str!("baselines.cu");
+
+const GRAPH: &str = "a graph with dependent launch";
+
+pub(super) fn rows() -> Vec<Row> {
+    let mut rows = chain::rows();
+    rows.extend(shallow_water::rows());
+    rows
+}
