@@ -153,7 +153,7 @@ impl Emitter<'_> {
                 for param in unloaded {
                     self.load_elements(slice::from_ref(param), &WorkItem::own());
                 }
-                self.run_loaded(params, "", "");
+                self.run_loaded(params, "", "totals[0]");
                 self.line("}");
             }
             Form::Wide(lanes) => self.wide(params, lanes),

@@ -23,8 +23,8 @@ pub(super) struct Checks {
     codes: HashMap<Id, (usize, u32)>,
     /// The checks whose failure leaves an empty slice. The indices into that must not hide the cause.
     causes: HashSet<Id>,
-    /// The lengths that are the same for the whole launch, as expressions of the entry point.
-    lengths: Vec<String>,
+    /// The lengths that are the same for the whole launch.
+    lengths: Vec<Origin>,
 }
 
 impl Checks {
@@ -32,8 +32,7 @@ impl Checks {
         let (origins, mut codes, mut lengths) = (program.origins(), HashMap::new(), Vec::new());
         let sites = program.sites.iter().enumerate().take((u32::MAX >> SITE_SHIFT) as usize);
         for (number, site) in sites {
-            let slot = origins.of(site.len).and_then(|origin| {
-                let length = expression(&origin);
+            let slot = origins.of(site.len).and_then(|length| {
                 if !lengths.contains(&length) && lengths.len() < 64 {
                     lengths.push(length.clone());
                 }
@@ -68,6 +67,7 @@ impl Checks {
     }
 }
 
+/// A length as an expression of the entry point.
 fn expression(origin: &Origin) -> String {
     let part = |number: &usize, fields: &[usize]| {
         fields.iter().fold(format!("a{number}"), |whole, field| format!("{whole}.m{field}"))
@@ -82,8 +82,19 @@ fn expression(origin: &Origin) -> String {
 impl Emitter<'_> {
     /// Tells the context the lengths that codes name. The arguments must have been declared.
     pub(super) fn note_lengths(&mut self) {
-        for (slot, length) in self.checks.lengths.clone().iter().enumerate() {
-            self.line(format!("cx.lengths[{}] = {length};", slot + 1));
+        self.note_lengths_if(|_| true);
+    }
+
+    /// [`Emitter::note_lengths`], for code that no argument reaches.
+    pub(super) fn note_constant_lengths(&mut self) {
+        self.note_lengths_if(|origin| matches!(origin, Origin::Constant(_)));
+    }
+
+    fn note_lengths_if(&mut self, is_known: impl Fn(&Origin) -> bool) {
+        for (slot, origin) in
+            (1..).zip(self.checks.lengths.clone()).filter(|(_, own)| is_known(own))
+        {
+            self.line(format!("cx.lengths[{slot}] = {};", expression(&origin)));
         }
     }
 

@@ -3,10 +3,12 @@
 //! Work-item `i` contributes to slot `i % slots`, after those with lower indices. A thread has one slot, or
 //! one for each lane of a pack, and `prelude/reduction.h` combines them. The grid has a thread for each slot.
 
+use enq_core::fusion::SizeClass;
+
 use super::elements::{Axes, LINE, WorkItem, elements, store_pack};
 use super::param::{Param, ParamForm};
 use super::{Emitter, Form, RANGE_GROUP};
-use crate::ir::{Program, Structure, Ty};
+use crate::ir::{Program, ReductionFunctions, Structure, Ty};
 
 /// The slots of the longest ranges.
 pub(crate) const MOST_SLOTS: usize = 1 << 21;
@@ -16,7 +18,12 @@ const MOST_GROUPS: usize = MOST_SLOTS / RANGE_GROUP as usize;
 const MOST_BATCHES: usize = MOST_GROUPS / BATCH;
 /// Each batch's ticket has a cache line of its own, and so has that of the batches together.
 const TICKET_PITCH: usize = 128;
-const TICKET_BYTES: usize = (MOST_BATCHES + 1) * TICKET_PITCH;
+/// Where the scratch memory has the ticket and the marked results of `enq_reduce_small_grid`.
+const MARKED: usize = (MOST_BATCHES + 1) * TICKET_PITCH;
+/// The largest partial results that go there. Their marks double them.
+const MAX_MARKED_BYTES: usize = 64;
+/// Where it has the other results, which may leave anything behind.
+const RESULTS: usize = MARKED + TICKET_PITCH + BATCH * 2 * MAX_MARKED_BYTES;
 /// The partial results of all of a kernel's reductions. Local memory holds eight sets of them.
 const MAX_TOTALS_BYTES: usize = 4096;
 /// A body of more statements than this is not repeated to overlap its loads.
@@ -24,83 +31,88 @@ const SHORT_BODY: usize = 1000;
 
 /// The `#define`s that `prelude/reduction.h` needs.
 pub(super) fn definitions() -> String {
-    format!(
-        "#define ENQ_REDUCE_BATCH {BATCH}u\n#define ENQ_REDUCE_TICKET_PITCH {TICKET_PITCH}\n#define ENQ_REDUCE_TICKET_BYTES {TICKET_BYTES}\n"
-    )
+    let values = [
+        ("BATCH", BATCH),
+        ("TICKET_PITCH", TICKET_PITCH),
+        ("MARKED", MARKED),
+        ("RESULTS", RESULTS),
+    ];
+    values.map(|(name, value)| format!("#define ENQ_REDUCE_{name} {value}u\n")).concat()
+}
+
+/// The partial results of one reduction.
+pub(super) struct Total {
+    pub(super) ty: Ty,
+    /// The names of its functions, which take `cx` first.
+    pub(super) identity: String,
+    pub(super) merge: String,
+}
+
+/// Those of all reductions of a kernel, in order.
+pub(super) struct Totals(pub(super) Vec<Total>);
+
+impl Totals {
+    fn ty(&self) -> Ty {
+        tuple(self.0.iter().map(|own| &own.ty))
+    }
+
+    /// Whether `enq_reduce_small_grid` has room for them.
+    pub(super) fn fit_marks(&self) -> bool {
+        self.ty().size() <= MAX_MARKED_BYTES
+    }
+}
+
+fn tuple<'a>(parts: impl Iterator<Item = &'a Ty>) -> Ty {
+    let fields = parts.map(|ty| ("", ty.clone())).collect();
+    Ty::Struct(Structure { name: Structure::TUPLE, align: 1, fields }.into())
+}
+
+/// The scratch memory that a GPU needs for reductions with partial results of these types.
+pub(super) fn scratch_bytes<'a>(totals: impl ExactSizeIterator<Item = &'a Ty>) -> usize {
+    match totals.len() {
+        0 => 0,
+        _ => RESULTS + (MOST_GROUPS + MOST_BATCHES) * tuple(totals).size().next_multiple_of(4),
+    }
 }
 
 impl Program {
-    /// The type that holds a partial result of each reduction.
-    fn totals(&self) -> Ty {
-        let fields =
-            self.reductions.iter().map(|own| ("", self.functions[own.identity].output.clone()));
-        Ty::Struct(Structure { name: Structure::TUPLE, align: 1, fields: fields.collect() }.into())
-    }
-
-    /// The scratch memory that a launch needs on a GPU. It starts with the tickets.
+    /// The scratch memory that a launch needs on a GPU.
     pub(crate) fn scratch_bytes(&self) -> usize {
-        match self.reductions.len() {
-            0 => 0,
-            _ => {
-                TICKET_BYTES
-                    + (MOST_GROUPS + MOST_BATCHES) * self.totals().size().next_multiple_of(4)
-            }
-        }
+        scratch_bytes(self.reductions.iter().map(|own| &self.functions[own.identity].output))
+    }
+}
+
+/// Whether every range of this class fits one batch of work-groups, with one work-item for each thread.
+pub(super) fn is_one_batch(size: SizeClass) -> bool {
+    size < SizeClass::of(BATCH * RANGE_GROUP as usize + 1)
+}
+
+/// Whether a body that runs these programs may be repeated, so that its loads overlap.
+pub(super) fn may_repeat<'a>(mut programs: impl Iterator<Item = &'a Program> + Clone) -> bool {
+    let functions = programs.clone().flat_map(|program| &program.functions);
+    functions.map(|function| function.body.len()).sum::<usize>() <= SHORT_BODY
+        && !programs.any(Program::may_spin)
+}
+
+impl Form {
+    /// The slots of a thread.
+    pub(crate) fn slots(self) -> usize {
+        if let Self::ReduceWide(lanes) = self { lanes } else { 1 }
     }
 }
 
 impl Emitter<'_> {
     /// [`Form::Reduce`] and [`Form::ReduceWide`].
     pub(super) fn reduce(&mut self, params: &[Param], form: Form, axes: Axes) {
-        let (program, lanes) =
-            (self.program, if let Form::ReduceWide(lanes) = form { lanes } else { 1 });
-        let bytes = program.totals().size();
-        if bytes > MAX_TOTALS_BYTES {
-            self.problems.push(format!(
-                "its reductions have {bytes} bytes in all, and the limit is {MAX_TOTALS_BYTES}: move some to another kernel"
-            ));
-        }
-        let totals = self.types.name(&program.totals());
-        let each = |part: &dyn Fn(usize) -> String| {
-            (0..program.reductions.len()).map(part).collect::<Vec<_>>().join(", ")
+        let program = self.program;
+        let total = |own: &ReductionFunctions| Total {
+            ty: program.functions[own.identity].output.clone(),
+            identity: self.function_name(own.identity),
+            merge: self.function_name(own.merge),
         };
-        let identity =
-            each(&|n| format!("{}(cx)", self.function_name(program.reductions[n].identity)));
-        let merged = each(&|n| {
-            format!("{}(cx, a.m{n}, b.m{n})", self.function_name(program.reductions[n].merge))
-        });
-        self.line(format!("const auto merge = [&](const {totals}& a, const {totals}& b) {{ return {totals}{{{merged}}}; }};"));
-        self.line(format!(
-            "{totals} totals[{lanes}] = {{{}}};",
-            vec![format!("{{{identity}}}"); lanes].join(", ")
-        ));
-        self.line("const u64 count = size.e[0] * size.e[1] * size.e[2];");
-        self.line(format!("const u32 slots = gridDim.x * {RANGE_GROUP} * {lanes}, slot = (blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"));
-        self.line("u64 index = slot;");
-        if form == Form::Reduce(3) {
-            self.track_coordinates();
-        }
-        let rounds = self.overlapped_rounds(params, lanes);
-        for rounds in (rounds > 1).then_some(rounds).into_iter().chain([1]) {
-            self.line("#pragma unroll 1");
-            self.line(format!(
-                "for (; index + {} * slots + {lanes} <= count; index += {rounds} * slots) {{",
-                rounds - 1
-            ));
-            self.rounds(params, form, axes, rounds);
-            self.line("}");
-        }
-        if lanes > 1 {
-            self.last_pack(params, axes, &totals, lanes);
-        }
-
-        self.line("const u32 live = count < slots ? count : slots;");
-        self.line(format!(
-            "{totals} total = enq_reduce_array(totals, enq_reduce_rest(live, slot), merge);"
-        ));
-        self.line(format!(
-            "if (enq_reduce_grid(launch, total, (live + {lanes} - 1) / {lanes}, merge)) {{"
-        ));
+        self.declare_totals(&Totals(program.reductions.iter().map(total).collect()), form);
+        self.run_slots(params, form, axes, may_repeat([program].into_iter()));
+        self.combine_totals(form, "enq_reduce_grid(launch");
         let outputs = params.iter().filter(|param| param.form == ParamForm::Reducer);
         for (n, (Param { index: i, .. }, own)) in outputs.zip(&program.reductions).enumerate() {
             let output = self.types.name(&program.functions[own.finish].output);
@@ -112,16 +124,67 @@ impl Emitter<'_> {
         self.line("}");
     }
 
-    /// How many of a slot's work-items load together: enough for 32 bytes a thread, which keeps the memory busy.
-    fn overlapped_rounds(&self, params: &[Param], lanes: usize) -> usize {
-        let statements: usize =
-            self.program.functions.iter().map(|function| function.body.len()).sum();
-        match elements(params).map(|param| param.ty.element().size() * lanes).sum::<usize>() {
-            _ if statements > SHORT_BODY || self.program.may_spin() => 1,
-            0..16 => 4,
-            16..=32 => 2,
-            _ => 1,
+    /// Declares the thread's first `slot`, the `totals` of its slots, and the function that can `merge` two.
+    pub(super) fn declare_totals(&mut self, totals: &Totals, form: Form) {
+        let (bytes, lanes) = (totals.ty().size(), form.slots());
+        if bytes > MAX_TOTALS_BYTES {
+            self.problems.push(format!(
+                "its reductions have {bytes} bytes in all, and the limit is {MAX_TOTALS_BYTES}: move some to another kernel"
+            ));
         }
+        let each = |part: &dyn Fn((usize, &Total)) -> String| {
+            totals.0.iter().enumerate().map(part).collect::<Vec<_>>().join(", ")
+        };
+        let identity = each(&|(_, own)| format!("{}(cx)", own.identity));
+        let merged = each(&|(n, own)| format!("{}(cx, a.m{n}, b.m{n})", own.merge));
+        let ty = self.types.name(&totals.ty());
+        self.line(format!("typedef {ty} enq_totals;"));
+        self.line(format!("const auto merge = [&](const enq_totals& a, const enq_totals& b) {{ return enq_totals{{{merged}}}; }};"));
+        self.line(format!(
+            "enq_totals totals[{lanes}] = {{{}}};",
+            vec![format!("{{{identity}}}"); lanes].join(", ")
+        ));
+        self.line("const u64 count = size.e[0] * size.e[1] * size.e[2];");
+        self.line(format!("const u32 slots = gridDim.x * {RANGE_GROUP} * {lanes}, slot = (blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"));
+    }
+
+    /// Runs the work-items of the thread's slots. Unless `may_repeat`, the source has the body only once.
+    pub(super) fn run_slots(&mut self, params: &[Param], form: Form, axes: Axes, may_repeat: bool) {
+        let lanes = form.slots();
+        self.line("u64 index = slot;");
+        if form == Form::Reduce(3) {
+            self.track_coordinates();
+        }
+        // So many of a slot's work-items load together that a thread has 32 bytes, which keeps the memory busy.
+        let rounds =
+            match elements(params).map(|own| own.ty.element().size() * lanes).sum::<usize>() {
+                0..16 if may_repeat => 4,
+                16..=32 if may_repeat => 2,
+                _ => 1,
+            };
+        for rounds in (rounds > 1).then_some(rounds).into_iter().chain([1]) {
+            self.line("#pragma unroll 1");
+            self.line(format!(
+                "for (; index + {} * slots + {lanes} <= count; index += {rounds} * slots) {{",
+                rounds - 1
+            ));
+            self.rounds(params, form, axes, rounds);
+            self.line("}");
+        }
+        if lanes > 1 {
+            self.last_pack(params, axes, lanes);
+        }
+    }
+
+    /// Opens the block of the one thread that has the `total` of all slots. `call` starts the call of the
+    /// prelude's function that combines them.
+    pub(super) fn combine_totals(&mut self, form: Form, call: &str) {
+        let lanes = form.slots();
+        self.line("const u32 live = count < slots ? count : slots;");
+        self.line(
+            "enq_totals total = enq_reduce_array(totals, enq_reduce_rest(live, slot), merge);",
+        );
+        self.line(format!("if ({call}, total, (live + {lanes} - 1) / {lanes}, merge)) {{"));
     }
 
     /// Declares the coordinates of the work-item at `index`, and what adds `slots` to them with no division.
@@ -168,12 +231,12 @@ impl Emitter<'_> {
 
     /// Runs the work-items after the last whole pack. The totals take turns in the first place, so that
     /// they stay in registers without a copy of the body for each.
-    fn last_pack(&mut self, params: &[Param], axes: Axes, totals: &str, lanes: usize) {
+    fn last_pack(&mut self, params: &[Param], axes: Axes, lanes: usize) {
         self.line(format!("if (index < count) _Pragma(\"unroll 1\") for (u32 lane = 0; lane < {lanes}; ++lane, ++index) {{"));
         self.line("if (index < count) {");
         self.run_items(params, axes, &[WorkItem::at("", ["index", "0", "0"], LINE)], "totals[0]");
         self.line("}");
-        self.line(format!("const {totals} done = totals[0];"));
+        self.line("const enq_totals done = totals[0];");
         (1..lanes).for_each(|lane| self.line(format!("totals[{}] = totals[{lane}];", lane - 1)));
         self.line(format!("totals[{}] = done;", lanes - 1));
         self.line("}");

@@ -28,7 +28,7 @@ unsafe impl Fuser for KernelFuser {
             entry: source.entry,
             inputs: source.inputs,
             input_bytes: source.input_bytes,
-            scratch_bytes: 0,
+            scratch_bytes: source.scratch_bytes,
             leader: layout.leader as u16,
             grid: Box::new(move |range| grid.dims(range)),
         })

@@ -8,7 +8,7 @@ use enq_core::{LaunchDims, LaunchLimits};
 
 use super::Walk;
 use super::param::NOT_WIDE;
-use super::range_plan::{Grid, RangeForms};
+use super::range_plan::{Grid, RangeForms, reducing_grid};
 use crate::emit::fused::Work;
 use crate::emit::{Form, RANGE_GROUP};
 
@@ -30,11 +30,15 @@ impl FusedGrid {
         let Work { size, axes, largest, .. } = work;
         let is_light = work.element_bytes <= MOST_WIDE_BYTES && work.cost <= MOST_WIDE_COST;
         let widest = if is_light && !work.has_slices { largest } else { NOT_WIDE };
-        let forms = RangeForms::new(widest, largest, 0);
+        let forms = RangeForms::new(widest, largest, work.total_bytes);
         let fills_device =
             |lanes| size == SizeClass::Large || size == SizeClass::Small && lanes == 1;
         let lanes = forms.lanes.filter(|&lanes| work.is_packed && fills_device(lanes));
         let form = match (lanes, size) {
+            (Some(lanes), SizeClass::Large) if forms.reduces && axes == 1 => {
+                Form::ReduceWide(lanes)
+            }
+            _ if forms.reduces => Form::Reduce(if axes == 1 { 1 } else { 3 }),
             (Some(lanes), _) if axes == 1 => Form::Wide(lanes),
             (Some(lanes), _) => Form::WideRows(lanes),
             (None, SizeClass::Huge) => Form::General(forms.overlapped),
@@ -67,6 +71,7 @@ impl FusedGrid {
         };
         match self.form {
             Form::Wide(lanes) | Form::WideRows(lanes) => line(lanes),
+            Form::Reduce(_) | Form::ReduceWide(_) => reducing_grid(count, self.form),
             Form::General(overlapped) => grid(overlapped).boxes().1,
             _ if self.is_line => line(1),
             _ => {

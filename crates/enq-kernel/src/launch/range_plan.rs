@@ -141,6 +141,14 @@ pub(super) fn plain<'d>(
     })
 }
 
+/// A thread for each slot of a reduction over `count` work-items, or for several. The number of slots
+/// depends on the count alone.
+pub(super) fn reducing_grid(count: usize, form: Form) -> LaunchDims {
+    let slots = (count / ITEMS_PER_SLOT).next_power_of_two().clamp(USUAL_SLOTS, MOST_SLOTS);
+    let groups = count.clamp(1, slots).div_ceil(form.slots() * RANGE_GROUP as usize);
+    LaunchDims::linear(groups as u32, RANGE_GROUP)
+}
+
 /// What decides the form and the grid on a GPU.
 pub(super) struct Grid {
     /// This and the next three are as a [`Binding`] has them.
@@ -171,17 +179,13 @@ impl Grid {
         self.forms.lanes.filter(|&lanes| is_packed && self.fills_device(lanes))
     }
 
-    /// A thread for each slot, or for several. Their number depends on the length alone.
     fn reducing(&self) -> (Form, LaunchDims) {
-        let slots =
-            (self.count / ITEMS_PER_SLOT).next_power_of_two().clamp(USUAL_SLOTS, MOST_SLOTS);
-        let (form, lanes) = match self.lanes() {
-            Some(lanes) if self.is_line() => (Form::ReduceWide(lanes), lanes),
-            _ if self.is_line() || self.count == 0 => (Form::Reduce(1), 1),
-            _ => (Form::Reduce(3), 1),
+        let form = match self.lanes() {
+            Some(lanes) if self.is_line() => Form::ReduceWide(lanes),
+            _ if self.is_line() || self.count == 0 => Form::Reduce(1),
+            _ => Form::Reduce(3),
         };
-        let groups = self.count.clamp(1, slots).div_ceil(lanes * RANGE_GROUP as usize);
-        (form, LaunchDims::linear(groups as u32, RANGE_GROUP))
+        (form, reducing_grid(self.count, form))
     }
 
     fn wide(&self) -> Option<(Form, LaunchDims)> {

@@ -2,17 +2,21 @@
 
 use std::slice;
 
-use enq_core::fusion::SizeClass;
+use enq_core::fusion::{Role, SizeClass};
 
 use super::FusedEmitter;
 use crate::emit::elements::{Axes, WorkItem};
 use crate::emit::param::{Param, ParamForm};
+use crate::emit::reduction::{Totals, is_one_batch, may_repeat};
 use crate::emit::{Entry, Form, RANGE_GROUP, entry_name};
 use crate::ir::Ty;
 
 impl FusedEmitter<'_> {
-    pub(super) fn entry(&mut self, entry: &Entry<'_>) {
-        let (layout, form) = (self.layout, entry.form);
+    pub(super) fn entry(&mut self, entry: &Entry<'_>, totals: &Totals) -> Result<(), String> {
+        let (layout, is_small) = (self.layout, is_one_batch(self.layout.kernel.size));
+        // A small step has no more work-items than a reduction has slots, so a thread has one of each.
+        let form =
+            if is_small && entry.form == Form::Reduce(1) { Form::Dense(1) } else { entry.form };
         self.out.line(format!(
             "extern \"C\" __global__ void __launch_bounds__({RANGE_GROUP}) {}(enq_launch launch, enq_inputs in) {{",
             entry_name(entry.name)
@@ -21,6 +25,8 @@ impl FusedEmitter<'_> {
         self.declare_size();
         let mut params = vec![self.out.param(0, ParamForm::Item, Ty::Item)];
         layout.elements().for_each(|view| params.push(self.declare_view(view, params.len())));
+        let places: String = (1..params.len()).map(|index| format!(" ^ place{index}")).collect();
+        self.add_reducers(&mut params);
 
         // A dense view's strides are constants, so the other forms lose nothing by using them.
         let dense = matches!(form, Form::Wide(_) | Form::WideRows(_) | Form::ReduceWide(_));
@@ -31,20 +37,48 @@ impl FusedEmitter<'_> {
                 layout.kernel.views[view].loads_early && layout.views[view].is_loaded
             })
         };
-        let (early, late): (Vec<_>, Vec<_>) = params.iter().partition(is_early);
+        let (early, mut late): (Vec<_>, Vec<_>) = params.iter().partition(is_early);
+        let item = WorkItem { guard: form.guard().map(String::from), ..WorkItem::own() };
         if let Form::Dense(_) = form {
-            let places: String =
-                (1..params.len()).map(|index| format!(" ^ place{index}")).collect();
             self.out.find_own_item(form, &params, axes, &(self.block.addresses() + &places));
-            let item = WorkItem { guard: form.guard().map(String::from), ..WorkItem::own() };
             early.into_iter().for_each(|own| self.out.load_elements(slice::from_ref(own), &item));
         }
         self.out.line("enq_wait_for_inputs(launch);");
         self.out.line("enq_fused_context cx(launch, step);");
+        let has_prologue = layout.with_role(Role::Prologue).next().is_some();
+        if has_prologue {
+            if let Form::Dense(_) = form {
+                // These loads then overlap the prologue's.
+                late.drain(..).for_each(|own| self.out.load_elements(slice::from_ref(own), &item));
+            }
+            self.prologue()?;
+        }
         self.out.body_name = "enq_members".into();
-        self.out.run_form(form, &params, axes, &late);
+        if totals.0.is_empty() {
+            self.out.run_form(form, &params, axes, &late);
+            if has_prologue {
+                self.out.line("if (enq_is_first_thread()) {");
+                self.store_prologue();
+                self.out.line("}");
+            }
+        } else {
+            self.out.declare_totals(totals, form);
+            let is_marked = is_small && totals.fit_marks();
+            if is_marked {
+                // It arrives while the members run.
+                self.out.line("u8* const scratch = (u8*)launch.branch->scratch;");
+            }
+            if let Form::Dense(_) = form {
+                self.out.run_form(form, &params, axes, &late);
+            } else {
+                let programs = layout.codes.iter().flatten().map(|(_, code)| &code.program);
+                self.out.run_slots(&params, form, axes, !is_small && may_repeat(programs));
+            }
+            self.end_reductions(form, is_marked)?;
+        }
         self.out.line("enq_report(cx);");
         self.out.line("}");
+        Ok(())
     }
 
     /// Declares the range over which the grid lies. Its axes have not moved, and its rows continue each other.

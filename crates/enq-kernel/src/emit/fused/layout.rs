@@ -47,6 +47,8 @@ pub(crate) struct Work {
     pub(crate) has_slices: bool,
     /// An estimate of the instructions of one work-item.
     pub(crate) cost: u32,
+    /// The size of a partial result of each reduction, added up.
+    pub(crate) total_bytes: usize,
 }
 
 impl<'a> Layout<'a> {
@@ -61,6 +63,9 @@ impl<'a> Layout<'a> {
         let mut layout = Self { kernel, codes, views: Vec::new(), leader: 0, axes: 1 };
         if let Some(bad) = (0..kernel.members.len()).find(|&member| !layout.is_valid(member)) {
             return Err(format!("member {bad} does not fit its arguments or its role"));
+        }
+        if layout.with_role(Role::Epilogue).next().is_some() && layout.reductions().is_empty() {
+            return Err("it has an epilogue, and no reduction".into());
         }
         let views = (0..kernel.views.len()).map(|view| layout.view(view));
         layout.views = views.collect::<Option<_>>().ok_or("a view has no user, or no type")?;
@@ -98,6 +103,7 @@ impl<'a> Layout<'a> {
             is_packed: views.clone().all(|view| view.is_dense && view.is_aligned),
             has_slices: kernels.clone().any(|(facts, _)| facts.parameters.iter().any(is_slice)),
             cost: kernels.map(|(facts, _)| facts.cost).fold(0, u32::saturating_add),
+            total_bytes: self.reductions().iter().map(|own| own.total().size()).sum(),
         }
     }
 
@@ -198,8 +204,13 @@ impl<'a> Layout<'a> {
             && usize::from(member.same_range_as) <= number
             && member.arguments.len() == code.map_or(2, |(facts, _)| facts.parameters.len())
             && member.arguments.iter().enumerate().all(fits)
-            && code.is_none_or(|(facts, _)| {
-                facts.shape == Shape::Range && (member.role != Role::Recomputed || is_pure(facts))
+            && code.is_none_or(|(facts, code)| {
+                facts.shape == Shape::Range
+                    && match member.role {
+                        Role::EachItem => true,
+                        Role::Recomputed | Role::Prologue => is_pure(facts),
+                        Role::Epilogue => code.program.reductions.is_empty(),
+                    }
             })
     }
 

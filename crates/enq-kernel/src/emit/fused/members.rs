@@ -9,6 +9,7 @@ use std::slice;
 use enq_core::fusion::{Argument, Body, InputSource, KernelRef, Role, SizeClass, Stores};
 
 use super::FusedEmitter;
+use super::fold::total_name;
 use crate::emit::elements::{Axes, WorkItem};
 use crate::emit::identifier;
 use crate::emit::param::{Param, ParamForm};
@@ -47,7 +48,11 @@ impl FusedEmitter<'_> {
         let (layout, mut frame) = (self.layout, Frame::new(Role::EachItem));
         let pointer =
             |view: usize| format!(", {}* view{view}", self.out.types.name(&layout.views[view].ty));
-        let pointers: String = layout.elements().map(pointer).collect();
+        let mut pointers: String = layout.elements().map(pointer).collect();
+        for own in layout.reductions() {
+            let ty = self.out.types.name(own.total());
+            pointers += &format!(", {ty}* {}", total_name(own.member, own.parameter));
+        }
         self.out.line(format!("ENQ_FN void enq_members(enq_fused_context& entry, const enq_item& position{pointers}) {{"));
         self.out.line("const enq_step& step = entry.step;");
         self.out.line("const u64 index = position.id[0] + position.size[0] * (position.id[1] + position.size[1] * position.id[2]);");
@@ -138,7 +143,7 @@ impl FusedEmitter<'_> {
     }
 
     /// Declares `cx`. A member that can fault or stop does so under its own command and name.
-    fn context(&mut self, member: usize, facts: &KernelRef) {
+    pub(super) fn context(&mut self, member: usize, facts: &KernelRef) {
         if !facts.can_fault && !facts.may_spin {
             return self.out.line("enq_fused_context cx(step.launch, step);");
         }
@@ -160,7 +165,10 @@ impl FusedEmitter<'_> {
         let (layout, i) = (self.layout, param.index);
         match (param.form, layout.kernel.members[member].arguments[i]) {
             (ParamForm::Item | ParamForm::Scalar, _) => return Ok(()),
-            (ParamForm::Reducer, _) => return Err("a member has a reduction".into()),
+            (ParamForm::Reducer, _) => {
+                self.out.line(format!("{} const a{i} = {};", param.name, total_name(member, i)));
+                return Ok(());
+            }
             (ParamForm::Slice, Argument::Produced { member, parameter }) => {
                 let slice = self.produced_slice((member.into(), parameter.into()));
                 self.out.line(format!("{} const a{i} = {slice};", param.name));
@@ -186,10 +194,19 @@ impl FusedEmitter<'_> {
     }
 
     /// The value of a scalar of the type `ty`.
-    fn scalar(&mut self, frame: &mut Frame, at: (usize, usize), ty: &Ty) -> Result<String, String> {
+    pub(super) fn scalar(
+        &mut self,
+        frame: &mut Frame,
+        at: (usize, usize),
+        ty: &Ty,
+    ) -> Result<String, String> {
         let name = self.out.types.name(ty);
         Ok(match self.layout.kernel.members[at.0].arguments[at.1] {
             Argument::Passed => self.raw(at, 1, &name, ty.size()),
+            // An epilogue may have loaded it ahead.
+            Argument::DeviceScalar if frame.outputs.contains_key(&at) => {
+                frame.outputs[&at].text.clone()
+            }
             // A fill's value must not change with memory, so this too is a variable.
             Argument::DeviceScalar => {
                 let (address, text) = (self.raw(at, 0, &format!("{name}*"), 8), variable(at));
@@ -209,7 +226,8 @@ impl FusedEmitter<'_> {
             Argument::Own(view) => Ok(self.view(frame, view.into())),
             Argument::Produced { member, parameter } => {
                 let output = (member.into(), parameter.into());
-                let value = frame.outputs.get(&output).cloned();
+                let value =
+                    frame.outputs.get(&output).cloned().or_else(|| self.prologue_output(output));
                 value.or_else(|| self.recomputed_at(output, "index")).ok_or_else(|| {
                     format!("member {} takes a value that member {member} does not give it", at.0)
                 })
@@ -219,7 +237,7 @@ impl FusedEmitter<'_> {
     }
 
     /// Notes what a member has written to its own element.
-    fn leave(&self, frame: &mut Frame, at: (usize, usize), value: Value) {
+    pub(super) fn leave(&self, frame: &mut Frame, at: (usize, usize), value: Value) {
         if let Argument::Own(view) = self.layout.kernel.members[at.0].arguments[at.1] {
             frame.views.insert(view.into(), value.clone());
         }
@@ -227,7 +245,7 @@ impl FusedEmitter<'_> {
     }
 
     /// The present value of a view. The first use loads it.
-    fn view(&mut self, frame: &mut Frame, view: usize) -> Value {
+    pub(super) fn view(&mut self, frame: &mut Frame, view: usize) -> Value {
         if let Some(value) = frame.views.get(&view) {
             return value.clone();
         }

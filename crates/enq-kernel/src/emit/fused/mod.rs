@@ -6,16 +6,17 @@
 
 mod block;
 mod entry;
+mod fold;
 mod layout;
 mod members;
 mod recompute;
 
-use enq_core::fusion::{Input, InputSource, KernelRef, Role};
+use enq_core::fusion::{Input, InputSource, KernelRef};
 
 pub(crate) use self::layout::{Layout, Work};
 use super::faults::Checks;
 use super::param::Param;
-use super::{Emitter, Entry, Form, entry_name};
+use super::{Emitter, Entry, Form, entry_name, reduction};
 use crate::ir::{Program, Ty};
 
 /// The code of a fused step.
@@ -24,6 +25,7 @@ pub(crate) struct Source {
     pub(crate) entry: String,
     pub(crate) inputs: Vec<Input>,
     pub(crate) input_bytes: usize,
+    pub(crate) scratch_bytes: usize,
 }
 
 struct FusedEmitter<'a> {
@@ -66,29 +68,30 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
         recomputed: Vec::new(),
         produced_types: Vec::new(),
     };
-    if layout.with_role(Role::Prologue).chain(layout.with_role(Role::Epilogue)).next().is_some() {
-        return Err("it has a prologue or an epilogue".into());
-    }
     fused.declare_recomputed()?;
     fused.kernels();
     fused.define_recomputed()?;
     fused.members()?;
+    let totals = fused.define_totals();
 
     let names = fused.kernels.iter().take(3).map(|kernel| kernel.facts.name);
     let name = ["fused"].into_iter().chain(names).collect::<Vec<_>>().join("_");
     let entry = Entry { name: &name, form, params: &[], group_size: None };
     fused.out.enter(&nothing, Checks::default(), Some(Membership::default()));
-    fused.entry(&entry);
+    fused.entry(&entry, &totals)?;
+    let fields = fused.step_fields();
 
     let FusedEmitter { mut out, block, kernels, produced_types, .. } = fused;
     let (definition, inputs, input_bytes) = block.finish()?;
     out.types.definitions += &definition;
-    out.types.definitions +=
-        "struct enq_step { const enq_launch& launch; const enq_inputs& in; };\n";
+    out.types.definitions += &format!(
+        "struct enq_step {{ const enq_launch& launch; const enq_inputs& in;{fields} }};\n"
+    );
     let produced = if produced_types.is_empty() { "" } else { "#define ENQ_PRODUCED\n" };
     let checks = Checks::definition(kernels.iter().map(|kernel| &kernel.checks));
     let text = out.finish(entry.definitions() + &checks + produced)?;
-    Ok(Source { text, entry: entry_name(&name), inputs, input_bytes })
+    let scratch_bytes = reduction::scratch_bytes(totals.0.iter().map(|own| &own.ty));
+    Ok(Source { text, entry: entry_name(&name), inputs, input_bytes, scratch_bytes })
 }
 
 impl FusedEmitter<'_> {

@@ -106,7 +106,7 @@ impl FusedEmitter<'_> {
         arguments.filter_map(output).collect()
     }
 
-    fn output_type(&self, (member, parameter): Output) -> Option<Ty> {
+    pub(super) fn output_type(&self, (member, parameter): Output) -> Option<Ty> {
         match (
             self.layout.element_type(member, parameter),
             self.layout.kernel.members[member].arguments[parameter],

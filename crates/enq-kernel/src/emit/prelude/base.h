@@ -188,9 +188,11 @@ ENQ_FN void enq_report_own_faults(const enq_context& cx) {
   enq_report_index(cx, cx.faults, cx.bad);
 }
 
+ENQ_FN bool enq_is_first_thread() { return !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z); }
+
 ENQ_FN void enq_report(const enq_context& cx) {
   const enq_launch& launch = cx.launch;
-  if (enq_form(launch) == 1 && !(threadIdx.x | threadIdx.y | threadIdx.z | blockIdx.x | blockIdx.y | blockIdx.z)) launch.branch->first_command = enq_number(launch);
+  if (enq_form(launch) == 1 && enq_is_first_thread()) launch.branch->first_command = enq_number(launch);
   if (cx.faults) enq_report_own_faults(cx);
 }
 

@@ -30,6 +30,17 @@ template <class T, class F> ENQ_FN T enq_reduce_lanes(T value, u32 width, u32 li
 // How many of `live` things lie at or after `first`.
 ENQ_FN u32 enq_reduce_rest(u32 live, u32 first) { return live > first ? live - first : 0; }
 
+// Combines the values of the work-group's first `live` threads, for the first thread.
+template <class T, class F> ENQ_FN T enq_reduce_group(T value, u32 live, F merge) {
+  __shared__ T heads[ENQ_SIZE_X / 32];
+  const u32 own = threadIdx.x, width = ENQ_SIZE_X / ENQ_LANES;
+  value = enq_reduce_lanes(value, ENQ_LANES, enq_reduce_rest(live, own - enq_lane()), merge);
+  if (enq_lane() == 0) heads[enq_sub_group_id()] = value;
+  __syncthreads();
+  if (own < ENQ_LANES) value = enq_reduce_lanes(heads[own % width], width, own < width ? (live + ENQ_LANES - 1) / ENQ_LANES : 0, merge);
+  return value;
+}
+
 // Combines the values of the grid's first `live` threads. It returns true for the one thread that then
 // has the result in `value`.
 //
@@ -37,7 +48,6 @@ ENQ_FN u32 enq_reduce_rest(u32 live, u32 first) { return live > first ? live - f
 // last of a batch of work-groups combines that batch's results, and so on, so none ever waits.
 template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch, T& value, u32 live, F merge) {
   constexpr u32 GROUP = ENQ_SIZE_X, WORDS = (sizeof(T) + 3) / 4, EACH = ENQ_REDUCE_BATCH / GROUP;
-  __shared__ T heads[GROUP / 32];
   const u32 own = threadIdx.x;
   u32 groups = gridDim.x, group = blockIdx.x;
   live = enq_reduce_rest(live, group * GROUP);
@@ -46,16 +56,10 @@ template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch
   const u64 epoch = enq_command(launch) << 16;
 #pragma unroll 1
   for (u32 first_ticket = 0, first_result = 0;;) {
-    value = enq_reduce_lanes(value, ENQ_LANES, enq_reduce_rest(live, own - enq_lane()), merge);
-    if (enq_lane() == 0) heads[enq_sub_group_id()] = value;
-    __syncthreads();
-    if (own < ENQ_LANES) {
-      const u32 width = GROUP / ENQ_LANES;
-      value = enq_reduce_lanes(heads[own % width], width, own < width ? (live + ENQ_LANES - 1) / ENQ_LANES : 0, merge);
-    }
+    value = enq_reduce_group(value, live, merge);
     if (groups == 1) return own == 0;
 
-    volatile u32* const results = (u32*)(scratch + ENQ_REDUCE_TICKET_BYTES) + first_result * WORDS;
+    volatile u32* const results = (u32*)(scratch + ENQ_REDUCE_RESULTS) + first_result * WORDS;
     const u32 batch = group / ENQ_REDUCE_BATCH, rest = groups - batch * ENQ_REDUCE_BATCH;
     const u32 members = rest < ENQ_REDUCE_BATCH ? rest : ENQ_REDUCE_BATCH;
     bool is_last = false;
@@ -93,4 +97,52 @@ template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch
     first_ticket += groups;
     group = batch;
   }
+}
+
+// `enq_reduce_grid` without its fences, for one batch of work-groups that all come here, and small values.
+//
+// Each word of a work-group's result is stored together with a mark. The last to take a ticket knows that all
+// marks are on their way, whatever the other work-groups do next, and loads until it has them. It leaves the
+// ticket and the marks as zeros.
+template <class T, class F> ENQ_FN bool enq_reduce_small_grid(u8* scratch, T& value, u32 live, F merge) {
+  constexpr u32 GROUP = ENQ_SIZE_X, WORDS = (sizeof(T) + 3) / 4, EACH = ENQ_REDUCE_BATCH / GROUP;
+  const u32 own = threadIdx.x, groups = gridDim.x;
+  value = enq_reduce_group(value, enq_reduce_rest(live, blockIdx.x * GROUP), merge);
+  if (groups == 1) return own == 0;
+
+  u32* const ticket = (u32*)(scratch + ENQ_REDUCE_MARKED);
+  volatile u64* const results = (u64*)(scratch + ENQ_REDUCE_MARKED + ENQ_REDUCE_TICKET_PITCH);
+  bool is_last = false;
+  if (own == 0) {
+    enq_joint_bits<T> bits = {value};
+#pragma unroll
+    for (u32 word = 0; word < WORDS; ++word) results[blockIdx.x * WORDS + word] = 1ull << 32 | bits.words[word];
+    is_last = atomicAdd(ticket, 1u) == groups - 1;
+    if (is_last) *(volatile u32*)ticket = 0;
+  }
+  if (!__syncthreads_or(is_last)) return false;
+
+  T parts[EACH] = {};
+  const u32 mine = enq_reduce_rest(groups, own * EACH);
+  if (mine > 0) {
+    for (bool has_all = false; !has_all;) {
+      has_all = true;
+#pragma unroll
+      for (u32 i = 0; i < EACH; ++i) {
+        enq_joint_bits<T> bits;
+#pragma unroll
+        for (u32 word = 0; word < WORDS; ++word) {
+          // Every load is made, so that they overlap.
+          const u64 marked = results[(own * EACH + i) * WORDS + word];
+          bits.words[word] = (u32)marked;
+          has_all &= (i >= mine) | (marked >> 32 != 0);
+        }
+        parts[i] = bits.value;
+      }
+    }
+#pragma unroll
+    for (u32 word = 0; word < EACH * WORDS; ++word) results[own * EACH * WORDS + word] = 0;
+  }
+  value = enq_reduce_group(enq_reduce_array(parts, mine, merge), (groups + EACH - 1) / EACH, merge);
+  return own == 0;
 }
