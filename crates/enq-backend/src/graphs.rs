@@ -27,6 +27,11 @@ pub unsafe trait Graphs {
         1
     }
 
+    /// Whether an [early](crate::LaunchMode::early) launch may really start before the kernel ahead has ended.
+    fn has_dependent_launch(&self) -> bool {
+        false
+    }
+
     /// The most bytes that the parameters of a kernel in a graph may have in all.
     fn most_parameter_bytes(&self) -> usize {
         4096
@@ -51,16 +56,6 @@ pub unsafe trait Graphs {
     /// # Safety
     /// - This thread is capturing `stream`.
     unsafe fn last_nodes(&self, stream: RawStream) -> Result<Vec<RawNode>>;
-
-    /// The work that was recorded last, if that is one node. Fails if the capture has gone wrong.
-    ///
-    /// # Safety
-    /// - This thread is capturing `stream`.
-    unsafe fn last_node(&self, stream: RawStream) -> Result<Option<RawNode>> {
-        // SAFETY: the caller's promise.
-        let nodes = unsafe { self.last_nodes(stream) }?;
-        Ok(nodes.first().copied().filter(|_| nodes.len() == 1))
-    }
 
     /// Makes the next work that is recorded follow `nodes`, and not the [last](Graphs::last_nodes)
     /// ones. That is how a capture forks and joins. With no nodes, the work starts with the graph.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use enq_backend::RawFunction;
 
+use crate::device::KernelSource;
 use crate::fusion::{Fuser, HostKernel, KernelRef};
 use crate::memory::ResourceAccess;
 use crate::queue::with_accesses;
@@ -92,6 +93,9 @@ pub unsafe fn load(
     device.kernels().add_module(module);
     // SAFETY: the module is this device's.
     let (function, info) = unsafe { driver.function(module, entry) }.map_err(named)?;
+    device
+        .kernels()
+        .set_source(function, KernelSource { text: source.into(), entry: entry.into() });
     Ok(Loaded { function, info, name, number: Some(Fault::number_of(name, sites)), scratch_kib: 0 })
 }
 

@@ -51,6 +51,10 @@ unsafe impl GraphApi for Context {
         if SET_TAIL.get().is_ok() { 8 } else { 1 }
     }
 
+    fn has_dependent_launch(&self) -> bool {
+        self.capability >= crate::compiler::FIRST_WITH_DEPENDENT_LAUNCH
+    }
+
     /// The larger limit came with CUDA 12.1, for sm_70 and later. A driver with graphs has it.
     fn most_parameter_bytes(&self) -> usize {
         let is_recent = || crate::compiler::release().is_ok_and(|release| release >= (12, 1));

@@ -20,6 +20,8 @@ pub unsafe trait GraphApi {
     }
     /// See [`Graphs::most_branches`].
     fn most_branches(&self) -> u8;
+    /// See [`Graphs::has_dependent_launch`].
+    fn has_dependent_launch(&self) -> bool;
     /// See [`Graphs::most_parameter_bytes`].
     fn most_parameter_bytes(&self) -> usize;
     /// See [`Graphs::survives_failed_capture`].
@@ -60,6 +62,10 @@ unsafe impl<A: Api> Graphs for GpuBackend<A> {
 
     fn most_branches(&self) -> u8 {
         self.api.most_branches()
+    }
+
+    fn has_dependent_launch(&self) -> bool {
+        self.api.has_dependent_launch()
     }
 
     fn most_parameter_bytes(&self) -> usize {

@@ -33,6 +33,10 @@ unsafe impl GraphApi for Context {
         4
     }
 
+    fn has_dependent_launch(&self) -> bool {
+        false
+    }
+
     /// The compiler adds 256 bytes of hidden parameters to the 4 KiB that every ROCm takes.
     fn most_parameter_bytes(&self) -> usize {
         4096 - 256

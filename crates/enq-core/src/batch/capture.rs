@@ -6,14 +6,17 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use enq_backend::{Graphs, MemoryKind};
+use enq_backend::MemoryKind;
 
+use super::branches::Forks;
 use super::graph::{Captured, Graph, graphs_of};
 use super::keys::Segment;
 use super::node::{Node, NodeWork};
 use super::plans::Found;
 use crate::pool::{Block, Pool, Reuse};
-use crate::scheduler::{HeldCommand, IssueContext, KernelOrigin, Replay, Scheduler, Stream};
+use crate::scheduler::{
+    BRANCHES, HeldCommand, IssueContext, KernelOrigin, Replay, Scheduler, States, Stream,
+};
 use crate::scope::Scope;
 use crate::sync::Mutex;
 use crate::{Device, Error, Result, worker};
@@ -22,11 +25,11 @@ use crate::{Device, Error, Result, worker};
 /// memory for as long as it is cached.
 const MAX_CAPTURED_SCRATCH: usize = 32 << 20;
 
-/// The stream that a scheduler's graphs are captured on. It has its own vendor states and scratch.
-/// Only those graphs use them, and the graphs run one after another, so they can share them.
+/// The stream that a scheduler's graphs are captured on. It has its own vendor states and scratch for
+/// each branch. Only those graphs use them, and the graphs run one after another, so they can share them.
 pub(super) struct CaptureStream {
     stream: Stream,
-    scratch: Option<Arc<SharedScratch>>,
+    scratch: [Option<Arc<SharedScratch>>; BRANCHES],
     retired: Arc<RetiredStream>,
 }
 
@@ -81,7 +84,7 @@ impl Graph {
             Some(capture) => capture,
             None => slot.insert(CaptureStream {
                 stream: Stream::new(driver, stream.priority(), true)?,
-                scratch: None,
+                scratch: Default::default(),
                 retired: Arc::default(),
             }),
         };
@@ -100,14 +103,25 @@ impl Graph {
         let _permit = driver.permit_capture().ok_or_else(busy)?;
         // SAFETY: only this thread uses the capture stream, and closures only enqueue on it.
         unsafe { graphs.begin_capture(capture.stream.raw()) }.map_err(note)?;
+        // SAFETY: the capture has just begun. A plan orders all steps that touch the same memory, and
+        // each branch has its own states and scratch.
+        let mut forks = unsafe { Forks::new(graphs, capture.stream.raw()) };
         // A failure here is blamed on the function, not on the key: a routine that cannot be
         // captured is likely to fail with any arguments.
         let recorded = nodes.into_iter().zip(scratch).try_for_each(|(node, scratch)| {
             let (held, entry) = (&commands[node.command], &segment.entries()[node.command]);
             blaming(held, &node, entry.function).run(|| {
-                capture.record(graphs, scheduler, (segment, commands), node, scratch, &mut captured)
+                capture.record(
+                    &mut forks,
+                    scheduler,
+                    (segment, commands),
+                    node,
+                    scratch,
+                    &mut captured,
+                )
             })
         });
+        let recorded = recorded.and_then(|()| Ok(forks.join()?));
         // SAFETY: the capture began above.
         let raw = unsafe { graphs.end_capture(capture.stream.raw()) }.map_err(note);
         if let Some(unusable) = slot.take_if(|_| raw.is_err() && !graphs.survives_failed_capture())
@@ -144,16 +158,20 @@ impl CaptureStream {
         // in the middle of the run may still be used by the run's earlier commands.
         let (on_own_stream, on_capture_stream) =
             (first.issue_on(scheduler, stream.raw()), first.issue_on(scheduler, self.stream.raw()));
+        let mut most = [0; BRANCHES];
         let prepared = nodes.iter_mut().zip(&mut scratch).try_for_each(|(node, scratch)| {
             let held = &commands[node.command];
             blaming(held, node, segment.entries()[node.command].key).run(|| {
                 if let Some(config) = node.launch(commands).map(|launch| *launch.config()) {
                     if let KernelOrigin::Generated(_) = config.origin {
-                        node.memory = stream.kernel_memory(on_own_stream, &config)?;
+                        node.memory = stream.branch_memory(on_own_stream, &config, node.branch)?;
                     }
                 } else if let Replay::Call(call) = held.work.replay() {
-                    *scratch = call.prepare(on_capture_stream, &mut self.stream.states)?;
-                    captured.states.extend(self.stream.states.pin_most_recent());
+                    let states = self.stream.branch_states(node.branch);
+                    *scratch = call.prepare(on_capture_stream, states)?;
+                    captured.states.extend(states.pin_most_recent());
+                    let most = &mut most[usize::from(node.branch)];
+                    *most = usize::max(*most, *scratch);
                 }
                 if *scratch > MAX_CAPTURED_SCRATCH {
                     let mib = MAX_CAPTURED_SCRATCH >> 20;
@@ -166,56 +184,51 @@ impl CaptureStream {
         // A state's `init` may have enqueued work on the capture stream, which must finish first.
         prepared.and(on_capture_stream.synchronize().map_err(CaptureFailure::from))?;
 
-        if let Some(most) = scratch.iter().copied().max().filter(|&most| most > 0) {
+        for (branch, bytes) in most.into_iter().enumerate().filter(|(_, bytes)| *bytes > 0) {
             // In the native scope an allocation does not wait for the commands of dropped buffers.
             // They could be commands of this very run, and the wait would never end.
-            Scope::Native.run(|| self.grow_scratch(device, most))?;
-            captured.scratch.clone_from(&self.scratch);
+            Scope::Native.run(|| SharedScratch::grow(&mut self.scratch[branch], device, bytes))?;
+            captured.scratch[branch].clone_from(&self.scratch[branch]);
         }
         Ok(scratch)
     }
 
-    fn grow_scratch(&mut self, device: &Device, bytes: usize) -> Result<()> {
-        if self.scratch.as_ref().is_none_or(|own| own.block.size() < bytes) {
-            let block =
-                device.acquire(MemoryKind::Device, bytes.next_power_of_two(), Reuse::Finished)?;
-            let pool = device.pool(MemoryKind::Device).clone();
-            self.scratch = Some(Arc::new(SharedScratch { block: ManuallyDrop::new(block), pool }));
-        }
-        Ok(())
-    }
-
     fn record(
         &mut self,
-        graphs: &dyn Graphs,
+        forks: &mut Forks<'_>,
         scheduler: &Scheduler,
         (segment, commands): (Segment<'_>, &[HeldCommand]),
-        node: Node,
+        mut node: Node,
         scratch_bytes: usize,
         captured: &mut Captured,
     ) -> Result<()> {
         let held = &commands[node.command];
         let issue = held.issue_on(scheduler, self.stream.raw());
-        // SAFETY: this thread is capturing the stream.
-        let last_node = || unsafe { graphs.last_node(issue.stream) };
+        // Even one call may end in several of the driver's nodes.
+        node.flags.waits_fully |= forks.begin_node(&node.after)? > 1;
         if let Some(launch) = node.launch(commands) {
             issue.launch(launch, node.memory, node.flags)?;
-            let unknown =
-                || Error::unsupported("patching a kernel", "the driver names no node for it");
-            captured.kernels.push((last_node()?.ok_or_else(unknown)?, node));
+            let &[raw] = forks.end_node()? else {
+                return Err(Error::unsupported(
+                    "patching a kernel",
+                    "the driver names no node for it",
+                ));
+            };
+            captured.kernels.push((raw, node));
             return Ok(());
         }
         let (NodeWork::Call(submitted), Replay::Call(call)) = (node.work, held.work.replay())
         else {
             return Err(Error::panicked("a batch gathered what cannot be replayed"));
         };
-        let scratch = captured.scratch.as_ref().filter(|_| scratch_bytes > 0);
+        let scratch =
+            captured.scratch[usize::from(node.branch)].as_ref().filter(|_| scratch_bytes > 0);
         let scratch = scratch.map_or(crate::scheduler::Scratch::NONE, |scratch| {
             std::ptr::slice_from_raw_parts_mut(scratch.block.ptr(), scratch_bytes)
         });
         call.record(
             IssueContext { captured_modules: Some(&captured.modules), ..issue },
-            &mut self.stream.states,
+            self.stream.branch_states(node.branch),
             scratch,
         )?;
         match segment.entries()[node.command].class.is_dense_transfer() {
@@ -223,7 +236,7 @@ impl CaptureStream {
             false => captured.identities.push((node.command, call.identity())),
         }
         captured.native_commands += u64::from(call.is_native_command());
-        last_node().map(drop)
+        forks.end_node().map(drop)
     }
 }
 
@@ -233,11 +246,14 @@ struct Blame<'a> {
     held: &'a HeldCommand,
 }
 
-/// Blames `digest` for a failure of `node`, whose command is `held`. The commands of a fused kernel
-/// can still be captured as they were submitted, so there only the plan is to blame.
+/// Blames `digest` for a failure of `node`, whose command is `held`. The commands of a fused or
+/// merged kernel, or on a side branch, can still be captured as they were submitted, so there only the plan
+/// is to blame.
 fn blaming<'a>(held: &'a HeldCommand, node: &Node, digest: u64) -> Blame<'a> {
     let scope = match node.work {
-        NodeWork::Launch(_) | NodeWork::Call(_) => FailureScope::Command(digest),
+        NodeWork::Launch(_) | NodeWork::Call(_) if node.branch == 0 => {
+            FailureScope::Command(digest)
+        }
         _ => FailureScope::Segment,
     };
     Blame { scope, held }
@@ -249,6 +265,19 @@ impl Blame<'_> {
         let Self { scope, held } = self;
         let failure = |error: Error| CaptureFailure { scope, error: error.in_command(&held.label) };
         Scope::Native.run(step).map_err(failure)
+    }
+}
+
+impl SharedScratch {
+    /// Replaces the scratch in `slot` unless it has `bytes`.
+    fn grow(slot: &mut Option<Arc<Self>>, device: &Device, bytes: usize) -> Result<()> {
+        if slot.as_ref().is_none_or(|own| own.block.size() < bytes) {
+            let block =
+                device.acquire(MemoryKind::Device, bytes.next_power_of_two(), Reuse::Finished)?;
+            let pool = device.pool(MemoryKind::Device).clone();
+            *slot = Some(Arc::new(Self { block: ManuallyDrop::new(block), pool }));
+        }
+        Ok(())
     }
 }
 
@@ -267,7 +296,8 @@ impl Drop for RetiredStream {
             worker::destroy(move || {
                 // The workspaces go back to the pool, since the next capture stream needs the same
                 // ones. Freeing them would invalidate every graph that has a vendor call.
-                let workspaces = stream.states.take_workspaces();
+                let workspaces: Vec<_> =
+                    stream.all_states().flat_map(States::take_workspaces).collect();
                 drop(stream);
                 workspaces.into_iter().for_each(|block| pool.release(block));
             });

@@ -6,7 +6,7 @@ use super::describe::{RawParameter, Structure};
 use super::keys::{GRID_WORDS, Segment};
 use crate::args::ArgBits;
 use crate::device::{Compilation, CompiledKernel};
-use crate::fusion::{Input, InputSource, KernelFacts, Parameter};
+use crate::fusion::{Input, InputSource, KernelFacts};
 use crate::scheduler::{Addresses, HeldCommand, KernelOrigin, Launch, LaunchDesc, Replay};
 use crate::{Error, Result};
 
@@ -41,8 +41,9 @@ impl FusedLaunch {
         commands: &[HeldCommand],
     ) -> Result<Self> {
         let misfit = || Error::panicked("a fused kernel does not fit its commands");
-        let CompiledKernel { function, code, .. } =
+        let CompiledKernel { function, interface, .. } =
             compilation.outcome().and_then(Result::ok).ok_or_else(misfit)?;
+        let code = interface.fused.as_ref().ok_or_else(misfit)?;
         let command = |member: u16| members.get(usize::from(member)).map(|&index| index as usize);
         let earliest = members.iter().min().map_or(0, |&index| index as usize);
         let (mut block, mut pieces) = (vec![0_u128; code.input_bytes.div_ceil(16)], Vec::new());
@@ -67,7 +68,7 @@ impl FusedLaunch {
         }
 
         let facts = |&index: &u32| structure.signature(index as usize)?.kernel.as_deref();
-        let reports = members.iter().filter_map(facts).any(needs_command_number);
+        let reports = members.iter().filter_map(facts).any(KernelFacts::needs_command_number);
         let range_word = segment.launch_words(command(code.leader).ok_or_else(misfit)?).start;
         let range_word = range_word + GRID_WORDS;
         let range = range_at(segment.words(), range_word);
@@ -88,12 +89,18 @@ impl FusedLaunch {
         self.earliest
     }
 
+    pub(super) fn block(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.block)
+    }
+
     /// Takes its grid and its block from a segment's `words`. Returns whether they have changed.
     pub(super) fn update(&mut self, words: &[u64]) -> bool {
         let range = range_at(words, self.range_word);
         let mut has_changed = std::mem::replace(&mut self.range, range) != range;
-        if let Some(Ok(kernel)) = self.compilation.outcome().filter(|_| has_changed) {
-            self.config.dims = (kernel.code.grid)(range);
+        if let Some(Ok(kernel)) = self.compilation.outcome().filter(|_| has_changed)
+            && let Some(code) = &kernel.interface.fused
+        {
+            self.config.dims = (code.grid)(range);
         }
         let words = bytemuck::cast_slice::<_, u8>(words);
         let block = bytemuck::cast_slice_mut::<_, u8>(&mut self.block);
@@ -120,13 +127,6 @@ fn replace(old: &mut [u8], new: &[u8]) -> bool {
 
 fn range_at(words: &[u64], first: usize) -> [usize; 3] {
     [0, 1, 2].map(|axis| words[first + axis] as usize)
-}
-
-/// A fault is reported under the command's number, and a reduction's tickets include it. A graph
-/// with no such kernel needs no patch to tell it the numbers of a new run.
-fn needs_command_number(kernel: &KernelFacts) -> bool {
-    let reduces = kernel.parameters.iter().any(|own| matches!(own, Parameter::Reduction { .. }));
-    kernel.can_fault || kernel.may_spin || reduces
 }
 
 fn kernel_number(held: &HeldCommand) -> u32 {

@@ -11,7 +11,7 @@ use super::node::{Node, Submitted};
 use super::plans::Planned;
 use crate::driver::Driver;
 use crate::scheduler::{
-    CommandNumber, HeldCommand, LaunchDesc, Replay, Scheduler, StatePin, Stream,
+    BRANCHES, CommandNumber, HeldCommand, LaunchDesc, Replay, Scheduler, StatePin, Stream,
 };
 use crate::sync::Mutex;
 use crate::{Path, Result};
@@ -44,7 +44,8 @@ pub(super) struct Captured {
     pub(super) states: Vec<StatePin>,
     /// The modules of the kernels that calls launch, which must stay loaded.
     pub(super) modules: Mutex<Vec<Arc<dyn Send + Sync>>>,
-    pub(super) scratch: Option<Arc<SharedScratch>>,
+    /// The scratch of the calls on each branch.
+    pub(super) scratch: [Option<Arc<SharedScratch>>; BRANCHES],
     /// Keeps the states alive if the stream that it was captured on is replaced.
     pub(super) _retired: Arc<RetiredStream>,
 }

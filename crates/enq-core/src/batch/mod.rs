@@ -3,12 +3,14 @@
 //! A run is launched in the first of these ways that is possible: as the graph of its plan; as the
 //! graph of its commands; in pieces, between the commands whose keys keep changing; one by one.
 
+mod branches;
 mod capture;
 mod describe;
 mod fused_launch;
 mod graph;
 mod keys;
 mod lru;
+mod merged_launch;
 mod node;
 mod plan;
 mod plans;

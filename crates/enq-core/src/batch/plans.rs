@@ -9,8 +9,8 @@ use super::lru::LruCache;
 use super::plan::program::{Kind, Target};
 use super::plan::{Plan, Program, Step, Unit, plan};
 use super::policy::Policy;
-use crate::device::Compilation;
-use crate::scheduler::Scheduler;
+use crate::device::{Compilation, Recipe, UnitKernel};
+use crate::scheduler::{BRANCHES, Scheduler};
 use crate::scope::Scope;
 use crate::{BatchCause, Device, Error, Result};
 
@@ -44,7 +44,7 @@ pub(super) struct Planned {
     changes_anything: bool,
     /// A digest of the program.
     pub(super) digest: u64,
-    /// The kernel of each fused unit, in the order of the steps and their units.
+    /// The kernel of each step that is fused or merged, in the order of the steps.
     pub(super) kernels: Vec<Arc<Compilation>>,
 }
 
@@ -99,8 +99,13 @@ impl Plans {
     }
 }
 
-fn target(_device: &Device) -> Target {
-    Target { compiles: true, branches: 1, has_dependent_launch: true }
+fn target(device: &Device) -> Target {
+    let graphs = device.driver().backend().graphs();
+    Target {
+        compiles: true,
+        branches: graphs.map_or(1, |graphs| graphs.most_branches().clamp(1, BRANCHES as u8)),
+        has_dependent_launch: graphs.is_some_and(|graphs| graphs.has_dependent_launch()),
+    }
 }
 
 /// The plan of `program`, from the cache or else new. `None` if the policy allows no new one now.
@@ -158,19 +163,34 @@ fn changes_anything(program: &Program, plan: &Plan) -> bool {
 }
 
 impl Planned {
-    /// Asks the device for the kernels of the fused units. Returns how many were new to it.
+    /// Asks the device for the kernels of the fused and the merged steps. Returns how many were new to it.
     fn request_kernels(&mut self, device: &Device) -> Result<u64> {
         let mut new = 0;
-        for unit in self.plan.steps.iter().flat_map(|step| &step.units) {
-            let Unit::Fused(kernel, _) = unit else { continue };
+        for step in &self.plan.steps {
+            let kernel = match &step.units[..] {
+                [Unit::Fused(kernel, _), ..] => UnitKernel::Fused(kernel.clone()),
+                [Unit::Command(index), _, ..] => self.loaded_kernel(device, *index)?,
+                _ => continue,
+            };
+            let recipe = Recipe::new(kernel, step.units.len());
             let lacks = || Error::unsupported("fusing", "the device was given no fuser");
             let fuser = *device.kernels().fuser.get().ok_or_else(lacks)?;
             let (compilation, is_new) =
-                device.kernels().fused.lock().request(device.driver(), fuser, kernel);
+                device.kernels().fused.lock().request(device.driver(), fuser, recipe);
             self.kernels.push(compilation);
             new += u64::from(is_new);
         }
         Ok(new)
+    }
+
+    /// The kernel that the command at `index` launches.
+    fn loaded_kernel(&self, device: &Device, index: u32) -> Result<UnitKernel> {
+        let no_kernel = || Error::panicked("a merged command is no generated kernel");
+        let Kind::Kernel(facts, domain) = &self.program.commands[index as usize].kind else {
+            return Err(no_kernel());
+        };
+        let source = device.kernels().source(self.program.functions[domain.form as usize]);
+        Ok(UnitKernel::Loaded(facts.clone(), source.ok_or_else(no_kernel)?))
     }
 
     /// Whether it needs a graph of its own.

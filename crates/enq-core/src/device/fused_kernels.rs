@@ -1,12 +1,13 @@
-//! The fused kernels of a device: compiled in the background, shared by its queues, and evicted.
+//! The fused and merged kernels of a device: compiled in the background, shared by its queues, and evicted.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 
 use enq_backend::{Code, RawFunction, RawModule};
 
+use super::recipe::{Interface, KernelSource, Recipe};
 use crate::driver::{Driver, Object};
-use crate::fusion::{FusedCode, FusedKernel, Fuser};
+use crate::fusion::Fuser;
 use crate::scope::Scope;
 use crate::{Error, Result, worker};
 
@@ -17,7 +18,7 @@ const MAX_FUSED_KERNELS: usize = 256;
 #[derive(Default)]
 pub(crate) struct FusedKernels {
     /// Each compilation, with the `clock` of its last request.
-    compilations: HashMap<FusedKernel, (u64, Arc<Compilation>)>,
+    compilations: HashMap<Recipe, (u64, Arc<Compilation>)>,
     clock: u64,
 }
 
@@ -29,8 +30,7 @@ pub(crate) struct Compilation(OnceLock<Result<CompiledKernel>>);
 /// A loaded kernel. Whoever launches it keeps it until the launch has finished.
 pub(crate) struct CompiledKernel {
     pub(crate) function: RawFunction,
-    /// How it is launched. The source has been removed.
-    pub(crate) code: FusedCode,
+    pub(crate) interface: Interface,
     _module: Module,
 }
 
@@ -43,16 +43,16 @@ struct Module {
 struct Pending(Weak<Compilation>);
 
 impl FusedKernels {
-    /// The compilation of `kernel`, and whether this call has started it. A failure is remembered as
+    /// The compilation of `recipe`, and whether this call has started it. A failure is remembered as
     /// a success is.
     pub(crate) fn request(
         &mut self,
         driver: &Arc<Driver>,
         fuser: &'static dyn Fuser,
-        kernel: &FusedKernel,
+        recipe: Recipe,
     ) -> (Arc<Compilation>, bool) {
         self.clock += 1;
-        if let Some((requested, compilation)) = self.compilations.get_mut(kernel) {
+        if let Some((requested, compilation)) = self.compilations.get_mut(&recipe) {
             *requested = self.clock;
             return (compilation.clone(), false);
         }
@@ -60,10 +60,9 @@ impl FusedKernels {
             let oldest = self.compilations.values().map(|(requested, _)| *requested).min();
             self.compilations.retain(|_, (requested, _)| Some(*requested) != oldest);
         }
-        let own = kernel.clone();
-        let compilation =
-            Compilation::start(driver, move |driver| fuser.fuse(&own, driver.backend().info()));
-        self.compilations.insert(kernel.clone(), (self.clock, compilation.clone()));
+        let own = recipe.clone();
+        let compilation = Compilation::start(driver, move |driver| own.write(fuser, driver));
+        self.compilations.insert(recipe, (self.clock, compilation.clone()));
         (compilation, true)
     }
 }
@@ -73,7 +72,7 @@ impl Compilation {
     /// neither the result nor the device alive.
     fn start(
         driver: &Arc<Driver>,
-        write: impl FnOnce(&Driver) -> Result<FusedCode> + Send + 'static,
+        write: impl FnOnce(&Driver) -> Result<(KernelSource, Interface)> + Send + 'static,
     ) -> Arc<Self> {
         let compilation = Arc::default();
         let (pending, driver) = (Pending(Arc::downgrade(&compilation)), Arc::downgrade(driver));
@@ -120,16 +119,15 @@ impl Drop for Pending {
 }
 
 impl CompiledKernel {
-    fn load(driver: &Arc<Driver>, mut code: FusedCode) -> Result<Self> {
-        let source = std::mem::take(&mut code.source);
+    fn load(driver: &Arc<Driver>, (source, interface): (KernelSource, Interface)) -> Result<Self> {
         // SAFETY: it is source, which the compiler checks.
-        let raw = unsafe { driver.load_unseen(Code::source(&source)) }?;
+        let raw = unsafe { driver.load_unseen(Code::source(&source.text)) }?;
         driver.objects.add(Object::FusedKernel);
         let module = Module { driver: driver.clone(), raw };
         // SAFETY: the module is this device's.
-        let found = unsafe { driver.backend().function(raw, &code.entry) };
+        let found = unsafe { driver.backend().function(raw, &source.entry) };
         let (function, _) = found.map_err(|error| driver.note(error))?;
-        Ok(Self { function, code, _module: module })
+        Ok(Self { function, interface, _module: module })
     }
 }
 

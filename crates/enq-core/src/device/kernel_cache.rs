@@ -2,11 +2,12 @@
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use enq_backend::{RawFunction, RawModule};
 
 use super::fused_kernels::FusedKernels;
+use super::recipe::KernelSource;
 use crate::Result;
 use crate::fusion::{Fuser, KernelRef};
 use crate::scope::refuse_in_native;
@@ -20,6 +21,8 @@ pub(crate) struct KernelCache {
     modules: Mutex<Vec<RawModule>>,
     /// What the planner may know about each loaded function, by the function's address.
     facts: Mutex<BTreeMap<usize, KernelRef>>,
+    /// The source of each loaded function, by its address, for merging its launches.
+    sources: Mutex<BTreeMap<usize, Arc<KernelSource>>>,
     pub(crate) fuser: OnceLock<&'static dyn Fuser>,
     /// The exception: these are evicted, so a graph keeps those that it launches.
     pub(crate) fused: Mutex<FusedKernels>,
@@ -79,6 +82,15 @@ impl KernelCache {
     /// The facts of a generated kernel, if it was given any.
     pub(crate) fn facts(&self, function: RawFunction) -> Option<KernelRef> {
         self.facts.lock().get(&function.0.addr()).cloned()
+    }
+
+    pub(crate) fn set_source(&self, function: RawFunction, source: KernelSource) {
+        self.sources.lock().insert(function.0.addr(), Arc::new(source));
+    }
+
+    /// The source of the generated function with this address.
+    pub(crate) fn source(&self, function: usize) -> Option<Arc<KernelSource>> {
+        self.sources.lock().get(&function).cloned()
     }
 
     pub(super) fn take_modules(&self) -> Vec<RawModule> {

@@ -3,6 +3,7 @@
 mod fused_kernels;
 mod idle_streams;
 mod kernel_cache;
+mod recipe;
 
 use std::fmt;
 use std::sync::{Arc, PoisonError, Weak};
@@ -13,6 +14,7 @@ pub(crate) use self::fused_kernels::{Compilation, CompiledKernel};
 pub(crate) use self::idle_streams::IdleStream;
 use self::idle_streams::IdleStreams;
 use self::kernel_cache::KernelCache;
+pub(crate) use self::recipe::{KernelSource, Recipe, UnitKernel};
 use crate::driver::Driver;
 use crate::pool::{Block, Pool, PoolStats, Reuse};
 use crate::scope::refuse_in_native;

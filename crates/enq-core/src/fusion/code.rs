@@ -1,6 +1,6 @@
 //! The code of a fused step, and how it is launched.
 
-use super::FusedKernel;
+use super::{FusedKernel, LaunchTable};
 use crate::{DeviceInfo, LaunchDims, Result};
 
 /// Writes the code of fused steps. `enq-kernel` has the only one.
@@ -8,9 +8,14 @@ use crate::{DeviceInfo, LaunchDims, Result};
 /// # Safety
 /// - The code does what its members would do one after another, touches no other memory, takes the
 ///   header of every generated kernel, and treats it as the others do.
+/// - Merged code does what each of its units would do as a launch of its own.
 pub unsafe trait Fuser: Send + Sync {
     /// The code of `kernel` for `device`. It is called on a runtime thread.
     fn fuse(&self, kernel: &FusedKernel, device: &DeviceInfo) -> Result<FusedCode>;
+
+    /// The source of one launch that does the work of several launches of the kernel in `source`, which is
+    /// generated and uses no scratch. Its entry point has the same name, and takes the header and `table`.
+    fn merge(&self, source: &str, table: &LaunchTable) -> Result<String>;
 }
 
 /// A fused step as C++. Its parameters are the header, and one block of bytes.

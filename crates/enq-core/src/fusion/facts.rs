@@ -104,6 +104,38 @@ pub enum Parameter {
     Other(Vec<u32>),
 }
 
+impl Parameter {
+    /// The size of each of its raw parameters.
+    pub(crate) fn raw_sizes(&self) -> Vec<u32> {
+        match self {
+            Self::Position => Vec::new(),
+            Self::Scalar(element) => vec![8, element.bytes],
+            Self::Own(..) => vec![8, 24],
+            Self::Slice { .. } => vec![8, 8],
+            Self::Reduction { .. } => vec![8],
+            Self::Other(sizes) => sizes.clone(),
+        }
+    }
+}
+
+impl KernelFacts {
+    /// The size of each raw parameter that a launch passes after the header.
+    pub(crate) fn raw_sizes(&self) -> impl Iterator<Item = u32> {
+        let range = (self.shape != Shape::Unchecked).then_some(32);
+        range.into_iter().chain(self.parameters.iter().flat_map(Parameter::raw_sizes))
+    }
+
+    /// A fault is reported under the command's number, and a reduction's tickets include it. A graph
+    /// with no such kernel needs no patch to tell it the numbers of a new run.
+    pub(crate) fn needs_command_number(&self) -> bool {
+        self.can_fault || self.may_spin || self.reduces()
+    }
+
+    pub(crate) fn reduces(&self) -> bool {
+        self.parameters.iter().any(|own| matches!(own, Parameter::Reduction { .. }))
+    }
+}
+
 impl std::ops::Deref for KernelRef {
     type Target = KernelFacts;
 

@@ -8,9 +8,11 @@ mod facts;
 mod host;
 mod kernel;
 mod rewrites;
+mod table;
 
 pub use code::{FusedCode, Fuser, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use host::{HostKernel, Pieces};
 pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
 pub use rewrites::Rewrites;
+pub use table::LaunchTable;

@@ -10,7 +10,7 @@ use crate::timeline::{FAULT_RECORD_BYTES, FAULT_SLOTS, failure_rank};
 use crate::{Device, Result};
 
 /// The most branches of a graph, whose kernels may run side by side.
-const BRANCHES: usize = 8;
+pub(crate) const BRANCHES: usize = 8;
 const _: () = assert!(super::gather::MAX_RUN_LENGTH <= FAULT_SLOTS as u64);
 
 // The layout of `enq_stream_words`, in `enq-kernel`'s `prelude/base.h`.

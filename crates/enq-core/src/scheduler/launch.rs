@@ -66,6 +66,8 @@ pub(crate) struct LaunchFlags {
     pub(crate) loads_early: bool,
     /// Whether the next kernel does that, and so gains by an early start behind a grid of any size.
     pub(crate) next_loads_early: bool,
+    /// Whether it is no dependent launch, because it follows a node of another branch, or several nodes.
+    pub(crate) waits_fully: bool,
 }
 
 /// How a kernel learns the number of its command, under which it reports a fault.
@@ -90,8 +92,19 @@ const SMALL_GRID: u64 = 128;
 impl LaunchFlags {
     #[inline(always)]
     pub(crate) fn direct(issue: IssueContext<'_>) -> Self {
-        let number = CommandNumber::Own(issue.seq);
-        Self { number, may_trigger_next: false, loads_early: false, next_loads_early: false }
+        Self::numbered(CommandNumber::Own(issue.seq))
+    }
+
+    /// Those of a launch that knows nothing of its neighbours.
+    #[inline(always)]
+    pub(crate) fn numbered(number: CommandNumber) -> Self {
+        Self {
+            number,
+            may_trigger_next: false,
+            loads_early: false,
+            next_loads_early: false,
+            waits_fully: false,
+        }
     }
 
     /// Packs the flags for the kernel. Bits 63 and 62 are the variant of the number, bit 61 allows
@@ -236,7 +249,8 @@ impl IssueContext<'_> {
     ) -> Result<()> {
         let LaunchDesc { function, origin, dims, resident, .. } = launch.config();
         let mut mode = LaunchMode::default();
-        (mode.resident, mode.early) = (*resident, matches!(origin, KernelOrigin::Generated(_)));
+        mode.resident = *resident;
+        mode.early = matches!(origin, KernelOrigin::Generated(_)) && !flags.waits_fully;
         LaunchDesc::with_addresses(
             launch,
             memory,

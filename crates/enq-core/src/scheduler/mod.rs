@@ -34,7 +34,7 @@ pub(crate) use self::held::HeldCommand;
 use self::held::RunPosition;
 pub(crate) use self::host_launch::HostLaunch;
 pub(crate) use self::issue::IssueContext;
-pub(crate) use self::kernel_words::KernelMemory;
+pub(crate) use self::kernel_words::{BRANCHES, KernelMemory};
 pub(crate) use self::launch::{
     Addresses, CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,
 };

@@ -21,6 +21,8 @@ pub(crate) struct Stream {
     raw: RawStream,
     priority: Priority,
     pub(crate) states: States,
+    /// On a capture stream, the states of each branch after the first.
+    branch_states: Vec<States>,
     pub(crate) scratch: Scratch,
     /// It exists from the first generated kernel on.
     kernel_words: Option<KernelWords>,
@@ -84,6 +86,7 @@ impl Stream {
             raw,
             priority,
             states: States::new(for_capture),
+            branch_states: Vec::new(),
             scratch: Scratch(None),
             kernel_words: None,
             last_failed: 0,
@@ -91,6 +94,20 @@ impl Stream {
             run: Run::default(),
             owner,
         }
+    }
+
+    /// The states of the calls that are captured on `branch`. Branches run side by side, so they share none.
+    pub(crate) fn branch_states(&mut self, branch: u8) -> &mut States {
+        let Some(index) = usize::from(branch).checked_sub(1) else { return &mut self.states };
+        if self.branch_states.len() <= index {
+            self.branch_states.resize_with(index + 1, || States::new(true));
+        }
+        &mut self.branch_states[index]
+    }
+
+    /// The states of every branch.
+    pub(crate) fn all_states(&mut self) -> impl Iterator<Item = &mut States> {
+        std::iter::once(&mut self.states).chain(&mut self.branch_states)
     }
 
     pub(crate) fn is_adopted(&self) -> bool {
@@ -187,7 +204,8 @@ impl Scratch {
 /// Only a stream whose work has finished is dropped.
 impl Drop for Stream {
     fn drop(&mut self) {
-        self.states.destroy(&self.driver);
+        let driver = self.driver.clone();
+        self.all_states().for_each(|states| states.destroy(&driver));
         if let Some(owner) = self.owner.take() {
             return owner.release(&self.driver);
         }

@@ -8,6 +8,7 @@ mod faults;
 pub(crate) mod fused;
 mod large;
 mod matrix;
+mod merged;
 mod numeric;
 mod ops;
 mod param;
@@ -22,6 +23,7 @@ mod vector;
 use std::fmt::Write;
 
 pub(crate) use entry::{Entry, Form, RANGE_GROUP, entry_name};
+pub(crate) use merged::merge;
 pub use param::ParamForm;
 pub(crate) use range::LARGEST_DIRECT_PACK;
 pub(crate) use reduction::MOST_SLOTS;

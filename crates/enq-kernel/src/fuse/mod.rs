@@ -1,9 +1,9 @@
 //! The fuser: it gives the planner of batches the code and the grid of a fused step.
 
-use enq_core::fusion::{FusedCode, FusedKernel, Fuser};
+use enq_core::fusion::{FusedCode, FusedKernel, Fuser, LaunchTable};
 use enq_core::{Device, DeviceInfo, Error, Result, generated};
 
-use crate::emit::fused;
+use crate::emit::{self, fused};
 use crate::launch::FusedGrid;
 
 /// The one [`Fuser`].
@@ -15,7 +15,8 @@ pub fn install_fuser(device: &Device) {
     generated::set_fuser(device, &KernelFuser);
 }
 
-// SAFETY: the emitter runs each member as its own kernel would, in a form that `FusedGrid` covers.
+// SAFETY: the emitter runs each member as its own kernel would, in a form that `FusedGrid` covers. A merged
+// kernel calls the unchanged entry point of its units.
 unsafe impl Fuser for KernelFuser {
     fn fuse(&self, kernel: &FusedKernel, device: &DeviceInfo) -> Result<FusedCode> {
         let limits = device.launch_limits.ok_or_else(|| device.lacks("launching a kernel"))?;
@@ -32,5 +33,10 @@ unsafe impl Fuser for KernelFuser {
             leader: layout.leader as u16,
             grid: Box::new(move |range| grid.dims(range)),
         })
+    }
+
+    fn merge(&self, source: &str, table: &LaunchTable) -> Result<String> {
+        emit::merge(source, table)
+            .map_err(|problem| Error::compile(format!("in a merged kernel: {problem}")))
     }
 }

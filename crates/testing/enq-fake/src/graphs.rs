@@ -89,6 +89,10 @@ unsafe impl GraphApi for Context {
         8
     }
 
+    fn has_dependent_launch(&self) -> bool {
+        matches!(self.0.0.compiler, Some((_, crate::Dialect::Cuda)))
+    }
+
     fn most_parameter_bytes(&self) -> usize {
         4096
     }

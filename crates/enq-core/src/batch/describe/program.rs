@@ -72,6 +72,7 @@ impl Describer {
         self.program.commands.clear();
         self.program.accesses.clear();
         self.program.drops.clear();
+        self.program.functions.clear();
         self.regions.clear();
         self.counts.clear();
         self.ranges.clear();
@@ -139,6 +140,9 @@ impl Describer {
             size: SizeClass::of(count),
             is_narrow: threads <= units as usize * NARROW_THREADS_PER_UNIT,
         };
+        if domain.form as usize == self.program.functions.len() {
+            self.program.functions.push(function);
+        }
         match (&signature.kernel, class) {
             (Some(kernel), _) => Kind::Kernel(kernel.clone(), domain),
             (None, Class::Fill(_)) => Kind::Fill(domain),

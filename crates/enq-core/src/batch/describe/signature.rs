@@ -76,25 +76,23 @@ impl Signature {
         let mut signature = Self { has_opaque_borrows: false, ..Self::opaque() };
         let mut end = signature.add_raw(GRID_WORDS, &[8 * RANGE_WORDS as u32]);
         for (parameter, declared) in parameters.iter().enumerate() {
-            let (kind, element, writes, sizes): (_, _, _, &[u32]) = match declared {
+            let word = end;
+            end = signature.add_raw(word, &declared.raw_sizes());
+            let (kind, element, writes) = match declared {
                 Parameter::Position => continue,
-                Parameter::Scalar(element) => {
-                    (OperandKind::Scalar, element, false, &[8, element.bytes])
-                }
+                Parameter::Scalar(element) => (OperandKind::Scalar, element, false),
                 Parameter::Own(element, stores) => {
-                    (OperandKind::Own, element, *stores != Stores::Never, &[8, 24])
+                    (OperandKind::Own, element, *stores != Stores::Never)
                 }
-                Parameter::Slice { element, .. } => (OperandKind::Slice, element, false, &[8, 8]),
-                Parameter::Reduction { output, .. } => (OperandKind::Reduction, output, true, &[8]),
-                Parameter::Other(sizes) => {
+                Parameter::Slice { element, .. } => (OperandKind::Slice, element, false),
+                Parameter::Reduction { output, .. } => (OperandKind::Reduction, output, true),
+                Parameter::Other(_) => {
                     signature.has_opaque_borrows = true;
-                    end = signature.add_raw(end, sizes);
                     continue;
                 }
             };
             let (parameter, element_bytes) = (parameter.try_into().ok()?, element.bytes);
-            signature.operands.push(Operand { parameter, kind, word: end, element_bytes, writes });
-            end = signature.add_raw(end, sizes);
+            signature.operands.push(Operand { parameter, kind, word, element_bytes, writes });
         }
         (end == words).then_some(signature)
     }

@@ -15,6 +15,9 @@ pub(crate) struct Program {
     pub(crate) accesses: Vec<Access>,
     /// The buffers that were dropped during the run, and that no other stream still uses.
     pub(crate) drops: Vec<Dropped>,
+    /// The address of the loaded function of each [`Domain::form`], or 0. The planner does not look at
+    /// them, but a merged launch is compiled for one.
+    pub(crate) functions: Vec<usize>,
     pub(crate) target: Target,
 }
 

@@ -1,5 +1,6 @@
 // What only NVRTC has, as for a card of compute capability 9.0.
 #define __CUDA_ARCH__ 900
+#define __grid_constant__
 
 inline unsigned __shfl_sync(unsigned members, unsigned word, int lane) { return fake::shuffle(members, word, lane); }
 inline unsigned __ballot_sync(unsigned members, int holds) { return fake::ballot(members, holds); }
