@@ -66,7 +66,7 @@ pub use enq_backend::{
 };
 pub use event::{Completion, Event, UserEvent};
 pub use failure::set_unseen_error_handler;
-pub use fusion::Rewrites;
+pub use fusion::{NotFused, Rewrites};
 pub use memory::{Buffer, PinnedBuffer};
 pub use pool::PoolStats;
 pub use queue::{CommandGroup, Provider, Queue, QueueOptions, QueueStats};

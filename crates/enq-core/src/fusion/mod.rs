@@ -14,5 +14,5 @@ pub use code::{FusedCode, Fuser, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use host::{HostKernel, Pieces};
 pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
-pub use rewrites::Rewrites;
+pub use rewrites::{NotFused, Rewrites};
 pub use table::LaunchTable;

@@ -47,3 +47,61 @@ impl fmt::Display for Rewrites {
         )
     }
 }
+
+/// Why a command of a batch does not share a kernel with the one before it. It prints as advice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NotFused {
+    /// One of the two is a raw kernel, a resident launch, or a call that may have hidden state.
+    Barrier,
+    /// One of the two is a call of a library or of the driver.
+    Call,
+    /// One of the two is launched over work-groups.
+    WorkGroups,
+    /// They have different numbers of work-items.
+    DifferentRanges,
+    /// One writes own elements that the other sees through a shifted, reversed, strided or cast view.
+    OtherElements,
+    /// One writes what the other reads as a slice, and that cannot be recomputed, or not cheaply.
+    Slice,
+    /// One writes a scalar or a reduction's result that the other uses.
+    Scalar,
+    /// They share memory that one of them reaches through cells, atomics or a struct.
+    Cells,
+    /// Another command must run after the kernel of one and before that of the other.
+    CommandBetween,
+    /// One kernel would have too many parameters, registers or instructions.
+    TooLarge,
+    /// They could be fused, but neither reads what the other writes, and it would gain little.
+    NoGain,
+}
+
+impl fmt::Display for NotFused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Barrier => {
+                "one is a raw kernel, a resident launch or a call that is not `self_contained`, and nothing moves past it"
+            }
+            Self::Call => "one is a call of a library or of the driver, whose code enq cannot see",
+            Self::WorkGroups => {
+                "one is launched over work-groups. Only plain ranges fuse, and a `Reducer` sums over one"
+            }
+            Self::DifferentRanges => "their numbers of work-items differ. Launch both over one range",
+            Self::OtherElements => {
+                "one writes elements that another work-item has in the other. Pass both the same view"
+            }
+            Self::Slice => {
+                "one writes what the other reads as a slice. If a work-item reads only its own element, take `&T`"
+            }
+            Self::Scalar => {
+                "one writes a scalar or a reduction's result that every work-item of the other shares"
+            }
+            Self::Cells => {
+                "they share memory that one reaches through cells, atomics or a struct. Own elements would fuse"
+            }
+            Self::CommandBetween => "another command must run between them",
+            Self::TooLarge => "one kernel would have too many parameters, registers or instructions",
+            Self::NoGain => "neither reads what the other writes, so one kernel would gain little",
+        })
+    }
+}

@@ -1,45 +1,88 @@
 //! The planner: a pure function from commands, with their accesses, to steps and their dependences.
+//!
+//! [`plan`] lists its passes, and each has a file. `docs/architecture.md` says why they are sound.
 
+mod branches;
+mod dag;
+mod early;
+mod explain;
+mod fold;
+mod fuse;
+mod groups;
+mod limits;
+mod liveness;
+mod ops;
 pub(crate) mod program;
+mod recompute;
+mod spread;
 pub(crate) mod steps;
+#[cfg(test)]
+mod tests;
+mod units;
 
+use self::fuse::Among;
+use self::groups::Groups;
+use self::limits::Limits;
+use self::ops::Run;
 pub(crate) use self::program::Program;
-use self::program::{Command, Kind, Manner};
 pub(crate) use self::steps::{Plan, Step, Unit};
-use crate::fusion::{Argument, Body, FusedKernel, Member, Role, View};
+use crate::fusion::Rewrites;
 
-/// Plans a run.
+/// Plans a run. It takes at most quadratic time, and about linear time for most programs.
 pub(crate) fn plan(program: &Program) -> Plan {
-    let commands = (0..).zip(&program.commands).filter(|(_, own)| own.kind != Kind::Nothing);
-    let step = |(index, command)| {
-        let unit = match transfer(program, command) {
-            Some(kernel) => Unit::Fused(kernel, vec![index]),
-            None => Unit::Command(index),
-        };
-        Step { units: vec![unit], branch: 0, after: Vec::new(), loads_early: false }
+    let target = program.target;
+    let mut run = Run::new(program);
+    liveness::find_readers(&mut run);
+    let mut groups = match target.compiles {
+        true => group_for_compiler(&mut run),
+        false => group_for_host(&run),
     };
-    Plan { steps: commands.map(step).collect(), ..Plan::default() }
+    groups.label(&mut run);
+    liveness::find_readers(&mut run);
+
+    let mut rewrites = Rewrites::default();
+    let dead = run.ops.iter().filter(|op| op.is_dead).flat_map(|op| &op.uses);
+    rewrites.dropped_stores = dead.filter(|access| access.writes).count() as u64;
+    let launches = groups.in_order().map(|group| units::build(&run, target, group, &mut rewrites));
+    let mut nodes = spread::merge(&run, target, launches.collect());
+    let places = branches::assign(&run, &nodes, target.branches);
+    let mut loads_early = vec![false; nodes.len()];
+    if target.has_dependent_launch {
+        (loads_early, rewrites.early_loads) = early::mark(&run, &mut nodes, &places);
+    }
+    let boundaries = explain::boundaries(&run, &mut groups, &nodes);
+
+    let mut steps = Vec::with_capacity(nodes.len());
+    for ((node, place), loads_early) in nodes.into_iter().zip(places).zip(loads_early) {
+        rewrites.merged += node.launches.len() as u64 - 1;
+        rewrites.branched += u64::from(place.branch != 0);
+        let units = node.launches.into_iter().map(|launch| launch.unit).collect();
+        steps.push(Step { units, branch: place.branch, after: place.after, loads_early });
+    }
+    Plan { steps, rewrites, boundaries }
 }
 
-/// A fill or a copy as a kernel.
-fn transfer(program: &Program, command: &Command) -> Option<FusedKernel> {
-    let (body, domain) = match command.kind {
-        Kind::Fill(domain) if program.target.compiles => (Body::Fill, domain),
-        Kind::Copy(domain) if program.target.compiles => (Body::Copy, domain),
-        _ => return None,
-    };
-    let accesses = command.accesses.start as usize..command.accesses.end as usize;
-    let mut accesses = program.accesses[accesses].to_vec();
-    accesses.sort_by_key(|access| access.parameter);
-    let (mut arguments, mut views) = (vec![Argument::Passed; 2], Vec::new());
-    for access in accesses {
-        let Manner::Own { element_bytes, is_dense, is_aligned, .. } = access.manner else {
-            return None;
-        };
-        arguments[usize::from(access.parameter)] = Argument::Own(views.len() as u16);
-        let is_stored = access.writes;
-        views.push(View { element_bytes, is_dense, is_aligned, is_stored, loads_early: false });
+/// The passes that gain most come first, since each takes choices away from the later ones.
+fn group_for_compiler(run: &mut Run<'_>) -> Groups {
+    if recompute::choose(run) {
+        liveness::find_readers(run);
     }
-    let member = Member { body, role: Role::EachItem, axes: 1, same_range_as: 0, arguments };
-    Some(FusedKernel { members: vec![member], views, size: domain.size })
+    let mut groups = Groups::new(run);
+    fuse::with_producers(run, &mut groups, Among::Ranges, None);
+    fuse::cut_to_size(run, &mut groups);
+    fuse::with_other_readers(run, &mut groups, Among::Ranges);
+    fuse::with_siblings(run, &mut groups, Among::Ranges);
+    fold::single_tasks(run, &mut groups);
+    fuse::with_producers(run, &mut groups, Among::SingleTasks, Some(Limits::DEPENDENT));
+    fuse::with_siblings(run, &mut groups, Among::SingleTasks);
+    groups
+}
+
+/// On the host, a group's members take turns over pieces that fit the cache. That gains only if they
+/// share memory, and has no limits.
+fn group_for_host(run: &Run<'_>) -> Groups {
+    let mut groups = Groups::new(run);
+    fuse::with_producers(run, &mut groups, Among::Kernels, None);
+    fuse::with_other_readers(run, &mut groups, Among::Kernels);
+    groups
 }

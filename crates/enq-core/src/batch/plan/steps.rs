@@ -1,12 +1,14 @@
 //! A plan: what the device runs in place of a [`Program`](super::Program)'s commands.
 
-use crate::fusion::{FusedKernel, Rewrites};
+use crate::fusion::{FusedKernel, NotFused, Rewrites};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     /// Running them one after another is valid too. A command that is in no step has no effect.
     pub(crate) steps: Vec<Step>,
     pub(crate) rewrites: Rewrites,
+    /// Each command that is launched apart from the last one before it that has an effect, and why.
+    pub(crate) boundaries: Vec<(u32, NotFused)>,
 }
 
 #[derive(Clone, Debug)]
