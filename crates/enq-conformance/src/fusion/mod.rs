@@ -1,5 +1,7 @@
 //! The promises of the planner's rewrites, one function to a case.
 
+mod random;
+
 use enq_core::{Path, Queue, Result};
 use enq_kernel::Kernel;
 
@@ -13,10 +15,12 @@ const RUNS_TO_PLAN: usize = 3;
 
 #[rustfmt::skip]
 pub(crate) const CASES: &[&[Case]] = &[
+    random::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
     let mut kernels = Vec::new();
+    kernels.extend(random::kernels());
     kernels
 }
 
