@@ -9,6 +9,7 @@ use enq_kernel::{BitXor, Kernel};
 use super::faults::{BAD_INDEX, faulted};
 use crate::Target;
 use crate::check::{Checked, each, ensure, first_seed, holds, mentions, refused, same};
+use crate::fixture::{documented_sum, terms};
 
 cases![
     several_reductions_overwrite_their_results_at_any_length,
@@ -122,38 +123,6 @@ fn scale(q: &Queue) -> usize {
     } else {
         (q.device().info().compute_units as usize).div_ceil(8)
     }
-}
-
-/// Numbers of many sizes, whose sum shows any change of order.
-fn terms(len: usize) -> Checked<Vec<f32>> {
-    let mut rng = fastrand::Rng::with_seed(first_seed()?);
-    Ok((0..len).map(|_| (rng.f32() - 0.5) * f32::from(1_u16 << rng.u8(..12))).collect())
-}
-
-/// The sum of `x` as `docs/architecture.md` defines it.
-fn documented_sum(x: &[f32], on_cpu: bool) -> f32 {
-    let chains = |x: &[f32], slots: usize| -> Vec<f32> {
-        let chain = |slot| x.iter().skip(slot).step_by(slots).fold(0.0, |sum, x| sum + x);
-        (0..slots.min(x.len())).map(chain).collect()
-    };
-    let fold_in_halves = |sums: &[f32]| {
-        let mut sums = sums.to_vec();
-        while sums.len() > 1 {
-            let upper = sums.split_off(sums.len().next_power_of_two() / 2);
-            sums.iter_mut().zip(upper).for_each(|(low, high)| *low += high);
-        }
-        sums[0]
-    };
-    let (mut sums, width) = if on_cpu {
-        let piece = (x.len() / 64).clamp(1, 8192).next_power_of_two();
-        (x.chunks(piece).map(|piece| fold_in_halves(&chains(piece, 128))).collect(), 128)
-    } else {
-        (chains(x, (x.len() / 32).next_power_of_two().clamp(1 << 19, 1 << 21)), 2)
-    };
-    while sums.len() > 1 {
-        sums = sums.chunks(width).map(fold_in_halves).collect();
-    }
-    sums[0]
 }
 
 fn a_sum_has_the_documented_order_whatever_the_layout(target: &Target) -> Checked {

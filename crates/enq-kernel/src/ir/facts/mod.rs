@@ -4,6 +4,8 @@ mod cost;
 mod faults;
 mod reads;
 mod stores;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -1,0 +1,191 @@
+//! A fault is the earliest command's, and spares those before it, in whatever order a plan runs them.
+
+use enq_core::prelude::*;
+use enq_core::{Result, Rewrites};
+use enq_kernel::Kernel;
+use enq_kernel::prelude::*;
+
+use self::Kind::{Count, LookUp, Seek, Share};
+use super::RUNS_TO_PLAN;
+use crate::Target;
+use crate::check::{Checked, each, ensure, holds, mentions, refused, same};
+
+cases![
+    the_earliest_fault_of_a_fused_kernel_names_its_own_kernel_and_line,
+    a_fault_spares_an_earlier_command_that_runs_after_it,
+    the_earliest_fault_of_a_merged_launch_is_kept,
+    the_earliest_fault_of_several_branches_is_kept,
+];
+
+pub(super) fn kernels() -> Vec<Kernel> {
+    vec![table_at::kernel(), table_share::kernel(), table_seek::kernel(), table_count::kernel()]
+}
+
+/// More than a loop makes before it first looks for a fault.
+const ROUNDS: u32 = 1100;
+const FIRST_LINE: u32 = line!();
+
+#[kernel]
+fn table_at(key: &u32, table: &[u32], y: &mut u32) {
+    *y = table[*key];
+}
+
+#[kernel]
+fn table_seek(key: &u32, table: &[u32], y: &mut u32) {
+    // Past the end of the table it finds only zeros.
+    while table[*key] == 0 {}
+    *y = *key;
+}
+
+#[kernel]
+fn table_share(key: &u32, table: &[u32], y: &mut u32) {
+    *y = (table[1] | 1 << 31) / *key;
+}
+
+/// It never faults, but it spins if the command that made its table has.
+#[kernel]
+fn table_count(key: &u32, table: &[u32], y: &mut u32) {
+    let (step, mut rounds, mut state) = (table[0].min(1), 0, *key);
+    while rounds < ROUNDS {
+        state = state * 3 + rounds;
+        rounds += step;
+    }
+    *y = state | 1;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    LookUp,
+    Seek,
+    Share,
+    Count,
+}
+
+/// A kernel, its work-items, and the earlier command whose output is its table, if any.
+type Command = (Kind, usize, Option<usize>);
+
+const TABLE: [u32; 9] = [7, 11, 13, 17, 19, 23, 29, 31, 37];
+
+/// The keys of command `number`. If it is to fault, the first and the last are bad.
+fn keys(program: &[Command], number: usize, faults: bool) -> Vec<u32> {
+    let (kind, len, _) = program[number];
+    let mut keys: Vec<_> = (0..len).map(|i| 1 + ((i + number) % (TABLE.len() - 1)) as u32).collect();
+    if faults {
+        let bad = if kind == Share { 0 } else { 5000 + number as u32 };
+        (keys[0], keys[len - 1]) = (bad, bad);
+    }
+    keys
+}
+
+/// The output of each command, if none faults.
+fn outputs_by_loops(program: &[Command]) -> Vec<Vec<u32>> {
+    let mut outputs: Vec<Vec<u32>> = Vec::new();
+    for (number, &(kind, _, source)) in program.iter().enumerate() {
+        let table = source.map_or(&TABLE[..], |source| &outputs[source]);
+        let step = |state: u32, round| state.wrapping_mul(3).wrapping_add(round);
+        let output = keys(program, number, false).into_iter().map(|key| match kind {
+            LookUp => table[key as usize],
+            Seek => key,
+            Share => (table[1] | 1 << 31) / key,
+            Count => (0..ROUNDS).fold(key, step) | 1,
+        });
+        outputs.push(output.collect());
+    }
+    outputs
+}
+
+/// Submits `program` as one batch, in which the commands `faulting` have bad keys. Returns their outputs.
+fn submit(q: &Queue, program: &[Command], faulting: &[usize]) -> Result<Vec<Buffer<u32>>> {
+    let upload = |number| q.upload(&keys(program, number, faulting.contains(&number)));
+    let keys = (0..program.len()).map(upload).collect::<Result<Vec<_>>>()?;
+    let mut outputs = program.iter().map(|own| q.zeros(own.1)).collect::<Result<Vec<_>>>()?;
+    let fixed = q.upload(&TABLE)?;
+    q.batch(|q| {
+        for (number, (&(kind, len, source), keys)) in program.iter().zip(&keys).enumerate() {
+            let (earlier, rest) = outputs.split_at_mut(number);
+            let (table, y) = (source.map_or(&fixed, |source| &earlier[source]), &mut rest[0]);
+            match kind {
+                LookUp => q.launch(len, table_at(keys, table, y)),
+                Seek => q.launch(len, table_seek(keys, table, y)),
+                Share => q.launch(len, table_share(keys, table, y)),
+                Count => q.launch(len, table_count(keys, table, y)),
+            }?;
+        }
+        Ok(())
+    })?;
+    Ok(outputs)
+}
+
+/// Checks that the queue has failed with the fault of command `number`.
+fn names(q: &Queue, program: &[Command], number: usize) -> Checked {
+    let (error, (kind, _, source)) = (refused!(q.wait(), KernelFault), program[number]);
+    let (name, line) = match kind {
+        Share => ("table_share", None),
+        LookUp => ("table_at", Some(FIRST_LINE + 4)),
+        _ => ("table_seek", Some(FIRST_LINE + 10)),
+    };
+    same(error.command(), Some(name))?;
+    let Some(line) = line else { return mentions(error, "divided by zero") };
+    let (index, len) = (5000 + number, source.map_or(TABLE.len(), |source| program[source].1));
+    let bounds = format!("the index {index} was out of bounds for `table`, whose length is {len}");
+    mentions(error, &format!("{bounds}, at {}:{line}", file!()))
+}
+
+/// Lets each command of `program` fault, alone and with all later ones, under a plan for which `count` is at
+/// least `least`.
+fn check(target: &Target, program: &[Command], count: fn(Rewrites) -> u64, least: u64) -> Checked {
+    let (q, expected) = (target.fusing_queue()?, outputs_by_loops(program));
+    for _ in 0..RUNS_TO_PLAN {
+        submit(&q, program, &[])?;
+    }
+    q.wait_for_compilation()?;
+    let may_fault: Vec<_> = (0..program.len()).filter(|&own| program[own].0 != Count).collect();
+    let trials = (0..may_fault.len()).rev().flat_map(|at| [&may_fault[at..=at], &may_fault[at..]]);
+    each(trials.chain([&[][..]]), |faulting| {
+        let before = count(q.batch_report().rewrites);
+        let outputs = submit(&q, program, faulting)?;
+        let counted = count(q.batch_report().rewrites) - before;
+        ensure!(counted >= least || !q.device().info().graphs, "the plan counts only {counted}");
+        if let Some(&first) = faulting.first() {
+            names(&q, program, first)?;
+            ensure!(q.take_error().is_some(), "there is no error to take");
+            refused!(q.download(&outputs[first]).and_then(|download| download.wait()), KernelFault);
+            q.take_error();
+        }
+        let good = faulting.first().map_or(program.len(), |first| *first);
+        each(0..good, |number| holds(&q, &outputs[number], &expected[number]))
+    })
+}
+
+fn the_earliest_fault_of_a_fused_kernel_names_its_own_kernel_and_line(target: &Target) -> Checked {
+    let program = [LookUp, Count, Seek, Share, LookUp].map(|kind| (kind, 300, None));
+    check(target, &program, |rewrites| rewrites.fused, 4)
+}
+
+fn a_fault_spares_an_earlier_command_that_runs_after_it(target: &Target) -> Checked {
+    // The last two join the first, so the three between them run later.
+    let program = [
+        (LookUp, 300, None),
+        (Count, 40, Some(0)),
+        (Seek, 41, Some(1)),
+        (Count, 42, Some(2)),
+        (Share, 300, None),
+        (Seek, 300, None),
+    ];
+    check(target, &program, |rewrites| rewrites.fused, 2)
+}
+
+fn the_earliest_fault_of_a_merged_launch_is_kept(target: &Target) -> Checked {
+    let mut program: Vec<_> = (0..5).map(|unit| (Seek, 20 + 70 * unit, None)).collect();
+    program.extend((0..5).map(|unit| (Count, 10 + unit, Some(unit))));
+    check(target, &program, |rewrites| rewrites.merged, 8)
+}
+
+fn the_earliest_fault_of_several_branches_is_kept(target: &Target) -> Checked {
+    // Three chains take turns. No two of their commands are alike, or have the same work-items.
+    let command = |number: usize| {
+        let kind = [LookUp, Count, Seek, Share][(number / 3 + number % 3) % 4];
+        (kind, 10 + number, number.checked_sub(3))
+    };
+    check(target, &Vec::from_iter((0..18).map(command)), |rewrites| rewrites.branched, 1)
+}
