@@ -69,7 +69,8 @@ const TABLE: [u32; 9] = [7, 11, 13, 17, 19, 23, 29, 31, 37];
 /// The keys of command `number`. If it is to fault, the first and the last are bad.
 fn keys(program: &[Command], number: usize, faults: bool) -> Vec<u32> {
     let (kind, len, _) = program[number];
-    let mut keys: Vec<_> = (0..len).map(|i| 1 + ((i + number) % (TABLE.len() - 1)) as u32).collect();
+    let mut keys: Vec<_> =
+        (0..len).map(|i| 1 + ((i + number) % (TABLE.len() - 1)) as u32).collect();
     if faults {
         let bad = if kind == Share { 0 } else { 5000 + number as u32 };
         (keys[0], keys[len - 1]) = (bad, bad);

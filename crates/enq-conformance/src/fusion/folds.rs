@@ -207,7 +207,9 @@ fn highest_grade(x: &f32, grade: Reducer<u32, higher_grade>) {
     grade.combine(*x as u32);
 }
 
-fn a_fault_in_a_fused_reduction_names_its_kernel_and_the_next_run_works(target: &Target) -> Checked {
+fn a_fault_in_a_fused_reduction_names_its_kernel_and_the_next_run_works(
+    target: &Target,
+) -> Checked {
     let (q, len) = (target.fusing_queue()?, 700);
     let (mut on_y, mut dot, mut grade) = (q.zeros(len)?, q.zeros(1)?, q.zeros(1)?);
     // The last work-item's grade is 4, and the first's is 3 if `first` is 1.
@@ -217,8 +219,8 @@ fn a_fault_in_a_fused_reduction_names_its_kernel_and_the_next_run_works(target: 
         let on_x = q.upload(&x)?;
         when_folded(&q, 2, || {
             if q.wait().is_err() {
- q.take_error();
- }
+                q.take_error();
+            }
             q.batch(|q| {
                 q.launch(len, triple(&on_x, &mut on_y))?;
                 q.launch(len, inner_product::<f32>(&on_x, &on_y, &mut dot))?;

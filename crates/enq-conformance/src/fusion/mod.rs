@@ -1,5 +1,7 @@
 //! The promises of the planner's rewrites, one function to a case.
 
+mod faults;
+mod folds;
 mod random;
 
 use enq_core::{Path, Queue, Result};
@@ -15,12 +17,16 @@ const RUNS_TO_PLAN: usize = 3;
 
 #[rustfmt::skip]
 pub(crate) const CASES: &[&[Case]] = &[
+    faults::CASES,
+    folds::CASES,
     random::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
     let mut kernels = Vec::new();
     kernels.extend(random::kernels());
+    kernels.extend(faults::kernels());
+    kernels.extend(folds::kernels());
     kernels
 }
 
