@@ -71,7 +71,7 @@ pub use memory::{Buffer, PinnedBuffer};
 pub use pool::PoolStats;
 pub use queue::{CommandGroup, Provider, Queue, QueueOptions, QueueStats};
 pub use raw::{Element, Layout, MatrixShape};
-pub use scheduler::{BatchCause, BatchNote, BatchReport, HELD_COMMANDS, STAGED_BYTES};
+pub use scheduler::{BatchCause, BatchNote, BatchReport, BatchStep, HELD_COMMANDS, STAGED_BYTES};
 pub use view::{
     AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, AsViewMut, Matrix, MatrixMut, ScalarArg,
     Vector, VectorMut, View, ViewMut,

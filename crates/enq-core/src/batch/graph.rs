@@ -114,7 +114,13 @@ impl Graph {
             None => launch(),
             Some(tracer) => {
                 let (count, on) = (commands.len(), (stream.raw(), Path::Batch));
-                tracer.trace(on, (self.last_launch, count), &format!("graph of {count}"), launch)
+                let outline = self.captured.planned.as_ref().map(|planned| &*planned.outline);
+                let name = match outline.map(|outline| outline.steps.len()) {
+                    Some(1) => format!("graph of {count} in 1 step"),
+                    Some(steps) => format!("graph of {count} in {steps} steps"),
+                    None => format!("graph of {count}"),
+                };
+                tracer.trace(on, (self.last_launch, count), (&name, outline), launch)
             }
         };
         launched.map_err(|error| self.driver.note(error))?;

@@ -158,6 +158,8 @@ impl Issuer<'_> {
         if may_plan && scheduler.batch_options.fuses {
             let digest = segment.planned_digest();
             let found = plans.find(scheduler, &mut cache.policy, (digest, segment));
+            found
+                .inspect(|own| scheduler.batches.lock().plans.note(&own.planned.outline, commands));
             if let Some(found) = found.filter(|found| found.planned.changes_anything()) {
                 let digest = ArgBits::digest([digest, found.planned.digest]);
                 let replayed = found.planned.check_ready().and_then(|()| {

@@ -10,6 +10,7 @@ use super::plan::program::{Kind, Target};
 use super::plan::{Plan, Program, Step, Unit, plan};
 use super::policy::Policy;
 use crate::device::{Compilation, Recipe, UnitKernel};
+use crate::fusion::Outline;
 use crate::scheduler::{BRANCHES, Scheduler};
 use crate::scope::Scope;
 use crate::{BatchCause, Device, Error, Result};
@@ -38,6 +39,7 @@ struct Repeated {
 pub(super) struct Planned {
     pub(super) program: Program,
     pub(super) plan: Plan,
+    pub(super) outline: Arc<Outline>,
     /// Why there is no plan after all.
     failure: Option<Error>,
     /// Whether the plan differs from running the commands as they were submitted.
@@ -71,7 +73,9 @@ impl Plans {
     ) -> Option<Found<'_>> {
         let device = scheduler.device();
         if !self.structures.get(digest).is_some_and(|known| known.structure.matches(segment)) {
-            if !policy.has_repeated(digest, segment.entries(), scheduler.batch_options.is_eager) {
+            if !policy.has_repeated(digest, segment.entries(), scheduler.batch_options.is_eager)
+                && !scheduler.batches.lock().plans.is_pictured()
+            {
                 return None;
             }
             let structure = Structure::of(segment, device);
@@ -125,6 +129,7 @@ fn plan_of(
     let mut planned = Planned {
         program: program.clone(),
         plan: Plan::default(),
+        outline: Arc::default(),
         failure: None,
         changes_anything: false,
         digest,
@@ -134,6 +139,7 @@ fn plan_of(
     // A panic of the planner must not lose the commands, which can still run unfused.
     let outcome = Scope::Native.run(|| {
         planned.plan = plan(program);
+        planned.outline = Arc::new(planned.plan.outline(program.commands.len()));
         planned.changes_anything = changes_anything(program, &planned.plan);
         compilations = planned.request_kernels(scheduler.device())?;
         Ok(())

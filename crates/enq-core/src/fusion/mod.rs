@@ -7,6 +7,7 @@ mod code;
 mod facts;
 mod host;
 mod kernel;
+mod outline;
 mod rewrites;
 mod table;
 
@@ -14,5 +15,6 @@ pub use code::{FusedCode, Fuser, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use host::{HostKernel, Pieces};
 pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
+pub(crate) use outline::{Outcome, Outline, OutlinedStep};
 pub use rewrites::{NotFused, Rewrites};
 pub use table::LaunchTable;

@@ -42,12 +42,13 @@ impl Observers {
     }
 }
 
-/// Adds a queue's commands to a DOT graph for as long as this guard lives.
-struct DotGuard<'q>(&'q Observers, Arc<Mutex<DotGraph>>);
+/// Adds a queue's commands to a DOT graph, and has their plans kept, for as long as this guard lives.
+struct DotGuard<'q>(&'q Queue, Arc<Mutex<DotGraph>>);
 
 impl<'q> DotGuard<'q> {
-    fn new(observers: &'q Observers) -> Self {
-        let guard = Self(observers, Arc::default());
+    fn new(q: &'q Queue) -> Self {
+        let (guard, observers) = (Self(q, Arc::default()), &q.handle.observers);
+        q.batch_scheduler().batches.lock().plans.begin_picture();
         observers.dot_graphs.lock().push(guard.1.clone());
         observers.reasons.fetch_add(OBSERVER, Relaxed);
         guard
@@ -56,8 +57,10 @@ impl<'q> DotGuard<'q> {
 
 impl Drop for DotGuard<'_> {
     fn drop(&mut self) {
-        self.0.reasons.fetch_sub(OBSERVER, Relaxed);
-        self.0.dot_graphs.lock().retain(|graph| !Arc::ptr_eq(graph, &self.1));
+        let observers = &self.0.handle.observers;
+        observers.reasons.fetch_sub(OBSERVER, Relaxed);
+        observers.dot_graphs.lock().retain(|graph| !Arc::ptr_eq(graph, &self.1));
+        self.0.batch_scheduler().batches.lock().plans.end_picture();
     }
 }
 
@@ -66,6 +69,9 @@ impl Queue {
     ///
     /// Each command is a box, with arrows from the last commands that wrote what it uses or read
     /// what it writes. One that splits the batch is dashed, and says why.
+    ///
+    /// The batch is planned at once, even if it has not repeated. A frame surrounds the commands that
+    /// then share a launch, and a box says why it is not fused with the one before it.
     ///
     /// ```
     /// # use enq_core::prelude::*;
@@ -80,10 +86,15 @@ impl Queue {
         &self,
         commands: impl FnOnce(&Self) -> Result<(), BoxError>,
     ) -> Result<String> {
-        let guard = DotGuard::new(&self.handle.observers);
+        let guard = DotGuard::new(self);
         self.batch(commands)?;
-        let dot = guard.1.lock().to_string();
-        Ok(dot)
+        let scheduler = self.batch_scheduler();
+        let plans = scheduler.batches.lock().plans.pictured().to_vec();
+        let mut graph = guard.1.lock();
+        for (first, outline) in plans {
+            graph.add_plan(Id(scheduler.timeline().id(), first), outline);
+        }
+        Ok(graph.to_string())
     }
 
     /// Gives each scheduler of a new queue a tracer, if a trace or a profiler is active.

@@ -4,12 +4,15 @@ use std::fmt;
 use std::mem::discriminant;
 use std::sync::{Arc, Weak};
 
+use super::plan_log::{BatchStep, PlanLog};
 use crate::device::Compilation;
 use crate::label::Label;
 use crate::{Error, Rewrites};
 
 /// The most notes that are kept. The least recently counted one is evicted first.
 const MAX_NOTES: usize = 64;
+/// The most distinct steps that a report prints.
+const MAX_PRINTED_STEPS: usize = 32;
 
 /// What became of a queue's [batches](crate::Queue::batch) since it was made. It prints as a summary.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +38,9 @@ pub struct BatchReport {
     pub compilations: u64,
     /// What the plans changed, added up over the runs that were launched under one.
     pub rewrites: Rewrites,
+    /// The distinct steps of the last four plans that runs have had, whether or not their kernels were
+    /// ready: what was fused, and why the rest was not.
+    pub steps: Vec<BatchStep>,
     /// Why batches were split or not captured: up to 64 causes, the most recent last.
     pub notes: Vec<BatchNote>,
 }
@@ -97,8 +103,9 @@ pub enum BatchCause {
 /// The counts behind a [`BatchReport`], as a scheduler keeps them.
 #[derive(Default)]
 pub(crate) struct BatchStats {
-    /// Its `notes` stay empty.
+    /// Its `notes` and `steps` stay empty.
     pub(crate) counts: BatchReport,
+    pub(crate) plans: PlanLog,
     notes: Vec<(Label, BatchCause, u64)>,
     /// The compilations that its plans have asked for, and that may not have ended.
     compilations: Vec<Weak<Compilation>>,
@@ -137,7 +144,7 @@ impl BatchStats {
             count: *count,
         };
         let notes = self.notes.iter().map(note).collect();
-        BatchReport { notes, ..self.counts.clone() }
+        BatchReport { notes, steps: self.plans.steps(), ..self.counts.clone() }
     }
 }
 
@@ -151,7 +158,16 @@ impl fmt::Display for BatchReport {
             "{hits} hits, {captures} captures, {patches} patches, {splits} splits; \
              {replayed_commands} commands in graphs, {direct_commands} one by one"
         )?;
-        notes.iter().try_for_each(|note| write!(f, "\n{note}"))
+        notes.iter().try_for_each(|note| write!(f, "\n{note}"))?;
+        let Self { plans, compilations, rewrites, steps, .. } = self;
+        if *plans > 0 {
+            write!(f, "\n{plans} plans, {compilations} compilations; {rewrites}")?;
+        }
+        steps.iter().take(MAX_PRINTED_STEPS).try_for_each(|step| write!(f, "\n{step}"))?;
+        match steps.len().saturating_sub(MAX_PRINTED_STEPS) {
+            0 => Ok(()),
+            rest => write!(f, "\nand {rest} other steps"),
+        }
     }
 }
 

@@ -78,7 +78,7 @@ impl IssueContext<'_> {
             None => run(),
             Some(tracer) => {
                 let path = if scope == Scope::Native { Path::Native } else { Path::HostTask };
-                tracer.trace((self.stream, path), (self.seq, 1), self.label.title(), run)
+                tracer.trace((self.stream, path), (self.seq, 1), (self.label.title(), None), run)
             }
         };
         outcome.map_err(|error| error.in_command(self.label))

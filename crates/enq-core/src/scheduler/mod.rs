@@ -12,6 +12,7 @@ mod issue;
 mod kernel_scratch;
 mod kernel_words;
 mod launch;
+mod plan_log;
 mod pressure;
 mod run;
 mod states;
@@ -38,6 +39,7 @@ pub(crate) use self::kernel_words::{BRANCHES, KernelMemory};
 pub(crate) use self::launch::{
     Addresses, CommandNumber, KernelLaunch, KernelOrigin, Launch, LaunchDesc, LaunchFlags,
 };
+pub use self::plan_log::BatchStep;
 use self::pressure::Staged;
 pub use self::pressure::{HELD_COMMANDS, STAGED_BYTES};
 use self::run::BorrowLog;

@@ -262,6 +262,12 @@ impl Display for Track {
 impl Display for Submission {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (id, label, time) = (self.id, Text(&self.label), Time(self.time));
-        write!(f, r#""id":"{id}","command":{label},"submitted":{time}"#)
+        write!(f, r#""id":"{id}","command":{label},"submitted":{time}"#)?;
+        let Some(outcome) = &self.outcome else { return Ok(()) };
+        write!(f, r#","plan":{}"#, Text(outcome))?;
+        outcome
+            .not_fused
+            .iter()
+            .try_for_each(|(_, cause)| write!(f, r#","not fused":{}"#, Text(cause)))
     }
 }

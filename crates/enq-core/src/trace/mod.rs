@@ -18,6 +18,7 @@ use self::events::Track;
 pub(crate) use self::recorder::finish;
 use self::recorder::{Recorder, Span};
 use crate::driver::Driver;
+use crate::fusion::{Outcome, Outline};
 use crate::label::Label;
 use crate::memory::ResourceAccess;
 use crate::sync::Mutex;
@@ -53,6 +54,8 @@ struct Submission {
     label: Label,
     time: Duration,
     sources: Vec<Id>,
+    /// What a plan made of it.
+    outcome: Option<Outcome>,
 }
 
 impl Tracer {
@@ -81,19 +84,21 @@ impl Tracer {
     pub(crate) fn submitted(&self, seq: u64, label: &Label, sources: Vec<Id>) {
         let Some((recorder, track)) = &self.recording else { return };
         let id = Id(self.timeline, seq);
-        let submission = Submission { id, label: label.clone(), time: recorder.now(), sources };
+        let submission =
+            Submission { id, label: label.clone(), time: recorder.now(), sources, outcome: None };
         recorder.file().submission(track, &submission);
         self.waiting.lock().push_back(submission);
         recorder.wake();
     }
 
-    /// Runs `issue`, which puts the `count` commands that end with `last` on `stream`.
+    /// Runs `issue`, which puts the `count` commands that end with `last` on `stream`, under the
+    /// plan of `outline` if there is one.
     #[cold]
     pub(crate) fn trace(
         &self,
         (stream, path): (RawStream, Path),
         (last, count): (u64, usize),
-        name: &str,
+        (name, outline): (&str, Option<&Outline>),
         issue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let profiler = self.driver.backend().profiler();
@@ -122,8 +127,14 @@ impl Tracer {
         if outcome.is_ok() || path != Path::Batch {
             let mut waiting = self.waiting.lock();
             let due = waiting.partition_point(|submission| submission.id.1 <= last);
-            let commands = waiting.drain(..due).skip(due.saturating_sub(count)).collect();
+            let mut commands: Vec<_> =
+                waiting.drain(..due).skip(due.saturating_sub(count)).collect();
             drop(waiting);
+            let outcomes = outline.iter().flat_map(|outline| &outline.commands);
+            commands
+                .iter_mut()
+                .zip(outcomes)
+                .for_each(|(own, outcome)| own.outcome = Some(outcome.clone()));
             if let Some(stamps) = stamps {
                 let (track, name) = (*track, name.into());
                 recorder.add(Span { track, name, path, commands, host }, stamps);

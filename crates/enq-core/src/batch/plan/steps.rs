@@ -1,6 +1,6 @@
 //! A plan: what the device runs in place of a [`Program`](super::Program)'s commands.
 
-use crate::fusion::{FusedKernel, NotFused, Rewrites};
+use crate::fusion::{FusedKernel, NotFused, Outline, OutlinedStep, Rewrites, Role};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
@@ -30,4 +30,24 @@ pub(crate) enum Unit {
     Command(u32),
     /// A fused kernel, and the index of each member's command.
     Fused(FusedKernel, Vec<u32>),
+}
+
+impl Plan {
+    /// What reports show of it, if its program has so many commands.
+    pub(crate) fn outline(&self, commands: usize) -> Outline {
+        let members = |unit: &Unit| match unit {
+            Unit::Command(command) => vec![(*command, Role::EachItem)],
+            Unit::Fused(kernel, commands) => commands
+                .iter()
+                .zip(&kernel.members)
+                .map(|(&own, member)| (own, member.role))
+                .collect(),
+        };
+        let steps = self.steps.iter().map(|Step { units, branch, .. }| OutlinedStep {
+            members: units.iter().flat_map(members).collect(),
+            launches: units.len(),
+            branch: *branch,
+        });
+        Outline::new(commands, steps.collect(), &self.boundaries)
+    }
 }
