@@ -1,9 +1,9 @@
 //! The suite's kernels as NVRTC sees them, which needs no GPU.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 
-use enq_conformance::kernel_sources;
+use enq_conformance::{fused_sources, kernel_sources};
 use enq_core::ErrorKind;
 use enq_cuda::compiler::compile;
 use enq_fake::stand_in::{cuda_12_folders, is_rerun, rerun};
@@ -16,6 +16,23 @@ const WAIT: &str = "griddepcontrol.wait;";
 fn a_sample_of_the_kernels_compiles_and_waits_before_it_touches_memory() {
     let sources = kernel_sources().unwrap();
     check("a_sample_of_the_kernels_compiles_and_waits_before_it_touches_memory", &sources[..8]);
+}
+
+#[test]
+fn fused_steps_compile_and_wait_before_they_touch_memory() {
+    check("fused_steps_compile_and_wait_before_they_touch_memory", &fused_sources().unwrap());
+}
+
+/// The stencil has five reads, at four indices. Each needs two elements and a device scalar.
+#[test]
+fn recomputations_at_one_index_share_their_loads() {
+    let sources = fused_sources().unwrap();
+    let (_, stencil) = sources.iter().find(|(name, _)| *name == "stencil").unwrap();
+    if let Some(ptx) = ptx_unless_missing("recomputations_at_one_index_share_their_loads", stencil)
+    {
+        let loads = entry_of(&ptx).matches("ld.global.f64").count();
+        assert!((2 * 4 + 1..=3 * 4).contains(&loads), "it has {loads} loads");
+    }
 }
 
 #[test]
@@ -55,11 +72,20 @@ fn with_cuda_12(is_wanted: fn(&str) -> bool) {
     assert!(failures.is_empty(), "{failures}");
 }
 
+/// The PTX of `source`. Without NVRTC, it says that `test` is skipped.
+fn ptx_unless_missing(test: &str, source: &CStr) -> Option<String> {
+    match compile(source, &[], FUTURE) {
+        Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
+            println!("skipped: {test}: no package: {error}");
+            None
+        }
+        ptx => Some(String::from_utf8_lossy(&ptx.unwrap()).into()),
+    }
+}
+
 fn check(test: &str, sources: &[(&str, CString)]) {
-    if let Err(error) = compile(c"", &[], FUTURE)
-        && matches!(error.kind(), ErrorKind::LibraryNotFound { .. })
-    {
-        return println!("skipped: {test}: no package: {error}");
+    if ptx_unless_missing(test, c"").is_none() {
+        return;
     }
     let mut failures = String::new();
     for (name, source) in sources {

@@ -92,17 +92,31 @@ fn a_sample_of_the_generated_kernels_compiles() {
     with_rocm(|| compile_kernels(6));
 }
 
+/// Each for one generation, since hipRTC takes seconds.
+#[test]
+fn fused_steps_compile() {
+    with_rocm(|| {
+        let sources = enq_conformance::fused_sources().unwrap();
+        for ((name, source), target) in sources.iter().zip(GENERATIONS.into_iter().cycle()) {
+            compile(source, &[], target)
+                .unwrap_or_else(|error| panic!("{name}, {target}: {error}"));
+        }
+    });
+}
+
 #[test]
 #[ignore = "it takes minutes; `cargo xtask test --full` runs it"]
 fn every_generated_kernel_compiles() {
     with_rocm(|| compile_kernels(usize::MAX));
 }
 
-/// For two generations with wavefronts of 64, and one with wavefronts of 32.
+/// Two with wavefronts of 64, and one with wavefronts of 32.
+const GENERATIONS: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
+
 fn compile_kernels(most: usize) {
     let mut failures = String::new();
     for (name, source) in enq_conformance::kernel_sources().unwrap().into_iter().take(most) {
-        let failure = ["gfx90a", "gfx942", "gfx1100"].into_iter().find_map(|target| {
+        let failure = GENERATIONS.into_iter().find_map(|target| {
             compile(&source, &[], target).err().map(|error| format!("\n{name}, {target}: {error}"))
         });
         failures.extend(failure);

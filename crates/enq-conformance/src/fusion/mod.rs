@@ -3,10 +3,12 @@
 mod faults;
 mod folds;
 mod random;
+mod code;
 
 use enq_core::{Path, Queue, Result};
 use enq_kernel::Kernel;
 
+pub use self::code::samples::fused_sources;
 use crate::area::run_with_kernels as run;
 use crate::{Case, Target};
 
@@ -20,6 +22,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     faults::CASES,
     folds::CASES,
     random::CASES,
+    code::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
@@ -27,6 +30,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     kernels.extend(random::kernels());
     kernels.extend(faults::kernels());
     kernels.extend(folds::kernels());
+    kernels.extend(code::kernels());
     kernels
 }
 
