@@ -1,9 +1,11 @@
 //! The promises of the planner's rewrites, one function to a case.
 
+mod branches;
+mod code;
 mod faults;
 mod folds;
+mod merged;
 mod random;
-mod code;
 
 use enq_core::{Path, Queue, Result};
 use enq_kernel::Kernel;
@@ -23,6 +25,8 @@ pub(crate) const CASES: &[&[Case]] = &[
     folds::CASES,
     random::CASES,
     code::CASES,
+    merged::CASES,
+    branches::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
@@ -31,6 +35,8 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     kernels.extend(faults::kernels());
     kernels.extend(folds::kernels());
     kernels.extend(code::kernels());
+    kernels.extend(merged::kernels());
+    kernels.extend(branches::kernels());
     kernels
 }
 
