@@ -1,6 +1,7 @@
 //! Batches that the planner rewrites, against hand-captured graphs of the same programs as written.
 
 mod chain;
+mod independent;
 mod shallow_water;
 
 use super::Row;
@@ -13,5 +14,6 @@ const GRAPH: &str = "a graph with dependent launch";
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = chain::rows();
     rows.extend(shallow_water::rows());
+    rows.extend(independent::rows());
     rows
 }
