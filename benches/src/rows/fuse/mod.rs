@@ -3,6 +3,7 @@
 mod chain;
 mod independent;
 mod shallow_water;
+mod sparse_cg;
 
 use super::Row;
 
@@ -15,5 +16,6 @@ pub(super) fn rows() -> Vec<Row> {
     let mut rows = chain::rows();
     rows.extend(shallow_water::rows());
     rows.extend(independent::rows());
+    rows.extend(sparse_cg::rows());
     rows
 }

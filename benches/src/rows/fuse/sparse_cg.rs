@@ -16,7 +16,8 @@ const SOLVES: u32 = 4;
 
 pub(super) fn rows() -> Vec<Row> {
     let row = |name, side| {
-        let (unit, baseline) = (micros_each("us/iteration", ITERATIONS), "three kernels, fused by hand, in a graph");
+        let (unit, baseline) =
+            (micros_each("us/iteration", ITERATIONS), "three kernels, fused by hand, in a graph");
         Row::cuda(name, unit, baseline, move |bench| contest(bench, side))
     };
     vec![row("fuse/sparse-cg-small", 100), row("fuse/sparse-cg-large", 1000)]
@@ -35,7 +36,13 @@ impl System {
         let (n, mut starts, mut columns, mut values) = (side * side, vec![0], vec![], vec![]);
         for row in 0..n {
             let (left, right) = (row % side > 0, (row + 1) % side > 0);
-            let around = [row.checked_sub(side), left.then(|| row - 1), Some(row), right.then_some(row + 1), Some(row + side)];
+            let around = [
+                row.checked_sub(side),
+                left.then(|| row - 1),
+                Some(row),
+                right.then_some(row + 1),
+                Some(row + side),
+            ];
             for column in around.into_iter().flatten().filter(|&column| column < n) {
                 columns.push(column as u32);
                 values.push(if column == row { 4.0 } else { -1.0 });
@@ -66,7 +73,9 @@ fn contest(bench: &Bench, side: usize) -> Result<Contest> {
     let (system, unsolved) = (System::poisson(side), vec![f64::NAN; side * side].into());
     let enq = batches(&bench.queue()?, &system, &unsolved)?;
     let (raw, want) = (by_hand(&bench.stream()?, &system, &unsolved)?, system.iterate_on_host());
-    Ok(Contest::new(SOLVES, enq, raw, move |got: &Output<f64>| check::close(&got.array, &want, 1e-8)))
+    Ok(Contest::new(SOLVES, enq, raw, move |got: &Output<f64>| {
+        check::close(&got.array, &want, 1e-8)
+    }))
 }
 
 #[kernel]
@@ -99,7 +108,11 @@ fn multiply_and_add(factor: f64, x: &f64, y: &mut f64) {
 }
 
 /// Eight commands an iteration, as a textbook has them.
-fn batches(q: &Queue, system: &System, unsolved: &Rc<[f64]>) -> Result<impl Contender<Output = Output<f64>> + use<>> {
+fn batches(
+    q: &Queue,
+    system: &System,
+    unsolved: &Rc<[f64]>,
+) -> Result<impl Contender<Output = Output<f64>> + use<>> {
     let (starts, columns) = (q.upload(&system.starts)?, q.upload(&system.columns)?);
     let (values, b, n) = (q.upload(&system.values)?, q.upload(&system.b)?, system.b.len());
     let (mut r, mut p, mut product) = (q.zeros(n)?, q.zeros(n)?, q.zeros(n)?);
@@ -127,7 +140,11 @@ fn batches(q: &Queue, system: &System, unsolved: &Rc<[f64]>) -> Result<impl Cont
     })
 }
 
-fn by_hand(stream: &Stream, system: &System, unsolved: &Rc<[f64]>) -> Result<impl Contender<Output = Output<f64>> + use<>> {
+fn by_hand(
+    stream: &Stream,
+    system: &System,
+    unsolved: &Rc<[f64]>,
+) -> Result<impl Contender<Output = Output<f64>> + use<>> {
     /// Two for each multiprocessor of an H100.
     const MOST_BLOCKS: usize = 264;
     let source = [super::SOURCE, include_str!("sparse_cg.cu")].concat();
@@ -135,22 +152,34 @@ fn by_hand(stream: &Stream, system: &System, unsolved: &Rc<[f64]>) -> Result<imp
     let (begin, multiply) = (kernel("cg_begin")?, kernel("cg_product")?);
     let (residual, direction) = (kernel("cg_residual")?, kernel("cg_direction")?);
     let (starts, columns) = (stream.upload(&system.starts)?, stream.upload(&system.columns)?);
-    let (values, b, len) = (stream.upload(&system.values)?, stream.upload(&system.b)?, system.b.len());
-    let (vectors, sums) = (stream.allocate::<f64>(3 * len)?, stream.allocate::<f64>(3 * MOST_BLOCKS)?);
+    let (values, b, len) =
+        (stream.upload(&system.values)?, stream.upload(&system.b)?, system.b.len());
+    let (vectors, sums) =
+        (stream.allocate::<f64>(3 * len)?, stream.allocate::<f64>(3 * MOST_BLOCKS)?);
     let (n, mut graph) = (len as u32, Replay::Uncaptured);
     let threads = if n > 50_000 { 1024 } else { 256 };
     let blocks = n.div_ceil(threads).min(MOST_BLOCKS as u32);
     on_array(stream, unsolved, move |stream, x| {
-        let (starts, columns, values, b, x) = (starts.ptr(), columns.ptr(), values.ptr(), b.ptr(), x.ptr());
+        let (starts, columns, values, b, x) =
+            (starts.ptr(), columns.ptr(), values.ptr(), b.ptr(), x.ptr());
         let [r, p, product] = [0, 1, 2].map(|part| vectors.ptr().wrapping_add(part * len));
-        let [even, odd, curvature] = [0, 1, 2].map(|part| sums.ptr().wrapping_add(part * MOST_BLOCKS));
+        let [even, odd, curvature] =
+            [0, 1, 2].map(|part| sums.ptr().wrapping_add(part * MOST_BLOCKS));
         // SAFETY: these are the kernels' parameters. Each vector has `n` elements, and each sum one for a block.
         graph.run(stream, || unsafe {
             begin.launch(blocks, threads, params![b, x, r, p, even, n])?;
             (0..ITERATIONS).try_for_each(|iteration| {
                 let (squares, next) = if iteration % 2 == 0 { (even, odd) } else { (odd, even) };
-                multiply.launch(blocks, threads, params![starts, columns, values, p, product, curvature, n])?;
-                residual.launch(blocks, threads, params![squares, curvature, product, r, next, n])?;
+                multiply.launch(
+                    blocks,
+                    threads,
+                    params![starts, columns, values, p, product, curvature, n],
+                )?;
+                residual.launch(
+                    blocks,
+                    threads,
+                    params![squares, curvature, product, r, next, n],
+                )?;
                 direction.launch(blocks, threads, params![squares, curvature, next, r, x, p, n])
             })
         })

@@ -17,8 +17,11 @@ impl FusedEmitter<'_> {
         // A small step has no more work-items than a reduction has slots, so a thread has one of each.
         let form =
             if is_small && entry.form == Form::Reduce(1) { Form::Dense(1) } else { entry.form };
+        let is_marked = is_small && !totals.0.is_empty() && totals.fit_marks();
+        // To fit more work-groups than such a step has, ptxas would spill what it loads ahead, and so wait for it.
+        let groups = if is_marked { ", 1" } else { "" };
         self.out.line(format!(
-            "extern \"C\" __global__ void __launch_bounds__({RANGE_GROUP}) {}(enq_launch launch, enq_inputs in) {{",
+            "extern \"C\" __global__ void __launch_bounds__({RANGE_GROUP}{groups}) {}(enq_launch launch, enq_inputs in) {{",
             entry_name(entry.name)
         ));
         self.out.line("enq_step step = {launch, in};");
@@ -63,7 +66,6 @@ impl FusedEmitter<'_> {
             }
         } else {
             self.out.declare_totals(totals, form);
-            let is_marked = is_small && totals.fit_marks();
             if is_marked {
                 // It arrives while the members run.
                 self.out.line("u8* const scratch = (u8*)launch.branch->scratch;");
