@@ -22,6 +22,10 @@ pub trait Scalar:
     /// The type of its magnitude.
     type Real: Scalar<Real = Self::Real> + PartialOrd;
 
+    #[cfg(feature = "gpu")]
+    #[doc(hidden)]
+    type Kernels: crate::kernels::level1::Level1<Self, Self::Real>;
+
     /// 0.
     const ZERO: Self;
     /// 1.
@@ -89,6 +93,8 @@ macro_rules! scalars {
     ($($ty:ty, $real:ty, $zero:expr, $one:expr;)*) => {$(
         impl Scalar for $ty {
             type Real = $real;
+            #[cfg(feature = "gpu")]
+            type Kernels = crate::kernels::level1::Kernels;
 
             const ZERO: Self = $zero;
             const ONE: Self = $one;

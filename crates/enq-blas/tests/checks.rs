@@ -19,8 +19,26 @@ const OWN_KERNELS: [&str; 13] = [
     "blas/wide-dots-",
 ];
 
+/// More of them, which compile many small kernels.
+const LEVEL_1: [&str; 13] = [
+    "blas/a-host-scalar-",
+    "blas/a-reversed-vector-",
+    "blas/a-term-whose-factor-",
+    "blas/asum-",
+    "blas/dot-",
+    "blas/norms-keep-",
+    "blas/nrm2-is-right-",
+    "blas/only-the-vendors-",
+    "blas/results-feed-",
+    "blas/rot-",
+    "blas/rotm-",
+    "blas/scal-",
+    "blas/swap-",
+];
+
 fn main() -> std::process::ExitCode {
     let mut cases = enq_blas::checks::cases();
     let on_the_host = on_the_host(cases.clone());
-    enq_runner::main([on_the_host, on_fake_gpus(take(&mut cases, &OWN_KERNELS), Sample::All)])
+    let level_1 = on_fake_gpus(take(&mut cases, &LEVEL_1), Sample::OneIn(3));
+    enq_runner::main([on_the_host, level_1, on_fake_gpus(take(&mut cases, &OWN_KERNELS), Sample::All)])
 }

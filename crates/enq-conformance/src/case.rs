@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
-use enq_core::{BoxError, Device, Path, Queue, QueueOptions};
+use enq_core::{BoxError, Device, Path, Provider, Queue, QueueOptions};
 
 use crate::fixture::Kernels;
 
@@ -30,6 +30,7 @@ pub enum Outcome {
 pub struct Target {
     device: Device,
     path: Path,
+    provider: Provider,
     /// Keeps the suite's kernels loaded between cases. `None` if they cannot be loaded, in which
     /// case a case that needs them says why.
     kernels: OnceLock<Option<Arc<Kernels>>>,
@@ -76,7 +77,13 @@ impl Case {
 impl Target {
     /// A target on `device`. Operators, and the suite's own vendor-like calls, take `path`.
     pub fn new(device: &Device, path: Path) -> Self {
-        Self { device: device.clone(), path, kernels: OnceLock::new() }
+        Self { device: device.clone(), path, provider: Provider::Enq, kernels: OnceLock::new() }
+    }
+
+    /// The same target, whose queues run operators on `provider`.
+    #[must_use]
+    pub fn with_provider(&self, provider: Provider) -> Self {
+        Self { provider, ..self.clone() }
     }
 
     /// Loads the suite's kernels. Do this before any work, because loading may wait for the whole
@@ -111,7 +118,12 @@ impl Target {
 
     /// A new queue.
     pub fn queue(&self) -> enq_core::Result<Queue> {
-        Queue::with_options(&self.device, self.options())
+        self.queue_with_options(self.options())
+    }
+
+    /// A new queue with these options in the place of its own.
+    pub fn queue_with_options(&self, options: QueueOptions) -> enq_core::Result<Queue> {
+        Ok(Queue::with_options(&self.device, options)?.with_provider(self.provider))
     }
 
     /// A new queue for each way in which the device can run commands, with that way's name. All
@@ -127,7 +139,7 @@ impl Target {
             ways.insert(0, ("native", on(Path::Native)));
             ways.push(("batch", on(Path::Batch).eager_capture(true)));
         }
-        let open = |(name, options)| Ok((name, Queue::with_options(&self.device, options)?));
+        let open = |(name, options)| Ok((name, self.queue_with_options(options)?));
         ways.into_iter().map(open).collect()
     }
 }

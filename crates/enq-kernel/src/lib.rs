@@ -134,6 +134,27 @@ pub use enq_macros::kernel;
 /// Values are combined in no particular order, though always in the same one, so the function should be
 /// associative and commutative. `identity` is a constant that leaves any value unchanged. The type is
 /// any that a buffer can hold, of up to 1,024 bytes, and may be generic.
+///
+/// If the result needs a last step, mark that step instead, and name the device function that combines
+/// two values as `merge`. The `Reducer` then has the type of the result.
+///
+/// ```
+/// # use enq_kernel::prelude::*;
+/// #[device_fn]
+/// fn add(a: f64, b: f64) -> f64 {
+///     a + b
+/// }
+///
+/// #[reduction(identity = 0.0, merge = add)]
+/// fn root_of_sum(sum: f64) -> f32 {
+///     sum.sqrt() as f32
+/// }
+///
+/// #[kernel]
+/// fn norm(x: &f32, result: Reducer<f32, root_of_sum>) {
+///     result.combine(*x as f64 * *x as f64);
+/// }
+/// ```
 pub use enq_macros::reduction;
 #[cfg(feature = "f16")]
 pub use half::{bf16, f16};

@@ -14,6 +14,7 @@ mod level3;
 mod mixed;
 mod ordering;
 mod outputs;
+mod providers;
 mod refusals;
 mod replay;
 #[doc(hidden)]
@@ -41,7 +42,7 @@ use crate::{Diag, Op, Side, Uplo};
 pub fn cases() -> Vec<Case> {
     let routines = [level1::CASES, level2::CASES, level3::CASES, extensions::CASES, mixed::CASES];
     let limits = [edges::CASES, extremes::CASES, sums::CASES, sizes::CASES, refusals::CASES];
-    let on_a_queue = [ordering::CASES, replay::CASES, chain::CASES, &[outputs::CASE]];
+    let on_a_queue = [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
     [routines.concat(), limits.concat(), on_a_queue.concat()].concat()
 }
 

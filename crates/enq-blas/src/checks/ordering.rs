@@ -4,8 +4,8 @@ use std::thread;
 
 use enq_conformance::operators::{Checked, ensure, holds_each, scale_and_shift, sized};
 use enq_conformance::{Case, Gate, Target};
-use enq_core::Path;
 use enq_core::prelude::*;
+use enq_core::{Path, Provider};
 
 use super::rig::list;
 use crate as blas;
@@ -17,6 +17,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
     the_next_kernel_reads_an_index_from_zero_with_no_wait, threads_get_the_bits_of_one_thread);
 
 fn a_kernel_sees_all_of_the_product_before_it_on_every_kind_of_queue(target: &Target) -> Checked {
+    let target = &target.with_provider(Provider::Vendor);
     let (n, rounds) = sized(target, (48, 10), (2048, 40));
     for (way, q) in target.queue_on_each_path()? {
         let (ones, mut c) = (q.filled(n * n, 1.0)?, q.zeros(n * n)?);
@@ -31,6 +32,7 @@ fn a_kernel_sees_all_of_the_product_before_it_on_every_kind_of_queue(target: &Ta
 }
 
 fn nothing_waits_for_the_host_task_that_writes_its_input(target: &Target) -> Checked {
+    let target = &target.with_provider(Provider::Vendor);
     let (q, other) = (target.queue()?, target.queue()?);
     for user in [&q, &other] {
         let (mut x, mut dot) = (q.zeros::<f32>(32)?, q.zeros(1)?);
@@ -75,6 +77,7 @@ fn threads_get_the_bits_of_one_thread(target: &Target) -> Checked {
     const THREADS: usize = 8;
     const ORDER: usize = 256;
     const LEN: usize = 1_000_000;
+    let target = &target.with_provider(Provider::Vendor);
     let rounds = sized(target, 5, 200);
     let mut rng = fastrand::Rng::with_seed(2);
     let noise: Vec<f32> = (0..LEN + THREADS).map(|_| rng.f32() - 0.5).collect();
@@ -95,7 +98,7 @@ fn threads_get_the_bits_of_one_thread(target: &Target) -> Checked {
         (0..THREADS).map(|thread| work(&shared, thread)).collect::<enq_core::Result<Vec<_>>>()?;
     let path = if target.path() == Path::Batch { Path::Native } else { target.path() };
     let options = target.options().path(path).out_of_order(true);
-    let out_of_order = Queue::with_options(target.device(), options)?;
+    let out_of_order = target.queue_with_options(options)?;
     for (way, shared) in [
         ("a queue each", None),
         ("one queue", Some(&shared)),

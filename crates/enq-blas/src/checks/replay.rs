@@ -4,9 +4,9 @@ use std::thread;
 
 use enq_conformance::operators::{Checked, ensure, holds_each, sized};
 use enq_conformance::{Case, Target};
-use enq_core::Path;
 use enq_core::live_objects::{self, Object};
 use enq_core::prelude::*;
+use enq_core::{Path, Provider};
 
 use super::rig::list;
 use crate as blas;
@@ -19,9 +19,14 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
     a_buffer_outlives_the_queue_that_captured_it, empty_calls_succeed_in_a_batch_too,
     a_thousand_queues_with_a_product_each_leave_no_handle_behind);
 
-/// A queue that captures each batch the first time that it runs.
+/// A queue whose calls go to the vendor's library.
+fn plain_queue(target: &Target) -> enq_core::Result<Queue> {
+    target.with_provider(Provider::Vendor).queue()
+}
+
+/// Such a queue that captures each batch the first time that it runs.
 fn eager_queue(target: &Target) -> enq_core::Result<Queue> {
-    Queue::with_options(target.device(), target.options().eager_capture(true))
+    target.with_provider(Provider::Vendor).queue_with_options(target.options().eager_capture(true))
 }
 
 /// On a device and a path that use graphs, this fails unless the queue has captured at least
@@ -71,7 +76,7 @@ fn a_graph_keeps_its_workspace_when_its_neighbours_and_its_thread_have_gone(
     target: &Target,
 ) -> Checked {
     let (m, k, bystanders, runs) = sized(target, (8, 64, 256, 3), (640, 32_768, 1 << 28, 100));
-    let (q, plain, mut rng) = (eager_queue(target)?, target.queue()?, fastrand::Rng::with_seed(3));
+    let (q, plain, mut rng) = (eager_queue(target)?, plain_queue(target)?, fastrand::Rng::with_seed(3));
     let a = q.upload(&(0..m * k).map(|_| rng.f32() - 0.5).collect::<Vec<_>>())?;
     let (mut first, mut second, mut one) = (q.zeros(m * m)?, q.zeros(m * m)?, q.zeros::<u32>(1)?);
     let matrix = a.matrix(m, k)?;
@@ -110,7 +115,7 @@ fn captures_go_on_while_another_thread_makes_and_destroys_handles(target: &Targe
     };
     let come_and_go = || -> Checked {
         (0..queues).try_for_each(|_| {
-            product_of_ones(&target.queue()?, 16, 1.0)?;
+            product_of_ones(&plain_queue(target)?, 16, 1.0)?;
             // Trimming destroys the dropped queue's library handles, which waits for the whole
             // device.
             Ok(target.device().trim()?)
@@ -130,7 +135,7 @@ fn captures_go_on_while_another_thread_makes_and_destroys_handles(target: &Targe
 }
 
 fn a_buffer_outlives_the_queue_that_captured_it(target: &Target) -> Checked {
-    let (q, other) = (eager_queue(target)?, target.queue()?);
+    let (q, other) = (eager_queue(target)?, plain_queue(target)?);
     let (a, mut c) = (q.filled(4 * 3, 2.0)?, q.zeros(4 * 4)?);
     (0..3).try_for_each(|_| gram(&q, 1.0, &a, 4, &mut c))?;
     used_graphs(&q, 1, 1)?;
@@ -163,7 +168,7 @@ fn a_thousand_queues_with_a_product_each_leave_no_handle_behind(target: &Target)
         || [Object::Stream, Object::State].map(|it| live_objects::count(target.device(), it));
     let before = count();
     for round in 0..1000 {
-        let q = target.queue()?;
+        let q = plain_queue(target)?;
         let (a, mut c) = (q.filled(4 * 3, 2.0)?, q.zeros(4 * 4)?);
         gram(&q, 1.0, &a, 4, &mut c)?;
         holds_each(&q, "the product", &c, |_| 12.0)?;

@@ -5,7 +5,7 @@ use enq_kernel::prelude::*;
 use enq_kit::kernel::Ptr;
 
 use super::operands::{
-    Coefficient, Field, Matrix, Place, Shape, at, contains, distance, moved, place_of, value_of,
+    Coefficient, Field, Matrix, Place, Shape, at, contains, distance, moved, place_of, scaled, value_of,
 };
 use super::{GROUP, Kernel};
 use crate::encoder::Encoder;
@@ -74,12 +74,6 @@ struct Term<T> {
 fn term<T: Field>(factor: &Coefficient, x: &Matrix) -> Term<T> {
     let factor = value_of::<T>(factor);
     Term { factor, is_used: x.is_present && factor != T::ZERO, is_conjugate: x.is_conjugate }
-}
-
-/// A factor of 1 leaves infinities as they are, where a complex product would give NaN.
-#[device_fn]
-fn scaled<T: Field>(factor: T, x: T) -> T {
-    if factor == T::ONE { x } else { factor * x }
 }
 
 /// One element of the result.

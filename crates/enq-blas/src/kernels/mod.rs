@@ -1,14 +1,14 @@
 //! The operations that are portable kernels, and the steps that fill the gaps of vendors' libraries.
 //!
-//! They follow arrays of pointers and have inputs that are their outputs, so they are the kit's
-//! unchecked kernels. Each is compiled at its first use, and its file has the code that launches it.
+//! Those of [`level1`] are ordinary kernels. The others follow arrays of pointers and have inputs that
+//! are their outputs, so they are the kit's unchecked kernels.
+//! Each is compiled at its first use, and its file has the code that launches it.
 
 mod batches;
 mod combine;
 pub(crate) mod integers;
+pub(crate) mod level1;
 mod operands;
-mod reductions;
-mod rotations;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
@@ -18,8 +18,6 @@ use enq_kit::{ElementType, Route};
 use num_complex::{Complex32, Complex64};
 
 use self::combine::{blas_combine, blas_combine_tiles, tile_side};
-use self::reductions::{blas_extreme, blas_norm, blas_wide_dot};
-use self::rotations::{blas_rotg, blas_rotmg};
 use crate::encoder::Encoder;
 use crate::problem::operations::with_operations;
 use crate::problem::{Operation, Problem};
@@ -47,11 +45,6 @@ enum Kernel {
     Combine(ElementType),
     CombineTiles(ElementType),
     ListAddresses,
-    WideDot,
-    Norm(ElementType),
-    Extreme(ElementType),
-    Rotg(ElementType),
-    Rotmg(ElementType),
     PackBytes,
     FinishIntegers,
 }
@@ -81,12 +74,6 @@ impl Kernel {
                 blas_combine_tiles::kernel::<T, S, { S * S / GROUP }, { S * (S + 1) }>()
             }),
             Self::ListAddresses => batches::blas_list_addresses::kernel(),
-            Self::WideDot => blas_wide_dot::kernel(),
-            Self::Norm(ty) => for_type!(ty, |T| blas_norm::kernel::<T>()),
-            Self::Extreme(ty) => for_type!(ty, |T| blas_extreme::kernel::<T>()),
-            Self::Rotg(ty) => for_type!(ty, |T| blas_rotg::kernel::<T>()),
-            Self::Rotmg(ElementType::F32) => blas_rotmg::kernel::<f32>(),
-            Self::Rotmg(_) => blas_rotmg::kernel::<f64>(),
             Self::PackBytes => integers::blas_pack_bytes::kernel(),
             Self::FinishIntegers => integers::blas_finish_integers::kernel(),
         }

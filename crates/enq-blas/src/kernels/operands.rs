@@ -9,7 +9,7 @@ use enq_kit::kernel::{Ptr, ptr};
 use crate::problem::{ABSENT, Factor, Operand};
 
 /// One of the BLAS's four types, in kernel code.
-pub(super) trait Field: ComplexField<Part: Element> + Element {}
+pub trait Field: ComplexField<Part: Element> + Element {}
 
 impl<T: ComplexField<Part: Element> + Element> Field for T {}
 
@@ -139,6 +139,12 @@ pub(super) fn wide_value_of(factor: &Coefficient) -> f64 {
         Source::Integer => Ptr::<i32>::new(factor.address)[0] as f64,
         _ => Ptr::<f32>::new(factor.address)[0] as f64,
     }
+}
+
+/// A factor of 1 leaves infinities as they are, where a complex product would give NaN.
+#[device_fn]
+pub(super) fn scaled<T: Field>(factor: T, x: T) -> T {
+    if T::IS_COMPLEX && factor == T::ONE { x } else { factor * x }
 }
 
 #[device_fn]

@@ -17,17 +17,40 @@ use crate::problem::{Factor, Operand, Operation, Problem};
 
 /// The name and the source of every kernel.
 fn sources() -> impl Iterator<Item = (&'static str, CString)> {
-    let typed = ElementType::CLASSIC
-        .map(|ty| [Combine(ty), CombineTiles(ty), Norm(ty), Extreme(ty), Rotg(ty)]);
-    let others = [ListAddresses, WideDot, PackBytes, FinishIntegers];
-    let real = [ElementType::F32, ElementType::F64].map(Rotmg);
-    let sources = typed
-        .into_iter()
-        .flatten()
-        .chain(others)
-        .chain(real)
-        .map(|own| kernel::source(own.instance()).unwrap());
-    sources.map(|source| (source.name, CString::new(source.text).unwrap()))
+    let typed = ElementType::CLASSIC.map(|ty| [Combine(ty), CombineTiles(ty)]);
+    let unchecked = typed.into_iter().flatten().chain([ListAddresses, PackBytes, FinishIntegers]);
+    let unchecked = unchecked.map(|own| kernel::source(own.instance()).unwrap());
+    // The last form has the wide accesses, where a kernel has them.
+    let level1 = level1().into_iter().map(|own| (own.name(), own.sources().unwrap().pop().unwrap()));
+    let sources = unchecked.map(|source| (source.name, source.text)).chain(level1);
+    sources.map(|(name, text)| (name, CString::new(text).unwrap()))
+}
+
+/// Each kernel of level 1, for one type or two.
+fn level1() -> Vec<enq_kernel::Kernel> {
+    use super::level1::{reductions::*, rotations::*, updates::*};
+    use crate::{Complex32, Complex64};
+    vec![
+        blas_axpy::kernel::<f32>(),
+        blas_axpby::kernel::<Complex32>(),
+        blas_scaled_copy::kernel::<f64>(),
+        blas_scal::kernel::<Complex64>(),
+        blas_scal_real::kernel::<Complex32>(),
+        blas_copy::kernel::<f64>(),
+        blas_swap::kernel::<f32>(),
+        blas_dot::kernel::<Complex64>(),
+        blas_dsdot::kernel(),
+        blas_sdsdot::kernel(),
+        blas_asum::kernel::<Complex32>(),
+        blas_nrm2::kernel::<f32>(),
+        blas_nrm2::kernel::<Complex64>(),
+        blas_extreme::kernel::<f32, u32>(),
+        blas_extreme::kernel::<Complex64, u64>(),
+        blas_rot::kernel::<Complex32>(),
+        blas_rotg::kernel::<Complex64>(),
+        blas_rotm::kernel::<f64>(),
+        blas_rotmg::kernel::<f32>(),
+    ]
 }
 
 #[test]

@@ -1,44 +1,44 @@
 //! The formulas that routines come down to, with the code that runs each.
 
-use enq_kit::{Implementations, Vendor};
+use enq_kit::{Implementations, Provider, Vendor};
 
 /// Calls `$then!` with a row for each formula: its name, its properties, and its function in `cpu`,
 /// `kernels` and `vendor`, as far as it has those.
 ///
-/// A device that has the vendor's library uses that function, and any other GPU uses the kernel.
+/// Beyond [`LEVEL_1`], a device that has the vendor's library uses that function.
 /// `nrm2`, `iamax`, `iamin`, `rotg` and `rotmg` leave the vendors' out: those differ on NaN, or
 /// overflow on the way to a result that exists.
 macro_rules! with_operations {
     ($then:ident) => {
         $then! {
             /// `c ← alpha·a + c`.
-            Axpy [] cpu vectors::axpy, kernel axpy, vendor level1::axpy;
+            Axpy [LEVEL_1] cpu vectors::axpy, kernel axpy, vendor level1::axpy;
             /// `c ← alpha·c`, where `alpha` may be real.
-            Scal [] cpu vectors::scal, vendor level1::scal;
+            Scal [LEVEL_1] cpu vectors::scal, vendor level1::scal;
             /// `c ← a`.
-            Copy [OVERWRITES] cpu combine::combine, kernel combine, vendor level1::copy;
+            Copy [LEVEL_1 OVERWRITES] cpu combine::combine, kernel combine, vendor level1::copy;
             /// `c ↔ d`.
-            Swap [] cpu vectors::swap, vendor level1::swap;
+            Swap [LEVEL_1] cpu vectors::swap, vendor level1::swap;
             /// `c ← aᵀ·b`.
-            Dot [OVERWRITES] cpu vectors::dot, vendor level1::dot;
+            Dot [LEVEL_1 OVERWRITES] cpu vectors::dot, vendor level1::dot;
             /// `c ← aᵀ·b + alpha`, summed in `f64`.
-            WideDot [OVERWRITES] cpu vectors::wide_dot, kernel wide_dot;
+            WideDot [LEVEL_1 OVERWRITES] cpu vectors::wide_dot;
             /// `c ← ‖a‖₂`.
-            Nrm2 [OVERWRITES] cpu vectors::nrm2, kernel nrm2;
+            Nrm2 [LEVEL_1 OVERWRITES] cpu vectors::nrm2;
             /// `c ← Σ |re a| + |im a|`.
-            Asum [OVERWRITES] cpu vectors::asum, vendor level1::asum;
+            Asum [LEVEL_1 OVERWRITES] cpu vectors::asum, vendor level1::asum;
             /// `c ←` the index of the largest term of that sum.
-            Iamax [OVERWRITES] cpu vectors::extreme, kernel extreme;
+            Iamax [LEVEL_1 OVERWRITES] cpu vectors::extreme;
             /// `c ←` the index of the smallest.
-            Iamin [OVERWRITES] cpu vectors::extreme, kernel extreme;
+            Iamin [LEVEL_1 OVERWRITES] cpu vectors::extreme;
             /// Rotates `c` and `d` by the cosine `alpha` and the sine `beta`.
-            Rot [] cpu rotations::rot, vendor level1::rotate;
+            Rot [LEVEL_1] cpu rotations::rot, vendor level1::rotate;
             /// Rotates `a` and `b`, and gives the cosine in `c` and the sine in `d`.
-            Rotg [] cpu rotations::rotg, kernel rotg;
+            Rotg [LEVEL_1] cpu rotations::rotg;
             /// Transforms `c` and `d` by the parameters `a`.
-            Rotm [] cpu rotations::rotm, vendor level1::rotate;
+            Rotm [LEVEL_1] cpu rotations::rotm, vendor level1::rotate;
             /// Gives the parameters `d` from the scales `a` and `b`, and the vector of `c` and `alpha`.
-            Rotmg [] cpu rotations::rotmg, kernel rotmg;
+            Rotmg [LEVEL_1] cpu rotations::rotmg;
             /// `c ← alpha·a + beta·b`, where a term may be absent, and one whose factor is 0 is not read.
             /// Either may be `c` itself.
             Combine [] cpu combine::combine, kernel combine;
@@ -102,6 +102,9 @@ pub(crate) const PRODUCT: Properties = 1 << 2;
 pub(crate) const LEVEL_3: Properties = PRODUCT | 1 << 3;
 /// A GPU passes its arrays of pointers to the vendor's library, which assumes that they are aligned.
 pub(crate) const VENDOR_BATCH: Properties = 1 << 4;
+/// A GPU runs it as a kernel, unless the queue's provider is the vendor. For single vectors, the routine
+/// launches that kernel itself, and makes no problem.
+pub(crate) const LEVEL_1: Properties = 1 << 5;
 
 macro_rules! define {
     ($($(#[$doc:meta])* $name:ident [$($property:ident)*] cpu $cpu:path
@@ -128,6 +131,7 @@ macro_rules! define {
             #[inline(always)]
             pub(crate) const fn implementations(self) -> Implementations {
                 match self {
+                    $(Self::$name if self.has(LEVEL_1) => level1(&[$(stringify!($vendor))?]),)*
                     $(Self::$name => {
                         implementations(&[$(stringify!($kernel))?], &[$(stringify!($vendor))?])
                     })*
@@ -137,6 +141,13 @@ macro_rules! define {
     };
 }
 with_operations!(define);
+
+/// Host code and a kernel, and on request the vendor's function if the row names one.
+#[inline(always)]
+const fn level1(vendor: &[&str]) -> Implementations {
+    let own = Implementations::NONE.host().kernel();
+    if vendor.is_empty() { own } else { own.provider(Provider::Vendor) }
+}
 
 /// Host code, and each of the other two kinds for which a row names a function.
 #[inline(always)]

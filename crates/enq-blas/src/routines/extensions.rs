@@ -2,6 +2,8 @@
 
 use enq_core::MatrixShape;
 
+#[cfg(feature = "gpu")]
+use crate::kernels::level1::Level1;
 use crate::problem::Operand;
 use crate::{Byte, Op, Scalar, Side, Uplo};
 
@@ -11,7 +13,8 @@ enq_kit::routines! {
     /// Enqueues `y ← alpha·x + beta·y`.
     fn axpby [T: Scalar]
         (alpha: scalar<T>, x: vector<T> = Len(N), beta: scalar<T>, y: vector_mut<T> = Len(N))
-    => { Combine { alpha, a: x, beta, b: y, c: y } } on ["loops", "a kernel"];
+    => { Combine { alpha, a: x, beta, b: y, c: y } launch (T::Kernels::axpby) }
+    on ["loops", "a kernel"];
 
     /// Enqueues [`gemm`](crate::gemm) on one triangle of `C`.
     fn gemmt [T: Scalar] (

@@ -2,12 +2,28 @@
 //!
 //! A declaration's body is the [`Problem`](crate::problem::Problem) that its arguments make: an
 //! [`Operation`](crate::problem::Operation) with its fields. There, a view is an operand that has
-//! passed its [`Rule`](rules::Rule), and a scalar is a factor. After `or` comes a fast path in
+//! passed its [`Rule`](rules::Rule), and a scalar is a factor. After `launch` comes the function
+//! that runs a single call as a kernel, and takes its arguments as they are. After `or` comes a fast path in
 //! `vendor::direct`, for a routine whose cost is mostly its submission. The notes say what runs it on
 //! the CPU and on a GPU, for the table in the manual.
 
 /// The body of each function. It checks the arguments, makes their problem, and runs that.
 macro_rules! run {
+    (single, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
+        { $operation:ident $fields:tt launch ($launch:expr) $($more:tt)* }, $notes:expr
+    ) => {{
+        #[cfg(feature = "gpu")]
+        if crate::routines::takes_kernel($q, crate::problem::Operation::$operation) {
+            _ = problem!(single, $q, $name, [$($arg $role $($rule)?;)*] $operation $fields);
+            return $launch($q, $($arg),*);
+        }
+        run!(single, $q, $name, ($($arg: $role<$ty> $(= $rule)?),*), { $operation $fields $($more)* }, $notes)
+    }};
+    ($form:ident, $q:ident, $name:expr, $parameters:tt,
+        { $operation:ident $fields:tt launch $launch:tt $($more:tt)* }, $notes:expr
+    ) => {
+        run!($form, $q, $name, $parameters, { $operation $fields $($more)* }, $notes)
+    };
     (group, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
         { $operation:ident $fields:tt $(or $direct:ident)? }, $notes:expr
     ) => {{
@@ -89,6 +105,12 @@ pub(crate) mod level3;
 #[cfg(test)]
 mod manual;
 mod rules;
+
+/// Whether the queue runs this operation as a kernel.
+#[inline(always)]
+fn takes_kernel(q: &enq_core::Queue, operation: crate::problem::Operation) -> bool {
+    operation.implementations().find(q.provider(), q.device().info()) == Some(enq_kit::Route::Kernel)
+}
 
 /// Keeps the general code, and the values that it spills, out of a function with a fast path.
 #[inline(never)]

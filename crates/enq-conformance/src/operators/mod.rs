@@ -5,11 +5,13 @@
 //! arguments by name, pass failures on, and reach elements beyond 32-bit offsets.
 
 mod arguments;
+mod fusion;
 mod large;
 mod neighbours;
 mod outputs;
 
 pub use arguments::{is_refusal, refused, shape};
+pub use fusion::check_fuses;
 pub use large::{FAR, FarCall, NEAR, check_far_columns, holds_each, sized, with_huge};
 pub use neighbours::scale_and_shift;
 pub use outputs::{INPUT, OutputCall, check_outputs};

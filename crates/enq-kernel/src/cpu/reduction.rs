@@ -34,7 +34,7 @@ pub struct HostReduction {
     /// Combines so many totals, at least one, and stores the result at a lane of another array.
     fold: unsafe fn(&Faults, *mut u8, usize, *mut u8, usize),
     /// Writes the first total to the output.
-    finish: unsafe fn(*mut u8, *mut u8),
+    finish: unsafe fn(&Faults, *mut u8, *mut u8),
 }
 
 // SAFETY: only the thread that ends the launch uses `output`.
@@ -62,8 +62,8 @@ impl HostReduction {
                 R::__store(to, lane, R::__load(totals, 0));
             },
             // SAFETY: the caller has set the first total, and gives the output from above.
-            finish: |totals, output| unsafe {
-                output.cast::<R::Output>().write(R::__finish(R::__load(totals, 0)));
+            finish: |faults, totals, output| unsafe {
+                output.cast::<R::Output>().write(R::__finish(faults, R::__load(totals, 0)));
             },
         }
     }
@@ -231,7 +231,7 @@ impl Reducing<'_> {
                 }
                 len = len.div_ceil(TOTAL_LANES);
             }
-            results.arrays(0).for_each(|(own, array)| (own.finish)(array, own.output));
+            results.arrays(0).for_each(|(own, array)| (own.finish)(&faults, array, own.output));
             faults.publish();
         }
     }

@@ -25,7 +25,7 @@ use crate::{Int, KernelType, Number, Real};
 /// | [`Min`], [`Max`] | any [`Real`] | a `T` | a `T`, which is NaN if any value is |
 /// | [`ArgMin`], [`ArgMax`] | any [`Real`] | a `T` and its index, as `(T, usize)` | the index, a `usize` |
 /// | [`BitAnd`], [`BitOr`], [`BitXor`] | any [`Int`] | a `T` | a `T` |
-/// | a [`macro@crate::reduction`] function | its type | a `T` | a `T` |
+/// | a [`macro@crate::reduction`] function | the type that it returns | the type that it takes | a `T` |
 pub struct Reducer<T, R> {
     /// Valid for [`TOTAL_LANES`] totals while the kernel runs, and only kernel code has one.
     pub(crate) totals: *mut u8,
@@ -98,7 +98,7 @@ pub unsafe trait Reduction<T>: 'static {
     #[doc(hidden)]
     fn __merge(faults: &Faults, a: Self::Total, b: Self::Total) -> Self::Total;
     #[doc(hidden)]
-    fn __finish(total: Self::Total) -> Self::Output;
+    fn __finish(faults: &Faults, total: Self::Total) -> Self::Output;
 
     #[doc(hidden)]
     fn __trace_merge(a: Expr<Self::Total>, b: Expr<Self::Total>) -> Expr<Self::Total>;
@@ -171,7 +171,7 @@ macro_rules! arithmetic {
             merges_with!($merge, <Self::Total as ops::Number>::$identity);
             ops::inlined! {
                 fn __lift(value: T) -> Self::Total = T::to_total(value);
-                fn __finish(total: Self::Total) -> T = T::from_total(total);
+                fn __finish(_: &Faults, total: Self::Total) -> T = T::from_total(total);
             }
         }
     )*};
@@ -188,7 +188,7 @@ macro_rules! exact {
             merges_with!($merge $(::<$($generic),*>)?, $identity);
             ops::inlined! {
                 fn __lift(value: T) -> T = value;
-                fn __finish(total: T) -> T = total;
+                fn __finish(_: &Faults, total: T) -> T = total;
             }
         }
     )*};
@@ -206,7 +206,7 @@ macro_rules! indexed {
             merges_with!(first_extreme::<T, $is_max>, (T::$identity, usize::MAX));
             ops::inlined! {
                 fn __lift(pair: (T, usize)) -> (T, usize) = pair;
-                fn __finish(pair: (T, usize)) -> usize = pair.1;
+                fn __finish(_: &Faults, pair: (T, usize)) -> usize = pair.1;
             }
 
             fn __trace_finish(pair: Expr<(T, usize)>) -> Expr<usize> {

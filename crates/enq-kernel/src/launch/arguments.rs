@@ -4,13 +4,13 @@ use bytemuck::NoUninit;
 use enq_core::view::{Access, Contiguous, ErasedSpan, Read, Sealed, Span, Strided, Write};
 use enq_core::{
     AsMatrix, AsMatrixMut, AsVector, AsVectorMut, AsView, Buffer, Element, MatrixShape,
-    PinnedBuffer, View,
+    PinnedBuffer, ScalarArg, View,
 };
 
 use crate::KernelType;
 
 /// A kernel's argument of type `T`: a value, or `&` of a buffer or a view of one element, which is
-/// read on the device when the kernel runs.
+/// read on the device when the kernel runs; or an operator's [`ScalarArg`], which is either.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's argument of type `{T}`",
     note = "pass a `{T}`, or a reference to a buffer or a view of one. A struct must derive `KernelType` and `bytemuck::NoUninit` or `Pod`"
@@ -21,7 +21,7 @@ pub trait IntoScalar<'a, T>: sealed::Scalar {
 }
 
 pub(super) mod sealed {
-    use super::{Buffer, KernelType, Span};
+    use super::{Buffer, Element, KernelType, ScalarArg, Span};
 
     pub trait Scalar {}
 
@@ -29,6 +29,7 @@ pub(super) mod sealed {
     impl<T, S, A> Scalar for Span<'_, T, S, A> {}
     impl<T, S, A> Scalar for &Span<'_, T, S, A> {}
     impl<T> Scalar for &Buffer<T> {}
+    impl<T: Element> Scalar for ScalarArg<'_, T> {}
 }
 
 #[derive(Debug)]
@@ -60,6 +61,14 @@ impl<'a, T: KernelType + Element> IntoScalar<'a, T> for &'a Buffer<T> {
 impl<'a, T: KernelType + Element, A: Access> IntoScalar<'a, T> for &'a Span<'_, T, Contiguous, A> {
     fn into_scalar(self) -> GivenScalar<'a, T> {
         self.view().into_scalar()
+    }
+}
+
+impl<'a, T: KernelType + Element> IntoScalar<'a, T> for ScalarArg<'a, T> {
+    #[inline(always)]
+    fn into_scalar(self) -> GivenScalar<'a, T> {
+        let bytes = self.on_device().and_then(|view| view.into_cast().ok());
+        GivenScalar { value: self.on_host().unwrap_or_else(T::zeroed), bytes }
     }
 }
 

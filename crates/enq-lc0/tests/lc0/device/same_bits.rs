@@ -50,6 +50,8 @@ fn compare(
     let (device, mut first) = (queue().device().clone(), None);
     for path in [Path::HostTask, Path::Native, Path::Batch] {
         let q = Queue::with_options(&device, QueueOptions::new().path(path)).unwrap();
+        // Only the vendor's calls take a path.
+        let q = q.with_provider(enq::Provider::Vendor);
         let mut evaluator = Evaluator::new(&q, network, precision, 32).unwrap();
         for repeat in 0..repeats {
             ticks.recv().expect("the other queue is at work");
