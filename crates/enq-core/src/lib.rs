@@ -56,7 +56,7 @@ pub mod live_objects;
 pub mod op;
 mod queue;
 
-pub use args::{Args, Borrowed, Overwritten, RawArgs, Value};
+pub use args::{Args, Borrowed, IfSome, Overwritten, RawArgs, Value};
 pub use bytemuck;
 pub use command::{Download, HostKernel, RawKernel};
 pub use device::{Device, MemoryStats, SharedDevices};

@@ -49,6 +49,14 @@ pub(crate) struct Step {
     pub(crate) operand: ElementType,
 }
 
+impl Step {
+    /// Whether it takes the next input. If not, it takes constants.
+    #[inline]
+    pub(crate) fn is_binary(self) -> bool {
+        Formula::BINARY.contains(&self.formula)
+    }
+}
+
 // SAFETY: it is made of bytes and then of words, and the assertion shows that nothing lies between.
 unsafe impl enq_core::bytemuck::NoUninit for Program {}
 const _: () = assert!(size_of::<Program>() == 6 + STEPS * (2 + 24));
@@ -66,6 +74,12 @@ impl Signature {
     #[inline]
     pub(crate) fn steps(&self) -> &[Step] {
         &self.steps[..self.len.into()]
+    }
+
+    /// The type of each input: the first, and then that of each binary step.
+    pub(crate) fn input_types(&self) -> impl Iterator<Item = ElementType> {
+        let binary = self.steps().iter().filter(|step| step.is_binary());
+        [self.ty].into_iter().chain(binary.map(|step| step.operand))
     }
 
     #[inline]

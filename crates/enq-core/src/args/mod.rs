@@ -2,6 +2,7 @@
 
 mod bits;
 mod compound;
+mod if_some;
 mod spans;
 mod values;
 
@@ -9,6 +10,7 @@ use std::ffi::c_void;
 
 pub(crate) use bits::ArgBits;
 pub use compound::{Borrowed, Overwritten};
+pub use if_some::IfSome;
 pub use values::Value;
 
 use crate::Result;
@@ -26,6 +28,7 @@ use crate::raw::Region;
 /// | a number, a `bool`, a [`Value`] | itself | itself | itself |
 /// | a tuple of up to 16, an array | the same of its parts | the same | each part in turn |
 /// | an `Option` of a view, vector or matrix | an `Option` | an `Option` | the address, or null |
+/// | [`IfSome`] arguments | the same | an `Option` | as without it, or nothing |
 /// | a [`Borrowed`] list | `()` | `()` | nothing |
 /// | [`Overwritten`] arguments | as without it | as without it | as without it |
 ///
@@ -76,8 +79,8 @@ pub(crate) mod sealed {
         /// words.
         fn describe(&self, words: &mut ArgBits);
 
-        /// Appends the bits of each kernel parameter, from a new word on. Their number is a constant
-        /// of the type.
+        /// Appends the bits of each kernel parameter, from a new word on. Their number is the same in
+        /// all launches of one kernel.
         #[inline(always)]
         fn describe_params(&self, words: &mut ArgBits) {
             self.describe(words);

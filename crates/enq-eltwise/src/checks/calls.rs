@@ -1,6 +1,6 @@
 //! Refusals, providers and paths.
 
-use enq_conformance::operators::{Checked, ensure};
+use enq_conformance::operators::{Checked, check_fuses, ensure, scale_and_shift};
 use enq_conformance::{Target, skip};
 use enq_core::prelude::*;
 use enq_core::{BackendId, ErrorKind};
@@ -205,4 +205,24 @@ pub(super) fn same_bits_on_every_path(target: &Target) -> Checked {
         same(format!("{path}, in batches"), &run(&q, true)?, &first)?;
     }
     Ok(())
+}
+
+pub(super) fn fusion(target: &Target) -> Checked {
+    // The eight commands make one kernel.
+    check_fuses(target, 7, |q, factor, [x, y, number]| {
+        let alpha = f64::from(factor);
+        eltwise::forward(q, Alg::Swish.with(alpha, 0.0), x, y)?;
+        scale_and_shift(q, factor, -0.25, y)?;
+        eltwise::forward_in_place(q, Alg::Tanh, x)?;
+        let then = [
+            PostOp::binary(Binary::Mul, &*number),
+            PostOp::eltwise(Alg::Linear.with(alpha, 1.0)),
+            PostOp::binary(Binary::Add, &*x),
+        ];
+        eltwise::forward_in_place(q, Eltwise::new(Alg::Elu.with(alpha, 0.0)).post_ops(&then), y)?;
+        eltwise::backward_in_place(q, Alg::Relu.with(alpha, 0.0), x, y)?;
+        scale_and_shift(q, 0.5, factor, y)?;
+        eltwise::backward(q, Alg::GeluErf, y, y, x)?;
+        scale_and_shift(q, factor, 1.0, x)
+    })
 }

@@ -157,6 +157,12 @@ pub(super) fn lengths_and_alignments(target: &Target) -> Checked {
     let len = 70_003;
     all_passes::<f16>(&q, &at(len, 0), &at(len, 0), &at(len, 0))?;
     all_passes::<f16>(&q, &at(len, 3), &at(len, 3), &at(1, 0))?;
+    all_passes::<f32>(&q, &at(len, 3), &at(len, 3), &at(len, 3))?;
+    let rows = |start| Placement { start, ..Placement::new(&[600, 120], &[0, 1], &[]) };
+    for start in [0, 1] {
+        let row = Placement { start, ..Placement::new(&[1, 120], &[0, 1], &[]) };
+        all_passes::<f32>(&q, &rows(start), &rows(start), &row)?;
+    }
     all_passes::<f32>(&q, &at(len, 1), &at(len, 2), &at(len, 0))
 }
 

@@ -37,6 +37,7 @@ pub fn cases() -> Vec<Case> {
         Case::new("eltwise/empty-calls-succeed-in-a-batch-too", calls::empty_calls),
         Case::new("eltwise/cudnn-agrees-or-refuses", calls::cudnn),
         Case::new("eltwise/every-path-gives-the-same-bits", calls::same_bits_on_every_path),
+        Case::new("eltwise/calls-fuse-with-kernels-and-are-patched", calls::fusion),
         outputs::CASE,
     ]
 }

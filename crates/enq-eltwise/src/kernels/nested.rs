@@ -1,21 +1,18 @@
 //! The kernel of any call: each work-item finds its position in the [`Nest`].
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, PoisonError, RwLock};
-
 use enq_core::{Queue, Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::kernel::assembly::{
-    self, Address, Assembly, Expr, Parameter, address_or, branch, constant, parameter, repeat,
+    self, Address, Assembly, Expr, Parameter, Range, address_or, branch, constant, parameter, repeat,
     traced,
 };
 
-use super::{MIN_PACKED_LEN, PACK, lanes, steps};
+use super::{MIN_PACKED_LEN, PACK, lanes, number_of, steps};
 use crate::nest::{BOUNDS, COLUMNS, LOOPS, Nest, Position, TENSORS};
 use crate::program::{STEPS, Signature};
 use crate::routines::Call;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(super) struct Nested {
     pub(super) signature: Signature,
     /// Whether a work-item takes a pack of the innermost loop. If not, it takes one position.
@@ -33,6 +30,8 @@ struct Walk {
     nest: Nest,
     /// The step from one position of a pack to the next.
     lane: Position,
+    /// As in [`Packs`].
+    lead: i64,
     /// For each loop, the factor and the shift that divide by its size.
     dividers: [[u64; 2]; LOOPS],
     constants: [[u64; 3]; STEPS],
@@ -41,54 +40,72 @@ struct Walk {
 // SAFETY: each field is a whole number of words, with no padding.
 unsafe impl enq_core::bytemuck::NoUninit for Walk {}
 
-pub(crate) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
-    let (mut nest, signature) = (Nest::new(&call)?, call.program.signature);
-    let repeated = try_packs(&mut nest, &call);
-    let (inner, lanes) = (&mut nest.loops[0], repeated.map_or(1, |_| lanes(signature.ty)));
-    let lane = inner.step;
-    inner.size = inner.size.div_ceil(lanes as u64);
-    inner.step = lane.map(|step| step.wrapping_mul(lanes as i64));
-
-    let mut walk =
-        Walk { nest, lane, dividers: [[0; 2]; LOOPS], constants: call.program.constants };
-    walk.dividers.iter_mut().zip(nest.loops()).for_each(|(slot, own)| *slot = divider(own.size));
-    let (wide, bounded) = (repeated.is_some(), nest.bounds > 0);
-    let kernel = Nested { signature, wide, repeated: repeated.unwrap_or(0), bounded };
-    // SAFETY: the nest gives each element and all padding to one work-item, and packs are aligned.
-    unsafe { assembly::launch(q, &kernel, nest.len(), (call.borrows(), Value(walk))) }
+/// How the work-items of a call take packs.
+#[derive(Clone, Copy)]
+pub(super) struct Packs {
+    /// A bit for each tensor that has one element for a whole pack.
+    repeated: u8,
+    /// The lanes of a row's first pack that lie before its first element.
+    lead: usize,
 }
 
-/// Decides whether work-items take packs. They do if the call is large, and in every tensor a pack is
-/// either aligned or one repeated element. The result then has a bit for each tensor that repeats.
-///
-/// If the innermost loop is not a whole number of packs, this gives it a bounds check.
-fn try_packs(nest: &mut Nest, call: &Call<'_, '_>) -> Option<u8> {
-    let (lanes, output) =
-        (lanes(call.output.element_type()), (call.output.address(), call.output.element_type()));
-    let (inner, outer) = nest.loops().split_first()?;
-    if nest.len() < MIN_PACKED_LEN || inner.step[0] != 1 || inner.size < lanes as u64 {
-        return None;
-    }
-    let inputs = call
-        .inputs
-        .iter()
-        .map(|input| input.map_or(output, |input| (input.address(), input.element_type())));
-    let mut repeated = 0;
-    for (column, (address, ty)) in [output].into_iter().chain(inputs).enumerate() {
-        let aligned = address.is_multiple_of(PACK.min(lanes * ty.size()))
-            && outer.iter().all(|own| own.step[column] % lanes as i64 == 0);
-        match inner.step[column] {
-            0 => repeated |= 1 << column,
-            1 if aligned => {}
-            _ => return None,
+impl Packs {
+    /// Work-items take packs if the call is large, and in every tensor a pack is either aligned or one
+    /// repeated element.
+    pub(super) fn of(nest: &Nest, call: &Call<'_, '_>) -> Option<Self> {
+        let output @ (start, ty) = (call.output.address(), call.output.element_type());
+        let (lanes, (inner, outer)) = (lanes(ty), nest.loops().split_first()?);
+        if nest.len() < MIN_PACKED_LEN || inner.step[0] != 1 || inner.size < lanes as u64 {
+            return None;
         }
+        let lead = if nest.bounds == 0 { start % PACK / ty.size() } else { 0 };
+        let inputs = call
+            .inputs
+            .iter()
+            .map(|input| input.map_or(output, |input| (input.address(), input.element_type())));
+        let mut repeated = 0;
+        for (column, (address, ty)) in [output].into_iter().chain(inputs).enumerate() {
+            let first_pack = address.wrapping_sub(lead * ty.size());
+            let aligned = first_pack.is_multiple_of(PACK.min(lanes * ty.size()))
+                && outer.iter().all(|own| own.step[column] % lanes as i64 == 0);
+            match inner.step[column] {
+                0 => repeated |= 1 << column,
+                1 if aligned => {}
+                _ => return None,
+            }
+        }
+        let has_room = inner.size.is_multiple_of(lanes as u64) || (nest.bounds as usize) < BOUNDS;
+        has_room.then_some(Self { repeated, lead })
     }
-    let size = inner.size as usize;
-    if !size.is_multiple_of(lanes) {
-        let column = nest.bound(size, size)?;
+}
+
+pub(super) fn submit(
+    q: &Queue,
+    mut call: Call<'_, '_>,
+    mut nest: Nest,
+    packs: Option<Packs>,
+) -> Result<()> {
+    let (signature, size) = (call.program.signature, nest.loops[0].size as usize);
+    let (lanes, Packs { repeated, lead }) =
+        packs.map_or((1, Packs { repeated: 0, lead: 0 }), |packs| (lanes(signature.ty), packs));
+    // A row that is not whole packs needs a bounds check, for which `Packs::of` has found room.
+    if (lead > 0 || !size.is_multiple_of(lanes))
+        && let Some(column) = nest.bound(size, size)
+    {
         nest.loops[0].step[column] = 1;
     }
-    Some(repeated)
+    let inner = &mut nest.loops[0];
+    let lane = inner.step;
+    inner.size = (lead + size).div_ceil(lanes) as u64;
+    inner.step = lane.map(|step| step.wrapping_mul(lanes as i64));
+
+    let (dividers, constants) = ([[0; 2]; LOOPS], call.program.constants);
+    let mut walk = Walk { nest, lane, lead: lead as i64, dividers, constants };
+    walk.dividers.iter_mut().zip(nest.loops()).for_each(|(slot, own)| *slot = divider(own.size));
+    let kernel = Nested { signature, wide: packs.is_some(), repeated, bounded: nest.bounds > 0 };
+    let range = Range::new([nest.len(), 1, 1]);
+    // SAFETY: the nest gives each element and all padding to one work-item, and packs are aligned.
+    unsafe { assembly::launch(q, &kernel, &range, (call.borrows(), Value(walk))) }
 }
 
 /// `[m, s]` with `n / size = ⌊2n·m / 2⁶⁴⌋ >> s` for every `n` below 2⁶³.
@@ -103,13 +120,7 @@ impl Assembly for Nested {
     }
 
     fn variant(&self) -> usize {
-        static NUMBERS: LazyLock<RwLock<HashMap<Nested, usize>>> = LazyLock::new(RwLock::default);
-        let known = NUMBERS.read().unwrap_or_else(PoisonError::into_inner).get(self).copied();
-        known.unwrap_or_else(|| {
-            let mut numbers = NUMBERS.write().unwrap_or_else(PoisonError::into_inner);
-            let next = numbers.len();
-            *numbers.entry(*self).or_insert(next)
-        })
+        number_of(self.signature, [self.repeated, u8::from(self.wide) << 1 | u8::from(self.bounded)])
     }
 
     fn parameters(&self) -> Vec<Parameter> {
@@ -150,11 +161,12 @@ impl Nested {
         } else if !self.wide {
             return one_position(first);
         }
+        let first = traced!(start_of_pack)(walk, first);
         let last = traced!(advance)(walk, first, constant(lanes as i64 - 1));
         let by_lane = || repeat(lanes, &|lane| one_position(traced!(advance)(walk, first, lane)));
         let clear = || steps::store(ty, place(0, first), &vec![constant(F::zeroed()); lanes]);
         let outside = || branch(traced!(is_padding)(walk, first, last), &clear, &by_lane);
-        branch(traced!(is_element)(walk, last), &|| run(first, lanes), &outside);
+        branch(traced!(is_whole)(walk, first, last), &|| run(first, lanes), &outside);
     }
 }
 
@@ -183,6 +195,12 @@ fn advance(walk: &Walk, mut at: Position, lanes: i64) -> Position {
     at
 }
 
+/// Moves back from a whole number of packs into a row to where that pack is aligned.
+#[device_fn]
+fn start_of_pack(walk: &Walk, at: Position) -> Position {
+    advance(walk, at, -walk.lead)
+}
+
 #[device_fn]
 fn offset(at: Position, column: usize) -> i64 {
     at[column]
@@ -203,18 +221,26 @@ fn is_stored(walk: &Walk, at: Position) -> bool {
     is_below(at, walk.nest.padded)
 }
 
-/// Whether a whole pack is padding. Indices never fall along a pack, so its two ends tell.
+/// Whether a whole pack is elements. Indices never fall along a pack, so its two ends tell.
 #[device_fn]
-fn is_padding(walk: &Walk, first: Position, last: Position) -> bool {
-    !is_element(walk, first) & is_stored(walk, last)
+fn is_whole(walk: &Walk, first: Position, last: Position) -> bool {
+    // Only the first bound is ever negative.
+    (first[TENSORS] >= 0) & is_element(walk, last)
 }
 
+/// Whether a whole pack is padding.
+#[device_fn]
+fn is_padding(walk: &Walk, first: Position, last: Position) -> bool {
+    (first[TENSORS] >= 0) & !is_element(walk, first) & is_stored(walk, last)
+}
+
+/// A negative index is below no limit.
 #[device_fn]
 fn is_below(at: Position, limits: [i64; BOUNDS]) -> bool {
     let mut below = true;
     #[unroll]
     for bound in 0..BOUNDS {
-        below &= at[TENSORS + bound] < limits[bound];
+        below &= (at[TENSORS + bound] as u64) < limits[bound] as u64;
     }
     below
 }

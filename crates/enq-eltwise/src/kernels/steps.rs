@@ -2,7 +2,7 @@
 
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
-use enq_kit::kernel::assembly::{self, Address, Expr, constant, traced};
+use enq_kit::kernel::assembly::{self, Address, Expr, constant, parameter, traced};
 
 use crate::element::{self, is_low_precision, not_a_scalar, with_types};
 use crate::formula::{self, Arity, Formula, Given, with_formulas};
@@ -20,11 +20,9 @@ pub(super) fn compute<F: Float>(
     constants: &dyn Fn(usize) -> Expr<[u64; 3]>,
     fetch: Fetch<'_, F>,
 ) -> Vec<Expr<F>> {
-    let mut values = fetch(0, signature.ty);
-    let binary = signature.steps().iter().filter(|step| Formula::BINARY.contains(&step.formula));
-    let operands: Vec<_> =
-        binary.zip(1..).map(|(step, input)| fetch(input, step.operand)).collect();
-    let mut operands = operands.into_iter();
+    let inputs = signature.input_types().enumerate().map(|(input, ty)| fetch(input, ty));
+    let mut operands = Vec::from_iter(inputs).into_iter();
+    let mut values = operands.next().unwrap_or_default();
     for (index, step) in signature.steps().iter().enumerate() {
         match code::<F>(step.formula) {
             Arity::Unary(apply) => {
@@ -68,8 +66,54 @@ macro_rules! formulas {
 }
 with_formulas!(formulas);
 
+/// Adds the code that reads or writes a work-item's own element of the output.
+pub(super) struct Output<F> {
+    pub(super) load: Box<dyn Fn() -> Expr<F>>,
+    pub(super) store: Box<dyn Fn(Expr<F>)>,
+}
+
+#[device_fn]
+fn read<T: KernelType>(element: &T) -> T {
+    *element
+}
+
+#[device_fn]
+fn read_mut<T: KernelType>(element: &mut T) -> T {
+    *element
+}
+
+#[device_fn]
+fn write<T: KernelType>(element: &mut T, value: T) {
+    *element = value;
+}
+
 macro_rules! types {
     ($($name:ident $ty:ty, $stored:ty, $widen:ident, $narrow:ident;)*) => {
+        /// Declares the kernel's next parameter as an input's own element or scalar, and gives its value.
+        pub(super) fn input<F: Float>(ty: ElementType, is_scalar: bool) -> Expr<F> {
+            match ty {
+                $(ElementType::$name => traced!(element::$widen)(match is_scalar {
+                    true => parameter::<$stored>("input"),
+                    false => traced!(read)(parameter::<&$stored>("input")),
+                }),)*
+                other => not_a_scalar(other),
+            }
+        }
+
+        /// Declares it as the output's own element.
+        pub(super) fn output<F: Float>(ty: ElementType) -> Output<F> {
+            match ty {
+                $(ElementType::$name => {
+                    let own = parameter::<&mut $stored>("output");
+                    Output {
+                        load: Box::new(move || traced!(element::$widen)(traced!(read_mut)(own))),
+                        store: Box::new(move |x| _ = traced!(write)(own, traced!(element::$narrow)(x))),
+                    }
+                })*
+                other => not_a_scalar(other),
+            }
+        }
+
         pub(super) fn load<F: Float>(ty: ElementType, (base, index): At, lanes: usize) -> Vec<Expr<F>> {
             match ty {
                 $(ElementType::$name => {

@@ -8,8 +8,8 @@ use enq_fake::stand_in::finds_rocm;
 use enq_kit::ElementType;
 use enq_kit::kernel::assembly::{self, Assembly};
 
-use super::flat::Flat;
 use super::nested::Nested;
+use super::own::Own;
 use crate::element::{needs_f64, with_types};
 use crate::formula::Formula;
 use crate::program::{Direction, Signature};
@@ -85,11 +85,15 @@ fn sources(step: usize) -> impl Iterator<Item = (String, CString)> {
 /// The names and the C++ of kernels that have every formula at every precision, and every type in
 /// every form.
 fn kernel_sources() -> impl Iterator<Item = Result<(String, String)>> {
-    let source = |kernel: &dyn Assembly, len, name| Ok((name, assembly::source(kernel, len)?.text));
+    let [small, general, wide] = [0, 2, 3];
+    let source = |kernel: &dyn Assembly, form: usize, name| {
+        Ok((name, assembly::sources(kernel)?.swap_remove(form).text))
+    };
     let of_formulas = Formula::UNARY.iter().flat_map(move |&formula| {
         [ElementType::F64, ElementType::F32, ElementType::F16].map(|ty| {
-            let kernel = Flat { ty, formula, direction: Direction::Forward, wide: true };
-            source(&kernel, 1, format!("{formula:?}-{ty:?}"))
+            let mut signature = Signature::new(ty, Direction::Forward);
+            signature.push(formula, ty);
+            source(&Own { signature, in_place: 0, scalars: 0 }, wide, format!("{formula:?}-{ty:?}"))
         })
     });
     let of_types = TYPES.iter().enumerate().flat_map(move |(index, &ty)| {
@@ -100,14 +104,13 @@ fn kernel_sources() -> impl Iterator<Item = Result<(String, String)>> {
             signature.in_f64 |= ty.is_integer() && needs_f64(operand);
             signature.push(Formula::BINARY[next % Formula::BINARY.len()], operand);
         }
-        let flat =
-            Flat { ty, formula: Formula::ReluSlope, direction: Direction::Backward, wide: false };
+        let own = Own { signature, in_place: 1, scalars: 2 };
         let nested =
             |wide: bool| Nested { signature, wide, repeated: u8::from(wide) << 2, bounded: wide };
         [
-            source(&flat, 1, format!("backward-{ty:?}")),
-            source(&nested(false), usize::MAX, format!("nested-{ty:?}")),
-            source(&nested(true), 1, format!("nested-wide-{ty:?}")),
+            source(&own, [small, general][index % 2], format!("post-ops-{ty:?}")),
+            source(&nested(false), general, format!("nested-{ty:?}")),
+            source(&nested(true), small, format!("nested-wide-{ty:?}")),
         ]
     });
     of_formulas.chain(of_types)

@@ -152,7 +152,8 @@ fn run<'c>(
         let call = FlatCall { name, direction, step, len, output, inputs: main };
         match IMPLEMENTATIONS.route_for(op.provider.unwrap_or(q.provider()), name, q.device()) {
             #[cfg(feature = "gpu")]
-            Ok(Route::Kernel) => return crate::kernels::flat::submit(q, call),
+            Ok(Route::Kernel) if crate::kernels::takes_flat(&call) => {
+ return crate::kernels::submit_flat(q, call); }
             #[cfg(feature = "cuda")]
             Ok(Route::Vendor(_)) => return crate::vendor::submit(q, op.function, call),
             _ => {}
@@ -212,7 +213,7 @@ fn run_general<'c>(
         #[cfg(feature = "cpu")]
         Route::Host => crate::cpu::submit(q, call),
         #[cfg(feature = "gpu")]
-        Route::Kernel => crate::kernels::nested::submit(q, call),
+        Route::Kernel => crate::kernels::submit(q, call),
         #[cfg(feature = "cuda")]
         Route::Vendor(_) => Err(Provider::Cudnn.lacks(
             name,

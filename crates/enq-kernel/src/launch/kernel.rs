@@ -196,14 +196,8 @@ impl Kernel {
     }
 
     pub(super) fn emit(&self, program: &Program, form: Form) -> Result<String> {
-        let entry = Entry {
-            name: self.name(),
-            form,
-            params: &self.params(),
-            group_size: self.group_size().map(Extent::sizes),
-        };
-        emit::emit(program, &entry)
-            .map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", self.name())))
+        let (params, group_size) = (&self.params(), self.group_size().map(Extent::sizes));
+        emit_entry(program, &Entry { name: self.name(), form, params, group_size })
     }
 
     #[inline(always)]
@@ -249,7 +243,7 @@ impl Kernel {
             );
             return Err(Error::unsupported(format!("the kernel {}", self.name()), reason));
         }
-        let source = self.emit(program, form)?;
+        let source = emit_form(facts, form)?;
         let fixed = self
             .group_size()
             .map(|size| size.count().and_then(|len| u32::try_from(len).ok()).unwrap_or(0));
@@ -268,22 +262,14 @@ impl Kernel {
             ));
         }
 
-        // SAFETY: the emitter's source is sound for the arguments that `Param` binds.
-        let load = || unsafe {
-            let entry = emit::entry_name(self.name());
-            generated::load(device, &source, &entry, self.name(), program.describe_sites())
-        };
-        let loaded = (!device.has_host_memory()).then(load).transpose()?;
-        let loaded =
-            loaded.map(|loaded| loaded.with_scratch(program.scratch_bytes())).transpose()?;
-        if let Some(loaded) = &loaded {
-            // SAFETY: the facts come from the IR and the parameters that the source was written for.
-            unsafe { generated::set_facts(device, loaded, facts.clone()) };
-            crate::fuse::install_fuser(device);
-        } else {
+        let loaded = if device.has_host_memory() {
             // SAFETY: the IR and the CPU's code are two expansions of one text.
             unsafe { generated::set_host_facts(device, facts) };
-        }
+            None
+        } else {
+            // SAFETY: the emitter's source is sound for the arguments that `Param` binds.
+            Some(unsafe { load_form(device, facts, &source) }?)
+        };
         let mut info = loaded.map_or_else(KernelInfo::default, |loaded| loaded.info());
         if loaded.is_none() {
             info.max_group_size = fixed.unwrap_or(limits.group_size[0]);
@@ -301,6 +287,34 @@ impl Kernel {
             facts: facts.clone(),
         })
     }
+}
+
+fn emit_entry(program: &Program, entry: &Entry<'_>) -> Result<String> {
+    emit::emit(program, entry)
+        .map_err(|problem| Error::compile(format!("in the kernel {}: {problem}", entry.name)))
+}
+
+/// The C++ of one form of the kernel that has these facts.
+pub(super) fn emit_form(facts: &KernelRef, form: Form) -> Result<String> {
+    let KernelCode { program, params, group_size } = KernelCode::of(facts)?;
+    emit_entry(program, &Entry { name: facts.name, form, params, group_size: *group_size })
+}
+
+/// Compiles and loads `source` on a GPU, and tells the planner of batches about it.
+///
+/// # Safety
+/// - `source` is from [`emit_form`] with these facts, which are the device's own for that kernel.
+/// - Each launch keeps the kernel within what its arguments borrow.
+pub(super) unsafe fn load_form(device: &Device, facts: &KernelRef, source: &str) -> Result<Loaded> {
+    let (program, entry) = (&KernelCode::of(facts)?.program, emit::entry_name(facts.name));
+    // SAFETY: the emitter has written the source.
+    let loaded =
+        unsafe { generated::load(device, source, &entry, facts.name, program.describe_sites()) }?;
+    let loaded = loaded.with_scratch(program.scratch_bytes())?;
+    // SAFETY: the facts come from the IR and the parameters that the source was written for.
+    unsafe { generated::set_facts(device, &loaded, facts.clone()) };
+    crate::fuse::install_fuser(device);
+    Ok(loaded)
 }
 
 impl fmt::Debug for Kernel {

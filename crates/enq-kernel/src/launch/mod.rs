@@ -1,6 +1,7 @@
 //! Launching kernels on a queue.
 
 mod arguments;
+pub(crate) mod assembled;
 mod binding;
 mod config;
 mod element;

@@ -75,6 +75,14 @@ impl RangeForms {
         Self { overlapped, ..Self::new(NOT_WIDE, 0, 0) }
     }
 
+    /// The grid of [`Form::Dense`], if this is a small range of one axis that takes it on any GPU.
+    #[inline(always)]
+    pub(super) fn small_grid(&self, range: [usize; 3], walk: Walk, dense: bool) -> Option<LaunchDims> {
+        let ([x, 1, 1], true) = (range, dense) else { return None };
+        (x.wrapping_sub(1) < self.small_range && !walk.is_permuted())
+            .then(|| LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP))
+    }
+
     /// The forms that a launch may take, the most usual one first.
     pub(super) fn all(self) -> Vec<Form> {
         let wide = |form: fn(usize) -> Form| self.lanes.map(form);
@@ -97,11 +105,8 @@ pub(super) fn small_range<'d>(
     device: &'d Device,
     binding: &Binding,
 ) -> Result<Option<(&'d Loaded, LaunchDims)>> {
-    let Binding { range: [x, 1, 1], dense: true, walk, .. } = *binding else { return Ok(None) };
-    if x.wrapping_sub(1) >= kernel.definition.forms.small_range || walk.is_permuted() {
-        return Ok(None);
-    }
-    let dims = LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP);
+    let Binding { range, walk, dense, .. } = *binding;
+    let Some(dims) = kernel.definition.forms.small_grid(range, walk, dense) else { return Ok(None) };
     Ok(kernel.prepared(device, Form::Dense(1))?.loaded.as_ref().map(|loaded| (loaded, dims)))
 }
 
@@ -110,17 +115,12 @@ pub(super) fn plain<'d>(
     device: &'d Device,
     binding: &Binding,
 ) -> Result<Plan<'d>> {
-    let (info, forms) = (device.info(), kernel.definition.forms);
-    let Some(limits) = info.launch_limits else { return Err(info.lacks("launching a kernel")) };
-    let count = count(kernel, binding.range)?;
-    if count == 0 && !forms.reduces {
+    let (Binding { range, walk, dense, aligned, .. }, forms) = (*binding, kernel.definition.forms);
+    let grid = Grid::new(device, forms, (range, count(kernel, range)?), walk, [dense, aligned])?;
+    if grid.count == 0 && !forms.reduces {
         return Ok(Plan::Nothing);
     }
-    let least_threads = info.compute_units as usize * THREADS_PER_UNIT;
-    let Binding { range, walk, dense, aligned, .. } = *binding;
-    let grid = Grid { range, walk, dense, aligned, forms, limits, count, least_threads };
-    let (form, dims) =
-        if forms.reduces { grid.reducing() } else { grid.wide().unwrap_or_else(|| grid.boxes()) };
+    let (form, dims) = grid.choose();
     let prepared = kernel.prepared(device, form)?;
     Ok(match &prepared.loaded {
         Some(loaded) => Plan::Device { loaded, dims, resident: false },
@@ -164,6 +164,25 @@ pub(super) struct Grid {
 }
 
 impl Grid {
+    /// That of a launch over `range`, which has `count` work-items.
+    pub(super) fn new(
+        device: &Device,
+        forms: RangeForms,
+        (range, count): ([usize; 3], usize),
+        walk: Walk,
+        [dense, aligned]: [bool; 2],
+    ) -> Result<Self> {
+        let info = device.info();
+        let Some(limits) = info.launch_limits else { return Err(info.lacks("launching a kernel")) };
+        let least_threads = info.compute_units as usize * THREADS_PER_UNIT;
+        Ok(Self { range, walk, dense, aligned, forms, limits, count, least_threads })
+    }
+
+    /// The leanest form that fits, with its grid.
+    pub(super) fn choose(&self) -> (Form, LaunchDims) {
+        if self.forms.reduces { self.reducing() } else { self.wide().unwrap_or_else(|| self.boxes()) }
+    }
+
     /// Whether the work-items' ids are their places on one axis.
     fn is_line(&self) -> bool {
         matches!(self.range, [_, 1, 1]) && !self.walk.is_permuted()

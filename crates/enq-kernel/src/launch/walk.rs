@@ -39,6 +39,14 @@ impl Walk {
         [0, 1, 2].map(|axis| usize::from(self.order >> (2 * axis) & 3) ^ axis)
     }
 
+    /// Takes in the strides, on the new axes, of one argument's own elements.
+    #[inline(always)]
+    pub(super) fn note_strides(&mut self, strides: [isize; 3]) {
+        let [along, across, deep] = strides.map(isize::unsigned_abs);
+        self.is_crossed |= along > 1 && across == 1;
+        self.pitch_bits |= (across | deep) as u8;
+    }
+
     /// What a GPU is given after the range's sizes. `prelude/range.h` takes it apart.
     #[inline(always)]
     pub(crate) fn word(self) -> usize {
@@ -152,9 +160,7 @@ pub(super) fn arrange(
         // Optional elements that leave a part of the range out have prevented all merging.
         *shape.sizes = if old_sizes == range { sizes } else { order.map(|axis| old_sizes[axis]) };
         *shape.strides = sources.map(|axis| axis.map_or(0, |axis| old_strides[axis]));
-        let [along, across, deep] = shape.strides.map(isize::unsigned_abs);
-        walk.is_crossed |= along > 1 && across == 1;
-        walk.pitch_bits |= (across | deep) as u8;
+        walk.note_strides(*shape.strides);
     });
     Ok((sizes, walk))
 }

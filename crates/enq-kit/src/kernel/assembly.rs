@@ -8,16 +8,20 @@
 
 use std::any::TypeId;
 
-use enq_core::generated::{self, Loaded};
-use enq_core::{Args, Device, Queue, Result, Value};
-use enq_kernel::__private::assembled::{self, ParamForm};
+use enq_core::{Args, Queue, Result, generated};
+#[doc(inline)]
+pub use enq_kernel::__private::assembled::Range;
+use enq_kernel::__private::assembled::{self, Assembled, ParamForm};
 use enq_kernel::__private::ir::{self, Branch, Unroll};
 pub use enq_kernel::__private::ir::{Expr, Typed};
 use enq_kernel::KernelType;
 
 use super::{Source, require_grid};
 
-/// A family of kernels over a plain range of one axis.
+/// A family of kernels over a plain range.
+///
+/// A batch fuses one that reaches memory only through own elements and scalars. It knows of an
+/// [`Address`] only what the launch borrows.
 pub trait Assembly: 'static {
     /// The name in errors and in profilers.
     fn name(&self) -> &'static str;
@@ -38,52 +42,65 @@ pub trait Assembly: 'static {
 pub enum Parameter {
     /// The work-item's position, as an `Item`. The launch passes nothing for it.
     Item,
+    /// The work-item's own element, as a `&T`. The launch passes an `ErasedSpan` that starts at the
+    /// first, and a [`Value`](enq_core::Value) of three `isize` strides in elements.
+    Own,
+    /// The same as a `&mut T`.
+    OwnMut,
+    /// A [`KernelType`]. The launch passes an `ErasedSpan` of one, or `None`; and then the value that
+    /// stands in for `None`, which takes as many words of 8 bytes as the type does.
+    Scalar,
     /// An [`Address`]. The launch passes an `ErasedSpan`, or an `Option` of one.
     Address,
-    /// A reference to a [`KernelType`]. The launch passes a [`Value`] of it.
+    /// A reference to a [`KernelType`]. The launch passes a [`Value`](enq_core::Value) of it.
     Reference,
 }
 
 /// The start of some memory, for [`load`] and [`store`].
 pub type Address = assembled::Address;
 
-/// Runs `len` work-items, at least one. The first launch on a device compiles the kernel.
+/// Runs the work-items of `range`, at least one. It takes the forms that a `#[kernel]` would, and the
+/// first launch of each on a device compiles it.
 ///
 /// # Safety
 /// - The queue's device runs kernels and has no host memory, and `args` are the kernel's parameters.
+/// - `range` has been [told](Range::add_elements) of all own elements. They are aligned and lie in their
+///   arguments, and no two work-items write one.
 /// - Every [`load`] and [`store`] is aligned, lies in an argument that allows it, and does not race.
 #[inline(always)]
 pub unsafe fn launch<K: Assembly>(
     queue: &Queue,
     kernel: &K,
-    len: usize,
-    args: impl Args,
+    range: &Range,
+    args: impl Args<Raw: Sync>,
 ) -> Result<()> {
-    let key = (TypeId::of::<K>(), 2 * kernel.variant() + usize::from(assembled::is_long(len)));
-    let loaded = generated::cached(queue.device(), key, &|| compile(queue.device(), kernel, len))?;
-    let args = (Value([len, 1, 1]), args);
-    // SAFETY: the code is the form for this length, and the device runs its grid. The rest is the caller's promise.
-    unsafe { generated::launch(queue, *loaded, assembled::dims(len), false, args) }
+    let (device, key) = (queue.device(), (TypeId::of::<K>(), kernel.variant()));
+    let assembled = generated::cached(device, key, &|| {
+        require_grid(device.info(), kernel.name()).map(|()| assemble(kernel))
+    })?;
+    // SAFETY: the caller's promise, and the device keeps this one for itself.
+    unsafe { assembled.launch(queue, range, args) }
 }
 
 #[cold]
-fn compile(device: &Device, kernel: &dyn Assembly, len: usize) -> Result<Loaded> {
-    let Source { name, entry, text } = source(kernel, len)?;
-    require_grid(device.info(), name)?;
-    // SAFETY: the emitter has written the source.
-    unsafe { generated::load(device, &text, &entry, name, Vec::new()) }
-}
-
-/// The code of `kernel`, for a launch of `len` work-items.
-pub fn source(kernel: &dyn Assembly, len: usize) -> Result<Source> {
+fn assemble(kernel: &dyn Assembly) -> Assembled {
     let form = |parameter| match parameter {
         Parameter::Item => ParamForm::Item,
+        Parameter::Own => ParamForm::Element { writes: false, optional: false },
+        Parameter::OwnMut => ParamForm::Element { writes: true, optional: false },
+        Parameter::Scalar => ParamForm::Scalar,
         Parameter::Address => ParamForm::Address,
         Parameter::Reference => ParamForm::Borrowed,
     };
-    let (name, params) = (kernel.name(), Vec::from_iter(kernel.parameters().into_iter().map(form)));
-    let (entry, text) = assembled::source(name, &params, len, &|| kernel.body())?;
-    Ok(Source { name, entry, text })
+    let params = kernel.parameters().into_iter().map(form).collect();
+    Assembled::new(kernel.name(), params, &|| kernel.body())
+}
+
+/// The code of each form of `kernel`. The first is that of a small range, and the fourth has wide
+/// accesses if the kernel has own elements.
+pub fn sources(kernel: &dyn Assembly) -> Result<Vec<Source>> {
+    let (name, (entry, texts)) = (kernel.name(), assemble(kernel).sources()?);
+    Ok(texts.into_iter().map(|text| Source { name, entry: entry.clone(), text }).collect())
 }
 
 /// The form of a `#[device_fn]` that takes and gives [`Expr`]s, as in `traced!(square)(x)`.
