@@ -3,13 +3,14 @@
 use enq_runner::{Sample, on_fake_gpus, on_the_host, take};
 
 /// The cases that a GPU runs with enq's own kernels, and no vendor's library.
-const OWN_KERNELS: [&str; 13] = [
+const OWN_KERNELS: [&str; 14] = [
     "blas/axpby-",
     "blas/axpy-and-copy-",
     "blas/dgmm-",
     "blas/empty-calls-",
     "blas/iamax-and-iamin-",
     "blas/imatcopy-",
+    "blas/level-1-fuses-",
     "blas/nrm2-matches-",
     "blas/omatcopy-",
     "blas/omatcopy2-",

@@ -90,7 +90,7 @@ pub(crate) fn modified_rotation(d1: f64, d2: f64, x1: f64, y1: f64) -> ModifiedR
         let u = if d2 < 0.0 { 0.0 } else { 1.0 + h[0] * h[3] };
         (u, ModifiedRotation { scales: [d2 / u, d1 / u], x1: y1 * u, flag: 1.0, h })
     };
-    if d1 < 0.0 || u <= 0.0 { filled_with(0.0) } else { rescaled(rescaled(rotation, 0), 1) }
+    if d1 < 0.0 || u <= 0.0 { filled_with(0.0) } else { rescaled::<1>(rescaled::<0>(rotation)) }
 }
 
 /// A full matrix, with `value` for every number.
@@ -99,21 +99,21 @@ fn filled_with(value: f64) -> ModifiedRotation {
     ModifiedRotation { scales: [value; 2], x1: value, flag: -1.0, h: [value; 4] }
 }
 
-/// The same transformation, with the scale of `row` between `1/γ²` and `γ²`.
+/// The same transformation, with the scale of `ROW` between `1/γ²` and `γ²`.
 #[cfg_attr(feature = "gpu", device_fn)]
-fn rescaled(mut rotation: ModifiedRotation, row: usize) -> ModifiedRotation {
+fn rescaled<const ROW: usize>(mut rotation: ModifiedRotation) -> ModifiedRotation {
     const GAMMA: f64 = 4096.0;
-    while rotation.scales[row].is_finite() && rotation.scales[row] != 0.0 {
-        let by = match rotation.scales[row].abs() {
+    while rotation.scales[ROW].is_finite() && rotation.scales[ROW] != 0.0 {
+        let by = match rotation.scales[ROW].abs() {
             size if size <= 1.0 / (GAMMA * GAMMA) => 1.0 / GAMMA,
             size if size >= GAMMA * GAMMA => GAMMA,
             _ => break,
         };
         rotation.flag = -1.0;
-        rotation.scales[row] /= by * by;
-        rotation.x1 *= if row == 0 { by } else { 1.0 };
-        rotation.h[row] *= by;
-        rotation.h[row + 2] *= by;
+        rotation.scales[ROW] /= by * by;
+        rotation.x1 *= if ROW == 0 { by } else { 1.0 };
+        rotation.h[ROW] *= by;
+        rotation.h[ROW + 2] *= by;
     }
     rotation
 }

@@ -67,7 +67,8 @@ fn nvrtc_compiles_each_and_none_touches_memory_before_it_waits() {
                     .unwrap()
             }
         };
-        let (before, _) = ptx.split_once("griddepcontrol.wait;").expect(name);
+        let (_, entry) = ptx.split_once(".entry").expect(name);
+        let (before, _) = entry.split_once("griddepcontrol.wait;").expect(name);
         let is_early = |word: &str| {
             (word.starts_with("ld.") || word.starts_with("st.")) && !word.contains(".param")
         };

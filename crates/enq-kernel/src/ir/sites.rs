@@ -93,7 +93,7 @@ impl Program {
     }
 
     /// Those of the kernel's body.
-    pub(super) fn parameters(&self) -> &[Id] {
+    pub(crate) fn parameters(&self) -> &[Id] {
         self.functions.last().map_or(&[], |body| &body.params)
     }
 }
