@@ -1,8 +1,9 @@
 //! BLAS on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
-//! Each routine checks its arguments, enqueues, and returns without waiting. It runs on cuBLAS on
-//! a CUDA device, on hipBLAS on a HIP device, and on [faer](https://docs.rs/faer) on any device
-//! with host memory. Any other GPU gets the routines that are kernels of enq's own.
+//! Each routine checks its arguments, enqueues, and returns without waiting. On a GPU, level 1
+//! is kernels of enq's own, which a batch fuses, and most of the rest runs on cuBLAS or hipBLAS;
+//! [`Queue::with_provider`](enq_core::Queue::with_provider) can ask for those libraries throughout. Any
+//! other GPU gets the routines that are kernels. A device with host memory runs [faer](https://docs.rs/faer).
 //!
 //! Sizes, strides and layouts travel with the views: matrices may be column-major or row-major, in
 //! any mix, and vectors may be strided or reversed. A factor such as `alpha` is a value or a view of

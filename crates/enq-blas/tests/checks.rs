@@ -41,5 +41,9 @@ fn main() -> std::process::ExitCode {
     let mut cases = enq_blas::checks::cases();
     let on_the_host = on_the_host(cases.clone());
     let level_1 = on_fake_gpus(take(&mut cases, &LEVEL_1), Sample::OneIn(3));
-    enq_runner::main([on_the_host, level_1, on_fake_gpus(take(&mut cases, &OWN_KERNELS), Sample::All)])
+    enq_runner::main([
+        on_the_host,
+        level_1,
+        on_fake_gpus(take(&mut cases, &OWN_KERNELS), Sample::All),
+    ])
 }

@@ -1,8 +1,11 @@
 //! Which path an operator really takes, on every device of this build.
 
-use enq::blas::Uplo;
+use enq::blas::Op::NoTrans;
+use enq::blas::Uplo::Lower;
+use enq::dnn::bnorm::Forward;
+use enq::eltwise::{Alg, TensorLayout};
 use enq::prelude::*;
-use enq::{BoxError, Path};
+use enq::{BackendId, BoxError, ErrorKind, Path, Provider, QueueStats};
 use enq_conformance::Gate;
 
 /// Each backend, whether it is built, and whether its `host-task` feature is on.
@@ -48,40 +51,92 @@ fn devices(test: &str) -> Result<Vec<(Device, Path)>, BoxError> {
     Ok(devices)
 }
 
-/// Submits a BLAS and a LAPACK call behind unfinished device work. A native command is handed to
-/// the device at once; a host task has to be held until that work is done.
-fn check(device: &Device, options: QueueOptions, expected: Path) -> Result<(), BoxError> {
+type Call = fn(&Queue, &Buffer<f32>, &mut Buffer<f32>, usize) -> enq::Result<()>;
+
+/// A call of each operator crate, whether it is the vendor's on every GPU, and the first element of its
+/// result. It is given an identity matrix, and one of that order which has 4 on its diagonal.
+const CALLS: [(&str, Call, bool, f32); 4] = [
+    (
+        "blas",
+        |q, one, x, n| {
+            let one = one.matrix(n, n)?;
+            blas::gemm(q, NoTrans, NoTrans, 3.0, &one, &one, 1.0, &mut x.matrix_mut(n, n)?)
+        },
+        true,
+        7.0,
+    ),
+    ("lapack", |q, _, x, n| lapack::potrf(q, Lower, &mut x.matrix_mut(n, n)?).map(drop), true, 2.0),
+    ("eltwise", |q, one, x, _| eltwise::forward(q, Alg::Relu, one, x), false, 1.0),
+    (
+        "dnn",
+        |q, one, x, n| {
+            let (layout, ones) = (TensorLayout::row_major(&[n, 1, n])?, one.slice(..1)?);
+            Forward::inference(&layout, 3.0, &ones, &ones).run_in_place(q, x)
+        },
+        false,
+        1.5,
+    ),
+];
+
+/// Tries a small call of each crate that names the vendor, and a large one that leaves the choice to enq.
+fn check(device: &Device, options: QueueOptions, path: Path) -> Result<(), BoxError> {
+    let q = Queue::with_options(device, options.synchronous(false))?;
+    assert_eq!(q.path(), path, "on {device}");
+    for (name, call, has_default_vendor, want) in CALLS {
+        for (provider, order) in [(Provider::Vendor, 2), (Provider::Enq, 512)] {
+            // cuDNN runs only on request, and only on CUDA. enq's own kernels take no path.
+            let is_cudnn = provider == Provider::Vendor && device.backend() == BackendId::CUDA;
+            let takes_path = device.has_host_memory() || has_default_vendor || is_cudnn;
+            let what = format!("{name} with {provider:?} on {device}");
+            match path_of(&q.with_provider(provider), call, order) {
+                Err(error) if is_cudnn && !has_default_vendor && is_missing(&error) => {
+                    println!("skipped: {what}: no package: {error}");
+                }
+                outcome => {
+                    let (taken, got) = outcome?;
+                    assert_eq!(taken, takes_path.then_some(path), "{what}");
+                    assert!((got - want).abs() < 1e-5, "{what} gave {got}");
+                }
+            }
+        }
+    }
+    println!("{}: {path}", device.id());
+    Ok(())
+}
+
+fn is_missing(error: &BoxError) -> bool {
+    let kind = error.downcast_ref::<enq::Error>().map(enq::Error::kind);
+    matches!(kind, Some(ErrorKind::LibraryNotFound { .. }))
+}
+
+/// Submits `call` behind unfinished device work, and gives the path that it took and its result. A native
+/// command is handed to the device at once; a host task has to be held until that work is done.
+fn path_of(q: &Queue, call: Call, order: usize) -> Result<(Option<Path>, f32), BoxError> {
     static ONE_GATE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = ONE_GATE_AT_A_TIME.lock();
 
-    let q = Queue::with_options(device, options.synchronous(false))?;
-    let step = q.upload(&[5.0_f64])?;
-    let add_and_take_root = |x: &mut Buffer<f64>| {
-        blas::axpy(&q, 1.0, &step, x)?;
-        lapack::potrf(&q, Uplo::Lower, &mut x.matrix_mut(1, 1)?)
+    let diagonal = |value: f32| {
+        let element = |at: usize| if at.is_multiple_of(order + 1) { value } else { 0.0 };
+        q.upload(&Vec::from_iter((0..order * order).map(element)))
     };
+    let (one, mut x) = (diagonal(1.0)?, diagonal(4.0)?);
     // The first use loads libraries, which may wait for the device.
-    let mut x = q.upload(&[116.0])?;
-    add_and_take_root(&mut x)?.wait()?;
+    call(q, &one, &mut diagonal(4.0)?, order)?;
+    q.wait()?;
 
-    let gate = Gate::hold(&q)?;
+    let gate = Gate::hold(q)?;
     let before = q.stats();
-    let status = add_and_take_root(&mut x)?;
+    call(q, &one, &mut x, order)?;
     let gated = q.stats();
     gate.open()?;
-    status.wait()?;
-    let after = q.stats();
-
-    let ran = |stats: enq::QueueStats| {
+    let first = q.download(&x)?.wait()?[0];
+    let ran = |stats: QueueStats| {
         (stats.native_commands - before.native_commands, stats.host_tasks - before.host_tasks)
     };
-    let seen = (q.path(), ran(gated), gated.held > 0, ran(after));
-    match expected {
-        Path::Native => assert_eq!(seen, (expected, (2, 0), false, (2, 0)), "on {device}"),
-        _ => assert_eq!(seen, (expected, (0, 0), true, (0, 2)), "on {device}"),
+    match (ran(gated), gated.held > 0, ran(q.stats())) {
+        ((0, 0), false, (0, 0)) => Ok((None, first)),
+        ((early @ 1.., 0), false, (all, 0)) if early == all => Ok((Some(Path::Native), first)),
+        ((0, 0), true, (0, 1..)) => Ok((Some(Path::HostTask), first)),
+        seen => Err(format!("the counts {seen:?} are those of no path").into()),
     }
-    let root = q.download(&x)?.wait()?[0];
-    assert!((root - 4.0).abs() < 1e-14, "√(√(116 + 5) + 5) is {root} on {device}");
-    println!("{}: {expected}", device.id());
-    Ok(())
 }

@@ -42,7 +42,8 @@ use crate::{Diag, Op, Side, Uplo};
 pub fn cases() -> Vec<Case> {
     let routines = [level1::CASES, level2::CASES, level3::CASES, extensions::CASES, mixed::CASES];
     let limits = [edges::CASES, extremes::CASES, sums::CASES, sizes::CASES, refusals::CASES];
-    let on_a_queue = [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
+    let on_a_queue =
+        [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
     [routines.concat(), limits.concat(), on_a_queue.concat()].concat()
 }
 

@@ -76,7 +76,8 @@ fn a_graph_keeps_its_workspace_when_its_neighbours_and_its_thread_have_gone(
     target: &Target,
 ) -> Checked {
     let (m, k, bystanders, runs) = sized(target, (8, 64, 256, 3), (640, 32_768, 1 << 28, 100));
-    let (q, plain, mut rng) = (eager_queue(target)?, plain_queue(target)?, fastrand::Rng::with_seed(3));
+    let (q, plain, mut rng) =
+        (eager_queue(target)?, plain_queue(target)?, fastrand::Rng::with_seed(3));
     let a = q.upload(&(0..m * k).map(|_| rng.f32() - 0.5).collect::<Vec<_>>())?;
     let (mut first, mut second, mut one) = (q.zeros(m * m)?, q.zeros(m * m)?, q.zeros::<u32>(1)?);
     let matrix = a.matrix(m, k)?;

@@ -5,7 +5,8 @@ use enq_kernel::prelude::*;
 use enq_kit::kernel::Ptr;
 
 use super::operands::{
-    Coefficient, Field, Matrix, Place, Shape, at, contains, distance, moved, place_of, scaled, value_of,
+    Coefficient, Field, Matrix, Place, Shape, at, contains, distance, moved, place_of, scaled,
+    value_of,
 };
 use super::{GROUP, Kernel};
 use crate::encoder::Encoder;

@@ -21,7 +21,8 @@ fn sources() -> impl Iterator<Item = (&'static str, CString)> {
     let unchecked = typed.into_iter().flatten().chain([ListAddresses, PackBytes, FinishIntegers]);
     let unchecked = unchecked.map(|own| kernel::source(own.instance()).unwrap());
     // The last form has the wide accesses, where a kernel has them.
-    let level1 = level1().into_iter().map(|own| (own.name(), own.sources().unwrap().pop().unwrap()));
+    let level1 =
+        level1().into_iter().map(|own| (own.name(), own.sources().unwrap().pop().unwrap()));
     let sources = unchecked.map(|source| (source.name, source.text)).chain(level1);
     sources.map(|(name, text)| (name, CString::new(text).unwrap()))
 }

@@ -109,7 +109,8 @@ mod rules;
 /// Whether the queue runs this operation as a kernel.
 #[inline(always)]
 fn takes_kernel(q: &enq_core::Queue, operation: crate::problem::Operation) -> bool {
-    operation.implementations().find(q.provider(), q.device().info()) == Some(enq_kit::Route::Kernel)
+    operation.implementations().find(q.provider(), q.device().info())
+        == Some(enq_kit::Route::Kernel)
 }
 
 /// Keeps the general code, and the values that it spills, out of a function with a fast path.

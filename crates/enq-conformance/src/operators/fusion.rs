@@ -54,7 +54,8 @@ pub fn check_fuses(
     if !target.device().info().graphs {
         return Ok(());
     }
-    let is_patched = (after.captures, after.plans, after.splits) == (before.captures, before.plans, 0)
+    let is_patched = (after.captures, after.plans, after.splits)
+        == (before.captures, before.plans, 0)
         && after.hits == before.hits + PATCHED as u64
         && after.patches > before.patches;
     ensure!(is_patched, "the graph was not just patched. Before: {before}\nAfter: {after}");

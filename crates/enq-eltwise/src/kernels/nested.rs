@@ -3,8 +3,8 @@
 use enq_core::{Queue, Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::kernel::assembly::{
-    self, Address, Assembly, Expr, Parameter, Range, address_or, branch, constant, parameter, repeat,
-    traced,
+    self, Address, Assembly, Expr, Parameter, Range, address_or, branch, constant, parameter,
+    repeat, traced,
 };
 
 use super::{MIN_PACKED_LEN, PACK, lanes, number_of, steps};
@@ -120,7 +120,10 @@ impl Assembly for Nested {
     }
 
     fn variant(&self) -> usize {
-        number_of(self.signature, [self.repeated, u8::from(self.wide) << 1 | u8::from(self.bounded)])
+        number_of(
+            self.signature,
+            [self.repeated, u8::from(self.wide) << 1 | u8::from(self.bounded)],
+        )
     }
 
     fn parameters(&self) -> Vec<Parameter> {

@@ -52,13 +52,16 @@ pub(crate) fn submit_flat(q: &Queue, call: FlatCall<'_, '_>) -> Result<()> {
     }
     let inputs = &inputs[..1 + usize::from(is_backward)];
     // SAFETY: all tensors have `len` elements with no gaps.
-    unsafe { launch::<2, 1>(q, signature, &[constants], [len, 1, 1], output, inputs, |_| [1, 0, 0]) }
+    unsafe {
+        launch::<2, 1>(q, signature, &[constants], [len, 1, 1], output, inputs, |_| [1, 0, 0])
+    }
 }
 
 /// `nest` has at most three loops, and no bounds.
 pub(super) fn submit(q: &Queue, call: Call<'_, '_>, nest: &Nest) -> Result<()> {
     let Call { program, output, inputs, .. } = call;
-    let sizes = std::array::from_fn(|axis| nest.loops().get(axis).map_or(1, |own| own.size as usize));
+    let sizes =
+        std::array::from_fn(|axis| nest.loops().get(axis).map_or(1, |own| own.size as usize));
     let (signature, strides) = (program.signature, |column| strides(nest, column));
     // SAFETY: each position of such a nest is an element of every tensor, and another one of the output.
     unsafe {
@@ -130,8 +133,10 @@ impl Assembly for Own {
     fn parameters(&self) -> Vec<Parameter> {
         let unary = self.signature.steps().iter().filter(|step| !step.is_binary()).count();
         let scalars = self.scalars.count_ones() as usize;
-        let own = self.signature.input_types().count() - scalars - self.in_place.count_ones() as usize;
-        let inputs = [(Parameter::Own, own), (Parameter::Scalar, scalars), (Parameter::Scalar, unary)];
+        let own =
+            self.signature.input_types().count() - scalars - self.in_place.count_ones() as usize;
+        let inputs =
+            [(Parameter::Own, own), (Parameter::Scalar, scalars), (Parameter::Scalar, unary)];
         let inputs = inputs.into_iter().flat_map(|(kind, count)| vec![kind; count]);
         [Parameter::OwnMut].into_iter().chain(inputs).collect()
     }

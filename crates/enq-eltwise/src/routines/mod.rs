@@ -153,7 +153,8 @@ fn run<'c>(
         match IMPLEMENTATIONS.route_for(op.provider.unwrap_or(q.provider()), name, q.device()) {
             #[cfg(feature = "gpu")]
             Ok(Route::Kernel) if crate::kernels::takes_flat(&call) => {
- return crate::kernels::submit_flat(q, call); }
+                return crate::kernels::submit_flat(q, call);
+            }
             #[cfg(feature = "cuda")]
             Ok(Route::Vendor(_)) => return crate::vendor::submit(q, op.function, call),
             _ => {}

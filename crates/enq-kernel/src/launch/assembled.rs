@@ -87,7 +87,9 @@ impl Assembled {
         let [x, y, z] = range.sizes;
         let args = (Value([x, y, z, range.walk.word()]), args);
         // SAFETY: the caller's promise.
-        ErasedArgs::with(self.facts.name, &args, |args, _| unsafe { self.submit(queue, range, args) })
+        ErasedArgs::with(self.facts.name, &args, |args, _| unsafe {
+            self.submit(queue, range, args)
+        })
     }
 
     /// # Safety

@@ -77,7 +77,12 @@ impl RangeForms {
 
     /// The grid of [`Form::Dense`], if this is a small range of one axis that takes it on any GPU.
     #[inline(always)]
-    pub(super) fn small_grid(&self, range: [usize; 3], walk: Walk, dense: bool) -> Option<LaunchDims> {
+    pub(super) fn small_grid(
+        &self,
+        range: [usize; 3],
+        walk: Walk,
+        dense: bool,
+    ) -> Option<LaunchDims> {
         let ([x, 1, 1], true) = (range, dense) else { return None };
         (x.wrapping_sub(1) < self.small_range && !walk.is_permuted())
             .then(|| LaunchDims::linear((x as u32).div_ceil(RANGE_GROUP), RANGE_GROUP))
@@ -106,7 +111,9 @@ pub(super) fn small_range<'d>(
     binding: &Binding,
 ) -> Result<Option<(&'d Loaded, LaunchDims)>> {
     let Binding { range, walk, dense, .. } = *binding;
-    let Some(dims) = kernel.definition.forms.small_grid(range, walk, dense) else { return Ok(None) };
+    let Some(dims) = kernel.definition.forms.small_grid(range, walk, dense) else {
+        return Ok(None);
+    };
     Ok(kernel.prepared(device, Form::Dense(1))?.loaded.as_ref().map(|loaded| (loaded, dims)))
 }
 
@@ -180,7 +187,11 @@ impl Grid {
 
     /// The leanest form that fits, with its grid.
     pub(super) fn choose(&self) -> (Form, LaunchDims) {
-        if self.forms.reduces { self.reducing() } else { self.wide().unwrap_or_else(|| self.boxes()) }
+        if self.forms.reduces {
+            self.reducing()
+        } else {
+            self.wide().unwrap_or_else(|| self.boxes())
+        }
     }
 
     /// Whether the work-items' ids are their places on one axis.

@@ -18,7 +18,13 @@ pub(crate) fn blas_dsdot(x: &f32, y: &f32, result: Reducer<f64, Sum>) {
 
 /// The first work-item adds `start`.
 #[kernel(gpu_only)]
-pub(crate) fn blas_sdsdot(item: Item, start: f32, x: &f32, y: &f32, result: Reducer<f32, wide_sum>) {
+pub(crate) fn blas_sdsdot(
+    item: Item,
+    start: f32,
+    x: &f32,
+    y: &f32,
+    result: Reducer<f32, wide_sum>,
+) {
     let product = *x as f64 * *y as f64;
     result.combine(if item.global_index() == 0 { start as f64 + product } else { product });
 }

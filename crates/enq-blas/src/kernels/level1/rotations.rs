@@ -53,7 +53,8 @@ pub(crate) fn blas_rotmg<R: Float + Element>(
     *d2 = rotation.scales[1] as R;
     *x1 = rotation.x1 as R;
     let (flag, [h11, h21, h12, h22]) = (rotation.flag, rotation.h);
-    let entry = |index: usize, new: f64, old: R| if is_stored(flag, index) { new as R } else { old };
+    let entry =
+        |index: usize, new: f64, old: R| if is_stored(flag, index) { new as R } else { old };
     *param = [
         flag as R,
         entry(0, h11, param[1]),
