@@ -112,8 +112,22 @@ pub struct View {
     pub is_dense: bool,
     /// Whether the first element lies at a multiple of 16 bytes.
     pub is_aligned: bool,
+    /// How its elements lie, if it is not dense.
+    pub rows: Rows,
     /// Whether its last value is stored. If not, it is only read, or its store is dropped.
     pub is_stored: bool,
     /// Whether it may be loaded before the wait for the kernel ahead.
     pub loads_early: bool,
+}
+
+/// What the rows of own elements that are not dense allow. A row is the work-items along the first axis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Rows {
+    /// Neither of the others holds, or the elements are dense.
+    #[default]
+    Any,
+    /// Each row is dense, has a multiple of 16 elements, and starts a multiple of 16 bytes after the first.
+    Padded,
+    /// The elements are neighbours along the second axis, and not along the first.
+    Crossed,
 }

@@ -14,7 +14,7 @@ mod table;
 pub use code::{FusedCode, Fuser, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use host::{HostKernel, Pieces};
-pub use kernel::{Argument, Body, FusedKernel, Member, Role, SizeClass, View};
+pub use kernel::{Argument, Body, FusedKernel, Member, Role, Rows, SizeClass, View};
 pub(crate) use outline::{Outcome, Outline, OutlinedStep};
 pub use rewrites::{NotFused, Rewrites};
 pub use table::LaunchTable;

@@ -5,6 +5,7 @@ use std::any::Any;
 use super::{IssueContext, Replay, ReplayableCall, States, Stream, Task};
 use crate::args::ArgBits;
 use crate::args::sealed::RawArgs;
+use crate::fusion::SizeClass;
 use crate::raw::{Access, RawSpan, RawViewMut, Read, Shape, Write};
 use crate::{Element, Result, Value};
 
@@ -40,7 +41,11 @@ fn dense<T: Element, S: Shape, A: Access>(span: &RawSpan<T, S, A>) -> Option<(us
     let (bytes, size) = (span.footprint().hull(), size_of::<T>());
     let fits = matches!(size, 1 | 2 | 4 | 8 | 16) && bytes.start.is_multiple_of(size);
     let is_dense = span.footprint().is_contiguous();
-    (fits && is_dense && !span.is_on_host()).then(|| (bytes.start, bytes.len() / size))
+    // A kernel would move these a byte or two at a time, and the driver is several times as quick.
+    let is_slow = size < 4
+        && !bytes.start.is_multiple_of(16)
+        && SizeClass::of(bytes.len() / size.max(1)) > SizeClass::Small;
+    (fits && is_dense && !is_slow && !span.is_on_host()).then(|| (bytes.start, bytes.len() / size))
 }
 
 impl<T: Element> TransferArgs for (RawViewMut<T>, Value<T>) {

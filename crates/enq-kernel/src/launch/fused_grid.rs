@@ -22,6 +22,7 @@ pub(crate) struct FusedGrid {
     form: Form,
     /// Whether the work-items are laid along one axis, whatever the range is.
     is_line: bool,
+    is_crossed: bool,
     limits: LaunchLimits,
 }
 
@@ -31,9 +32,14 @@ impl FusedGrid {
         let is_light = work.element_bytes <= MOST_WIDE_BYTES && work.cost <= MOST_WIDE_COST;
         let widest = if is_light && !work.has_slices { largest } else { NOT_WIDE };
         let forms = RangeForms::new(widest, largest, work.total_bytes);
-        let fills_device =
-            |lanes| size == SizeClass::Large || size == SizeClass::Small && lanes == 1;
-        let lanes = forms.lanes.filter(|&lanes| work.is_packed && fills_device(lanes));
+        let suits = |lanes| match size {
+            SizeClass::Single => false,
+            SizeClass::Small => lanes == 1,
+            SizeClass::Large => true,
+            // A grid of 2³⁸ threads covers any memory with a pack for each.
+            SizeClass::Huge => axes == 1 && limits.most_groups(0, RANGE_GROUP) >= 1 << 30,
+        };
+        let lanes = forms.lanes.filter(|&lanes| work.is_packed && suits(lanes));
         let form = match (lanes, size) {
             (Some(lanes), SizeClass::Large) if forms.reduces && axes == 1 => {
                 Form::ReduceWide(lanes)
@@ -46,7 +52,7 @@ impl FusedGrid {
             _ if axes == 3 => Form::General(1),
             _ => Form::Dense(axes),
         };
-        Self { form, is_line: axes == 1, limits }
+        Self { form, is_line: axes == 1, is_crossed: work.is_crossed, limits }
     }
 
     pub(crate) fn form(self) -> Form {
@@ -61,7 +67,7 @@ impl FusedGrid {
         };
         let grid = |overlapped| Grid {
             range: if self.is_line { [count, 1, 1] } else { range },
-            walk: Walk::default(),
+            walk: Walk::crossed_if(self.is_crossed),
             dense: false,
             aligned: false,
             forms: RangeForms::overlapping(overlapped),

@@ -28,6 +28,11 @@ impl Walk {
     pub(crate) const FLAT: Self =
         Self { order: 0, is_flat: true, is_crossed: false, pitch_bits: 0 };
 
+    /// That of axes which have not moved.
+    pub(crate) fn crossed_if(is_crossed: bool) -> Self {
+        Self { is_crossed, ..Self::default() }
+    }
+
     /// Whether the kernel's `Item` must be made by moving the axes back.
     #[inline(always)]
     pub(crate) fn is_permuted(self) -> bool {

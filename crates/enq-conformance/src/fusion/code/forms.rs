@@ -130,6 +130,30 @@ pub(super) fn fused_matrix_blocks_keep_their_gaps_in_either_layout(target: &Targ
     })
 }
 
+pub(super) fn large_fused_blocks_are_covered_with_any_rows(target: &Target) -> Checked {
+    const HEIGHT: usize = 517;
+    // Only the first has rows that suit wide accesses: the others' end in a pack, start in one, or are crossed.
+    let shapes =
+        [(512, 520, ColMajor), (514, 520, ColMajor), (512, 521, ColMajor), (512, 520, RowMajor)];
+    each(shapes, |(width, pitch, layout)| {
+        let batch = |q: &Queue, [x, y]: &mut [Buffer<u32>; 2]| {
+            let x = x.matrix_with(
+                MatrixShape::new(width, HEIGHT, layout).with_leading_dimension(pitch),
+            )?;
+            let mut y = y.slice_mut(..width * HEIGHT)?;
+            q.launch([width, HEIGHT], mix(5, &x, &mut y))?;
+            q.launch(width * HEIGHT, number(&mut y))
+        };
+        check(target, noises(pitch * HEIGHT), &[Fused(1)], &batch, &|[x, y]| {
+            for i in 0..width * HEIGHT {
+                let (row, col) = (i % width, i / width);
+                let x = x[if layout == ColMajor { row + col * pitch } else { row * pitch + col }];
+                y[i] = mixed(5, x, y[i]) ^ i as u32;
+            }
+        })
+    })
+}
+
 pub(super) fn fused_fills_and_copies_cover_odd_sizes(target: &Target) -> Checked {
     fn of<T: Element + PartialEq + Debug>(
         target: &Target,
@@ -150,8 +174,9 @@ pub(super) fn fused_fills_and_copies_cover_odd_sizes(target: &Target) -> Checked
     }
     // No kernel is loaded that would do this.
     enq_kernel::__private::install_fuser(target.device());
-    each([(1001, 3), (LARGE, 16), (LARGE, 5)], |shape| of(target, 0xa5_u8, shape))?;
-    of(target, 0x1234_u16, (LARGE, 8))?;
+    each([(1001, 3), (LARGE, 16)], |shape| of(target, 0xa5_u8, shape))?;
+    of(target, 0x1234_u16, (513, 8))?;
+    of(target, 0x1234_5678_u32, (LARGE, 5))?;
     of(target, 0x0123_4567_89ab_cdef_u64, (1, 1))?;
     of(target, [1, 2, 3, 4_u32], (777, 2))
 }

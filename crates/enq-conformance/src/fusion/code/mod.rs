@@ -22,6 +22,7 @@ cases![
     fused_strided_and_reversed_vectors_keep_their_gaps,
     each_fused_member_sees_the_item_of_its_own_range,
     fused_matrix_blocks_keep_their_gaps_in_either_layout,
+    large_fused_blocks_are_covered_with_any_rows,
     fused_fills_and_copies_cover_odd_sizes,
     a_fused_range_with_more_rows_than_a_grid_is_covered,
     a_value_that_is_handed_on_is_rounded_and_reinterpreted_as_if_stored,

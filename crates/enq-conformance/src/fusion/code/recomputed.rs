@@ -109,9 +109,7 @@ pub(super) fn shift(it: Item, by: i32, from: &[u32], y: &mut u32) {
     *y = from[it.global_index() as i32 + by];
 }
 
-pub(super) fn a_recomputed_producer_may_be_a_fill_and_use_its_item(
-    target: &Target,
-) -> Checked {
+pub(super) fn a_recomputed_producer_may_be_a_fill_and_use_its_item(target: &Target) -> Checked {
     let batch = |q: &Queue, [x, y]: &mut [Buffer<u32>; 2]| {
         let mut temporary = q.filled(600, 9)?;
         q.launch(600, mix(1, &x.slice(..600)?, &mut temporary))?;

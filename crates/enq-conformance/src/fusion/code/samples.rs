@@ -5,7 +5,7 @@ use std::ffi::CString;
 use enq_core::fusion::Argument::{self, DeviceScalar, Own, Passed, Produced};
 use enq_core::fusion::Role::{self, EachItem, Recomputed};
 use enq_core::fusion::SizeClass::{self, Huge, Large, Small};
-use enq_core::fusion::{Body, FusedKernel, Fuser, Member, View};
+use enq_core::fusion::{Body, FusedKernel, Fuser, Member, Rows, View};
 use enq_core::{BackendId, BoxError, DeviceId, DeviceInfo};
 use enq_kernel::__private::KernelFuser;
 use enq_kernel::Kernel;
@@ -79,6 +79,7 @@ fn step(mut members: Vec<Member>, views: &[u32], size: SizeClass) -> FusedKernel
         element_bytes,
         is_dense: true,
         is_aligned: true,
+        rows: Rows::Any,
         is_stored: number + 1 == views.len(),
         loads_early: false,
     };

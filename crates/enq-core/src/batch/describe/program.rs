@@ -9,7 +9,7 @@ use crate::batch::keys::{Class, GRID_WORDS, grid_of};
 use crate::batch::plan::program::{
     Access, Command, Domain, Dropped, Kind, Manner, Program, Target,
 };
-use crate::fusion::SizeClass;
+use crate::fusion::{Rows, SizeClass};
 use crate::scheduler::Borrow;
 
 /// A launch is narrow if it gives each multiprocessor at most as many threads as that runs at once.
@@ -163,8 +163,11 @@ impl Describer {
                 let strides = [1, 2, 3].map(|word| words[word] as isize);
                 let layout = Layout::new(first, element_bytes, range, strides);
                 let (is_dense, is_aligned) = (layout.is_dense(), first.is_multiple_of(16));
-                let number = self.layouts.of(layout);
-                (layout.hull(), Manner::Own { layout: number, element_bytes, is_dense, is_aligned })
+                let (number, rows) = (self.layouts.of(layout), layout.rows());
+                (
+                    layout.hull(),
+                    Manner::Own { layout: number, element_bytes, is_dense, is_aligned, rows },
+                )
             }
         };
         if addresses.is_empty() {
@@ -196,6 +199,20 @@ impl Layout {
 
     fn is_dense(&self) -> bool {
         matches!(self.axes, [(0, _) | (_, 1), (0, _), _])
+    }
+
+    fn rows(&self) -> Rows {
+        let is_aligned = |stride: isize| stride.wrapping_mul(self.element_bytes as isize) % 16 == 0;
+        match self.axes {
+            [_, (0, _), _] => Rows::Any,
+            [(width, 1), (_, down), (_, deep)]
+                if width.is_multiple_of(16) && is_aligned(down) && is_aligned(deep) =>
+            {
+                Rows::Padded
+            }
+            [(_, along), (_, 1 | -1), _] if along.unsigned_abs() > 1 => Rows::Crossed,
+            _ => Rows::Any,
+        }
     }
 
     /// The addresses from the lowest element to the end of the highest. They lie in one allocation,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::program::{Access, Domain, Kind, Manner, Program, Region};
-use crate::fusion::{ElementType, KernelFacts, Parameter, Role, Shape, Stores};
+use crate::fusion::{ElementType, KernelFacts, Parameter, Role, Rows, Shape, Stores};
 
 /// The commands of a run, with what the rewrites have decided about them so far.
 pub(super) struct Run<'a> {
@@ -84,6 +84,7 @@ pub(super) struct Elements {
     pub(super) bytes: u32,
     pub(super) is_dense: bool,
     pub(super) is_aligned: bool,
+    pub(super) rows: Rows,
 }
 
 impl<'a> Run<'a> {
@@ -248,10 +249,11 @@ impl Use {
 
     /// The own elements that it touches, whichever work-item does.
     pub(super) fn elements(&self) -> Option<Elements> {
-        let Manner::Own { layout, element_bytes: bytes, is_dense, is_aligned } = self.manner else {
+        let Manner::Own { layout, element_bytes: bytes, is_dense, is_aligned, rows } = self.manner
+        else {
             return None;
         };
-        Some(Elements { span: self.span, layout, bytes, is_dense, is_aligned })
+        Some(Elements { span: self.span, layout, bytes, is_dense, is_aligned, rows })
     }
 
     pub(super) fn output(&self) -> Output {

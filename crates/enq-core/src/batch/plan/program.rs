@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::fusion::{KernelRef, SizeClass};
+use crate::fusion::{KernelRef, Rows, SizeClass};
 
 /// The commands of a run, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -108,6 +108,8 @@ pub(crate) enum Manner {
         is_dense: bool,
         /// Whether the first element lies at a multiple of 16 bytes.
         is_aligned: bool,
+        /// It is equal for equal layouts.
+        rows: Rows,
     },
     /// Any, through a `&[T]`.
     Slice,

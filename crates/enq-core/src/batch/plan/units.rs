@@ -189,9 +189,16 @@ impl<'a, 'p> Builder<'a, 'p> {
             _ => ViewKey::Memory(elements, role),
         };
         let number = self.sources.iter().rposition(|(own, _)| *own == key).unwrap_or_else(|| {
-            let Elements { bytes: element_bytes, is_dense, is_aligned, .. } = elements;
+            let Elements { bytes: element_bytes, is_dense, is_aligned, rows, .. } = elements;
             let (is_stored, loads_early) = (false, false);
-            self.views.push(View { element_bytes, is_dense, is_aligned, is_stored, loads_early });
+            self.views.push(View {
+                element_bytes,
+                is_dense,
+                is_aligned,
+                rows,
+                is_stored,
+                loads_early,
+            });
             self.sources.push((key, *access));
             self.views.len() - 1
         });

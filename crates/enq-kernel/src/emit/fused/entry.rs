@@ -83,7 +83,7 @@ impl FusedEmitter<'_> {
         Ok(())
     }
 
-    /// Declares the range over which the grid lies. Its axes have not moved, and its rows continue each other.
+    /// Declares the range over which the grid lies. Its axes have not moved, and no pack needs padding at a row's end.
     fn declare_size(&mut self) {
         let layout = self.layout;
         let narrow = if layout.kernel.size == SizeClass::Huge { "" } else { "(u32)" };

@@ -1,8 +1,8 @@
 //! How the members of a fused step share its work-items, and how each of its views reaches them.
 
 use enq_core::fusion::{
-    Argument, Body, FusedKernel, KernelRef, Member, Parameter, PositionUse, Role, Shape, SizeClass,
-    Stores,
+    Argument, Body, FusedKernel, KernelRef, Member, Parameter, PositionUse, Role, Rows, Shape,
+    SizeClass, Stores, View,
 };
 
 use crate::emit::ParamForm;
@@ -41,8 +41,10 @@ pub(crate) struct Work {
     pub(crate) largest: usize,
     /// The size of all of them together.
     pub(crate) element_bytes: usize,
-    /// Whether all of them are dense and aligned.
+    /// Whether all of them are aligned, and dense or in padded rows.
     pub(crate) is_packed: bool,
+    /// Whether some are neighbours along the second axis, and not along the first.
+    pub(crate) is_crossed: bool,
     /// Whether a member touches memory in another way than through own elements and scalars.
     pub(crate) has_slices: bool,
     /// An estimate of the instructions of one work-item.
@@ -95,12 +97,17 @@ impl<'a> Layout<'a> {
         let kernels = self.with_role(Role::EachItem).filter_map(|member| self.codes[member]);
         let is_slice =
             |own: &Parameter| matches!(own, Parameter::Slice { .. } | Parameter::Other(_));
+        // A sub-group stores larger packs together, as if no row ended among them.
+        let has_small_packs = sizes.clone().all(|size| 16_usize.is_multiple_of(size));
+        let has_dense_packs =
+            |view: View| view.is_dense || view.rows == Rows::Padded && has_small_packs;
         Work {
             size: self.kernel.size,
             axes: self.axes,
             largest: sizes.clone().max().unwrap_or(0),
             element_bytes: sizes.sum(),
-            is_packed: views.clone().all(|view| view.is_dense && view.is_aligned),
+            is_packed: views.clone().all(|view| view.is_aligned && has_dense_packs(view)),
+            is_crossed: views.clone().any(|view| view.rows == Rows::Crossed),
             has_slices: kernels.clone().any(|(facts, _)| facts.parameters.iter().any(is_slice)),
             cost: kernels.map(|(facts, _)| facts.cost).fold(0, u32::saturating_add),
             total_bytes: self.reductions().iter().map(|own| own.total().size()).sum(),

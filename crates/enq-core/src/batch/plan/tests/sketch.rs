@@ -257,6 +257,7 @@ impl Sketch {
                             element_bytes: element.bytes,
                             is_dense: stride == array.width() as isize,
                             is_aligned: first % 4 == 0,
+                            rows: Default::default(),
                         };
                         (manner, stores != Stores::Never)
                     }
