@@ -163,13 +163,14 @@ pub(super) fn fused_fills_and_copies_cover_odd_sizes(target: &Target) -> Checked
         let part = start..start + len;
         let batch = |q: &Queue, [x, y, z]: &mut [Buffer<T>; 3]| {
             q.copy(&x.slice(part.clone())?, &mut z.slice_mut(..len)?)?;
+            q.copy(&z.slice(..len)?, &mut y.slice_mut(part.clone())?)?;
             q.fill(&mut x.slice_mut(part.clone())?, value)?;
-            q.copy(&x.slice(part.clone())?, &mut y.slice_mut(part.clone())?)
+            q.copy(&x.slice(part.clone())?, &mut z.slice_mut(..len)?)
         };
         check(target, noises(len + 40), &[Fused(2)], &batch, &|[x, y, z]| {
-            z[..len].copy_from_slice(&x[part.clone()]);
+            y[part.clone()].copy_from_slice(&x[part.clone()]);
             x[part.clone()].fill(value);
-            y[part.clone()].fill(value);
+            z[..len].fill(value);
         })
     }
     // No kernel is loaded that would do this.
