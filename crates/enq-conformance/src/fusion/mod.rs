@@ -5,6 +5,7 @@ mod code;
 mod faults;
 mod folds;
 mod merged;
+mod explained;
 mod random;
 
 use enq_core::{Path, Queue, Result};
@@ -23,6 +24,7 @@ const RUNS_TO_PLAN: usize = 3;
 pub(crate) const CASES: &[&[Case]] = &[
     faults::CASES,
     folds::CASES,
+    explained::CASES,
     random::CASES,
     code::CASES,
     merged::CASES,
@@ -31,6 +33,7 @@ pub(crate) const CASES: &[&[Case]] = &[
 
 pub(crate) fn kernels() -> Vec<Kernel> {
     let mut kernels = Vec::new();
+    kernels.extend(explained::kernels());
     kernels.extend(random::kernels());
     kernels.extend(faults::kernels());
     kernels.extend(folds::kernels());

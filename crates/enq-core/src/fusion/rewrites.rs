@@ -91,7 +91,7 @@ impl fmt::Display for NotFused {
                 "one writes elements that another work-item has in the other. Pass both the same view"
             }
             Self::Slice => {
-                "one writes what the other reads as a slice. If a work-item reads only its own element, take `&T`"
+                "one writes what the other reads as a slice, and cannot be recomputed cheaply. If a work-item reads only its own element, take `&T`"
             }
             Self::Scalar => {
                 "one writes a scalar or a reduction's result that every work-item of the other shares"

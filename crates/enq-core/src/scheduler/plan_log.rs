@@ -23,6 +23,8 @@ pub struct BatchStep {
     pub commands: Vec<String>,
     /// The commands that it computes again where it reads their outputs.
     pub recomputed: Vec<String>,
+    /// How many independent launches of one kernel were merged into it, or 1.
+    pub launches: usize,
     /// The command just before one of these that is in another step, and why the two were not fused.
     pub not_fused: Option<(String, NotFused)>,
     /// How many steps of the plans are like this one.
@@ -96,6 +98,7 @@ impl BatchStep {
             commands: members(false).map(name).collect(),
             recomputed: members(true).map(name).collect(),
             not_fused: not_fused.map(|(previous, cause)| (name(previous), cause)),
+            launches: step.launches,
             count: 1,
         }
     }
@@ -129,6 +132,9 @@ impl fmt::Display for BatchStep {
         write!(f, "{} × [{}]", self.count, list(&self.commands))?;
         if !self.recomputed.is_empty() {
             write!(f, " recomputing [{}]", list(&self.recomputed))?;
+        }
+        if self.launches > 1 {
+            write!(f, ", merged from {} launches", self.launches)?;
         }
         match &self.not_fused {
             Some((previous, cause)) => write!(f, "\n    not fused with {previous}: {cause}"),

@@ -77,7 +77,7 @@ impl Dag {
     }
 
     /// The nodes, each after those that it depends on.
-    pub(super) fn order(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn order(&self) -> impl DoubleEndedIterator<Item = u32> {
         self.order.iter().flatten().copied()
     }
 
@@ -91,13 +91,31 @@ impl Dag {
     }
 
     /// The nodes by the length of the longest path to them. Those of one level are independent.
-    pub(super) fn levels(&self) -> Vec<Vec<u32>> {
+    pub(super) fn levels_from_start(&self) -> Vec<Vec<u32>> {
         let mut level_of = vec![0; self.parents.len()];
-        let mut levels: Vec<Vec<u32>> = Vec::new();
         for node in self.order() {
             let after = self.predecessors(node).map(|other| level_of[other as usize] + 1);
-            let level = after.max().unwrap_or(0);
-            level_of[node as usize] = level;
+            level_of[node as usize] = after.max().unwrap_or(0);
+        }
+        self.sort_into(&level_of)
+    }
+
+    /// The same by the length of the longest path from them.
+    pub(super) fn levels_from_end(&self) -> Vec<Vec<u32>> {
+        let mut level_of = vec![0; self.parents.len()];
+        for node in self.order().rev() {
+            for other in self.predecessors(node) {
+                level_of[other as usize] =
+                    level_of[other as usize].max(level_of[node as usize] + 1);
+            }
+        }
+        self.sort_into(&level_of)
+    }
+
+    fn sort_into(&self, level_of: &[usize]) -> Vec<Vec<u32>> {
+        let mut levels: Vec<Vec<u32>> = Vec::new();
+        for node in self.order() {
+            let level = level_of[node as usize];
             levels.resize(levels.len().max(level + 1), Vec::new());
             levels[level].push(node);
         }

@@ -8,7 +8,7 @@ use super::spread::Node;
 use crate::fusion::{NotFused, Role};
 
 /// Each command that is launched apart from the one before it, and why. Commands without an effect
-/// are passed over.
+/// are passed over. One that recomputes the one before it needs no reason.
 pub(super) fn boundaries(
     run: &Run<'_>,
     groups: &mut Groups,
@@ -23,7 +23,9 @@ pub(super) fn boundaries(
     let step_of = |op: &Op<'_>| step_of_group[op.group as usize];
     let neighbours = run.live().zip(run.live().skip(1));
     neighbours
-        .filter(|((_, a), (_, b))| step_of(a) != step_of(b))
+        .filter(|((previous, a), (_, b))| {
+            step_of(a) != step_of(b) && !b.recomputes.contains(previous)
+        })
         .map(|((_, a), (command, b))| (command, cause(run, groups, a, b)))
         .collect()
 }

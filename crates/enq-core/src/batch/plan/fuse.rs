@@ -79,7 +79,7 @@ fn with_earlier(
 
 /// Fuses light groups that are ready at the same time, which saves launches.
 pub(super) fn with_siblings(run: &Run<'_>, groups: &mut Groups, among: Among) {
-    for mut level in groups.dag.levels() {
+    for mut level in groups.dag.levels_from_start() {
         level.retain(|&group| !groups.members(group).is_empty() && among.includes(run, group));
         if level.len() < 2 {
             continue;

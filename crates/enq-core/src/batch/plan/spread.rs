@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::dag::DagBuilder;
+use super::dag::{Dag, DagBuilder};
 use super::ops::Run;
 use super::program::{Manner, Target};
 use super::steps::Unit;
@@ -36,18 +36,21 @@ pub(super) fn merge(run: &Run<'_>, target: Target, launches: Vec<Launch>) -> Vec
     }
     let mut dag = dag.finish();
 
-    for level in dag.levels().iter().filter(|level| target.compiles && level.len() >= MIN_MERGED) {
-        let (mut sets, mut numbers) = (Vec::<Vec<u32>>::new(), HashMap::new());
-        for &index in level {
-            if let Some(code) = mergeable_code(run, &launches[index as usize]) {
-                let number = *numbers.entry(code).or_insert(sets.len());
-                sets.resize(sets.len().max(number + 1), Vec::new());
-                sets[number].push(index);
-            }
-        }
-        for set in sets.iter().filter(|set| set.len() >= MIN_MERGED) {
-            for &index in &set[1..] {
-                dag.join(set[0], index);
+    if target.compiles {
+        let codes = number_codes(run, &launches, &dag);
+        // The first finds parallel chains. The second finds launches that hang off different links of
+        // one chain, as an optimiser's updates hang off the gradients.
+        for levels in [Dag::levels_from_start, Dag::levels_from_end] {
+            for mut level in levels(&dag) {
+                level.sort_by_key(|&node| codes[node as usize]);
+                let sets = level.chunk_by(|&a, &b| codes[a as usize] == codes[b as usize]);
+                for set in
+                    sets.filter(|set| set.len() >= MIN_MERGED && codes[set[0] as usize].is_some())
+                {
+                    for &node in &set[1..] {
+                        dag.join(set[0], node);
+                    }
+                }
             }
         }
     }
@@ -65,17 +68,35 @@ pub(super) fn merge(run: &Run<'_>, target: Target, launches: Vec<Launch>) -> Vec
     nodes
 }
 
-/// A reduction's tickets and partial results are those of a whole launch, so it is never merged.
-fn mergeable_code<'a>(run: &Run<'_>, launch: &'a Launch) -> Option<Code<'a>> {
-    let domain = run.op(launch.leader).domain().filter(|domain| domain.is_narrow)?;
-    if launch.touches.iter().any(|access| access.manner == Manner::Reduction) {
-        return None;
-    }
-    Some(match &launch.unit {
-        Unit::Command(_) => Code::Form(domain.form),
-        Unit::Fused(kernel, commands) => {
-            let ranges = commands.iter().filter_map(|&command| run.op(command).range());
-            Code::Fused(kernel, ranges.filter(|own| own.axes > 1).map(|own| own.range).collect())
+/// For each launch that may be merged, a number that is equal for those that it may be merged with.
+fn number_codes(run: &Run<'_>, launches: &[Launch], dag: &Dag) -> Vec<Option<usize>> {
+    let follows_previous = |node: u32| {
+        (node as usize) < launches.len() && dag.predecessors(node).any(|other| other + 1 == node)
+    };
+    let mut numbers = HashMap::new();
+    let number = |(node, launch): (u32, &'_ Launch)| {
+        let op = run.op(launch.leader);
+        // A wide launch saves only its start and its end. That is not worth parting it from a
+        // neighbour, whose data it would find in the cache.
+        let is_alone =
+            op.range().is_some() && !follows_previous(node) && !follows_previous(node + 1);
+        let domain = op.domain().filter(|domain| domain.is_narrow || is_alone)?;
+        // A reduction's tickets and partial results are those of a whole launch.
+        if launch.touches.iter().any(|access| access.manner == Manner::Reduction) {
+            return None;
         }
-    })
+        let code = match &launches[node as usize].unit {
+            Unit::Command(_) => Code::Form(domain.form),
+            Unit::Fused(kernel, commands) => {
+                let ranges = commands.iter().filter_map(|&command| run.op(command).range());
+                Code::Fused(
+                    kernel,
+                    ranges.filter(|own| own.axes > 1).map(|own| own.range).collect(),
+                )
+            }
+        };
+        let next = numbers.len();
+        Some(*numbers.entry(code).or_insert(next))
+    };
+    (0..).zip(launches).map(number).collect()
 }

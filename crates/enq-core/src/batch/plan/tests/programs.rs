@@ -262,15 +262,32 @@ fn independent_chains_of_calls_each_keep_to_a_branch() {
 }
 
 #[test]
-fn wide_kernels_are_neither_merged_nor_branched() {
-    for is_wide in [false, true] {
+fn wide_kernels_are_not_branched_nor_parted_from_their_consumers() {
+    for (is_wide, has_consumers, steps) in [(false, true, 2), (true, true, 40), (true, false, 1)] {
         let mut s = Sketch::new();
         s.is_wide = is_wide;
-        for len in 2..30 {
-            let [x] = s.buffers(len);
+        for len in 2..22 {
+            let [x, y] = s.buffers(len);
             s.launch("f", &[update(x)]);
+            if has_consumers {
+                s.launch("stencil", &[slice(x), write(y)]);
+            }
         }
         let plan = check(&s);
-        assert_eq!((plan.steps.len(), plan.rewrites.branched), (if is_wide { 28 } else { 1 }, 0));
+        assert_eq!((plan.steps.len(), plan.rewrites.branched), (steps, 0));
     }
+}
+
+#[test]
+fn updates_merge_although_their_gradients_come_one_after_another() {
+    let mut s = Sketch::new();
+    let [activations] = s.buffers(N);
+    let tensors = [2, 3, 4, 5].map(|len| s.buffers(len));
+    for [gradient, _] in tensors {
+        s.submit(Work::Call, N, &[Arg::Opaque(activations, true), Arg::Opaque(gradient, true)]);
+    }
+    for [gradient, weight] in tensors {
+        s.launch("descend", &[read(gradient), update(weight)]);
+    }
+    assert_eq!(outline(&check(&s)), "0 | 1 | 2 | 3 | 4 + 5 + 6 + 7");
 }
