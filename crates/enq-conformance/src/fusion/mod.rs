@@ -2,10 +2,10 @@
 
 mod branches;
 mod code;
+mod explained;
 mod faults;
 mod folds;
 mod merged;
-mod explained;
 mod random;
 
 use enq_core::{Path, Queue, Result};

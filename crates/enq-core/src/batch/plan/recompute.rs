@@ -234,7 +234,14 @@ impl Dataflow<'_, '_> {
                 _ => 0,
             };
         }
-        let launches = producers.iter().filter(|&&producer| self.host(producer).is_none());
+        // A producer whose output stays live saves its launch only if it can join the consumer.
+        let saves_launch = |&&producer: &&u32| {
+            let op = self.run.op(producer);
+            let stays = op.uses.iter().any(|own| own.writes && own.readers == Readers::Anyone);
+            let can_join = op.range().is_some_and(|own| own.count == range.count);
+            self.host(producer).is_none() && (can_join || !stays)
+        };
+        let launches = producers.iter().filter(saves_launch);
         gain + launch_cost(range) * launches.count() as i64
     }
 
