@@ -86,6 +86,7 @@ fn compile(device: &Device, kernel: &Kernel) -> Result<LoadedKernel> {
     let code = unsafe { generated::load_quiet(device, &source.text, &source.entry, name) }?;
     // SAFETY: the kernel is new and has one form, its facts come from its IR, and a launch promises the rest.
     unsafe { generated::set_facts(device, &code, source.facts) };
+    enq_kernel::__private::install_fuser(device);
     let dims = LaunchDims::new([1; 3], source.group_size.map(|size| size as u32));
     Ok(LoadedKernel { code, dims: dims.with_local_bytes(local_bytes) })
 }

@@ -5,8 +5,8 @@
 
 use enq_blas::checks::dense::{Dense, Number, ONE, ZERO};
 use enq_blas::checks::rig::{Rig, list};
-use enq_conformance::Case;
 use enq_conformance::operators::{Checked, ensure, pairs};
+use enq_conformance::{Case, Target};
 use enq_core::prelude::*;
 
 use super::batches::{Batch, random, share};
@@ -15,14 +15,15 @@ use super::orthogonal::{check_qr, new_tau};
 use super::outcomes::{bad_minor, ended_as};
 use super::{UPLOS, read_triangle, store_triangle};
 use crate::step::{Encoder, Job, Modes, Operand, Step};
-use crate::{NumericalError, Pivots, compose, kernels};
+use crate::{NumericalError, Pivots, Uplo, compose, kernels};
 
 /// They need a device that runs kernels, and has no host memory.
 pub const CASES: &[Case] = list!("lapack", for_each_type:
     own_kernels_factor_and_solve_by_cholesky, own_kernel_names_the_minor_that_is_not_definite,
     own_kernel_factors_a_batch_by_lu_and_names_a_zero_pivot, own_kernel_factors_a_batch_by_qr,
     own_kernel_repeats_only_the_lu_that_failed, own_kernel_takes_the_first_of_the_largest_pivots,
-    own_kernel_fails_only_the_lu_that_is_not_finite; once:);
+    own_kernel_fails_only_the_lu_that_is_not_finite;
+    once: own_kernels_of_independent_solves_are_merged_and_keep_their_statuses);
 
 /// Up to the largest that the kernels for one sub-group take. They have a loop for each 8 columns.
 const ORDERS: [usize; 6] = [2, 8, 9, 17, 31, 32];
@@ -52,6 +53,47 @@ fn own_kernel_names_the_minor_that_is_not_definite<T: Number>(rig: &mut Rig<T>) 
         let mut stored = store_triangle(rig, &a, uplo)?;
         let status = compose::potrf(encoder(&rig.q), uplo, stored.matrix_mut()?)?;
         ended_as(status.wait(), bad_minor(at + 1))
+    })
+}
+
+/// In every other round one matrix is not definite, and in the rest the statuses are dropped unread.
+fn own_kernels_of_independent_solves_are_merged_and_keep_their_statuses(
+    target: &Target,
+) -> Checked {
+    const SOLVES: usize = 7;
+    Rig::<f64>::run(target, |rig| {
+        for round in 0..6 {
+            let bad = (round % 2 == 1).then_some(round);
+            let (mut problems, mut stored, mut statuses) = (Vec::new(), Vec::new(), Vec::new());
+            for number in 0..SOLVES {
+                let n = ORDERS[number % ORDERS.len()];
+                let (mut a, b) = (rig.definite(n), rig.random(n, 1 + number % 3));
+                a[(1, 1)] *= if bad == Some(number) { -1.0 } else { 1.0 };
+                stored.push((store_triangle(rig, &a, Uplo::Lower)?, rig.col_major("b", &b)?));
+                problems.push((a, b));
+            }
+            let before = rig.q.batch_report().rewrites.merged;
+            rig.q.batch(|q| {
+                for (a, x) in &mut stored {
+                    let status = compose::potrf(encoder(q), Uplo::Lower, a.matrix_mut()?)?;
+                    statuses.extend(bad.and(Some(status)));
+                    compose::potrs(encoder(q), Uplo::Lower, a.matrix()?, x.matrix_mut()?)?;
+                }
+                Ok(())
+            })?;
+            for (number, status) in statuses.iter().enumerate() {
+                ended_as(status.wait(), bad_minor(2).filter(|_| bad == Some(number)))?;
+            }
+            for number in (0..SOLVES).filter(|&number| bad != Some(number)) {
+                let ((a, b), x) = (&problems[number], stored[number].1.read(&rig.q)?);
+                rig.close("A·x", &a.times(&x), b, a.rows as f64)?;
+            }
+            rig.q.wait_for_compilation()?;
+            let report = rig.q.batch_report();
+            let merged = (report.rewrites.merged - before) as usize;
+            ensure!(round < 4 || merged == 2 * (SOLVES - 1), "in round {round}: {report}");
+        }
+        Ok(())
     })
 }
 
