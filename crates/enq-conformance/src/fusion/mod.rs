@@ -6,6 +6,7 @@ mod explained;
 mod faults;
 mod folds;
 mod merged;
+mod on_cpu;
 mod random;
 
 use enq_core::{Path, Queue, Result};
@@ -29,6 +30,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     code::CASES,
     merged::CASES,
     branches::CASES,
+    on_cpu::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
@@ -40,12 +42,18 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     kernels.extend(code::kernels());
     kernels.extend(merged::kernels());
     kernels.extend(branches::kernels());
+    kernels.extend(on_cpu::kernels());
     kernels
 }
 
 impl Target {
-    /// A queue that plans as it would in a program, and only inside `batch`.
+    /// A queue that plans as it would in a program, and only inside `batch`. The CPU would leave
+    /// commands as short as most of these alone, so there it is eager.
     fn fusing_queue(&self) -> Result<Queue> {
-        Queue::with_options(self.device(), self.options().path(Path::Native).eager_capture(false))
+        let is_eager = self.device().has_host_memory();
+        Queue::with_options(
+            self.device(),
+            self.options().path(Path::Native).eager_capture(is_eager),
+        )
     }
 }

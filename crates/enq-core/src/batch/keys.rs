@@ -35,6 +35,8 @@ pub(super) struct RunKeys {
     words: ArgBits,
     /// The number of allocations that the device had freed.
     frees: u64,
+    /// Whether the device has host memory.
+    is_for_host: bool,
 }
 
 #[derive(Clone, Default)]
@@ -93,6 +95,10 @@ pub(super) struct Segment<'a> {
 }
 
 impl RunKeys {
+    pub(super) fn for_host() -> Self {
+        Self { is_for_host: true, ..Self::default() }
+    }
+
     /// Replaces the keys with those of `run`. Unless `fuses`, no transfer counts as dense.
     ///
     /// `frees` is the number of allocations that the device has freed. It is part of each call's
@@ -112,8 +118,10 @@ impl RunKeys {
                 Replay::Never | Replay::Nothing => Entry::default(),
                 Replay::Kernel(launch) => self.add_launch(launch),
                 Replay::Call(call) => match fuses.then(|| call.as_dense_transfer()).flatten() {
-                    Some(transfer) => self.add_transfer(transfer),
-                    None => self.add_call(call, &run.borrows[borrows..][..held.borrows as usize]),
+                    Some(transfer) if self.is_for_host || !transfer.is_on_host => {
+                        self.add_transfer(transfer)
+                    }
+                    _ => self.add_call(call, &run.borrows[borrows..][..held.borrows as usize]),
                 },
             };
             self.keys.push((self.keys.0.len() - first_key) as u64);
@@ -171,7 +179,7 @@ impl RunKeys {
     /// which it is still the driver's compares those.
     fn add_transfer(&mut self, transfer: DenseTransfer) -> Entry {
         const DENSE: [u64; 3] = [1, 0, 0];
-        let DenseTransfer { source, to, len, element_bytes } = transfer;
+        let DenseTransfer { source, to, len, element_bytes, .. } = transfer;
         let (first_word, words) = (self.words.0.len(), &mut self.words);
         words.0.extend([0; GRID_WORDS].into_iter().chain([len as u64, 1, 1, 0]));
         let class = match source {

@@ -8,6 +8,7 @@ mod capture;
 mod describe;
 mod fused_launch;
 mod graph;
+mod host;
 mod keys;
 mod lru;
 mod merged_launch;
@@ -15,19 +16,24 @@ mod node;
 mod plan;
 mod plans;
 mod policy;
+mod prefix;
 
+use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use self::capture::{CaptureFailure, CaptureStream, FailureScope};
 use self::graph::Graph;
+use self::host::HostReplayer;
 use self::keys::{RunKeys, Segment};
 use self::lru::LruCache;
-use self::plans::{Found, Plans};
+use self::plans::{Found, Planned, Plans};
 use self::policy::Policy;
+use self::prefix::{Launched, Prefixes};
 use crate::args::ArgBits;
 use crate::scheduler::{BatchCause, HeldCommand, Mode, Replayer, Run, Scheduler, Stream};
 use crate::scope::Scope;
-use crate::worker;
+use crate::{Device, worker};
 
 /// The most graphs that a stream caches. The least recently launched one is evicted first.
 const MAX_GRAPHS: usize = 128;
@@ -37,6 +43,7 @@ struct GraphReplayer {
     /// The keys of the current run. The list is kept for its capacity.
     list: RunKeys,
     plans: Plans,
+    prefixes: Prefixes,
     cache: Cache,
 }
 
@@ -55,19 +62,29 @@ struct Issuer<'a> {
     cache: &'a mut Cache,
     run: Segment<'a>,
     commands: &'a mut [HeldCommand],
+    /// The plan of the commands that were last replayed, unless they still wait for one or for its kernels.
+    planned: Option<Arc<Planned>>,
 }
 
 /// The index of a command at which a run is split, with the reason.
 type Cut = (usize, BatchCause);
 
-pub(crate) fn new_replayer() -> Box<dyn Replayer> {
+pub(crate) fn new_replayer(device: &Device) -> Box<dyn Replayer> {
+    if !device.info().graphs {
+        return Box::new(HostReplayer::new());
+    }
     let cache = Cache { graphs: LruCache::new(MAX_GRAPHS), policy: Policy::new(), capture: None };
-    Box::new(GraphReplayer { list: RunKeys::default(), plans: Plans::new(), cache })
+    Box::new(GraphReplayer {
+        list: RunKeys::default(),
+        plans: Plans::new(),
+        prefixes: Prefixes::new(),
+        cache,
+    })
 }
 
 impl Replayer for GraphReplayer {
     fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut Run) {
-        let (Self { list, plans, cache }, device) = (self, scheduler.device());
+        let (Self { list, plans, prefixes, cache }, device) = (self, scheduler.device());
         cache.policy.begin_run();
         let fuses = scheduler.batch_options.fuses && device.kernels().fuser.get().is_some();
         // The `Hash` and `Eq` of a state's key are an operator's code, which may panic or call enq.
@@ -80,13 +97,34 @@ impl Replayer for GraphReplayer {
             let cause = BatchCause::CaptureFailed(error);
             return cache.issue_directly(scheduler, stream, commands, cause);
         }
-        let run = list.segment(commands.first().map_or(0, |first| first.seq), borrows, drops);
-        Issuer { scheduler, stream, plans, cache, run, commands }.issue();
+        let first = commands.first().map_or(0, |first| first.seq);
+        let (run, was_idle) =
+            (list.segment(first, borrows, drops), scheduler.is_known_idle_before(first));
+        let mut issuer = Issuer { scheduler, stream, plans, cache, run, commands, planned: None };
+        let (is_one_graph, planned) = (issuer.issue(), issuer.planned.take());
+        if scheduler.batch_options.is_eager {
+            // Such a queue cannot afford the captures that a later change of its runs would bring.
+            return;
+        }
+        let launched = match planned.as_deref().filter(|_| is_one_graph) {
+            Some(planned) => Launched::Planned(&planned.program, &planned.plan),
+            None if is_one_graph && !scheduler.batch_options.fuses => Launched::Unplanned,
+            None => Launched::Unsettled,
+        };
+        if prefixes.observe(commands, was_idle, launched) {
+            scheduler.expect_prefixes();
+        }
+        scheduler.batches.lock().repeats.note_run(cache.policy.is_run_new());
+    }
+
+    fn prefix_length(&mut self, head: &VecDeque<HeldCommand>) -> Option<usize> {
+        self.prefixes.length(head.iter())
     }
 
     /// The graphs hold the address of the old scheduler's fault record, so they are destroyed.
     fn reset(&mut self) {
         (self.cache.policy, self.plans) = (Policy::new(), Plans::new());
+        self.prefixes = Prefixes::new();
         if !self.cache.graphs.is_empty() {
             let graphs = std::mem::replace(&mut self.cache.graphs, LruCache::new(MAX_GRAPHS));
             worker::destroy(move || drop(graphs));
@@ -95,9 +133,10 @@ impl Replayer for GraphReplayer {
 }
 
 impl Issuer<'_> {
-    fn issue(&mut self) {
+    /// Returns whether the whole run was launched as one graph.
+    fn issue(&mut self) -> bool {
         let all = 0..self.commands.len();
-        let Err(cause) = self.replay(all.clone(), true) else { return };
+        let Err(cause) = self.replay(all.clone(), true) else { return true };
         // A plan patches its dense transfers, so those split only the pieces that have no plan yet.
         let (transfers, calls): (Vec<Cut>, Vec<Cut>) = self
             .cache
@@ -106,13 +145,15 @@ impl Issuer<'_> {
             .into_iter()
             .partition(|(index, _)| self.run.entries()[*index].class.is_dense_transfer());
         if calls.is_empty() {
-            return self.issue_unplanned(all, &transfers, cause);
+            self.issue_unplanned(all, &transfers, cause);
+            return false;
         }
         self.split(all, &calls, |this, piece| {
             if let Err(cause) = this.replay(piece.clone(), true) {
                 this.issue_unplanned(piece, &transfers, cause);
             }
         });
+        false
     }
 
     /// Issues commands that could not be one graph because of `cause`, in pieces between those of
@@ -157,7 +198,8 @@ impl Issuer<'_> {
         let (segment, commands) = (self.run.part(range.clone()), &self.commands[range]);
         if may_plan && scheduler.batch_options.fuses {
             let digest = segment.planned_digest();
-            let found = plans.find(scheduler, &mut cache.policy, (digest, segment));
+            let found = plans.find(scheduler, &mut cache.policy, (digest, segment), false);
+            self.planned = found.map(|found| found.planned.clone());
             found
                 .inspect(|own| scheduler.batches.lock().plans.note(&own.planned.outline, commands));
             if let Some(found) = found.filter(|found| found.planned.changes_anything()) {
@@ -166,6 +208,7 @@ impl Issuer<'_> {
                     cache.replay(scheduler, stream, (digest, segment), commands, Some(found))
                 });
                 let Err(cause) = replayed else { return Ok(()) };
+                self.planned = None;
                 scheduler.batches.lock().note(&commands[0].label, cause);
             }
         }

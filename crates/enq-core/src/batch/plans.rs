@@ -64,16 +64,18 @@ impl Plans {
     }
 
     /// The plan of `segment`, whose [digest](Segment::planned_digest) this is.
-    /// `None` if the policy does not have it planned yet.
+    /// `None` if the policy does not have it planned yet. With `at_once`, it need not have repeated.
     pub(super) fn find(
         &mut self,
         scheduler: &Scheduler,
         policy: &mut Policy,
         (digest, segment): (u64, Segment<'_>),
+        at_once: bool,
     ) -> Option<Found<'_>> {
         let device = scheduler.device();
         if !self.structures.get(digest).is_some_and(|known| known.structure.matches(segment)) {
-            if !policy.has_repeated(digest, segment.entries(), scheduler.batch_options.is_eager)
+            if !at_once
+                && !policy.has_repeated(digest, segment.entries(), scheduler.batch_options.is_eager)
                 && !scheduler.batches.lock().plans.is_pictured()
             {
                 return None;
@@ -106,7 +108,7 @@ impl Plans {
 fn target(device: &Device) -> Target {
     let graphs = device.driver().backend().graphs();
     Target {
-        compiles: true,
+        compiles: graphs.is_some(),
         branches: graphs.map_or(1, |graphs| graphs.most_branches().clamp(1, BRANCHES as u8)),
         has_dependent_launch: graphs.is_some_and(|graphs| graphs.has_dependent_launch()),
     }
@@ -141,7 +143,9 @@ fn plan_of(
         planned.plan = plan(program);
         planned.outline = Arc::new(planned.plan.outline(program.commands.len()));
         planned.changes_anything = changes_anything(program, &planned.plan);
-        compilations = planned.request_kernels(scheduler.device())?;
+        if program.target.compiles {
+            compilations = planned.request_kernels(scheduler.device())?;
+        }
         Ok(())
     });
     planned.failure = outcome.err();

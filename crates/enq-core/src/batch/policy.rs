@@ -48,6 +48,8 @@ pub(super) struct Policy {
     /// It is negative after a plan that cost more than there was.
     planning_credit: i64,
     runs: u64,
+    /// Whether [`Policy::cuts`] has found that the current run's functions have not come before.
+    is_new: bool,
     /// The run at which the last exclusion ends. From then on `exclusions` need not be searched.
     excluded_until: u64,
 }
@@ -123,12 +125,17 @@ impl Policy {
             credit: MAX_CREDIT,
             planning_credit: MAX_PLANNING_CREDIT,
             runs: 0,
+            is_new: false,
             excluded_until: 0,
         }
     }
 
     pub(super) fn begin_run(&mut self) {
-        self.runs += 1;
+        (self.runs, self.is_new) = (self.runs + 1, false);
+    }
+
+    pub(super) fn is_run_new(&self) -> bool {
+        self.is_new
     }
 
     /// Counts an occurrence of a segment that has no graph, and decides whether to capture it now.
@@ -203,6 +210,7 @@ impl Policy {
     pub(super) fn cuts(&mut self, entries: &[Entry]) -> Vec<(usize, BatchCause)> {
         let structure = ArgBits::digest(entries.iter().map(|entry| entry.function));
         let known = self.structures.remove(structure).filter(|keys| keys.len() == entries.len());
+        self.is_new = known.is_none();
         let mut keys = known.unwrap_or_else(|| entries.iter().map(History::new).collect());
         let mut cuts = Vec::new();
         for (index, (entry, history)) in entries.iter().zip(&mut keys).enumerate() {

@@ -71,12 +71,20 @@ impl Queue {
     fn open_batch(&self) -> Result<Option<OpenBatch<'_>>> {
         refuse_in_native("submitting")?;
         let scheduler = self.batch_scheduler();
-        if !self.device().info().graphs {
-            let label =
-                Label { what: "batch", at: Some(std::panic::Location::caller()), name: None };
-            scheduler.batches.lock().note(&label, BatchCause::NoGraphs);
+        let place = std::panic::Location::caller();
+        // Outside a batch, the commands of an out-of-order queue would each pay for a marker.
+        let may_skip = !self.is_out_of_order() && !scheduler.timeline().is_gathering();
+        let mut stats = scheduler.batches.lock();
+        let cause = match scheduler.gathers() {
+            true if !may_skip || stats.repeats.should_gather(place) => None,
+            true => Some(BatchCause::NeverRepeats),
+            false => Some(BatchCause::NoGraphs),
+        };
+        if let Some(cause) = cause {
+            stats.note(&Label { what: "batch", at: Some(place), name: None }, cause);
             return Ok(None);
         }
+        drop(stats);
         let owner = BatchOwner::Thread(ThreadId::current());
         scheduler.open_batch(owner);
         Ok(Some(OpenBatch { scheduler, owner }))

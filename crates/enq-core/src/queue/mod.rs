@@ -114,7 +114,7 @@ impl Queue {
         }
         let queue = Self { handle: Arc::new(handle), group: None, provider: Provider::Enq };
         queue.attach_tracers()?;
-        if path == Path::Batch && device.info().graphs {
+        if path == Path::Batch && queue.batch_scheduler().gathers() {
             queue.batch_scheduler().open_batch(BatchOwner::Queue);
         }
         queue

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Queue;
 use super::dot::DotGraph;
 use crate::memory::ResourceAccess;
-use crate::scheduler::{Request, Scheduler, Work, split_cause};
+use crate::scheduler::{Request, Scheduler, Work};
 use crate::sync::Mutex;
 use crate::timeline::SyncPoint;
 use crate::trace::{self, Id, Tracer};
@@ -120,7 +120,7 @@ impl Queue {
         let Request { label, mode, needs_marker, after, .. } = request;
         let (dot_graphs, split_cause) = (
             self.handle.observers.dot_graphs.lock().clone(),
-            split_cause(mode, needs_marker, work),
+            scheduler.split_cause(mode, needs_marker, work),
         );
         let observer = |seq| {
             let (id, sources) =

@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use std::sync::{Arc, Weak};
 
 use super::plan_log::{BatchStep, PlanLog};
+use super::repeats::Repeats;
 use crate::device::Compilation;
 use crate::label::Label;
 use crate::{Error, Rewrites};
@@ -87,6 +88,11 @@ pub enum BatchCause {
     CompilationFailed(Error),
     /// The batch had grown to the most commands of one graph.
     TooLong,
+    /// The device is usually idle when this batch starts, so the commands up to here were sent ahead of
+    /// the rest.
+    SentEarly,
+    /// The latest batches from this place never repeated, so this one ran as its plain calls.
+    NeverRepeats,
     /// There are too few commands for a graph to gain anything.
     TooShort,
     /// These commands have not yet occurred often enough for a capture to pay off.
@@ -96,7 +102,7 @@ pub enum BatchCause {
     /// Capturing, patching or launching the graph failed. It will be tried again, ever more rarely if
     /// the commands may be to blame.
     CaptureFailed(Error),
-    /// The device has no graphs.
+    /// The device has no graphs. On the CPU, the command is host code, which a batch does not hold back.
     NoGraphs,
 }
 
@@ -106,6 +112,7 @@ pub(crate) struct BatchStats {
     /// Its `notes` and `steps` stay empty.
     pub(crate) counts: BatchReport,
     pub(crate) plans: PlanLog,
+    pub(crate) repeats: Repeats,
     notes: Vec<(Label, BatchCause, u64)>,
     /// The compilations that its plans have asked for, and that may not have ended.
     compilations: Vec<Weak<Compilation>>,
@@ -203,6 +210,8 @@ impl fmt::Display for BatchCause {
                 return write!(f, "its batch ran unfused, because compiling it failed: {error}");
             }
             Self::TooLong => "the batch had grown to the most commands of one graph",
+            Self::SentEarly => "the device was idle, so the commands up to here were sent ahead of the rest",
+            Self::NeverRepeats => "the latest batches from here never repeated, so this one ran as its plain calls",
             Self::TooShort => "too few commands for a graph to gain anything",
             Self::NotRepeated => "these commands have not come often enough to repay a capture",
             Self::BackedOff => "too many captures of late did not repay",

@@ -115,7 +115,7 @@ impl DirectWork for ErasedLaunch<'_> {
     }
 
     #[inline(always)]
-    fn can_replay(&self) -> bool {
+    fn can_be_gathered(&self, _: bool) -> bool {
         true
     }
 

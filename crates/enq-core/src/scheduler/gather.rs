@@ -1,16 +1,22 @@
 //! The scheduler's part in a batch: it gathers commands in its held list, and releases them as
 //! runs.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{HeldCommand, Locked, Mode, Replay, Run, RunPosition, Scheduler, Stream, Work};
+use super::{
+    HeldCommand, Locked, Mode, Replay, Run, RunPosition, Scheduler, Stream, SubmitState, Work,
+};
 use crate::label::Label;
 use crate::scope::{Scope, ThreadId};
+use crate::sync::Ordering;
 use crate::timeline::Flush;
-use crate::{BatchCause, worker};
+use crate::{BatchCause, Device, worker};
 
 /// The most commands of one graph. The device starts on them while the batch goes on.
-pub(super) const MAX_RUN_LENGTH: u64 = 1024;
+pub(crate) const MAX_RUN_LENGTH: u64 = 1024;
+/// The fewest commands that are sent early to an idle device. A run is recognised by so many.
+pub(crate) const MIN_PREFIX_LENGTH: usize = 8;
 
 /// What a queue's options say about its batches.
 #[derive(Clone, Copy)]
@@ -36,18 +42,89 @@ pub(crate) trait Replayer: Send {
     /// their inputs.
     fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut Run);
 
+    /// How many commands to send early, of the run that starts with `head` on an idle device.
+    fn prefix_length(&mut self, _head: &VecDeque<HeldCommand>) -> Option<usize> {
+        None
+    }
+
     /// Discards what a later scheduler of the same stream must not use. All work has finished.
     fn reset(&mut self);
 }
 
 /// Creates a stream's [`Replayer`].
-pub(crate) type NewReplayer = fn() -> Box<dyn Replayer>;
+pub(crate) type NewReplayer = fn(&Device) -> Box<dyn Replayer>;
 
 impl Scheduler {
+    /// Whether a batch holds any commands back. Without graphs, it does so only to fuse host code.
+    pub(crate) fn gathers(&self) -> bool {
+        let info = self.device().info();
+        self.has_graphs
+            || (self.batch_options.fuses && info.host_memory && info.launch_limits.is_some())
+    }
+
+    /// Why a command cannot be gathered into a run, or `None` if it can.
+    pub(crate) fn split_cause(
+        &self,
+        mode: Mode,
+        needs_marker: bool,
+        work: &dyn Work,
+    ) -> Option<BatchCause> {
+        match (mode, work.replay()) {
+            (Mode::HostTask, _) => Some(BatchCause::HostTask),
+            (_, Replay::Nothing) => None,
+            _ if needs_marker => Some(BatchCause::HasEvent),
+            (_, replay) if replay.can_be_gathered(self.has_graphs) => None,
+            (Mode::Transfer, _) => Some(BatchCause::Upload),
+            (Mode::Native, _) if self.has_graphs => Some(BatchCause::NotReplayable),
+            (Mode::Native, _) => Some(BatchCause::NoGraphs),
+        }
+    }
+
+    /// Has the replayer asked about the start of each later run.
+    pub(crate) fn expect_prefixes(&self) {
+        self.expects_prefixes.store(true, Ordering::Relaxed);
+    }
+
+    /// The [`run_limit`](super::SubmitState::run_limit) of a new run.
+    fn first_run_limit(&self) -> u64 {
+        match self.expects_prefixes.load(Ordering::Relaxed) {
+            true => MIN_PREFIX_LENGTH as u64,
+            false => MAX_RUN_LENGTH,
+        }
+    }
+
+    /// Called when the open run has reached its limit with command `seq`. It raises the limit, or
+    /// releases the run.
+    #[cold]
+    pub(super) fn at_run_limit(self: &Arc<Self>, mut state: Locked<'_>, seq: u64) {
+        let length = seq - state.released;
+        if state.run_limit == MIN_PREFIX_LENGTH as u64 {
+            let is_idle = self.is_known_idle_before(state.released + 1);
+            let SubmitState { stream, held, .. } = &mut *state;
+            // While the stream is here, only the open run is held.
+            let replayer = stream.as_mut().and_then(|stream| stream.replayer.as_mut());
+            let prefix = replayer.filter(|_| is_idle).and_then(|own| own.prefix_length(held));
+            state.run_limit = prefix.map_or(MAX_RUN_LENGTH, |length| length as u64);
+        }
+        if length >= state.run_limit {
+            let cause =
+                if length < MAX_RUN_LENGTH { BatchCause::SentEarly } else { BatchCause::TooLong };
+            state
+                .held
+                .back()
+                .into_iter()
+                .for_each(|last| self.note_split(&last.label, cause.clone()));
+            // The device is busy from here on, so what follows has no prefix.
+            state.run_limit = MAX_RUN_LENGTH;
+            self.end_run(state, seq, true);
+        }
+    }
+
     pub(crate) fn open_batch(&self, owner: BatchOwner) {
         let mut state = self.state.lock();
         if state.batch_owners.is_empty() {
-            state.released = self.timeline().submitted();
+            (state.released, state.run_limit) =
+                (self.timeline().submitted(), self.first_run_limit());
             self.timeline().set_gathering(true);
         }
         state.batch_owners.push(owner);
@@ -90,6 +167,12 @@ impl Scheduler {
         if through <= state.released {
             return;
         }
+        state.run_limit = self.first_run_limit();
+        self.end_run(state, through, here);
+    }
+
+    /// As [`Scheduler::release`], where `through` is a gathered command.
+    fn end_run(self: &Arc<Self>, mut state: Locked<'_>, through: u64, here: bool) {
         state.released = through;
         if let Some(HeldCommand { position: position @ RunPosition::InRun, .. }) =
             state.held_mut(through)
@@ -120,17 +203,5 @@ impl Flush for Scheduler {
             }
             self.release(state, seq, true);
         }
-    }
-}
-
-/// Why a command cannot be gathered into a run, or `None` if it can.
-pub(crate) fn split_cause(mode: Mode, needs_marker: bool, work: &dyn Work) -> Option<BatchCause> {
-    match (mode, work.replay()) {
-        (Mode::HostTask, _) => Some(BatchCause::HostTask),
-        (_, Replay::Nothing) => None,
-        _ if needs_marker => Some(BatchCause::HasEvent),
-        (Mode::Transfer, Replay::Never) => Some(BatchCause::Upload),
-        (Mode::Native, Replay::Never) => Some(BatchCause::NotReplayable),
-        _ => None,
     }
 }

@@ -138,7 +138,8 @@ impl Scheduler {
             }
             return self.issue(&mut first, stream);
         }
-        let mut replayer = stream.replayer.take().unwrap_or_else(self.new_replayer);
+        let mut replayer =
+            stream.replayer.take().unwrap_or_else(|| (self.new_replayer)(self.device()));
         let mut run = std::mem::take(&mut stream.run);
         let mut ended = first.position == RunPosition::EndsRun;
         let (first_seq, mut borrows) = (first.seq, first.borrows as usize);

@@ -54,6 +54,14 @@ macro_rules! launches {
             fn replay(&self) -> Replay<'_> {
                 self.described.replay()
             }
+
+            fn host_kernel(&self) -> Option<&dyn HostKernel> {
+                Some(self.kernel.as_ref()?)
+            }
+
+            fn take_host_kernel(&mut self) -> Option<Box<dyn HostKernel>> {
+                Some(Box::new(self.kernel.take()?))
+            }
         }
     )*};
 }
@@ -65,7 +73,7 @@ impl<K: HostKernel + 'static> DirectWork for HostLaunch<'_, K> {
         enqueue(self.kernel.take(), issue)
     }
 
-    fn can_replay(&self) -> bool {
+    fn can_be_gathered(&self, _: bool) -> bool {
         true
     }
 

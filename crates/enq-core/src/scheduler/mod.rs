@@ -14,6 +14,7 @@ mod kernel_words;
 mod launch;
 mod plan_log;
 mod pressure;
+mod repeats;
 mod run;
 mod states;
 mod stream;
@@ -30,7 +31,9 @@ use self::batch_report::BatchStats;
 pub use self::batch_report::{BatchCause, BatchNote, BatchReport};
 pub(crate) use self::command::{Command, Mode};
 pub(crate) use self::erased_launch::{ErasedLaunch, Params};
-pub(crate) use self::gather::{BatchOptions, BatchOwner, NewReplayer, Replayer, split_cause};
+pub(crate) use self::gather::{
+    BatchOptions, BatchOwner, MAX_RUN_LENGTH, MIN_PREFIX_LENGTH, NewReplayer, Replayer,
+};
 pub(crate) use self::held::HeldCommand;
 use self::held::RunPosition;
 pub(crate) use self::host_launch::HostLaunch;
@@ -74,6 +77,9 @@ pub(crate) struct Scheduler {
     pub(crate) host_tasks: AtomicU64,
     pub(crate) batches: Mutex<BatchStats>,
     pub(crate) batch_options: BatchOptions,
+    has_graphs: bool,
+    /// Whether the replayer has ever wanted the first commands of a run early.
+    expects_prefixes: AtomicBool,
     new_replayer: NewReplayer,
     pub(crate) tracer: OnceLock<Tracer>,
     /// The last command that failed after it may have enqueued some of its work.
@@ -101,6 +107,8 @@ struct SubmitState {
     batch_owners: Vec<BatchOwner>,
     /// Held commands up to this number may be issued. Later ones belong to an open batch.
     released: u64,
+    /// The length at which the open run is looked at: to ask for its prefix, to send that, or to end it.
+    run_limit: u64,
     /// Whether the last handle to the queue has been dropped.
     closed: bool,
 }
@@ -134,6 +142,7 @@ impl Scheduler {
                 borrows: BorrowLog::default(),
                 batch_owners: Vec::new(),
                 released: 0,
+                run_limit: MAX_RUN_LENGTH,
                 closed: false,
             }),
             staged: Mutex::default(),
@@ -141,6 +150,8 @@ impl Scheduler {
             host_tasks: AtomicU64::new(0),
             batches: Mutex::default(),
             batch_options,
+            has_graphs: device.info().graphs,
+            expects_prefixes: AtomicBool::new(false),
             new_replayer,
             tracer: OnceLock::new(),
             failed_midway: AtomicU64::new(0),
@@ -164,6 +175,13 @@ impl Scheduler {
         let last = self.timeline.submitted();
         self.timeline.issued().max(self.timeline.settled()) >= last
             && self.timeline.poll(last).unwrap_or(false)
+    }
+
+    /// Whether the commands before `seq` are known to have finished, but for a few small uploads. It does not
+    /// ask the device, so it is true only after the program has waited.
+    pub(crate) fn is_known_idle_before(&self, seq: u64) -> bool {
+        let unsettled = self.timeline.settled() + 1..seq;
+        unsettled.is_empty() || self.are_small_uploads(unsettled)
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Back-pressure: the two limits at which a submitter waits, as on a bounded channel.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,9 @@ pub const STAGED_BYTES: usize = 256 << 20;
 /// before that is an error. It cannot fail at once, because it may have handed the event to another
 /// thread.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// So many uploads, with so many bytes in all, take the device only a few microseconds.
+const SMALL_UPLOADS: (u64, usize) = (4, 256 << 10);
 
 /// The uploads that may still be in pinned memory: their commands and sizes, oldest first.
 #[derive(Default)]
@@ -92,6 +96,17 @@ impl Scheduler {
             self.timeline().wait(seq)?;
         }
         Ok(())
+    }
+
+    /// Whether `commands` are the newest uploads, and are few and small.
+    pub(super) fn are_small_uploads(&self, commands: Range<u64>) -> bool {
+        if commands.end - commands.start > SMALL_UPLOADS.0 {
+            return false;
+        }
+        let staged = self.staged.lock();
+        let newest = staged.uploads.iter().rev().take_while(|(seq, _)| *seq >= commands.start);
+        newest.clone().map(|(_, bytes)| bytes).sum::<usize>() <= SMALL_UPLOADS.1
+            && newest.map(|(seq, _)| *seq).eq(commands.clone().rev())
     }
 
     /// Counts `bytes` as staged until command `seq` has finished.

@@ -3,7 +3,6 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::gather::{MAX_RUN_LENGTH, split_cause};
 use super::{
     Command, DirectWork, HeldCommand, IssueContext, Locked, Mode, RunPosition, Scheduler,
     SubmitState, Work,
@@ -16,7 +15,7 @@ use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::Ordering;
 use crate::timeline::{Epoch, SyncPoint};
-use crate::{BatchCause, Error, ErrorKind, Event, Result, worker};
+use crate::{Error, ErrorKind, Event, Result, worker};
 
 /// A command on the general path, after its queue has applied its options and its command group.
 pub(crate) struct Request<'a> {
@@ -54,8 +53,8 @@ impl Scheduler {
             |access| is_direct &= access.allows_direct(timeline),
         ));
         if !state.batch_owners.is_empty() {
-            let has_room = state.held.len() as u64 + 1 < MAX_RUN_LENGTH;
-            if !is_direct || !has_room || !work.can_replay() {
+            let has_room = state.held.len() as u64 + 1 < state.run_limit;
+            if !is_direct || !has_room || !work.can_be_gathered(self.has_graphs) {
                 return Err(work);
             }
             args.for_each_access(&mut ResourceAccess::visitor(
@@ -163,7 +162,7 @@ impl Scheduler {
         }
         let mut position = RunPosition::Unbatched;
         if !state.batch_owners.is_empty() {
-            match split_cause(mode, needs_marker, work) {
+            match self.split_cause(mode, needs_marker, work) {
                 None => position = RunPosition::InRun,
                 Some(cause) => {
                     drop(state);
@@ -259,13 +258,9 @@ impl Scheduler {
     #[inline]
     fn hold(self: &Arc<Self>, mut state: Locked<'_>, held: HeldCommand) {
         let (seq, position) = (held.seq, held.position);
-        let too_long = seq - state.released >= MAX_RUN_LENGTH;
-        if too_long {
-            self.note_split(&held.label, BatchCause::TooLong);
-        }
         state.held.push_back(held);
-        if too_long {
-            self.release(state, seq, true);
+        if seq - state.released >= state.run_limit {
+            self.at_run_limit(state, seq);
         } else if position == RunPosition::Unbatched
             && let Some(stream) = state.stream.take()
         {

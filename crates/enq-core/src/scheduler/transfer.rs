@@ -12,7 +12,7 @@ use crate::{Element, Result, Value};
 /// A copy or a fill: a function of the runtime that only enqueues, with its arguments.
 pub(crate) struct TransferTask<R>(pub(crate) fn(IssueContext<'_>, R) -> Result<()>, pub(crate) R);
 
-/// A copy or a fill of neighbouring elements of device memory, which a kernel can do as well. There
+/// A copy or a fill of neighbouring elements, which a kernel can do as well. There
 /// is at least one element. Each has 1, 2, 4, 8 or 16 bytes, and lies at a multiple of that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct DenseTransfer {
@@ -21,6 +21,8 @@ pub(crate) struct DenseTransfer {
     pub(crate) to: usize,
     pub(crate) len: usize,
     pub(crate) element_bytes: u32,
+    /// Whether either side is host memory. On a GPU the transfer then stays the driver's.
+    pub(crate) is_on_host: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +47,8 @@ fn dense<T: Element, S: Shape, A: Access>(span: &RawSpan<T, S, A>) -> Option<(us
     let is_slow = size < 4
         && !bytes.start.is_multiple_of(16)
         && SizeClass::of(bytes.len() / size.max(1)) > SizeClass::Small;
-    (fits && is_dense && !is_slow && !span.is_on_host()).then(|| (bytes.start, bytes.len() / size))
+    (fits && is_dense && !is_slow)
+        .then(|| (span.lowest_ptr().expose_provenance(), bytes.len() / size))
 }
 
 impl<T: Element> TransferArgs for (RawViewMut<T>, Value<T>) {
@@ -53,7 +56,8 @@ impl<T: Element> TransferArgs for (RawViewMut<T>, Value<T>) {
         let ((to, len), mut value) = (dense(&self.0)?, [0; 16]);
         value.get_mut(..size_of::<T>())?.copy_from_slice(bytemuck::bytes_of(&self.1.0));
         let source = TransferSource::Value(value);
-        Some(DenseTransfer { source, to, len, element_bytes: size_of::<T>() as u32 })
+        let (element_bytes, is_on_host) = (size_of::<T>() as u32, self.0.is_on_host());
+        Some(DenseTransfer { source, to, len, element_bytes, is_on_host })
     }
 }
 
@@ -64,7 +68,8 @@ where
     fn as_dense(&self) -> Option<DenseTransfer> {
         let ((from, _), (to, len)) = (dense(&self.0)?, dense(&self.1)?);
         let source = TransferSource::Address(from);
-        Some(DenseTransfer { source, to, len, element_bytes: size_of::<T>() as u32 })
+        let is_on_host = self.0.is_on_host() || self.1.is_on_host();
+        Some(DenseTransfer { source, to, len, element_bytes: size_of::<T>() as u32, is_on_host })
     }
 }
 

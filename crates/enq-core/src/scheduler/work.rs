@@ -5,6 +5,7 @@ use std::any::Any;
 use super::{DenseTransfer, IssueContext, Launch, States, Stream};
 use crate::Result;
 use crate::args::ArgBits;
+use crate::fusion::HostKernel;
 
 /// A command's work as a concrete type, which the direct path inlines.
 pub(crate) trait Task: Send + Sized + 'static {
@@ -22,6 +23,16 @@ pub(crate) trait Work: Send {
     fn run(&mut self, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()>;
     fn boxed(&mut self) -> Box<dyn Work>;
     fn replay(&self) -> Replay<'_>;
+
+    /// The host code of a held launch on a device with host memory.
+    fn host_kernel(&self) -> Option<&dyn HostKernel> {
+        None
+    }
+
+    /// Takes that code, for the caller to run in place of the work.
+    fn take_host_kernel(&mut self) -> Option<Box<dyn HostKernel>> {
+        None
+    }
 }
 
 impl<T: Task> Work for Option<T> {
@@ -44,7 +55,8 @@ impl<T: Task> Work for Option<T> {
 pub(crate) trait DirectWork {
     /// As [`Task::run`].
     fn run_directly(&mut self, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()>;
-    fn can_replay(&self) -> bool;
+    /// As [`Replay::can_be_gathered`].
+    fn can_be_gathered(&self, has_graphs: bool) -> bool;
     /// Boxes the work, for an open batch to keep.
     fn into_box(self) -> Box<dyn Work>;
 }
@@ -56,8 +68,8 @@ impl<T: Task> DirectWork for T {
     }
 
     #[inline(always)]
-    fn can_replay(&self) -> bool {
-        !matches!(self.replay(), Replay::Never)
+    fn can_be_gathered(&self, has_graphs: bool) -> bool {
+        self.replay().can_be_gathered(has_graphs)
     }
 
     #[inline(always)]
@@ -77,6 +89,19 @@ pub(crate) enum Replay<'a> {
     /// The graph records whatever the call enqueues, and is valid while the call's key stays the
     /// same.
     Call(&'a dyn ReplayableCall),
+}
+
+impl Replay<'_> {
+    /// Whether a batch may hold the work back. On a device without graphs an operator's call is host code,
+    /// which gains nothing by that.
+    #[inline(always)]
+    pub(crate) fn can_be_gathered(&self, has_graphs: bool) -> bool {
+        match self {
+            Self::Never => false,
+            Self::Nothing | Self::Kernel(_) => true,
+            Self::Call(call) => has_graphs || !call.is_native_command(),
+        }
+    }
 }
 
 /// Work that has no effect but enqueuing, and depends only on its key, so a graph can replay it.

@@ -19,8 +19,7 @@ const MANY_TWINS: usize = 4;
 pub(super) enum Among {
     Ranges,
     SingleTasks,
-    /// Kernels of any size, but no fills or copies.
-    Kernels,
+    All,
 }
 
 impl Among {
@@ -29,7 +28,7 @@ impl Among {
         op.range().filter(|_| op.role == Role::EachItem).is_some_and(|range| match self {
             Self::Ranges => range.size != SizeClass::Single,
             Self::SingleTasks => range.size == SizeClass::Single,
-            Self::Kernels => op.facts().is_some(),
+            Self::All => true,
         })
     }
 }

@@ -82,7 +82,7 @@ fn group_for_compiler(run: &mut Run<'_>) -> Groups {
 /// share memory, and has no limits.
 fn group_for_host(run: &Run<'_>) -> Groups {
     let mut groups = Groups::new(run);
-    fuse::with_producers(run, &mut groups, Among::Kernels, None);
-    fuse::with_other_readers(run, &mut groups, Among::Kernels);
+    fuse::with_producers(run, &mut groups, Among::All, None);
+    fuse::with_other_readers(run, &mut groups, Among::All);
     groups
 }

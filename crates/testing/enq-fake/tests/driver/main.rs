@@ -12,6 +12,7 @@ mod injection;
 mod memory;
 mod misuse;
 mod outliving;
+mod prefix;
 mod pressure;
 mod same_bits;
 mod simulator;

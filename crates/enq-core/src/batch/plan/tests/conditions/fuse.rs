@@ -139,8 +139,8 @@ fn a_command_whose_stores_all_go_keeps_its_checks() {
 }
 
 #[test]
-fn the_cpu_only_fuses_kernels_and_leaves_out_dead_commands() {
-    let plan = expect("1 2 | 3 4 | 5 | 6", |s, _, [x, y, ..], [total, ..]| {
+fn the_cpu_only_fuses_and_leaves_out_dead_commands() {
+    let plan = expect("1 2 | 3 4 6 | 5", |s, _, [x, y, ..], [total, ..]| {
         s.target = CPU;
         let t = s.zeros(N, F32);
         s.launch("f", &[read(x), write(t)]);
@@ -151,5 +151,5 @@ fn the_cpu_only_fuses_kernels_and_leaves_out_dead_commands() {
         s.submit(Work::Copy, N, &[read(y), write(x)]);
         s.release(t);
     });
-    assert!(matches!(plan.steps[3].units[0], Unit::Command(6)));
+    assert!(matches!(plan.steps[2].units[0], Unit::Command(5)));
 }
