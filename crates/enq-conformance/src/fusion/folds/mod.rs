@@ -1,13 +1,16 @@
 //! Reductions and single tasks inside fused kernels give the bits that they give alone.
 
+mod cg;
+
 use enq_core::prelude::*;
 use enq_core::{Layout, Result};
 use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 
+use self::cg::{an_iteration_of_conjugate_gradients_is_three_steps, csr_product, multiply_and_add};
 use super::RUNS_TO_PLAN;
 use crate::Target;
-use crate::check::{Checked, each, ensure, holds, mentions, refused, same};
+use crate::check::{Checked, each, holds, mentions, refused, same};
 use crate::fixture::{documented_sum, terms};
 
 cases![
@@ -16,6 +19,7 @@ cases![
     single_tasks_run_at_the_end_of_the_reduction_before_them,
     single_tasks_run_at_the_start_of_their_readers,
     a_fault_in_a_fused_reduction_names_its_kernel_and_the_next_run_works,
+    a_single_task_at_the_end_of_a_reduction_may_fault,
     an_iteration_of_conjugate_gradients_is_three_steps,
 ];
 
@@ -32,6 +36,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         quotient::kernel::<f32>(),
         quotient::kernel::<f64>(),
         highest_grade::kernel(),
+        keep_at::kernel(),
         csr_product::kernel(),
         multiply_and_add::kernel(),
     ]
@@ -241,72 +246,26 @@ fn a_fault_in_a_fused_reduction_names_its_kernel_and_the_next_run_works(
 }
 
 #[kernel]
-fn csr_product(it: Item, starts: &[u32], columns: &[u32], values: &[f64], x: &[f64], y: &mut f64) {
-    let (row, mut sum) = (it.global_index(), 0.0);
-    for at in starts[row]..starts[row + 1] {
-        sum += values[at] * x[columns[at]];
-    }
-    *y = sum;
+fn keep_at(index: usize, value: f32, history: Cells<f32>) {
+    history[index] = value;
 }
 
-#[kernel]
-fn multiply_and_add(factor: f64, x: &f64, y: &mut f64) {
-    *y = factor * *y + *x;
-}
-
-/// Solves a tridiagonal system whose right side is `b`, with two iterations of 8 commands in each batch.
-fn conjugate_gradients(q: &Queue, b: &[f64], batches: usize) -> Result<Vec<f64>> {
-    let (n, mut starts, mut columns, mut values) = (b.len(), vec![0], Vec::new(), Vec::new());
-    for row in 0..n {
-        for column in row.saturating_sub(1)..n.min(row + 2) {
-            columns.push(column as u32);
-            values.push(if column == row { 4.0 } else { -1.0 });
-        }
-        starts.push(columns.len() as u32);
-    }
-    let (starts, columns, values) = (q.upload(&starts)?, q.upload(&columns)?, q.upload(&values)?);
-    let (mut x, mut r, mut p, mut ap) = (q.zeros(n)?, q.upload(b)?, q.upload(b)?, q.zeros(n)?);
-    let (mut pap, mut alpha, mut beta) = (q.zeros(1)?, q.zeros(1)?, q.zeros(1)?);
-    let (mut rr, mut next) = (q.zeros(1)?, q.zeros(1)?);
-    q.launch(n, inner_product::<f64>(&r, &r, &mut rr))?;
-    for _ in 0..batches {
+fn a_single_task_at_the_end_of_a_reduction_may_fault(target: &Target) -> Checked {
+    let (q, x) = (target.fusing_queue()?, terms(700)?);
+    let (on_x, mut dot, mut history) = (q.upload(&x)?, q.zeros(1)?, q.zeros(2)?);
+    let expected = dot_by_loops(&q, &x, &x);
+    let mut run = |index| {
+        q.fill(&mut dot, f32::NAN).and(q.fill(&mut history, 0.0))?;
         q.batch(|q| {
-            for _ in 0..2 {
-                q.launch(n, csr_product(&starts, &columns, &values, &p, &mut ap))?;
-                q.launch(n, inner_product::<f64>(&p, &ap, &mut pap))?;
-                q.single_task(quotient::<f64>(&rr, &pap, &mut alpha))?;
-                q.launch(n, add_multiple::<f64>(&alpha, 1.0, &p, &mut x))?;
-                q.launch(n, add_multiple::<f64>(&alpha, -1.0, &ap, &mut r))?;
-                q.launch(n, inner_product::<f64>(&r, &r, &mut next))?;
-                q.single_task(quotient::<f64>(&next, &rr, &mut beta))?;
-                q.launch(n, multiply_and_add(&beta, &r, &mut p))?;
-                std::mem::swap(&mut rr, &mut next);
-            }
-            Ok(())
+            q.launch(x.len(), inner_product::<f32>(&on_x, &on_x, &mut dot))?;
+            Ok(q.single_task(keep_at(index, &dot, &mut history))?)
         })?;
-        q.wait_for_compilation()?;
-    }
-    q.download(&x)?.wait()
-}
-
-fn an_iteration_of_conjugate_gradients_is_three_steps(target: &Target) -> Checked {
-    let solution: Vec<_> = terms(600)?.into_iter().map(f64::from).collect();
-    let at = |i: usize| solution.get(i).copied().unwrap_or(0.0);
-    let b: Vec<_> = (0..600).map(|i| 4.0 * at(i) - at(i.wrapping_sub(1)) - at(i + 1)).collect();
-    let (q, plain) = (target.fusing_queue()?, target.unbatched_options().fuse(false));
-    let x = conjugate_gradients(&q, &b, RUNS_TO_PLAN + 7)?;
-    // Each iteration divides the error by about 3.7.
-    let error = x.iter().zip(&solution).map(|(x, exact)| (x - exact).abs()).fold(0.0, f64::max);
-    ensure!(error < 1e-6 && x.iter().all(|x| x.is_finite()), "the error is {error}");
-    let plain = Queue::with_options(target.device(), plain)?;
-    same(&x, &conjugate_gradients(&plain, &b, RUNS_TO_PLAN + 7)?)?;
-    if q.device().info().graphs {
-        let before = q.batch_report().rewrites;
-        conjugate_gradients(&q, &b, 1)?;
-        let after = q.batch_report().rewrites;
-        // The four reductions count as fused and as folded.
-        let joined = (after.fused - before.fused) + (after.folded - before.folded) - 4;
-        same(2 * 8 - joined, 2 * 3)?;
-    }
-    Ok(())
+        q.download(&history)?.wait()
+    };
+    same(when_folded(&q, 1, || run(1))?, vec![0.0, expected])?;
+    let error = refused!(run(2), KernelFault);
+    same(error.command(), Some("keep_at"))?;
+    mentions(error, "the index 2 was out of bounds for `history`, whose length is 2")?;
+    q.take_error();
+    holds(&q, &dot, &[expected])
 }
