@@ -66,14 +66,15 @@ type Command = (Kind, usize, Option<usize>);
 
 const TABLE: [u32; 9] = [7, 11, 13, 17, 19, 23, 29, 31, 37];
 
-/// The keys of command `number`. If it is to fault, the first and the last are bad.
-fn keys(program: &[Command], number: usize, faults: bool) -> Vec<u32> {
+/// The keys of command `number`. The earliest of `faulting` has one bad key, and the others have only
+/// bad ones, so that they are likely to fault sooner.
+fn keys(program: &[Command], number: usize, faulting: &[usize]) -> Vec<u32> {
     let (kind, len, _) = program[number];
     let mut keys: Vec<_> =
         (0..len).map(|i| 1 + ((i + number) % (TABLE.len() - 1)) as u32).collect();
-    if faults {
+    if let Some(place) = faulting.iter().position(|own| *own == number) {
         let bad = if kind == Share { 0 } else { 5000 + number as u32 };
-        (keys[0], keys[len - 1]) = (bad, bad);
+        keys[..if place == 0 { 1 } else { len }].fill(bad);
     }
     keys
 }
@@ -84,7 +85,7 @@ fn outputs_by_loops(program: &[Command]) -> Vec<Vec<u32>> {
     for (number, &(kind, _, source)) in program.iter().enumerate() {
         let table = source.map_or(&TABLE[..], |source| &outputs[source]);
         let step = |state: u32, round| state.wrapping_mul(3).wrapping_add(round);
-        let output = keys(program, number, false).into_iter().map(|key| match kind {
+        let output = keys(program, number, &[]).into_iter().map(|key| match kind {
             LookUp => table[key as usize],
             Seek => key,
             Share => (table[1] | 1 << 31) / key,
@@ -97,7 +98,7 @@ fn outputs_by_loops(program: &[Command]) -> Vec<Vec<u32>> {
 
 /// Submits `program` as one batch, in which the commands `faulting` have bad keys. Returns their outputs.
 fn submit(q: &Queue, program: &[Command], faulting: &[usize]) -> Result<Vec<Buffer<u32>>> {
-    let upload = |number| q.upload(&keys(program, number, faulting.contains(&number)));
+    let upload = |number| q.upload(&keys(program, number, faulting));
     let keys = (0..program.len()).map(upload).collect::<Result<Vec<_>>>()?;
     let mut outputs = program.iter().map(|own| q.zeros(own.1)).collect::<Result<Vec<_>>>()?;
     let fixed = q.upload(&TABLE)?;
