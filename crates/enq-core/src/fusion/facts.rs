@@ -106,7 +106,7 @@ pub enum Parameter {
 
 impl Parameter {
     /// The size of each of its raw parameters.
-    pub(crate) fn raw_sizes(&self) -> Vec<u32> {
+    pub fn raw_sizes(&self) -> Vec<u32> {
         match self {
             Self::Position => Vec::new(),
             Self::Scalar(element) => vec![8, element.bytes],

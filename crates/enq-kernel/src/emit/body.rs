@@ -107,10 +107,9 @@ impl Emitter<'_> {
         let value = match rvalue {
             Rvalue::Constant(_) | Rvalue::Load(_) if is_empty(ty) => return,
             Rvalue::Constant(constant) => self.types.constant(ty, constant),
-            Rvalue::Load(path) => {
-                let produced = self.produced_load(id, path);
+            Rvalue::Load(path) => self.tagged_load(id, path).unwrap_or_else(|| {
                 let load = self.program.cell(path).map_or_else(
-                    || produced.unwrap_or_else(|| self.place(path)),
+                    || self.place(path),
                     |local| format!("enq_cell_load<{local}>(&{})", self.place(path)),
                 );
                 self.guard(path).map_or_else(
@@ -119,7 +118,7 @@ impl Emitter<'_> {
                         format!("{guard} ? {load} : {}", self.types.zero(ty))
                     },
                 )
-            }
+            }),
             Rvalue::Address(path) if is_empty(&path.ty) => format!("&spare{}", id.0),
             Rvalue::Address(path) => match self.guard(path) {
                 None => format!("&{}", self.place(path)),

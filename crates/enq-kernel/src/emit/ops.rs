@@ -81,7 +81,7 @@ impl Emitter<'_> {
             Op::Identity => a.into(),
 
             Op::Len => len(first?, a)?,
-            Op::Subslice if self.recomputer(*ids.first()?).is_some() => {
+            Op::Subslice if self.reader(*ids.first()?).is_some() => {
                 format!("enq_fused_part({a}, {b}, {})", args.get(2)?)
             }
             Op::Subslice => {

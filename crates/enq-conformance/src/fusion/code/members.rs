@@ -19,6 +19,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         turn::kernel(),
         tally::kernel(),
         look_up::kernel(),
+        gather::kernel(),
         search::kernel(),
     ]
 }
@@ -162,6 +163,40 @@ pub(super) fn a_view_that_is_loaded_early_is_not_stale(target: &Target) -> Check
         x.iter().zip(&mut *y).for_each(|(x, y)| *y = mixed(2, *x, mixed(1, *x, *y)));
         (0..999).for_each(|i| z[i] = mixed(4, x[i + 1], mixed(3, y[i + 1], z[i])));
     })
+}
+
+/// It reads enough to get a quick pass, and changes the element that its indices come from.
+#[kernel]
+pub(super) fn gather(x: &[u32], spare: &[u32], y: &mut u32) {
+    let at = *y;
+    *y = if spare.is_empty() { 0 } else { spare[0] };
+    *y += x[at] + 2 * x[at + 1] + 3 * x[at + 2];
+}
+
+pub(super) fn a_quick_pass_gives_way_to_an_empty_slice_and_to_a_fault(target: &Target) -> Checked {
+    let gathered = |x: &[u32], at: usize| {
+        x[at].wrapping_add(x[at + 1].wrapping_mul(2)).wrapping_add(x[at + 2].wrapping_mul(3))
+    };
+    let [x] = noises::<u32, 1>(600);
+    let indices = Vec::from_iter((0..598).rev());
+    let batch = |q: &Queue, [x, indices, y]: &mut [Buffer<u32>; 3], spare: usize, len: usize| {
+        q.copy(&*indices, y)?;
+        q.launch(598, gather(&x.slice(..len)?, &x.slice(..spare)?, y))
+    };
+    each([0, 1], |spare| {
+        let inputs = [x.clone(), indices.clone(), vec![0; 598]];
+        check(target, inputs, &[Fused(1)], &|q, own| batch(q, own, spare, 600), &|[x, _, y]| {
+            let first = if spare == 0 { 0 } else { x[0] };
+            (0..598).for_each(|i| y[i] = gathered(x, 597 - i).wrapping_add(first));
+        })
+    })?;
+    let q = target.fusing_queue()?;
+    let run = |q: &Queue, own: &mut _, is_last: bool| batch(q, own, 1, 600 - usize::from(is_last));
+    run_planned(&q, [&x, &indices, &indices], &[Fused(1)], &run)?;
+    mentions(
+        refused!(q.wait(), KernelFault),
+        "the index 599 was out of bounds for `x`, whose length is 599",
+    )
 }
 
 #[device_fn]

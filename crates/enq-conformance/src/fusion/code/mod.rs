@@ -30,6 +30,7 @@ cases![
     fused_members_keep_their_slices_options_atomics_and_device_scalars,
     a_dropped_temporary_is_handed_on_in_registers,
     a_view_that_is_loaded_early_is_not_stale,
+    a_quick_pass_gives_way_to_an_empty_slice_and_to_a_fault,
     a_member_that_stops_lets_the_earlier_ones_finish,
     a_stencil_recomputes_two_producers_with_their_device_scalar,
     a_recomputed_slice_goes_through_parts_closures_and_choices,

@@ -171,15 +171,11 @@ impl<'a> Layout<'a> {
 
     /// The size of each raw parameter that a launch passes for a parameter.
     pub(super) fn raw_sizes(&self, member: usize, parameter: usize) -> Vec<usize> {
-        let Some((facts, _)) = self.codes[member] else { return vec![8, 24] };
-        match &facts.parameters[parameter] {
-            Parameter::Position => Vec::new(),
-            Parameter::Scalar(ty) => vec![8, ty.bytes as usize],
-            Parameter::Own(..) => vec![8, 24],
-            Parameter::Slice { .. } => vec![8, 8],
-            Parameter::Reduction { .. } => vec![8],
-            Parameter::Other(sizes) => sizes.iter().map(|size| *size as usize).collect(),
-        }
+        let Some((facts, _)) = self.codes[member] else {
+            // A fill's scalar and a copy's source are both two raw parameters, which is all that counts here.
+            return vec![8, 24];
+        };
+        facts.parameters[parameter].raw_sizes().into_iter().map(|size| size as usize).collect()
     }
 
     /// The number of the first raw parameter of a parameter. Number 0 is the range.

@@ -4,15 +4,11 @@
 //! before it have left. Views are loaded before the first member that reads them, and stored after the last.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::slice;
 
-use enq_core::fusion::{Argument, Body, InputSource, KernelRef, Role, SizeClass, Stores};
+use enq_core::fusion::{Argument, Body, Role, SizeClass};
 
 use super::FusedEmitter;
 use super::fold::total_name;
-use crate::emit::elements::{Axes, WorkItem};
-use crate::emit::identifier;
-use crate::emit::param::{Param, ParamForm};
 use crate::ir::{FloatKind, Ty};
 
 /// A larger value lies in memory, where the optimiser does not follow it.
@@ -27,7 +23,7 @@ pub(super) struct Value {
 
 /// What the members of one role have left in a function, which has declared `step` and the work-item's `index`.
 pub(super) struct Frame {
-    role: Role,
+    pub(super) role: Role,
     /// The present value of each view that has been loaded or written.
     views: BTreeMap<usize, Value>,
     /// By member and parameter, what each has left in its own elements.
@@ -91,108 +87,6 @@ impl FusedEmitter<'_> {
         Ok(())
     }
 
-    fn call(&mut self, frame: &mut Frame, member: usize, facts: &KernelRef) -> Result<(), String> {
-        let (layout, number) = (self.layout, self.enter(facts));
-        let params = self.kernels[number].params.clone();
-        self.out.line(format!("// Member {member}: {}.", identifier(facts.name)));
-        let variable = |parameter: usize| variable((member, parameter));
-        // What later members may use again is declared outside this one's block.
-        let mut scalars = Vec::new();
-        for param @ Param { index: i, element, .. } in &params {
-            if let Some(stores) = layout.stores(member, *i) {
-                let mut first = "{}".into();
-                if stores != Stores::Always {
-                    let value = self.incoming(frame, (member, *i))?;
-                    first = self.cast(&value, param.ty.element());
-                }
-                self.out.line(format!("{element} {} = {first};", variable(*i)));
-            } else if param.form == ParamForm::Scalar {
-                let value = self.scalar(frame, (member, *i), &param.ty)?;
-                scalars.push(format!("{element} const a{i} = {value};"));
-            }
-        }
-        let has_optional = params.iter().any(Param::is_optional);
-        let position = has_optional.then(|| self.position(frame, member));
-        let has_item = params.iter().any(|param| param.form == ParamForm::Item);
-        let item = has_item.then(|| self.item(frame, member));
-
-        self.out.line("{");
-        self.context(member, facts);
-        item.iter().for_each(|item| self.out.line(format!("const enq_item item = {item};")));
-        scalars.iter().for_each(|line| self.out.line(line));
-        for param in params.iter().filter(|param| layout.stores(member, param.index).is_none()) {
-            self.argument(member, param, position.as_deref())?;
-        }
-        self.out.note_lengths();
-        self.out.call_body(&params, |i| match params[i].is_optional() {
-            true => format!("at{i}"),
-            false => format!("&{}", variable(i)),
-        });
-        if facts.can_fault {
-            self.out.line("if (cx.faults) enq_report_own_faults(cx);");
-        }
-        self.out.line("}");
-
-        for param in params.iter().filter(|param| param.writes() && !param.is_optional()) {
-            let value = Value { text: variable(param.index), ty: param.ty.element().clone() };
-            let value =
-                if frame.role == Role::Recomputed { masked(value) } else { self.hidden(value) };
-            self.leave(frame, (member, param.index), value);
-        }
-        Ok(())
-    }
-
-    /// Declares `cx`. A member that can fault or stop does so under its own command and name.
-    pub(super) fn context(&mut self, member: usize, facts: &KernelRef) {
-        if !facts.can_fault && !facts.may_spin {
-            return self.out.line("enq_fused_context cx(step.launch, step);");
-        }
-        let [later, kernel] = [InputSource::CommandOffset, InputSource::KernelNumber]
-            .map(|source| self.block.input(member, source, "u32", 4));
-        self.out.line(format!(
-            "const enq_launch launch = enq_renumbered(step.launch, {later}, {kernel});"
-        ));
-        self.out.line("enq_fused_context cx(launch, step);");
-    }
-
-    /// Declares an argument that is neither a scalar nor own elements of a view.
-    fn argument(
-        &mut self,
-        member: usize,
-        param: &Param,
-        position: Option<&str>,
-    ) -> Result<(), String> {
-        let (layout, i) = (self.layout, param.index);
-        match (param.form, layout.kernel.members[member].arguments[i]) {
-            (ParamForm::Item | ParamForm::Scalar, _) => return Ok(()),
-            (ParamForm::Reducer, _) => {
-                self.out.line(format!("{} const a{i} = {};", param.name, total_name(member, i)));
-                return Ok(());
-            }
-            (ParamForm::Slice, Argument::Produced { member, parameter }) => {
-                let slice = self.produced_slice((member.into(), parameter.into()));
-                self.out.line(format!("{} const a{i} = {slice};", param.name));
-                return Ok(());
-            }
-            (_, Argument::Produced { .. }) => return Err("a produced argument has no value".into()),
-            _ => {}
-        }
-        let inputs = param.inputs().into_iter().zip(layout.raw_sizes(member, i));
-        for (number, ((ty, name), bytes)) in inputs.enumerate() {
-            let value = self.raw((member, i), number, &ty, bytes);
-            self.out.line(format!("{ty} {name} = {value};"));
-        }
-        let params = slice::from_ref(param);
-        self.out.shared_arguments(params);
-        if let Some(position) = position {
-            let [x, y, z] = [0, 1, 2].map(|axis| format!("{position}.id[{axis}]"));
-            let item = WorkItem::at("", [&x, &y, &z], None);
-            self.out.places(params, Axes { dense: false, may_move: false }, &item);
-            self.out.load_elements(params, &item);
-        }
-        Ok(())
-    }
-
     /// The value of a scalar of the type `ty`.
     pub(super) fn scalar(
         &mut self,
@@ -221,7 +115,11 @@ impl FusedEmitter<'_> {
     }
 
     /// What a member finds in its own element, or in a scalar that an earlier member has produced.
-    fn incoming(&mut self, frame: &mut Frame, at: (usize, usize)) -> Result<Value, String> {
+    pub(super) fn incoming(
+        &mut self,
+        frame: &mut Frame,
+        at: (usize, usize),
+    ) -> Result<Value, String> {
         match self.layout.kernel.members[at.0].arguments[at.1] {
             Argument::Own(view) => Ok(self.view(frame, view.into())),
             Argument::Produced { member, parameter } => {
@@ -273,7 +171,7 @@ impl FusedEmitter<'_> {
     }
 
     /// The work-item's coordinates in the member's bound range.
-    fn position(&mut self, frame: &mut Frame, member: usize) -> String {
+    pub(super) fn position(&mut self, frame: &mut Frame, member: usize) -> String {
         let (layout, own) = (self.layout, &self.layout.kernel.members[member]);
         let is_each_item = frame.role == Role::EachItem;
         if is_each_item && layout.shares_grid(member) {
@@ -292,7 +190,7 @@ impl FusedEmitter<'_> {
     }
 
     /// The `Item` that the member would have been given alone.
-    fn item(&mut self, frame: &mut Frame, member: usize) -> String {
+    pub(super) fn item(&mut self, frame: &mut Frame, member: usize) -> String {
         if !self.layout.sees_coordinates(member) {
             return "{{index, 0, 0}, {0, 1, 1}}".into();
         }
@@ -335,7 +233,7 @@ pub(super) fn variable((member, parameter): (usize, usize)) -> String {
 
 /// `value`, which the optimiser cannot look through either. It costs an instruction, but the compiler still sees
 /// that two recomputations at one index are equal.
-fn masked(Value { text, ty }: Value) -> Value {
+pub(super) fn masked(Value { text, ty }: Value) -> Value {
     let Some(unit) = hiding_unit(&ty) else { return Value { text, ty } };
     let unit = if matches!(ty, Ty::Float(FloatKind::F64)) { "u64" } else { unit };
     Value { text: format!("enq_fused_masked<{unit}>({text}, step.launch)"), ty }

@@ -5,14 +5,17 @@
 //! whose own elements are the step's views.
 
 mod block;
+mod call;
 mod entry;
 mod fold;
 mod layout;
 mod members;
 mod recompute;
+mod slices;
 
 use enq_core::fusion::{Input, InputSource, KernelRef};
 
+use self::call::Pass;
 pub(crate) use self::layout::{Layout, Work};
 use super::faults::Checks;
 use super::param::Param;
@@ -36,8 +39,8 @@ struct FusedEmitter<'a> {
     kernels: Vec<Printed<'a>>,
     /// The outputs that are recomputed, each as its member and its parameter.
     recomputed: Vec<(usize, usize)>,
-    /// The types of the slices that are recomputed.
-    produced_types: Vec<Ty>,
+    /// The types of the elements of the slices that have a tag.
+    tagged_types: Vec<Ty>,
 }
 
 /// A kernel whose functions are in the source.
@@ -53,8 +56,9 @@ struct Printed<'a> {
 pub(super) struct Membership {
     /// What their names start with.
     pub(super) prefix: String,
-    /// The types of the elements of its slices that may be recomputed, each with the function that does it.
-    produced: Vec<(Ty, String)>,
+    pass: Pass,
+    /// The types of the elements of its slices that may have a tag, each with the function that reads one.
+    readers: Vec<(Ty, String)>,
 }
 
 /// The source of a fused step in this form, or what is wrong with it.
@@ -66,11 +70,12 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
         block: block::Block::default(),
         kernels: Vec::new(),
         recomputed: Vec::new(),
-        produced_types: Vec::new(),
+        tagged_types: Vec::new(),
     };
-    fused.declare_recomputed()?;
+    fused.declare_readers();
     fused.kernels();
     fused.define_recomputed()?;
+    fused.define_readers();
     fused.members()?;
     let totals = fused.define_totals();
 
@@ -81,15 +86,18 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
     fused.entry(&entry, &totals)?;
     let fields = fused.step_fields();
 
-    let FusedEmitter { mut out, block, kernels, produced_types, .. } = fused;
+    let FusedEmitter { mut out, block, kernels, tagged_types, .. } = fused;
     let (definition, inputs, input_bytes) = block.finish()?;
     out.types.definitions += &definition;
     out.types.definitions += &format!(
         "struct enq_step {{ const enq_launch& launch; const enq_inputs& in;{fields} }};\n"
     );
-    let produced = if produced_types.is_empty() { "" } else { "#define ENQ_PRODUCED\n" };
+    let tags = if tagged_types.is_empty() { "" } else { "#define ENQ_SLICE_TAGS\n" };
+    let merges_loads = |member| layout.has_produced_slice(member) && !layout.has_quick_pass(member);
+    let plain =
+        if (0..layout.codes.len()).any(merges_loads) { "#define ENQ_MERGES_LOADS\n" } else { "" };
     let checks = Checks::definition(kernels.iter().map(|kernel| &kernel.checks));
-    let text = out.finish(entry.definitions() + &checks + produced)?;
+    let text = out.finish(entry.definitions() + &checks + tags + plain)?;
     let scratch_bytes = reduction::scratch_bytes(totals.0.iter().map(|own| &own.ty));
     Ok(Source { text, entry: entry_name(&name), inputs, input_bytes, scratch_bytes })
 }
@@ -97,7 +105,8 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
 impl FusedEmitter<'_> {
     /// Prints the functions of each distinct kernel.
     fn kernels(&mut self) {
-        for &(facts, code) in self.layout.codes.iter().flatten() {
+        let layout = self.layout;
+        for &(facts, code) in layout.codes.iter().flatten() {
             if self.kernels.iter().any(|known| known.facts == facts) {
                 continue;
             }
@@ -107,16 +116,29 @@ impl FusedEmitter<'_> {
             self.kernels[number].params = self.out.params(&code.params);
             self.out.problems.extend(program.problems.iter().cloned());
             (0..program.functions.len()).for_each(|index| self.out.function(index));
+            let is_it = |member: usize| layout.codes[member].is_some_and(|(own, _)| own == facts);
+            if (0..layout.codes.len()).any(|member| is_it(member) && layout.has_quick_pass(member))
+            {
+                self.enter_pass(facts, Pass::Quick);
+                (0..program.functions.len()).for_each(|index| self.out.function(index));
+            }
         }
     }
 
     /// Makes the emitter speak of a kernel that has been printed, and returns its number.
     fn enter(&mut self, facts: &KernelRef) -> usize {
+        self.enter_pass(facts, Pass::Exact)
+    }
+
+    fn enter_pass(&mut self, facts: &KernelRef, pass: Pass) -> usize {
         let number = self.kernels.iter().position(|known| known.facts == facts).unwrap_or(0);
-        let membership =
-            Membership { prefix: format!("k{number}_"), produced: self.produced_slices(facts) };
-        let kernel = &self.kernels[number];
-        self.out.enter(kernel.program, kernel.checks.clone(), Some(membership));
+        let (kernel, readers) = (&self.kernels[number], self.readers(facts));
+        // A check that has no site only sets a bit.
+        let (prefix, checks) = match pass {
+            Pass::Exact => (format!("k{number}_"), kernel.checks.clone()),
+            Pass::Quick => (format!("k{number}_quick_"), Checks::default()),
+        };
+        self.out.enter(kernel.program, checks, Some(Membership { prefix, pass, readers }));
         number
     }
 

@@ -22,9 +22,9 @@ struct enq_unit {};
 template <class T> struct enq_complex { T m0, m1; };
 template <class T, u64 N> struct enq_array { T e[N]; };
 template <class T, u64 N> struct alignas(N == 3 ? sizeof(T) : sizeof(T) * N < 16 ? sizeof(T) * N : 16) enq_vector { T e[N]; };
-#ifdef ENQ_PRODUCED
-// Unless `source` is 0, the elements are not in memory. They are those of that recomputed output, from `first` on.
-template <class T> struct enq_slice { T* p; u64 n; u32 source; u64 first; };
+#ifdef ENQ_SLICE_TAGS
+// Unless `tag` is 0, it is the part from `first` on of a whole whose last index is `last`: see `emit/fused/slices.rs`.
+template <class T> struct enq_slice { T* p; u64 n; u32 tag; u64 first, last; };
 #else
 template <class T> struct enq_slice { T* p; u64 n; };
 #endif
@@ -83,9 +83,9 @@ ENQ_FN enq_launch enq_renumbered(const enq_launch& launch, u32 offset, u32 kerne
 
 // On NVIDIA these are volatile, so that a check that passes skips one store or move. As plain values they
 // need several moves, which made loops that do little but index 5 to 50% slower on an H200.
-// But no load is merged with another across a volatile store, and recomputed slices depend on that merging.
+// But no load is merged with another across a volatile store, which a member with recomputed slices and no quick pass needs.
 struct enq_bad_index {
-#if ENQ_HIP || defined(ENQ_PRODUCED)
+#if ENQ_HIP || defined(ENQ_MERGES_LOADS)
   u32 narrow_index = 0;
   u64 index = 0, length = 0;
 #else

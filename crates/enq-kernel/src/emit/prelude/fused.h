@@ -49,8 +49,17 @@ template <class Unit, class T> ENQ_FN T enq_fused_masked(const T& value, const e
   return enq_fused_cast<T>(units);
 }
 
-#ifdef ENQ_PRODUCED
+// Whether a slice of this length suits a quick pass.
+ENQ_FN bool enq_fused_is_short(u64 len) { return ((u32)(len >> 32) == 0) & ((u32)len != 0); }
+
+#ifdef ENQ_SLICE_TAGS
+// An index into the whole that `slice` is a part of. It is in bounds even if `at` is not. `Word` holds the last one.
+template <class Word, class T> ENQ_FN Word enq_fused_clamp(const enq_slice<T>& slice, u64 at) {
+  const Word wanted = (Word)slice.first + (Word)at, last = (Word)slice.last;
+  return wanted < last ? wanted : last;
+}
+
 template <class T> ENQ_FN enq_slice<T> enq_fused_part(const enq_slice<T>& whole, u64 start, u64 len) {
-  return {whole.source ? whole.p : whole.p + start, len, whole.source, whole.first + start};
+  return {whole.tag ? whole.p : whole.p + start, len, whole.tag, whole.first + start, whole.last};
 }
 #endif
