@@ -22,6 +22,16 @@ extern "C" __global__ void step_by(unsigned* x, unsigned n, unsigned term) {
     if (i < n) x[i] = x[i] * 1664525u + term;
 }
 
+enum { SIDE = 128, CELLS = SIDE * SIDE };
+
+extern "C" __global__ void mix_neighbours(const unsigned* from, unsigned* to) {
+    unsigned cell = blockIdx.x * blockDim.x + threadIdx.x, x = cell % SIDE, row = cell - x;
+    wait_for_inputs(from);
+    unsigned across = from[row + (x + 1) % SIDE] + 3 * from[row + (x + SIDE - 1) % SIDE];
+    unsigned down = 5 * from[(cell + SIDE) % CELLS] + 7 * from[(cell + CELLS - SIDE) % CELLS];
+    to[cell] = from[cell] * 1664525u + (across ^ down);
+}
+
 extern "C" __global__ void twice(const float* a, float* t) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
     wait_for_inputs(a);

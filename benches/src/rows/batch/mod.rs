@@ -4,6 +4,7 @@ mod cg;
 mod decode;
 mod gemm;
 mod kernels;
+mod step_and_read;
 
 use anyhow::Result;
 
@@ -38,6 +39,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::cuda("batch/changing", long, LAUNCHES, kernels::changing),
         Row::cuda("batch/short", short, LAUNCHES, |bench| kernels::same(bench, SHORT)),
         Row::cuda("batch/never-repeats", long, PLAIN, kernels::never_repeats),
+        Row::cuda("batch/step-and-read", micros_each("us/batch", 1), "a graph with dependent launch, a copy and a stream sync", step_and_read::step_and_read),
     ];
     rows.extend(twins("batch/over-plain-graph", long, ["a hand-captured CUDA graph", DEPENDENT], kernels::over_graph));
     rows.extend(twins("batch/gemm64", long, ["a cublasSgemm loop", "the same calls in a graph"], gemm::gemm64));

@@ -2,6 +2,7 @@
 
 mod chain;
 mod independent;
+mod on_cpu;
 mod shallow_water;
 mod sparse_cg;
 
@@ -17,5 +18,6 @@ pub(super) fn rows() -> Vec<Row> {
     rows.extend(shallow_water::rows());
     rows.extend(independent::rows());
     rows.extend(sparse_cg::rows());
+    rows.extend(on_cpu::rows());
     rows
 }
