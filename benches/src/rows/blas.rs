@@ -1,6 +1,7 @@
 //! BLAS calls. Those in this file are small, so their time is all submission.
 
 mod large;
+mod level1;
 mod on_cpu;
 
 use std::rc::Rc;
@@ -30,6 +31,11 @@ pub(super) fn rows() -> Vec<Row> {
         Row::cuda("blas/gemv-batch", MICROS, "cublasSgemvStridedBatched", large::gemv_batch),
         Row::cuda("blas/gemm-batch", MICROS, "cublasSgemmStridedBatched", large::gemm_batch),
         Row::cuda("blas/transpose", MICROS, "cublasSgeam", large::transpose),
+        Row::cuda("blas/axpy-small", MICROS, "cublasSaxpy", kernel_axpy),
+        Row::cuda("blas/axpy-large", MICROS, "cublasSaxpy", level1::axpy),
+        Row::cuda("blas/dot-large", MICROS, "cublasSdot", level1::dot),
+        Row::cuda("blas/nrm2-large", MICROS, "cublasSnrm2", level1::nrm2),
+        Row::cuda("blas/iamax-large", MICROS, "cublasIsamax", level1::iamax),
         dot_chain,
         expert_dot_chain,
         beside_openblas(Row::new("cpu/gemm-over-openblas", MILLIS, "OpenBLAS's dgemm", |bench| on_cpu::gemm(bench, 2048))),
@@ -46,6 +52,12 @@ pub(super) fn native_axpy(bench: &Bench) -> Result<Contest> {
     let axpy = Axpy::new();
     let enq = axpy.enq(&on_vendor(bench, Path::Native)?)?;
     Ok(axpy.contest(enq, axpy.raw(&bench.stream()?, |_| Ok(()))?))
+}
+
+/// The same calls as enq's own kernel.
+fn kernel_axpy(bench: &Bench) -> Result<Contest> {
+    let axpy = Axpy::new();
+    Ok(axpy.contest(axpy.enq(&bench.queue()?)?, axpy.raw(&bench.stream()?, |_| Ok(()))?))
 }
 
 pub(super) fn host_task_axpy(bench: &Bench) -> Result<Contest> {

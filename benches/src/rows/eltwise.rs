@@ -27,9 +27,9 @@ const CALLS: u32 = 8;
 pub(super) fn rows() -> Vec<Row> {
     type SetUp = fn(&Bench, Alg) -> Result<Contest>;
     let types: [(_, SetUp); 3] = [
-        ("f32", |bench, alg| against_copy(bench, alg, |x| x, 4e-6)),
-        ("f16", |bench, alg| against_copy(bench, alg, f16::from_f32, f16::EPSILON.into())),
-        ("bf16", |bench, alg| against_copy(bench, alg, bf16::from_f32, bf16::EPSILON.into())),
+        ("f32", |bench, alg| against_copy(bench, (alg, 0), |x| x, 4e-6)),
+        ("f16", |bench, alg| against_copy(bench, (alg, 0), f16::from_f32, f16::EPSILON.into())),
+        ("bf16", |bench, alg| against_copy(bench, (alg, 0), bf16::from_f32, bf16::EPSILON.into())),
     ];
     let on_gpu = types.into_iter().flat_map(|(ty, set_up)| {
         let row = move |&alg| {
@@ -46,7 +46,10 @@ pub(super) fn rows() -> Vec<Row> {
         .unless(onednn::skip_reason)
     });
     let small = Row::cuda("eltwise/small", MICROS, "cuLaunchKernel", small);
-    on_gpu.chain([small]).chain(on_cpu).collect()
+    let misaligned = Row::cuda("eltwise/misaligned-f16", MICROS, COPY, |bench| {
+        against_copy(bench, (Alg::GeluTanh, 1), f16::from_f32, f16::EPSILON.into())
+    });
+    on_gpu.chain([small, misaligned]).chain(on_cpu).collect()
 }
 
 /// The host's cost: a chain of calls on a thousand elements, each of which adds 1.
@@ -78,9 +81,10 @@ fn problem(alg: Alg, len: usize) -> (Function, Vec<f32>) {
     (function, random::f32s("x", len).iter().map(|x| 4.0 * x + shift).collect())
 }
 
+/// The elements before `start` are a call of their own, so that the others can be misaligned.
 fn against_copy<T: Scalar + Into<f64>>(
     bench: &Bench,
-    alg: Alg,
+    (alg, start): (Alg, usize),
     narrow: fn(f32) -> T,
     tolerance: f64,
 ) -> Result<Contest> {
@@ -99,7 +103,7 @@ fn against_copy<T: Scalar + Into<f64>>(
 
     let given: Vec<f64> = values.iter().map(|&x| x.into()).collect::<Vec<_>>().repeat(2);
     let want: Vec<_> = given.iter().map(|&x| reference::value(function, x)).collect();
-    let enq = Forward { y: q.zeros(len)?, q, function, x, poison: narrow(f32::NAN) };
+    let enq = Forward { y: q.zeros(len)?, q, function, start, x, poison: narrow(f32::NAN) };
     let copy = DeviceCopy { to: stream.allocate(len)?, stream, from };
     let (is_right, is_copied) = (
         move |got: &Vec<T>| check::close(got, &want, tolerance),
@@ -111,6 +115,7 @@ fn against_copy<T: Scalar + Into<f64>>(
 struct Forward<T: Scalar> {
     q: Queue,
     function: Function,
+    start: usize,
     x: Buffer<T>,
     y: Buffer<T>,
     poison: T,
@@ -125,7 +130,9 @@ impl<T: Scalar> Contender for Forward<T> {
     }
 
     fn call(&mut self) -> Result<()> {
-        Ok(eltwise::forward(&self.q, self.function, &self.x, &mut self.y)?)
+        let (x, mut y) = (self.x.split_at(self.start)?, self.y.split_at_mut(self.start)?);
+        eltwise::forward(&self.q, self.function, &x.0, &mut y.0)?;
+        Ok(eltwise::forward(&self.q, self.function, &x.1, &mut y.1)?)
     }
 
     fn wait(&mut self) -> Result<()> {

@@ -190,7 +190,7 @@ pub(super) fn transpose(bench: &Bench) -> Result<Contest> {
 }
 
 /// Sets up a contest of a call with two inputs and one output, which each round restores.
-fn contest<E: Element>(
+pub(super) fn contest<E: Element>(
     bench: &Bench,
     (calls, [a, b], unwritten): (u32, [Rc<[E]>; 2], Vec<E>),
     ours: impl Fn(&Queue, &[Buffer<E>; 2], &mut Buffer<E>) -> enq::Result<()> + 'static,

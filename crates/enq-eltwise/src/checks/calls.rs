@@ -224,5 +224,15 @@ pub(super) fn fusion(target: &Target) -> Checked {
         scale_and_shift(q, 0.5, factor, y)?;
         eltwise::backward(q, Alg::GeluErf, y, y, x)?;
         scale_and_shift(q, factor, 1.0, x)
+    })?;
+    // Padded tensors have no own elements. Two kernels still fuse past a call on another buffer, and
+    // two independent calls are patched too.
+    check_fuses(target, 1, |q, factor, [x, y, number]| {
+        let layout = TensorLayout::from_tag(&[3, x.len() / 4], "Ab4a")?;
+        let function = Alg::Elu.with(factor.into(), 0.0);
+        scale_and_shift(q, factor, 1.0, number)?;
+        eltwise::forward_in_place(q, function, &mut TensorMut::new(x, &layout)?)?;
+        eltwise::forward_in_place(q, function, &mut TensorMut::new(y, &layout)?)?;
+        scale_and_shift(q, 0.5, factor, number)
     })
 }

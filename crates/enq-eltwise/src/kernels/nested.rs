@@ -178,6 +178,8 @@ fn locate(item: Item, walk: &Walk) -> Position {
     let (mut at, mut rest) = ([0_i64; COLUMNS], item.global_id(0) as u64);
     #[unroll(1)]
     for level in 0..walk.nest.depth.min(LOOPS as u32) {
+        // This changes nothing, but lets the compiler drop the checks of the indices.
+        let level = level.min(LOOPS as u32 - 1);
         let outer = (rest << 1).mul_high(walk.dividers[level][0]) >> walk.dividers[level][1];
         let round = (rest - outer * walk.nest.loops[level].size) as i64;
         #[unroll]
