@@ -6,7 +6,7 @@ use enq_core::prelude::*;
 use enq_kernel::prelude::*;
 use enq_kernel::{BitXor, Kernel};
 
-use super::faults::{BAD_INDEX, faulted};
+use super::faults::{BAD_INDEX, ZERO_DIVISOR, faulted};
 use crate::Target;
 use crate::check::{Checked, each, ensure, first_seed, holds, mentions, refused, same};
 use crate::fixture::{documented_sum, terms};
@@ -18,6 +18,7 @@ cases![
     a_sum_has_the_same_bits_on_every_path,
     long_sums_and_sums_of_16_bit_floats_are_accurate,
     a_work_item_may_contribute_often_to_an_operation_of_its_own,
+    a_last_step_turns_the_total_into_the_result_and_may_fault,
     a_result_of_another_length_is_refused,
     a_reduction_works_after_a_fault_has_ended_another,
 ];
@@ -29,6 +30,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         add_up::kernel::<f16>(),
         survey::kernel(),
         search::kernel(),
+        average::kernel(),
     ]
 }
 
@@ -302,4 +304,29 @@ fn a_reduction_works_after_a_fault_has_ended_another(target: &Target) -> Checked
     q.fill(&mut on_x.slice_mut(1499..)?, 1)?;
     q.launch(1500, search(&on_x, &mut steps))?;
     holds(&q, &steps, &[499 * 500 / 2])
+}
+
+#[device_fn]
+fn add_pairs<T: Int>(a: [T; 2], b: [T; 2]) -> [T; 2] {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
+#[reduction(identity = [0; 2], merge = add_pairs::<u64>)]
+fn quotient(total: [u64; 2]) -> u8 {
+    (total[0] / total[1]) as u8
+}
+
+/// The mean of the elements that are not 0.
+#[kernel]
+fn average(x: &u8, mean: Reducer<u8, quotient>) {
+    mean.combine([*x as u64, (*x != 0) as u64]);
+}
+
+fn a_last_step_turns_the_total_into_the_result_and_may_fault(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let mut mean = q.zeros(1)?;
+    q.launch(900, average(&q.upload(&[200, 0, 251].repeat(300))?, &mut mean))?;
+    holds(&q, &mean, &[225])?;
+    q.launch(900, average(&q.zeros(900)?, &mut mean))?;
+    faulted(&q, "average", ZERO_DIVISOR)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use enq_core::prelude::*;
-use enq_core::{Priority, UserEvent};
+use enq_core::{Priority, Provider, UserEvent};
 
 use super::{Broken, Runs, fail, is_broken};
 use crate::Target;
@@ -49,11 +49,14 @@ fn a_command_group_gives_what_the_plain_calls_give(t: &Target) -> Checked {
 
 fn a_command_group_waits_for_its_events_even_if_it_is_empty(t: &Target) -> Checked {
     each(Hold::BOTH, |hold| {
-        let ([gated, full, empty], runs) = (t.queues()?, Runs::default());
+        let ([gated, full, other, empty], runs) = (t.queues()?, Runs::default());
         let gate = hold.shut(&gated)?;
         let event = gated.event()?;
         let done = [
             full.submit_with_event(|group| group.depends_on(&event).host_task((), runs.task()))?,
+            other.submit_with_event(|group| {
+                group.depends_on(&event).with_provider(Provider::Vendor).host_task((), runs.task())
+            })?,
             empty.submit_with_event(|group| {
                 group.depends_on(&event);
                 Ok(())
@@ -62,7 +65,7 @@ fn a_command_group_waits_for_its_events_even_if_it_is_empty(t: &Target) -> Check
         not_yet("a group", || runs.count() > 0 || done.iter().any(Event::is_complete))?;
         gate.open()?;
         done.iter().try_for_each(Event::wait)?;
-        same(runs.count(), 1)
+        same(runs.count(), 2)
     })
 }
 
