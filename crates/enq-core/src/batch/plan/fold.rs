@@ -88,6 +88,7 @@ fn all_conflicts(
 }
 
 /// Whether `task` can be an epilogue of `members`: the thread that ends their reductions runs it.
+/// The task depends on them, so each that it conflicts with is earlier.
 fn can_end(run: &Run<'_>, members: &[u32], task: u32) -> bool {
     let is_ordered = |own: &Use, other: &Use, role: Role| {
         let is_handed_on = match own.manner {
@@ -100,8 +101,7 @@ fn can_end(run: &Run<'_>, members: &[u32], task: u32) -> bool {
         };
         // Every work-group has done its reads before it hands in its partial results. Its other
         // writes may not be visible yet.
-        let has_read = !other.writes && (role != Role::Epilogue || other.manner == Manner::Scalar);
-        other.command < task && (has_read || is_handed_on)
+        !other.writes || is_handed_on
     };
     members.iter().any(|&member| run.op(member).reduces())
         && all_conflicts(run, members, task, is_ordered)
@@ -111,18 +111,19 @@ fn can_end(run: &Run<'_>, members: &[u32], task: u32) -> bool {
 /// may already be storing its outputs.
 fn can_start(run: &Run<'_>, members: &[u32], task: u32) -> bool {
     let op = run.op(task);
-    let is_produced = |own: &Use, other: &Use, role: Role| {
+    let is_ordered = |own: &Use, other: &Use, role: Role| {
         let is_one_element = match other.manner {
             Manner::Scalar => true,
             Manner::Own { .. } => role != Role::EachItem,
             _ => false,
         };
-        other.command > task && !other.writes && is_one_element && run.reads_as_written(other, own)
+        let is_read = !other.writes && is_one_element && run.reads_as_written(other, own);
+        other.command > task && (is_read || (!own.writes && role == Role::Epilogue))
     };
     let is_narrow = |&member: &u32| run.op(member).range().is_some_and(|range| range.is_narrow);
     let most = if members.iter().all(is_narrow) { MAX_NARROW_PROLOGUE } else { MAX_WIDE_PROLOGUE };
     let prologues = members.iter().map(|&own| run.op(own)).filter(|own| own.role == Role::Prologue);
     prologues.map(Op::cost).fold(op.cost(), u32::saturating_add) <= most
         && !op.uses.iter().any(|own| own.reads && is_written_by(run, task, own))
-        && all_conflicts(run, members, task, is_produced)
+        && all_conflicts(run, members, task, is_ordered)
 }

@@ -267,6 +267,7 @@ impl Sketch {
                     Arg::Opaque(_, writes) => (Manner::Opaque, writes),
                 };
                 let region = regions.of(array);
+                let parameter = if manner == Manner::Opaque { 0 } else { parameter };
                 program.accesses.push(Access { region, manner, parameter, writes });
             }
             let is_wide = self.is_wide && *count > 1;

@@ -77,3 +77,63 @@ fn a_single_task_starts_a_kernel_only_if_every_thread_gets_the_same_from_it() {
         s.launch("g", &[update(x)]);
     });
 }
+
+#[test]
+fn a_single_task_that_reduces_or_recomputes_is_not_folded() {
+    expect("0 | 1", |s, _, [x, ..], [total, out, ..]| {
+        s.launch("sum", &[read(x), Arg::Sum(total)]);
+        s.launch("t", &[read(total), Arg::Sum(out)]);
+    });
+    expect("1 | 0r 2", |s, [t, ..], [x, ..], [total, out, ..]| {
+        s.launch("f", &[write(t)]);
+        s.launch("sum", &[read(x), Arg::Sum(total)]);
+        s.launch("t", &[read(total), slice(t), write(out)]);
+        s.release(t);
+    });
+}
+
+#[test]
+fn an_epilogue_does_not_read_what_work_items_store_through_cells() {
+    expect("0 | 1", |s, _, [x, ..], [total, count, out, _]| {
+        s.launch("sum", &[read(x), Arg::Sum(total), Arg::Opaque(count, true)]);
+        s.launch("t", &[read(total), read(count), write(out)]);
+    });
+}
+
+#[test]
+fn epilogues_hand_on_only_the_same_element() {
+    for (element, expected) in [(F32, "0 1e 2e"), (F64, "0 1e | 2")] {
+        expect(expected, |s, _, [x, y, ..], [total, out, ..]| {
+            s.launch("sum", &[read(x), Arg::Sum(total)]);
+            s.launch("t", &[read(total), write(y.cast(element).part(0, 1, 1))]);
+            s.launch("u", &[read(y.part(0, 1, 1)), write(out)]);
+        });
+    }
+}
+
+#[test]
+fn a_prologue_has_no_cells_and_starts_only_a_plain_range_that_takes_it_as_a_scalar() {
+    expect("0 | 1", |s, _, [x, ..], [a, b, ..]| {
+        s.launch("t", &[write(a), Arg::Opaque(b, false)]);
+        s.launch("f", &[update(x), Arg::Scalar(a)]);
+    });
+    expect("0 | 1", |s, _, [x, ..], [a, ..]| {
+        s.launch("t", &[write(a)]);
+        s.launch_as(Traits { shape: Shape::Groups, ..named("f") }, &[update(x), Arg::Scalar(a)]);
+    });
+    expect("0 | 1", |s, _, [x, ..], [a, ..]| {
+        s.launch("t", &[write(a)]);
+        s.launch("f", &[update(x), read(Array { stride: 0, len: N, ..a })]);
+    });
+}
+
+#[test]
+fn an_epilogue_may_write_a_prologues_input_but_not_its_output() {
+    for (is_input, expected) in [(true, "0p 1 2e"), (false, "0 | 1 2e")] {
+        expect(expected, |s, _, [x, ..], [a, b, total, _]| {
+            s.launch("t", &[read(a), write(b)]);
+            s.launch("sum", &[read(x), Arg::Scalar(b), Arg::Sum(total)]);
+            s.launch("u", &[read(total), update(if is_input { a } else { b })]);
+        });
+    }
+}

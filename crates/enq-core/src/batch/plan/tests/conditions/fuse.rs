@@ -153,3 +153,21 @@ fn the_cpu_only_fuses_and_leaves_out_dead_commands() {
     });
     assert!(matches!(plan.steps[2].units[0], Unit::Command(5)));
 }
+
+#[test]
+fn a_barrier_may_read_what_is_overwritten_after_it() {
+    expect("0 | 1 | 2", |s, _, [x, y, ..], _| {
+        s.launch("f", &[write(x)]);
+        s.submit(Work::Barrier, N, &[Arg::Opaque(x, false), Arg::Opaque(y, true)]);
+        s.launch("g", &[write(x)]);
+    });
+}
+
+/// It may fail, and that must be reported.
+#[test]
+fn a_call_runs_even_if_nothing_reads_what_it_writes() {
+    expect("0", |s, _, [x, ..], _| {
+        s.submit(Work::Call, N, &[Arg::Opaque(x, true)]);
+        s.release(x);
+    });
+}

@@ -9,7 +9,8 @@ use super::sketch::{
     Arg, Array, CPU, F32, F64, Sketch, Traits, U32, Work, named, read, slice, update, write,
 };
 use super::{check, outline};
-use crate::batch::plan::{Plan, Unit};
+use crate::batch::plan::program::Kind;
+use crate::batch::plan::{Plan, Step, Unit, plan};
 use crate::fusion::{NotFused, Shape};
 
 const N: usize = 4;

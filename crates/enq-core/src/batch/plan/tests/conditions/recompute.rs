@@ -119,3 +119,27 @@ fn a_recomputed_output_that_stays_live_is_stored_too() {
         s.launch("stencil", &[slice(t), write(y)]);
     });
 }
+
+#[test]
+fn a_fill_is_recomputed_only_as_elements_of_its_size() {
+    for (element, expected) in [(U32, "0r 1"), (F64, "0 | 1")] {
+        expect(expected, |s, _, [y, ..], _| {
+            let t = s.zeros(N, F32);
+            s.launch("stencil", &[slice(t.cast(element)), write(y)]);
+            s.release(t);
+        });
+    }
+}
+
+#[test]
+fn an_update_in_place_is_recomputed_only_with_the_command_before_it() {
+    for (cost, expected) in [(3, "0r 1r 2"), (10_000, "0 1 | 2")] {
+        expect(expected, |s, _, [t, u, y, _], _| {
+            s.launch_as(Traits { cost, ..named("f") }, &[write(t)]);
+            s.launch("g", &[update(t), write(u)]);
+            s.launch("stencil", &[slice(t), slice(u), write(y)]);
+            s.release(t);
+            s.release(u);
+        });
+    }
+}

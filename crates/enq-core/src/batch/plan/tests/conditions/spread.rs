@@ -75,3 +75,41 @@ fn weights_load_early_only_once_their_writer_has_ended() {
         [false, true, false, true]
     );
 }
+
+#[test]
+fn only_launches_of_one_kernel_merge() {
+    expect("0 + 1 + 3 | 2", |s, _, arrays, _| {
+        for (name, array) in ["f", "f", "g", "f"].into_iter().zip(arrays) {
+            s.launch_as(Traits { shape: Shape::Groups, ..named(name) }, &[update(array)]);
+        }
+    });
+}
+
+#[test]
+fn fused_kernels_with_several_axes_merge_only_over_one_range() {
+    let mut s = Sketch::new();
+    for len in [4, 4, 6, 4] {
+        let [x] = s.buffers(len);
+        s.launch("f", &[update(x)]);
+        s.launch("g", &[update(x)]);
+    }
+    let mut program = s.lower();
+    assert_eq!(outline(&plan(&program)), "0 1 + 2 3 + 4 5 + 6 7");
+    for command in &mut program.commands {
+        let Kind::Kernel(_, domain) = &mut command.kind else { unreachable!() };
+        domain.axes = 2;
+    }
+    assert_eq!(outline(&plan(&program)), "0 1 + 2 3 + 6 7 | 4 5");
+}
+
+#[test]
+fn what_another_branch_writes_is_not_loaded_early() {
+    let mut s = Sketch::new();
+    let (arrays, [sum]): ([Array; 4], _) = (s.buffers(N), s.buffers(N));
+    (0..24).for_each(|index| s.submit(Work::Call, N, &[Arg::Opaque(arrays[index % 4], true)]));
+    arrays.into_iter().for_each(|array| s.launch("add", &[read(array), update(sum)]));
+    let plan = check(&s);
+    let Step { units, after, .. } = &plan.steps[24];
+    let Unit::Fused(kernel, _) = &units[0] else { unreachable!() };
+    assert_eq!((after.len(), kernel.views.iter().filter(|view| view.loads_early).count()), (3, 1));
+}

@@ -50,7 +50,7 @@ impl Fused<'_> {
                 machine.submitted(self.commands[usize::from(number)]);
             let (shape, handles_faults) = match work {
                 Work::Kernel(kernel) => (kernel.shape, kernel.can_fault || kernel.may_spin),
-                Work::Fill | Work::Copy if machine.sketch.target.compiles => (Shape::Range, false),
+                Work::Fill | Work::Copy => (Shape::Range, false),
                 _ => return Err("a call is a member".into()),
             };
             require(shape == Shape::Range, "a member has work-groups")?;
