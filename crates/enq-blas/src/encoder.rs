@@ -28,13 +28,13 @@ type Word = [u8; 16];
 
 /// The borrows that order a command. Its closure or kernel is given nothing for them.
 pub(crate) type Borrows<'a> = (
-    Borrowed<'a, ErasedSpan<'a, u8, Read>>,
+    (Borrowed<'a, ErasedSpan<'a, u8, Read>>, Borrowed<'a, ErasedSpan<'a, u8, Read>>),
     Overwritten<Borrowed<'a, ErasedSpan<'a, u8, Write>>>,
     Borrowed<'a, &'a mut Buffer<Word>>,
 );
 
 /// What the closure of every command is given.
-pub(crate) type Raw = (((), (), ()), Value<Problem>);
+pub(crate) type Raw = ((((), ()), (), ()), Value<Problem>);
 
 impl<'a> Encoder<'a> {
     #[inline]
@@ -66,7 +66,7 @@ impl<'a> Encoder<'a> {
     #[inline]
     fn dispatch(&mut self, problem: &Problem) -> Result<()> {
         let device = self.q.device();
-        match problem.operation.implementations().route(self.name, self.q)? {
+        match problem.implementations(self.q.provider()).route(self.name, self.q)? {
             #[cfg(feature = "cpu")]
             Route::Host => crate::cpu::run(self, problem),
             #[cfg(feature = "gpu")]
@@ -113,9 +113,26 @@ impl<'a> Encoder<'a> {
         &mut self,
         submit: impl FnOnce(Borrows<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.with_read_first(0, submit)
+    }
+
+    /// The address of the first element of the argument that is read `index`th.
+    #[inline]
+    pub(crate) fn address_read(&self, index: usize) -> Option<usize> {
+        self.reads.get(index).map(|span| span.as_ptr().addr())
+    }
+
+    /// Gives `submit` the call's borrows, starting with that argument's.
+    #[inline(always)]
+    pub(crate) fn with_read_first(
+        &mut self,
+        index: usize,
+        submit: impl FnOnce(Borrows<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (before, rest) = self.reads.split_at(index.min(self.reads.len()));
         let temporaries: Vec<_> = self.temporaries.iter_mut().collect();
         let accesses = (
-            Borrowed(self.reads),
+            (Borrowed(rest), Borrowed(before)),
             Overwritten::when(self.overwrites, Borrowed(self.writes)),
             Borrowed(&temporaries),
         );

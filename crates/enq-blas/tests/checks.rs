@@ -3,7 +3,7 @@
 use enq_runner::{Sample, on_fake_gpus, on_the_host, take};
 
 /// The cases that a GPU runs with enq's own kernels, and no vendor's library.
-const OWN_KERNELS: [&str; 14] = [
+const OWN_KERNELS: [&str; 15] = [
     "blas/axpby-",
     "blas/axpy-and-copy-",
     "blas/dgmm-",
@@ -14,6 +14,7 @@ const OWN_KERNELS: [&str; 14] = [
     "blas/nrm2-matches-",
     "blas/omatcopy-",
     "blas/omatcopy2-",
+    "blas/own-products-",
     "blas/rotg-",
     "blas/rotmg-",
     "blas/the-next-kernel-reads-an-index-",

@@ -65,7 +65,7 @@ fn what_needs_a_vendors_library_is_refused_with_nothing_enqueued() {
         let (a, before) = (a.matrix(2, 2)?, q.stats().commands);
         let on_cudnn = Eltwise::new(Alg::Relu).provider(Provider::Cudnn);
         for outcome in [
-            blas::gemm(&q, NoTrans, NoTrans, 1.0, &a, &a, 0.0, &mut b.matrix_mut(2, 2)?),
+            blas::syrk(&q, Uplo::Lower, NoTrans, 1.0, &a, 0.0, &mut b.matrix_mut(2, 2)?),
             lapack::getrf(&q, &mut b.matrix_mut(2, 2)?).map(drop),
             // Its own steps are kernels, but it also calls `trsm`.
             lapack::trcon(&q, Norm::One, Uplo::Upper, Diag::Unit, &a, &mut number),

@@ -18,7 +18,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
 const LARGE: [[usize; 3]; 3] = [[16, 32, 16], [32, 16, 48], [35, 19, 41]];
 
 /// An element type, with its conversions to and from `f64`.
-trait Narrow: Numeric {
+pub(super) trait Narrow: Numeric {
     /// The inputs that keep every sum exact.
     const RANGE: std::ops::RangeInclusive<i32>;
 
@@ -146,10 +146,18 @@ impl<S: Narrow> Factor<S> {
 }
 
 fn products<I: Narrow + Mixed<O, S>, O: Narrow, S: Narrow>(rig: &mut Rig<f32>) -> Checked {
+    products_of::<I, O, S>(rig, &sizes(48, &LARGE.repeat(5)), Form::draw)
+}
+
+/// Products of these sizes, in the forms that `form` picks.
+pub(super) fn products_of<I: Narrow + Mixed<O, S>, O: Narrow, S: Narrow>(
+    rig: &mut Rig<f32>,
+    sizes: &[[usize; 3]],
+    form: fn(&mut Rig<f32>, [usize; 3]) -> Form,
+) -> Checked {
     let what = format!("for {}, [m, n, k]", std::any::type_name::<(I, O, S)>());
-    rig.sweep(&what, sizes(48, &LARGE.repeat(5)), |rig, size @ [m, n, k]| {
-        let (form, op_a, op_b) =
-            (Form::draw(rig, size), rig.pick("op_a", &OPS), rig.pick("op_b", &OPS));
+    rig.sweep(&what, sizes.iter().copied(), |rig, size @ [m, n, k]| {
+        let (form, op_a, op_b) = (form(rig, size), rig.pick("op_a", &OPS), rig.pick("op_b", &OPS));
         let (alpha, beta) = (
             Factor::<S>::new(rig, "alpha", &[1.0, 1.0, -2.0, 0.5])?,
             Factor::<S>::new(rig, "beta", &[0.0, 0.0, 1.0, -2.0])?,

@@ -14,6 +14,7 @@ mod level3;
 mod mixed;
 mod ordering;
 mod outputs;
+mod products;
 mod providers;
 mod refusals;
 mod replay;
@@ -44,7 +45,7 @@ pub fn cases() -> Vec<Case> {
     let limits = [edges::CASES, extremes::CASES, sums::CASES, sizes::CASES, refusals::CASES];
     let on_a_queue =
         [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
-    [routines.concat(), limits.concat(), on_a_queue.concat()].concat()
+    [routines.concat(), products::CASES.to_vec(), limits.concat(), on_a_queue.concat()].concat()
 }
 
 const OPS: [Op; 3] = [Op::NoTrans, Op::Trans, Op::ConjTrans];

@@ -9,6 +9,7 @@ mod combine;
 pub(crate) mod integers;
 pub(crate) mod level1;
 mod operands;
+mod products;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
@@ -19,6 +20,7 @@ use num_complex::{Complex32, Complex64};
 
 use self::combine::{blas_combine, blas_combine_tiles, tile_side};
 use crate::encoder::Encoder;
+use crate::problem::method::{Algorithm, GROUP};
 use crate::problem::operations::with_operations;
 use crate::problem::{Operation, Problem};
 
@@ -36,9 +38,6 @@ macro_rules! dispatch {
 }
 with_operations!(dispatch);
 
-/// The work-items of a group.
-const GROUP: usize = 256;
-
 /// A kernel, with the classic type that it computes in.
 #[derive(Clone, Copy)]
 enum Kernel {
@@ -47,6 +46,8 @@ enum Kernel {
     ListAddresses,
     PackBytes,
     FinishIntegers,
+    /// With the type of its inputs, and the columns that a work-group takes.
+    Product(Algorithm, ElementType, usize),
 }
 
 /// `$instance`, where `$T` is the classic type `$ty`.
@@ -76,6 +77,7 @@ impl Kernel {
             Self::ListAddresses => batches::blas_list_addresses::kernel(),
             Self::PackBytes => integers::blas_pack_bytes::kernel(),
             Self::FinishIntegers => integers::blas_finish_integers::kernel(),
+            Self::Product(algorithm, ty, width) => products::instance(algorithm, ty, width),
         }
     }
 }

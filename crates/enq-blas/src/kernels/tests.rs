@@ -13,18 +13,29 @@ use enq_kit::kernel;
 use super::Kernel::*;
 use super::integers::IntegerSteps;
 use crate::encoder::Encoder;
+use crate::problem::method::Algorithm::{Columns, Rows, Tiles};
+use crate::problem::method::{SHARED_COLUMNS, TILE};
 use crate::problem::{Factor, Operand, Operation, Problem};
 
 /// The name and the source of every kernel.
 fn sources() -> impl Iterator<Item = (&'static str, CString)> {
     let typed = ElementType::CLASSIC.map(|ty| [Combine(ty), CombineTiles(ty)]);
     let unchecked = typed.into_iter().flatten().chain([ListAddresses, PackBytes, FinishIntegers]);
-    let unchecked = unchecked.map(|own| kernel::source(own.instance()).unwrap());
+    let unchecked = unchecked.chain(products()).map(|own| kernel::source(own.instance()).unwrap());
     // The last form has the wide accesses, where a kernel has them.
     let level1 =
         level1().into_iter().map(|own| (own.name(), own.sources().unwrap().pop().unwrap()));
     let sources = unchecked.map(|source| (source.name, source.text)).chain(level1);
     sources.map(|(name, text)| (name, CString::new(text).unwrap()))
+}
+
+/// Each kernel for products.
+fn products() -> impl Iterator<Item = super::Kernel> {
+    use ElementType::{Bf16, F16, F32, F64};
+    let thin =
+        [(F16, 1), (F16, SHARED_COLUMNS), (Bf16, 1), (Bf16, SHARED_COLUMNS), (F32, 1), (F64, 1)];
+    let thin = [Rows, Columns].map(|how| thin.map(|(ty, width)| Product(how, ty, width)));
+    thin.into_iter().flatten().chain(ElementType::CLASSIC.map(|ty| Product(Tiles, ty, TILE)))
 }
 
 /// Each kernel of level 1, for one type or two.

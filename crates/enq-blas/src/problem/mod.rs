@@ -1,5 +1,6 @@
 //! What every routine comes down to, once its arguments have passed their rules.
 
+pub(crate) mod method;
 mod operand;
 pub(crate) mod operations;
 

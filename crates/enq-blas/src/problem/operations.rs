@@ -49,7 +49,7 @@ macro_rules! with_operations {
             /// `c ← alpha·a`, where the two may overlap in any way.
             Rearrange [] cpu combine::combine, kernel combine;
             /// `c ← alpha·a·b + beta·c`, for vectors `b` and `c`.
-            Gemv [PRODUCT ACCUMULATES VENDOR_BATCH] cpu products::gemv, vendor level2::gemv;
+            Gemv [PRODUCT ACCUMULATES VENDOR_BATCH] cpu products::gemv, kernel product, vendor level2::gemv;
             /// The same, for a Hermitian `a`.
             Hemv [ACCUMULATES] cpu lines::multiply, vendor level2::hemv;
             /// `c ← a·c`, for a triangular `a` and a vector.
@@ -63,10 +63,10 @@ macro_rules! with_operations {
             /// `c ← alpha·a·bᴴ + conj(alpha)·b·aᴴ + c`, for vectors `a` and `b`.
             Her2 [] cpu lines::update, vendor level2::update;
             /// `c ← alpha·a·b + beta·c`, where `c` may be a triangle.
-            Gemm [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::gemm, vendor products::gemm;
+            Gemm [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::gemm, kernel product, vendor products::gemm;
             /// `c ← alpha·(a - offsets[0])·(b - offsets[1]) + beta·c + d`, for narrow `a` and `b`. Only
             /// integers have offsets and `d`.
-            Mixed [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::gemm, vendor products::mixed;
+            Mixed [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::gemm, kernel product, vendor products::mixed;
             /// `c ← alpha·a·b + beta·c`, for a symmetric `a`.
             Symm [LEVEL_3 ACCUMULATES] cpu products::symm, vendor level3::symm;
             /// The same, for a Hermitian `a`.

@@ -12,7 +12,7 @@ enq_kit::routines! {
         op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, M, N), x: vector<T> = Len(N),
         beta: scalar<T>, y: vector_mut<T> = Len(M),
     ) => { Gemv { alpha, a: a.op(op), b: x, beta, c: y } }
-    on ["faer; loops for a large real one", "`gemv`"];
+    on ["faer; loops for a large real one", "[a kernel](#small-and-thin-products-on-a-gpu), or `gemv`"];
 
     /// Enqueues `y ← alpha·op(A)·x + beta·y`, for a [band](crate#bands-and-packed-triangles).
     ///

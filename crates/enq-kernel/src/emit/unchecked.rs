@@ -33,6 +33,11 @@ impl Program {
         self
     }
 
+    /// The `#define` that the prelude needs for it, if any.
+    pub(super) fn wait_definition(&self) -> &'static str {
+        if self.uses(Op::WaitForInputs) { "#define ENQ_PLACES_WAIT\n" } else { "" }
+    }
+
     /// Whether it can load its first operand before it waits for the kernel ahead.
     pub(crate) fn loads_early(&self) -> bool {
         self.uses(Op::WaitUnlessEarly) && self.uses(Op::WaitForInputs)
@@ -70,7 +75,7 @@ impl Emitter<'_> {
         self.line(format!("{}(cx{args});", self.function_name(program.functions.len() - 1)));
         if places_its_wait {
             // The next kernel waits only for this one, so a work-item that has skipped its wait makes up for it.
-            self.line("enq_early_end();");
+            self.line("enq_early_end(0);");
         }
         self.line("}");
     }
@@ -82,12 +87,12 @@ impl Emitter<'_> {
                 "it places its own wait, which nothing checks: remove that, or launch it through `enq_kit::kernel::load`".into(),
             );
         }
-        self.line(format!("enq_have_ready(cx.launch, {prepared});"));
-        match op {
-            Op::WaitUnlessEarly => "enq_early_begin(cx.launch)".into(),
-            _ if self.program.loads_early() => "enq_early_end()".into(),
-            _ => "enq_wait_for_inputs(cx.launch)".into(),
+        if op == Op::WaitForInputs && self.program.loads_early() {
+            return format!("enq_early_end({prepared})");
         }
+        self.line(format!("enq_have_ready(cx.launch, {prepared});"));
+        let wait = if op == Op::WaitForInputs { "enq_wait_for_inputs" } else { "enq_early_begin" };
+        format!("{wait}(cx.launch)")
     }
 
     /// The C++ pointer to the element `index` from the `Ptr` at `first`.

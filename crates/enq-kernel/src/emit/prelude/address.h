@@ -8,6 +8,10 @@ template <class T> struct enq_address_alignment<enq_complex<T>> { enum { bytes =
 template <class T> ENQ_FN T* enq_address_at(enq_address<T> first, i64 index) {
 #if ENQ_HIP
   T* element = (T*)first.m0 + index;
+#elif defined(ENQ_PLACES_WAIT) && defined(__CUDACC_RTC__)
+  // With the conversion, NVRTC 13.0 never finishes compiling some of the kernels that place their wait.
+  T* element = (T*)first.m0 + index;
+  __builtin_assume(__isGlobal(element));
 #else
   T* element = (T*)__cvta_global_to_generic(first.m0) + index;
 #endif

@@ -7,9 +7,11 @@ ENQ_FN void enq_early_begin(const enq_launch& launch) {
 #endif
 }
 
-// A second wait returns at once.
-ENQ_FN void enq_early_end() {
+// A second wait returns at once. `digest` is worked out first, as by `enq_have_ready` but on a grid of
+// any size: the loads are under way, so that delays nothing.
+ENQ_FN void enq_early_end(u64 digest) {
 #if !ENQ_HIP && __CUDA_ARCH__ >= 900
+  if (digest == ~0ull) asm volatile("pmevent 0;");
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
