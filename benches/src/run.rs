@@ -67,7 +67,6 @@ mod tests {
             "copy/upload",
             "copy/download",
             "batch/over-plain-graph",
-            "batch/gemm64",
             "batch/temporaries",
             "batch/decode",
             "batch/cg",

@@ -9,7 +9,7 @@ use enq::prelude::*;
 use super::{COMMANDS, raw_kernel};
 use crate::contender::{Output, Runtime, on_array};
 use crate::harness::Contest;
-use crate::raw::{call, cublas, params, sgemm};
+use crate::raw::{Replay, call, cublas, params, sgemm};
 use crate::rows::{Baseline, Bench};
 use crate::{check, random};
 
@@ -23,7 +23,7 @@ fn twice(a: &f32, t: &mut f32) {
 }
 
 /// A chain of `c ← a·b`, for a rotation `a`, between two matrices.
-pub(super) fn gemm64(bench: &Bench, baseline: Baseline) -> Result<Contest> {
+pub(crate) fn gemm64(bench: &Bench) -> Result<Contest> {
     let (q, stream, start, rotation) =
         (bench.queue()?, bench.stream()?, random::f32s("b", LEN), rotation());
     let (a, mut other) = (q.upload(&rotation)?, q.zeros(LEN)?);
@@ -34,7 +34,7 @@ pub(super) fn gemm64(bench: &Bench, baseline: Baseline) -> Result<Contest> {
         Ok(q.batch(|q| Ok((0..COMMANDS / 2).try_for_each(|_| pair(q))?))?)
     })?;
     let (a, other, handle) = (stream.upload(&rotation)?, stream.allocate(LEN)?, cublas(&stream)?);
-    let mut replay = baseline.replay();
+    let mut replay = Replay::Uncaptured;
     let raw = on_array(&stream, &start, move |stream, b| {
         // SAFETY: the arrays and the handle are the stream's.
         let pair = |_| unsafe {
@@ -80,8 +80,9 @@ pub(super) fn temporaries(bench: &Bench, baseline: Baseline) -> Result<Contest> 
         batches += 1;
         if batches % BATCHES == 0 {
             let report = q.batch_report();
-            warm = if batches == BATCHES { report.captures } else { warm };
-            ensure!(report.captures == warm, "it captured after its first round: {report}");
+            // The second round captures the plan, whose kernels are compiled after the first.
+            warm = if batches <= 2 * BATCHES { report.captures } else { warm };
+            ensure!(report.captures == warm, "it captured after its second round: {report}");
         }
         Ok(())
     })?;

@@ -2,7 +2,7 @@
 
 mod cg;
 mod decode;
-mod gemm;
+pub(super) mod gemm;
 mod kernels;
 mod step_and_read;
 
@@ -14,7 +14,7 @@ use crate::raw::{Kernel, Stream};
 /// The kernels of the baselines.
 pub(crate) const SOURCE: &str = include_str!("baselines.cu");
 
-const COMMANDS: u32 = 200;
+pub(super) const COMMANDS: u32 = 200;
 const SHORT: u32 = 8;
 
 const LAUNCHES: &str = "a cuLaunchKernel loop";
@@ -42,7 +42,6 @@ pub(super) fn rows() -> Vec<Row> {
         Row::cuda("batch/step-and-read", micros_each("us/batch", 1), "a graph with dependent launch, a copy and a stream sync", step_and_read::step_and_read),
     ];
     rows.extend(twins("batch/over-plain-graph", long, ["a hand-captured CUDA graph", DEPENDENT], kernels::over_graph));
-    rows.extend(twins("batch/gemm64", long, ["a cublasSgemm loop", "the same calls in a graph"], gemm::gemm64));
     rows.extend(twins("batch/temporaries", long, [SAME, DEPENDENT], gemm::temporaries));
     rows.extend(twins("batch/decode", micros_each("us/step", 1), [SAME, DEPENDENT], decode::decode));
     rows.extend(twins("batch/cg", iteration, ["cuBLAS with device scalars", DEPENDENT], |bench, baseline| cg::cg(bench, cg::Against::Raw(baseline))));

@@ -3,6 +3,7 @@
 mod chain;
 mod independent;
 mod on_cpu;
+mod products;
 mod shallow_water;
 mod sparse_cg;
 
@@ -18,6 +19,7 @@ pub(super) fn rows() -> Vec<Row> {
     rows.extend(shallow_water::rows());
     rows.extend(independent::rows());
     rows.extend(sparse_cg::rows());
+    rows.extend(products::rows());
     rows.extend(on_cpu::rows());
     rows
 }
