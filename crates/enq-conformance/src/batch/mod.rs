@@ -51,9 +51,10 @@ fn random_programs(target: &Target, style: Style) -> Checked {
 }
 
 impl Target {
-    /// The options of a queue that captures as it would in a program, and only inside `batch`.
+    /// The options of a queue that captures as it would in a program, and only inside `batch`. It
+    /// does not fuse, since its counters would then depend on when a compilation ends.
     fn batch_options(&self) -> QueueOptions {
-        self.options().path(Path::Native).eager_capture(false)
+        self.options().path(Path::Native).eager_capture(false).fuse(false)
     }
 
     fn batch_queue(&self, eager: bool) -> Result<Queue> {

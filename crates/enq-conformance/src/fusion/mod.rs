@@ -8,6 +8,7 @@ mod folds;
 mod merged;
 mod on_cpu;
 mod random;
+mod replay;
 
 use enq_core::{Path, Queue, Result};
 use enq_kernel::Kernel;
@@ -31,6 +32,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     merged::CASES,
     branches::CASES,
     on_cpu::CASES,
+    replay::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
@@ -43,6 +45,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     kernels.extend(merged::kernels());
     kernels.extend(branches::kernels());
     kernels.extend(on_cpu::kernels());
+    kernels.extend(replay::kernels());
     kernels
 }
 

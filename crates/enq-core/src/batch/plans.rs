@@ -93,8 +93,8 @@ impl Plans {
                 geometry.read(structure, segment);
                 let units = device.info().compute_units;
                 let program = self.describer.describe(structure, &geometry, target(device), units);
-                let recent = geometries.iter().map(|(_, planned)| planned);
-                let planned = match recent.take(1).find(|planned| planned.program == *program) {
+                let mut recent = geometries.iter().map(|(_, planned)| planned);
+                let planned = match recent.find(|planned| planned.program == *program) {
                     Some(planned) => planned.clone(),
                     None => plan_of(&mut self.plans, scheduler, policy, program)?,
                 };

@@ -1,7 +1,8 @@
 //! Runs compilations on the runtime's threads, so that no submitter waits for them.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use super::{Job, catch_panic, is_forked};
@@ -10,6 +11,12 @@ use super::{Job, catch_panic, is_forked};
 const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most jobs that wait for a thread.
 const MAX_WAITING: usize = 4096;
+
+/// Two threads compile if that leaves the program most of the cores, and otherwise one.
+static MAX_THREADS: LazyLock<usize> =
+    LazyLock::new(
+        || if available_parallelism().is_ok_and(|cores| cores.get() > 4) { 2 } else { 1 },
+    );
 
 struct Backlog {
     jobs: VecDeque<Job>,
@@ -25,20 +32,18 @@ fn backlog() -> MutexGuard<'static, Backlog> {
     BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs `job` on a runtime thread, after the jobs that came before it have started. Two run at once
-/// if that leaves the program most of the cores, and otherwise one. The job is dropped without
-/// running if too many are waiting, or if the process exits first.
+/// Runs `job` on a runtime thread, after the jobs that came before it have started. It is dropped
+/// without running if too many are waiting, or if the process exits first.
 pub(crate) fn compile(job: impl FnOnce() + Send + 'static) {
     if is_forked() {
         return std::mem::forget(job);
     }
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut backlog = backlog();
     if backlog.is_exiting || backlog.jobs.len() >= MAX_WAITING {
         return;
     }
     backlog.jobs.push_back(Box::new(job));
-    if backlog.threads < if cores > 4 { 2 } else { 1 } {
+    if backlog.threads < *MAX_THREADS {
         backlog.threads += 1;
         drop(backlog);
         super::spawn(run_jobs);

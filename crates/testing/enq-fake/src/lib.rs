@@ -9,6 +9,7 @@ mod api;
 pub mod bindings;
 mod branches;
 mod engine;
+mod fuser;
 mod graphs;
 pub mod heap;
 mod kernels;

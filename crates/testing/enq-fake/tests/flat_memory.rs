@@ -77,6 +77,32 @@ fn a_million_batches_that_keep_changing_leave_memory_flat() -> Result<(), BoxErr
     assert_batches_flat(1_000_000)
 }
 
+/// Each pattern needs a plan, a fused kernel and a graph of its own.
+#[test]
+fn batches_that_keep_needing_new_kernels_leave_memory_flat() -> Result<(), BoxError> {
+    let (_alone, fake) = (ALONE.lock(), Fake::new(0));
+    let program = Program::new(&fake)?;
+    program.rig.fuse_transfers(|| Ok(()));
+    let options = QueueOptions::new().synchronous(false).eager_capture(true).fuse(true);
+    let q = Queue::with_options(&program.rig.device, options)?;
+    let mut buffers = (0..11).map(|_| q.zeros::<u32>(5)).collect::<Result<Vec<_>>>()?;
+    let mut usage_after = |patterns: std::ops::Range<u32>| -> Result<Usage> {
+        for pattern in patterns.flat_map(|pattern| [pattern; 2]) {
+            Rig::relay(&q, &mut buffers, pattern)?;
+            q.wait().and_then(|()| q.wait_for_compilation())?;
+        }
+        // The rig has a module of its own.
+        eventually("only what the caches have is left", || {
+            (fake.live().graphs, fake.live().modules) == (128, 257)
+        });
+        Ok(program.usage())
+    };
+    let (before, after) = (usage_after(0..600)?, usage_after(600..1800)?);
+    assert!(after.is_within(&before), "from {before:?} to {after:?}");
+    assert_eq!(q.batch_report().compilations, 1799);
+    Ok(())
+}
+
 /// The bits of a number say which commands a batch has. Each comes often enough to be captured.
 fn assert_batches_flat(batches: u32) -> Result<(), BoxError> {
     let (_alone, fake) = (ALONE.lock(), Fake::new(0));

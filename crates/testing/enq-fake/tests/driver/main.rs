@@ -2,6 +2,7 @@
 
 mod across;
 mod batches;
+mod compiling;
 mod conformance;
 mod current;
 mod devices;

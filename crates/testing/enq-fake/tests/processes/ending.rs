@@ -1,6 +1,8 @@
 //! What a program's end does with unfinished work, and with errors that nobody has seen.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::channel;
 use std::thread::{park, sleep};
 use std::time::Duration;
@@ -9,7 +11,7 @@ use enq_core::op::check_unread;
 use enq_core::prelude::*;
 use enq_core::{BoxError, Error, Result, UserEvent, set_unseen_error_handler};
 use enq_fake::Fake;
-use enq_fake::rig::eventually;
+use enq_fake::rig::{Rig, eventually};
 use libtest_mimic::Failed;
 
 use crate::myself;
@@ -41,6 +43,7 @@ const SCENARIOS: &[(&str, Scenario, &str, &[&str])] = &[
         &["ends when save", "barrier failed"],
     ),
     ("exit-in-task", exit_in_a_task, "", &["save (host task) failed: the process ended"]),
+    ("compiling", while_compiling, "compiled\n", &[]),
     ("older-hook", older_hook, "finished: true\nlater: false\ndevice: [5]\n", &[]),
     ("older-hook-stuck", older_hook_stuck, "refused\n", &["save (host task) failed"]),
 ];
@@ -84,6 +87,23 @@ static AT_EXIT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 fn load(q: &Queue, x: &mut Buffer<u32>) -> Result<()> {
     q.submit(|group| group.name("load").host_task(x, |_| Err("no such\nfile".into())))
+}
+
+/// The exit waits for the compilation that is running, for longer than it waits for other work.
+fn while_compiling(_: &Device) -> Result<(), BoxError> {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let rig = Rig::open(Fake::new(1))?;
+    rig.fuse_transfers(|| {
+        HAS_BEGUN.store(true, SeqCst);
+        sleep(LONG);
+        println!("compiled");
+        Ok(())
+    });
+    let q = Queue::with_options(&rig.device, QueueOptions::new().fuse(true))?;
+    let (mut x, mut y) = (q.zeros::<u32>(8)?, q.zeros::<u32>(8)?);
+    (0..3).try_for_each(|_| q.batch(|q| Ok(q.fill(&mut x, 1).and(q.fill(&mut y, 2))?)))?;
+    eventually("the compilation begins", || HAS_BEGUN.load(SeqCst));
+    Ok(q.wait()?)
 }
 
 fn save(q: &Queue, work: impl FnOnce() + Send + 'static) -> Result<()> {
