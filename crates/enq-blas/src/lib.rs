@@ -1,7 +1,8 @@
 //! BLAS on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
 //! Each routine checks its arguments, enqueues, and returns without waiting. On a GPU, level 1
-//! is kernels of enq's own, which a batch fuses, and most of the rest runs on cuBLAS or hipBLAS;
+//! is kernels of enq's own, which a batch fuses. So are small and thin products, which it patches.
+//! Most of the rest runs on cuBLAS or hipBLAS;
 //! [`Queue::with_provider`](enq_core::Queue::with_provider) can ask for those libraries throughout. Any
 //! other GPU gets the routines that are kernels. A device with host memory runs [faer](https://docs.rs/faer).
 //!

@@ -125,7 +125,8 @@ fn has_dependent_launch(target: &Target) -> bool {
 /// kernel just ahead, and in another by one that is ahead of two products that load early.
 fn own_products_load_early_only_what_nothing_ahead_writes(target: &Target) -> Checked {
     const N: usize = 16;
-    let options = target.options().path(Path::Native).eager_capture(false);
+    let options =
+        target.options().path(Path::Native).eager_capture(false).synchronous(false).fuse(true);
     Rig::<f32>::run(target, |rig| {
         let variants = LAYOUTS.map(|layout| [(layout, None), (layout, Some(2)), (layout, Some(0))]);
         rig.sweep(
@@ -181,7 +182,7 @@ fn own_products_load_early_only_what_nothing_ahead_writes(target: &Target) -> Ch
                     q.wait_for_compilation()?;
                 }
                 let report = q.batch_report();
-                let overlaps = has_dependent_launch(target) && report.plans > 0;
+                let overlaps = has_dependent_launch(target) && q.device().info().graphs;
                 ensure!(
                     !overlaps || report.rewrites.early_loads > 0,
                     "nothing was loaded early: {report}"
