@@ -61,8 +61,8 @@ pub use fixture::Gate;
 #[doc(hidden)]
 pub use fixture::twins::{SOURCE, TWINS, Twin};
 #[doc(hidden)]
-#[doc(hidden)]
 pub use fusion::*;
+#[doc(hidden)]
 pub use planted::planted_faults;
 pub use soak::{Level, Soak, soak};
 

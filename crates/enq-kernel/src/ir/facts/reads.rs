@@ -1,7 +1,7 @@
 //! An estimate of how many elements of a slice one work-item reads, which is how often a fused kernel would
 //! recompute its producer.
 
-use crate::ir::Numeric::{Add, ChunkEnd, ChunkStart, HasRoom, Neg, Pred, Sub};
+use crate::ir::Numeric::{Add, CheckedStep, ChunkEnd, ChunkStart, HasRoom, Neg, Pred, Sub};
 use crate::ir::sites::Origins;
 use crate::ir::{Id, Op, Path, Program, Relation, Root, Rvalue, Stmt};
 
@@ -98,7 +98,7 @@ impl Origins<'_> {
             Rvalue::Op(op, args) => {
                 let operand = |number: usize| self.first_value(*args.get(number)?);
                 match op {
-                    Op::Cast | Op::Numeric(ChunkStart) => operand(0),
+                    Op::Cast | Op::Numeric(ChunkStart | CheckedStep) => operand(0),
                     Op::Numeric(ChunkEnd) => operand(1),
                     Op::Numeric(Neg) => operand(0)?.checked_neg(),
                     Op::Numeric(Pred) => operand(0)?.checked_sub(1),

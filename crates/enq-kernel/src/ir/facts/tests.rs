@@ -139,3 +139,23 @@ fn parameters_list_what_a_launch_passes_and_equal_types_have_equal_ids() {
     let sizes: [&[u32]; 4] = [&[8, 24, 24], &[8, 8], &[4, 4], &[8, 16, 16, 8, 8, 8, 8, 8, 2]];
     assert_eq!(others, sizes.map(|sizes| Parameter::Other(sizes.into())));
 }
+
+#[test]
+fn reads_are_counted_through_calls_and_loops_with_constant_ends() {
+    let all = kernels! { (x: &[u32], other: &[u32], y: &mut u32)
+        none { *y = other[0] + x.len() as u32; }
+        one_through_a_shared_callee { *y = first(x) + first(other); }
+        two_through_a_part { let part = &x[1..]; *y = part[0] + part[1] + other[0]; }
+        nine { for i in 0..3 { for j in -1..=1 { *y += x[i + j] + other[0]; } } }
+        three_backwards { for i in (0..6).rev().step_by(2) { *y += x[i] + other[0]; } }
+        four_in_a_search { for i in 0..4 { if x[i] == other[0] { break; } *y += 1; } }
+        many { for i in 0..other[0] { *y += x[i]; } }
+        borrowed { let element = &x[0]; *y = *element + other[0]; }
+    };
+    let reads = all.map(|facts| match facts.parameters[0] {
+        Parameter::Slice { reads, .. } => reads,
+        _ => panic!("{facts:?}"),
+    });
+    assert_eq!(reads[..7], [0, 1, 2, 9, 3, 4, 1024].map(Some));
+    assert_eq!(reads[7], None);
+}
