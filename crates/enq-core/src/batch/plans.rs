@@ -39,6 +39,7 @@ struct Repeated {
 pub(super) struct Planned {
     pub(super) program: Program,
     pub(super) plan: Plan,
+    /// It is empty if there is a `failure`.
     pub(super) outline: Arc<Outline>,
     /// Why there is no plan after all.
     failure: Option<Error>,
@@ -141,11 +142,11 @@ fn plan_of(
     // A panic of the planner must not lose the commands, which can still run unfused.
     let outcome = Scope::Native.run(|| {
         planned.plan = plan(program);
-        planned.outline = Arc::new(planned.plan.outline(program.commands.len()));
         planned.changes_anything = changes_anything(program, &planned.plan);
         if program.target.compiles {
             compilations = planned.request_kernels(scheduler.device())?;
         }
+        planned.outline = Arc::new(planned.plan.outline(program.commands.len()));
         Ok(())
     });
     planned.failure = outcome.err();

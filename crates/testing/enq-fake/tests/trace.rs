@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use enq_core::prelude::*;
-use enq_core::{BoxError, UserEvent};
+use enq_core::{BoxError, NotFused, UserEvent};
 use enq_fake::Fake;
 use enq_fake::rig::eventually;
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -19,6 +19,7 @@ fn main() -> Result<(), BoxError> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--work", device] => work(&open(device)?),
+        ["--planned", device] => planned(&open(device)?),
         ["--hang", device] => hang(&open(device)?),
         _ => {
             let whole = ["fake", "cpu", "cuda"].map(|device| {
@@ -33,6 +34,7 @@ fn main() -> Result<(), BoxError> {
                 })
             });
             let others = [
+                Trial::test("a_trace_says_what_a_plan_made_of_each_command", test_planned),
                 Trial::test("a_program_that_hangs_leaves_a_trace_of_where", test_hang),
                 Trial::test("a_trace_that_cannot_be_written_is_an_error_that_names_it", test_bad),
             ];
@@ -150,6 +152,40 @@ fn test_work(device: &str) -> Result<(), Failed> {
     assert!(arrows.iter().all(|(from, to)| end(from) <= time(&to["ts"]) + 1e-4));
     assert!(arrows.contains(&(odd, nap)) && arrows.contains(&(nap, across)));
     assert!(!arrows.contains(&(odd, across)));
+    Ok(())
+}
+
+/// The CPU plans fills and copies without a compiler, and at once on an eager queue.
+fn planned(device: &Device) -> Result<(), BoxError> {
+    let q = Queue::with_options(device, QueueOptions::new().eager_capture(true).fuse(true))?;
+    let (mut x, mut y, mut z) = (q.upload(&[0_u32; 8])?, q.upload(&[0; 8])?, q.upload(&[0; 4])?);
+    q.wait()?;
+    q.batch(|q| {
+        q.fill(&mut x, 1)?;
+        q.fill(&mut x, 2)?;
+        q.copy(&x, &mut y)?;
+        Ok(q.copy(&y.slice(2..6)?, &mut z)?)
+    })?;
+    assert_eq!(q.download(&z)?.wait()?, [2; 4]);
+    Ok(())
+}
+
+fn test_planned() -> Result<(), Failed> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("trace.json");
+    let output = start("--planned", "cpu", &file)?.wait_with_output()?;
+    assert!(output.status.success(), "{output:?}");
+    let events: Vec<Value> = serde_json::from_slice(&std::fs::read(file)?)?;
+    let commands = events.iter().find_map(|event| event["args"]["commands"].as_array());
+    let commands = commands.expect("the batch is one slice");
+
+    let plans = Vec::from_iter(commands.iter().map(|command| &command["plan"]));
+    assert_eq!(
+        plans,
+        ["left out, since nothing reads what it writes", "step 1", "step 1", "step 2"]
+    );
+    let causes = Vec::from_iter(commands.iter().map(|command| command["not fused"].as_str()));
+    assert_eq!(causes, [None, None, None, Some(&*NotFused::DifferentRanges.to_string())]);
     Ok(())
 }
 

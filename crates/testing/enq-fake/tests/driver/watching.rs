@@ -1,5 +1,6 @@
 //! What a profiler is told, and the picture of a batch.
 
+use enq_core::{Queue, QueueOptions};
 use enq_fake::rig::check;
 
 #[test]
@@ -28,7 +29,8 @@ fn a_profiler_gets_a_range_for_each_command_or_graph() {
 #[test]
 fn the_picture_of_a_batch_has_its_data_flow_and_keeps_names_as_text() {
     check(|rig| {
-        let q = rig.queue()?;
+        let q =
+            Queue::with_options(&rig.device, QueueOptions::new().synchronous(false).fuse(false))?;
         let [mut a, mut b, mut c] = [q.upload(&[1])?, q.upload(&[2])?, q.upload(&[3])?];
         let dot = q.batch_to_dot(|q| {
             q.fill(&mut a, 5)?;

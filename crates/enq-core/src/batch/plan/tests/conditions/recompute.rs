@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn a_producer_is_recomputed_only_if_it_is_pure() {
-    let cases: [(Traits, fn(Array) -> Arg, &str); 6] = [
+    type Input = fn(Array) -> Arg;
+    let cases: [(Traits, Input, &str); 6] = [
         (named("f"), read, "0r 1"),
         (faulting("f"), read, "0 | 1"),
         (spinning("f"), read, "0 | 1"),

@@ -120,7 +120,7 @@ impl<'a> Machine<'a> {
                 })
             };
             match arg {
-                Arg::Own(_, Stores::Maybe) if hash % 4 == 0 => {}
+                Arg::Own(_, Stores::Maybe) if hash.is_multiple_of(4) => {}
                 Arg::Own(array, Stores::Maybe | Stores::Always) | Arg::Sum(array) => {
                     values[parameter] = new(array);
                 }
