@@ -145,10 +145,10 @@ pub(super) fn large_fused_blocks_are_covered_with_any_rows(target: &Target) -> C
             q.launch(width * HEIGHT, number(&mut y))
         };
         check(target, noises(pitch * HEIGHT), &[Fused(1)], &batch, &|[x, y]| {
-            for i in 0..width * HEIGHT {
+            for (i, y) in y[..width * HEIGHT].iter_mut().enumerate() {
                 let (row, col) = (i % width, i / width);
                 let x = x[if layout == ColMajor { row + col * pitch } else { row * pitch + col }];
-                y[i] = mixed(5, x, y[i]) ^ i as u32;
+                *y = mixed(5, x, *y) ^ i as u32;
             }
         })
     })

@@ -121,7 +121,7 @@ pub(super) fn fused_members_keep_their_slices_options_atomics_and_device_scalars
     target: &Target,
 ) -> Checked {
     let batch = |q: &Queue, [table, edge, counts, y]: &mut [Buffer<u32>; 4]| {
-        q.launch(600, mix(&table.slice(9..10)?, &*table, &mut *y))?;
+        q.launch(600, mix(table.slice(9..10)?, &*table, &mut *y))?;
         q.launch(600, look_up(&table.slice(5..)?, 2, &mut *y))?;
         let mut edge = edge.slice_mut(..35)?.into_matrix(7, 5)?;
         let matrix = table.slice(..6)?.into_matrix(2, 3)?;

@@ -65,12 +65,13 @@ impl Fired {
     }
 }
 
-/// Submits `batch` until its plan is compiled, and gives the buffers of one more run. They start as `inputs`.
+/// Submits `batch` until its plan is compiled, and gives the buffers of one more run. They start as `inputs`,
+/// and `batch` is told whether it is that last run.
 fn run_planned<T: Element, const N: usize>(
     q: &Queue,
     inputs: [&[T]; N],
     fired: &[Fired],
-    batch: &dyn Fn(&Queue, &mut [Buffer<T>; N], bool) -> Result<()>,
+    batch: &impl Fn(&Queue, &mut [Buffer<T>; N], bool) -> Result<()>,
 ) -> Checked<[Buffer<T>; N]> {
     let upload = || -> Checked<[Buffer<T>; N]> {
         let buffers = inputs.iter().map(|input| q.upload(input)).collect::<Result<Vec<_>>>()?;
@@ -99,7 +100,7 @@ fn check<T: Element + PartialEq + Debug, const N: usize>(
     target: &Target,
     mut inputs: [Vec<T>; N],
     fired: &[Fired],
-    batch: &dyn Fn(&Queue, &mut [Buffer<T>; N]) -> Result<()>,
+    batch: &impl Fn(&Queue, &mut [Buffer<T>; N]) -> Result<()>,
     host: &dyn Fn(&mut [Vec<T>; N]),
 ) -> Checked {
     let (q, slices) = (target.fusing_queue()?, inputs.each_ref().map(Vec::as_slice));
