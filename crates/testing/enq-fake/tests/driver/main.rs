@@ -3,6 +3,7 @@
 mod across;
 mod batches;
 mod compiling;
+mod branches;
 mod conformance;
 mod current;
 mod devices;
