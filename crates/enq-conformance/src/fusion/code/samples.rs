@@ -5,7 +5,7 @@ use std::ffi::CString;
 use enq_core::fusion::Argument::{self, DeviceScalar, Own, Passed, Produced};
 use enq_core::fusion::Role::{self, EachItem, Recomputed};
 use enq_core::fusion::SizeClass::{self, Huge, Large, Small};
-use enq_core::fusion::{Body, FusedKernel, Fuser, Member, Rows, View};
+use enq_core::fusion::{Body, FusedKernel, Fuser, LaunchTable, Member, Rows, View};
 use enq_core::{BackendId, BoxError, DeviceId, DeviceInfo};
 use enq_kernel::__private::KernelFuser;
 use enq_kernel::Kernel;
@@ -14,13 +14,18 @@ use super::forms::{locate, mix};
 use super::members::{halve, less_one, look_up, search, tally, turn};
 use super::recomputed::{choose, flux, pair_up, stage, stencil};
 
-/// The C++ of a few fused steps, which between them have every form and every kind of member.
+/// The C++ of a few fused steps, which between them have every form and every kind of member. The
+/// last is a merged launch of one of them.
 pub fn fused_sources() -> Result<Vec<(&'static str, CString)>, BoxError> {
     let mut device = DeviceInfo::new(DeviceId::sole(BackendId::CUDA), String::new(), 0);
     device.launch_limits = Some(Default::default());
     let source =
         |(name, kernel)| Ok((name, CString::new(KernelFuser.fuse(&kernel, &device)?.source)?));
-    samples().into_iter().map(source).collect()
+    let mut sources = samples().into_iter().map(source).collect::<Result<Vec<_>, BoxError>>()?;
+    let unit = KernelFuser.fuse(&samples()[1].1, &device)?;
+    let table = LaunchTable::new([unit.input_bytes], 2048, 16);
+    sources.push(("merged", CString::new(KernelFuser.merge(&unit.source, &table)?)?));
+    Ok(sources)
 }
 
 fn samples() -> [(&'static str, FusedKernel); 5] {
