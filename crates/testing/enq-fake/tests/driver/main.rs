@@ -2,8 +2,8 @@
 
 mod across;
 mod batches;
-mod compiling;
 mod branches;
+mod compiling;
 mod conformance;
 mod current;
 mod devices;
