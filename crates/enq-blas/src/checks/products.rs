@@ -3,7 +3,7 @@
 //! Each is a single product, so these also run on a GPU that has no vendor's library.
 
 use enq_conformance::operators::{Checked, all, ensure};
-use enq_conformance::{Case, Target};
+use enq_conformance::{Case, Target, skip};
 use enq_core::Path;
 use enq_core::prelude::*;
 
@@ -93,7 +93,7 @@ fn own_products_of_16_bit_floats_are_exact_on_integers(target: &Target) -> Check
 /// A misaligned operand is loaded element by element, which must not change the order of a sum.
 fn own_products_have_the_same_bits_at_any_alignment(target: &Target) -> Checked {
     if target.device().has_host_memory() {
-        return Ok(());
+        return Err(skip("the device has no kernels for products"));
     }
     Rig::<f32>::run(target, |rig| {
         rig.sweep("the layout", LAYOUTS, |rig, layout| {
@@ -125,8 +125,9 @@ fn has_dependent_launch(target: &Target) -> bool {
 /// kernel just ahead, and in another by one that is ahead of two products that load early.
 fn own_products_load_early_only_what_nothing_ahead_writes(target: &Target) -> Checked {
     const N: usize = 16;
-    let options =
-        target.options().path(Path::Native).eager_capture(false).synchronous(false).fuse(true);
+    // Only the closures below are batches.
+    let path = if target.device().info().native_commands { Path::Native } else { Path::HostTask };
+    let options = target.options().path(path).eager_capture(false).synchronous(false).fuse(true);
     Rig::<f32>::run(target, |rig| {
         let variants = LAYOUTS.map(|layout| [(layout, None), (layout, Some(2)), (layout, Some(0))]);
         rig.sweep(
