@@ -7,6 +7,7 @@ mod faults;
 mod folds;
 mod merged;
 mod on_cpu;
+mod prefix;
 mod random;
 mod replay;
 
@@ -33,6 +34,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     branches::CASES,
     on_cpu::CASES,
     replay::CASES,
+    prefix::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {
@@ -46,6 +48,7 @@ pub(crate) fn kernels() -> Vec<Kernel> {
     kernels.extend(branches::kernels());
     kernels.extend(on_cpu::kernels());
     kernels.extend(replay::kernels());
+    kernels.extend(prefix::kernels());
     kernels
 }
 

@@ -62,7 +62,9 @@ struct Issuer<'a> {
     cache: &'a mut Cache,
     run: Segment<'a>,
     commands: &'a mut [HeldCommand],
-    /// The plan of the commands that were last replayed, unless they still wait for one or for its kernels.
+    /// Whether the run is a part of one that has often repeated.
+    plans_at_once: bool,
+    /// The plan of the commands that were last replayed.
     planned: Option<Arc<Planned>>,
 }
 
@@ -100,16 +102,19 @@ impl Replayer for GraphReplayer {
         let first = commands.first().map_or(0, |first| first.seq);
         let (run, was_idle) =
             (list.segment(first, borrows, drops), scheduler.is_known_idle_before(first));
-        let mut issuer = Issuer { scheduler, stream, plans, cache, run, commands, planned: None };
+        let plans_at_once = prefixes.is_cutting();
+        let mut issuer =
+            Issuer { scheduler, stream, plans, cache, run, commands, plans_at_once, planned: None };
         let (is_one_graph, planned) = (issuer.issue(), issuer.planned.take());
         if scheduler.batch_options.is_eager {
             // Such a queue cannot afford the captures that a later change of its runs would bring.
             return;
         }
-        let launched = match planned.as_deref().filter(|_| is_one_graph) {
-            Some(planned) => Launched::Planned(&planned.program, &planned.plan),
+        let launched = match planned {
+            Some(planned) if planned.check_ready().is_err() => Launched::Compiling(planned),
+            Some(planned) if is_one_graph => Launched::Planned(planned),
             None if is_one_graph && !scheduler.batch_options.fuses => Launched::Unplanned,
-            None => Launched::Unsettled,
+            _ => Launched::Unsettled,
         };
         if prefixes.observe(commands, was_idle, launched) {
             scheduler.expect_prefixes();
@@ -198,7 +203,8 @@ impl Issuer<'_> {
         let (segment, commands) = (self.run.part(range.clone()), &self.commands[range]);
         if may_plan && scheduler.batch_options.fuses {
             let digest = segment.planned_digest();
-            let found = plans.find(scheduler, &mut cache.policy, (digest, segment), false);
+            let found =
+                plans.find(scheduler, &mut cache.policy, (digest, segment), self.plans_at_once);
             self.planned = found.map(|found| found.planned.clone());
             found
                 .inspect(|own| scheduler.batches.lock().plans.note(&own.planned.outline, commands));
@@ -208,7 +214,6 @@ impl Issuer<'_> {
                     cache.replay(scheduler, stream, (digest, segment), commands, Some(found))
                 });
                 let Err(cause) = replayed else { return Ok(()) };
-                self.planned = None;
                 scheduler.batches.lock().note(&commands[0].label, cause);
             }
         }

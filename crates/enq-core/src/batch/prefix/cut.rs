@@ -111,3 +111,58 @@ fn best(cuts: &[Cut]) -> Option<usize> {
     }
     best.map(|(length, _)| length)
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::batch::plan::program::{Command, Domain};
+    use crate::fusion::{Body, FusedKernel, Member};
+
+    /// The cut of 100 commands of one `size`, whose steps have `per_step` members. The first has that `role`.
+    fn cut(size: SizeClass, per_step: u32, role: Role) -> Option<usize> {
+        let domain =
+            Domain { count: 0, range: 0, form: 0, grid: 0, axes: 1, size, is_narrow: true };
+        let commands = vec![Command { kind: Kind::Fill(domain), accesses: 0..0 }; 100];
+        let member = |role| Member {
+            body: Body::Fill,
+            role,
+            axes: 1,
+            same_range_as: 0,
+            arguments: Vec::new(),
+        };
+        let step = |number: u32| {
+            let roles = [role].into_iter().chain((1..per_step).map(|_| Role::EachItem));
+            let kernel =
+                FusedKernel { members: roles.map(member).collect(), views: Vec::new(), size };
+            let unit = Unit::Fused(kernel, (number * per_step..(number + 1) * per_step).collect());
+            Step { units: vec![unit], branch: 0, after: Vec::new(), loads_early: false }
+        };
+        let plan = Plan { steps: (0..100 / per_step).map(step).collect(), ..Plan::default() };
+        of_plan(&Program { commands, ..Program::default() }, &plan)
+    }
+
+    #[test]
+    fn a_prefix_ends_between_steps_and_grows_as_the_steps_get_fewer() {
+        let [one, two, four] =
+            [1, 2, 4].map(|per_step| cut(SizeClass::Small, per_step, Role::EachItem).unwrap());
+        assert!((15..30).contains(&one) && one < two && two < four, "{one}, {two}, {four}");
+        assert_eq!((two % 2, four % 4), (0, 0));
+        assert_eq!(of_unplanned(100), Some(one));
+    }
+
+    #[test]
+    fn a_run_of_few_steps_or_few_commands_stays_whole() {
+        assert_eq!(
+            [25, 100].map(|per_step| cut(SizeClass::Small, per_step, Role::EachItem)),
+            [None; 2]
+        );
+        assert_eq!(of_unplanned(super::super::MIN_RUN_LENGTH), None);
+    }
+
+    #[test]
+    fn no_cut_brings_back_a_store_of_a_large_command() {
+        assert!(cut(SizeClass::Large, 2, Role::EachItem).is_some());
+        assert!(cut(SizeClass::Small, 2, Role::Recomputed).is_some());
+        assert_eq!(cut(SizeClass::Large, 2, Role::Recomputed), None);
+    }
+}

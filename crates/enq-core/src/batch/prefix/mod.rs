@@ -5,9 +5,10 @@
 mod cut;
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::lru::LruCache;
-use super::plan::{Plan, Program};
+use super::plans::Planned;
 use crate::args::ArgBits;
 use crate::scheduler::{HeldCommand, MAX_RUN_LENGTH, MIN_PREFIX_LENGTH, Replay};
 
@@ -32,6 +33,8 @@ struct IdleRun {
     idle_starts: u32,
     /// The lengths of its prefix, and of the whole run for which that was chosen.
     cut: Option<(usize, usize)>,
+    /// The plans of its parts that lack a kernel. It runs whole meanwhile, which is quicker than unfused parts.
+    compiling: Vec<Arc<Planned>>,
 }
 
 struct Current {
@@ -41,13 +44,15 @@ struct Current {
     whole: usize,
 }
 
-/// How a whole run was launched.
-pub(super) enum Launched<'a> {
-    /// Not yet in the way that it will be when it keeps coming, or never as one graph.
+/// How a run was launched.
+pub(super) enum Launched {
+    /// Not as one graph, or not yet under a plan.
     Unsettled,
-    /// As a graph of its commands.
+    /// As a graph of its commands, on a queue that makes no plans.
     Unplanned,
-    Planned(&'a Program, &'a Plan),
+    /// Without its plan, whose kernels are not ready or have failed to compile.
+    Compiling(Arc<Planned>),
+    Planned(Arc<Planned>),
 }
 
 impl Prefixes {
@@ -61,9 +66,16 @@ impl Prefixes {
         head: impl Iterator<Item = &'a HeldCommand> + Clone,
     ) -> Option<usize> {
         let (first, digest) = (head.clone().next()?.seq, digest(head));
-        let (length, whole) = self.runs.get(digest)?.cut?;
+        let IdleRun { cut, compiling, .. } = self.runs.get(digest)?;
+        compiling.retain(|planned| planned.check_ready().is_err());
+        let (length, whole) = cut.filter(|_| compiling.is_empty())?;
         self.current = Some(Current { digest, prefix: first..=first + length as u64 - 1, whole });
         Some(length)
+    }
+
+    /// Whether the next run to be issued is a prefix, or what follows one.
+    pub(super) fn is_cutting(&self) -> bool {
+        self.current.is_some()
     }
 
     /// Learns from a run that has been issued. Returns whether it will be cut from now on.
@@ -71,8 +83,13 @@ impl Prefixes {
         &mut self,
         run: &[HeldCommand],
         was_idle: bool,
-        launched: Launched<'_>,
+        launched: Launched,
     ) -> bool {
+        if let (Some(current), Launched::Compiling(planned)) = (&self.current, &launched)
+            && let Some(known) = self.runs.get(current.digest)
+        {
+            known.compiling.push(planned.clone());
+        }
         let is_full = run.len() as u64 >= MAX_RUN_LENGTH;
         let continues = std::mem::replace(&mut self.was_too_long, is_full);
         if self.is_part_of_a_cut_run(run) || continues || run.len() < MIN_RUN_LENGTH {
@@ -87,7 +104,7 @@ impl Prefixes {
             self.runs.insert(digest, IdleRun::default());
         }
         let Some(known) = self.runs.get(digest) else { return false };
-        if matches!(launched, Launched::Unsettled) {
+        if matches!(launched, Launched::Unsettled | Launched::Compiling(_)) {
             return false;
         }
         known.idle_starts = known.idle_starts.wrapping_add(1);
@@ -96,7 +113,7 @@ impl Prefixes {
             return false;
         }
         let length = match launched {
-            Launched::Planned(program, plan) => cut::of_plan(program, plan),
+            Launched::Planned(planned) => cut::of_plan(&planned.program, &planned.plan),
             _ => cut::of_unplanned(run.len()),
         };
         known.cut = length.map(|length| (length, run.len()));
