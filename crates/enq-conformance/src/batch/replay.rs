@@ -140,10 +140,11 @@ fn the_report_names_what_split_a_batch(target: &Target) -> Checked {
     })?;
     x.check(&q)?;
     let report = q.batch_report();
-    // Without graphs, that is the batch itself if it gathers nothing, and otherwise its host code.
-    let has_no_graphs = notes(&report, file!(), |cause| matches!(cause, BatchCause::NoGraphs))
-        || notes(&report, "once", |cause| matches!(cause, BatchCause::NoGraphs));
-    ensure!(target.device().info().graphs != has_no_graphs, "{report}");
+    ensure!(
+        target.device().info().graphs
+            != notes(&report, file!(), |cause| matches!(cause, BatchCause::NoGraphs)),
+        "{report}"
+    );
     reports(&q, |r| {
         r.splits == 4
             && notes(r, "once", |cause| matches!(cause, BatchCause::NotReplayable))

@@ -20,7 +20,7 @@ cases![
     pieces_never_read_a_neighbour_that_is_not_ready,
     a_fault_in_a_piece_belongs_to_the_earliest_command_and_earlier_results_are_whole,
     a_member_that_has_no_cpu_code_fails_only_from_its_command_on,
-    a_short_batch_on_the_cpu_is_not_planned_and_a_long_one_only_once,
+    a_short_batch_on_the_cpu_is_not_gathered_and_a_long_one_is_planned_once,
     a_batch_on_the_cpu_holds_no_host_code_and_nothing_without_fusion,
 ];
 
@@ -228,14 +228,22 @@ fn a_member_that_has_no_cpu_code_fails_only_from_its_command_on(target: &Target)
     Ok(())
 }
 
-fn a_short_batch_on_the_cpu_is_not_planned_and_a_long_one_only_once(target: &Target) -> Checked {
+fn a_short_batch_on_the_cpu_is_not_gathered_and_a_long_one_is_planned_once(
+    target: &Target,
+) -> Checked {
     need(target.device().has_host_memory(), "host memory")?;
     each([(20_000, 0), (40_000, 1), (LONG, 1)], |(len, plans)| {
-        let options = target.options().path(Path::Native).eager_capture(false);
+        let options = target.options().path(Path::Native).eager_capture(false).synchronous(false);
         let q = Queue::with_options(target.device(), options)?;
         let (x, mut y, mut model) = (q.filled(len, 7)?, q.zeros::<u32>(len)?, 0);
         for round in 0..2 * RUNS_TO_PLAN as u32 {
-            q.batch(|q| Ok((0..4).try_for_each(|_| q.launch(len, blend(round, &x, &mut y)))?))?;
+            let held = q.batch(|q| {
+                (0..4).try_for_each(|_| q.launch(len, blend(round, &x, &mut y)))?;
+                // A short command between long ones is gathered too, so that it does not cut their chain.
+                drop(q.zeros::<u32>(1)?);
+                Ok(q.stats().held)
+            })?;
+            same(held, 5 * plans)?;
             (0..4).for_each(|_| model = blended(round, 7, model));
         }
         holds(&q, &y, &vec![model; len])?;

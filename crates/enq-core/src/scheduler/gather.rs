@@ -18,6 +18,10 @@ pub(crate) const MAX_RUN_LENGTH: u64 = 1024;
 /// The fewest commands that are sent early to an idle device. A run is recognised by so many.
 pub(crate) const MIN_PREFIX_LENGTH: usize = 8;
 
+/// On the CPU, commands with fewer work-items find their data in the cache anyway, so they would not repay
+/// being gathered, planned or run in pieces.
+pub(super) const MIN_ITEMS_TO_FUSE: usize = 1 << 15;
+
 /// What a queue's options say about its batches.
 #[derive(Clone, Copy)]
 pub(crate) struct BatchOptions {
@@ -60,6 +64,15 @@ impl Scheduler {
         let info = self.device().info();
         self.has_graphs
             || (self.batch_options.fuses && info.host_memory && info.launch_limits.is_some())
+    }
+
+    /// Whether a command of an open batch runs as a plain call, because it is too short to start a run on the
+    /// CPU. Inside a run it would be gathered, so that it does not cut a chain.
+    #[inline(always)]
+    pub(super) fn passes_by(&self, state: &SubmitState, items: impl FnOnce() -> usize) -> bool {
+        self.fewest_fused_items > 0
+            && state.released == self.timeline().submitted()
+            && items() < self.fewest_fused_items
     }
 
     /// Why a command cannot be gathered into a run, or `None` if it can.

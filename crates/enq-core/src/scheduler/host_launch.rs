@@ -55,8 +55,8 @@ macro_rules! launches {
                 self.described.replay()
             }
 
-            fn host_kernel(&self) -> Option<&dyn HostKernel> {
-                Some(self.kernel.as_ref()?)
+            fn host_items(&self) -> usize {
+                self.kernel.as_ref().map_or(0, K::count)
             }
 
             fn take_host_kernel(&mut self) -> Option<Box<dyn HostKernel>> {
@@ -75,6 +75,10 @@ impl<K: HostKernel + 'static> DirectWork for HostLaunch<'_, K> {
 
     fn can_be_gathered(&self, _: bool) -> bool {
         true
+    }
+
+    fn host_items(&self) -> usize {
+        Work::host_items(self)
     }
 
     fn into_box(mut self) -> Box<dyn Work> {

@@ -78,6 +78,8 @@ pub(crate) struct Scheduler {
     pub(crate) batches: Mutex<BatchStats>,
     pub(crate) batch_options: BatchOptions,
     has_graphs: bool,
+    /// The fewest work-items for which the CPU fuses commands. It is 0 on a GPU, and on an eager queue.
+    pub(crate) fewest_fused_items: usize,
     /// Whether the replayer has ever wanted the first commands of a run early.
     expects_prefixes: AtomicBool,
     new_replayer: NewReplayer,
@@ -131,6 +133,7 @@ impl Scheduler {
         new_replayer: NewReplayer,
     ) -> Result<Arc<Self>> {
         let stream = adopted.map_or_else(|| Stream::take_from_pool(device, priority), Ok)?;
+        let has_graphs = device.info().graphs;
         let scheduler = Arc::new_cyclic(|scheduler: &Weak<Self>| Self {
             device: device.clone(),
             timeline: Timeline::of_stream(scheduler.clone(), device.driver().clone(), stream.raw()),
@@ -150,7 +153,12 @@ impl Scheduler {
             host_tasks: AtomicU64::new(0),
             batches: Mutex::default(),
             batch_options,
-            has_graphs: device.info().graphs,
+            has_graphs,
+            fewest_fused_items: if has_graphs || batch_options.is_eager {
+                0
+            } else {
+                gather::MIN_ITEMS_TO_FUSE
+            },
             expects_prefixes: AtomicBool::new(false),
             new_replayer,
             tracer: OnceLock::new(),

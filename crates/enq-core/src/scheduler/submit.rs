@@ -52,7 +52,14 @@ impl Scheduler {
             #[inline(always)]
             |access| is_direct &= access.allows_direct(timeline),
         ));
-        if !state.batch_owners.is_empty() {
+        if state.batch_owners.is_empty() {
+            // No batch is open, so the command is issued below.
+        } else if is_direct
+            && state.stream.is_some()
+            && self.passes_by(&state, || work.host_items())
+        {
+            state.released += 1;
+        } else {
             let has_room = state.held.len() as u64 + 1 < state.run_limit;
             if !is_direct || !has_room || !work.can_be_gathered(self.has_graphs) {
                 return Err(work);
@@ -161,7 +168,7 @@ impl Scheduler {
             worker::refuse_if_stopped()?;
         }
         let mut position = RunPosition::Unbatched;
-        if !state.batch_owners.is_empty() {
+        if !state.batch_owners.is_empty() && !self.passes_by(&state, || work.host_items()) {
             match self.split_cause(mode, needs_marker, work) {
                 None => position = RunPosition::InRun,
                 Some(cause) => {

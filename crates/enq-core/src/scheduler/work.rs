@@ -24,12 +24,13 @@ pub(crate) trait Work: Send {
     fn boxed(&mut self) -> Box<dyn Work>;
     fn replay(&self) -> Replay<'_>;
 
-    /// The host code of a held launch on a device with host memory.
-    fn host_kernel(&self) -> Option<&dyn HostKernel> {
-        None
+    /// On a device with host memory, the work-items of a launch or the elements of a dense transfer. It is 0
+    /// for any other work.
+    fn host_items(&self) -> usize {
+        self.replay().transferred_elements()
     }
 
-    /// Takes that code, for the caller to run in place of the work.
+    /// Takes the host code of a held launch, for the caller to run in place of the work.
     fn take_host_kernel(&mut self) -> Option<Box<dyn HostKernel>> {
         None
     }
@@ -57,6 +58,10 @@ pub(crate) trait DirectWork {
     fn run_directly(&mut self, issue: IssueContext<'_>, stream: &mut Stream) -> Result<()>;
     /// As [`Replay::can_be_gathered`].
     fn can_be_gathered(&self, has_graphs: bool) -> bool;
+    /// As [`Work::host_items`].
+    fn host_items(&self) -> usize {
+        0
+    }
     /// Boxes the work, for an open batch to keep.
     fn into_box(self) -> Box<dyn Work>;
 }
@@ -70,6 +75,11 @@ impl<T: Task> DirectWork for T {
     #[inline(always)]
     fn can_be_gathered(&self, has_graphs: bool) -> bool {
         self.replay().can_be_gathered(has_graphs)
+    }
+
+    #[inline(always)]
+    fn host_items(&self) -> usize {
+        self.replay().transferred_elements()
     }
 
     #[inline(always)]
@@ -92,6 +102,13 @@ pub(crate) enum Replay<'a> {
 }
 
 impl Replay<'_> {
+    /// The elements of a dense transfer, or else 0.
+    #[inline(always)]
+    fn transferred_elements(&self) -> usize {
+        let Self::Call(call) = self else { return 0 };
+        call.as_dense_transfer().map_or(0, |transfer| transfer.len)
+    }
+
     /// Whether a batch may hold the work back. On a device without graphs an operator's call is host code,
     /// which gains nothing by that.
     #[inline(always)]

@@ -11,11 +11,11 @@ use crate::scope::Scope;
 use crate::timeline::Timeline;
 use crate::{Error, Result, worker};
 
-/// The bytes of own elements that a piece aims at, over all members. They fit the nearest cache of any
-/// recent core, beside the stack and what the members read through slices.
-const PIECE_BYTES: usize = 16 << 10;
+/// The bytes of own elements that a piece aims at, over all members. They fit the second-level cache of any
+/// recent core. Pieces that fit the first level are slower, since each enters every member's loop anew.
+const PIECE_BYTES: usize = 128 << 10;
 /// A shorter piece would spend too much of its time on entering each member's loop.
-const MIN_PIECE_ITEMS: usize = 512;
+const MIN_PIECE_ITEMS: usize = 1024;
 
 /// A command with its host code.
 pub(super) struct Member {

@@ -16,9 +16,6 @@ use crate::scheduler::{HeldCommand, IssueContext, Replay, Replayer, Run, Schedul
 use crate::scope::Scope;
 use crate::{Path, Result, worker};
 
-/// Shorter commands find their data in the cache anyway, so neither a plan nor pieces would repay their cost.
-const MIN_ITEMS_TO_FUSE: usize = 1 << 15;
-
 pub(super) struct HostReplayer {
     /// The keys of the current run. The list is kept for its capacity.
     list: RunKeys,
@@ -35,8 +32,9 @@ impl HostReplayer {
     fn plan(&mut self, scheduler: &Scheduler, run: &Run) -> Option<&Planned> {
         let Self { list, plans, policy } = self;
         policy.earn_by_issuing(run.commands.len());
-        let has_two_of = |least| run.commands.iter().filter(|held| items(held) >= least).nth(1);
-        has_two_of(fewest_items(scheduler))?;
+        let has_two_of =
+            |least| run.commands.iter().filter(|held| held.work.host_items() >= least).nth(1);
+        has_two_of(scheduler.fewest_fused_items.max(1))?;
         // Commands that fill all cores take far longer than planning them does, so they need not repeat first.
         let at_once =
             scheduler.batch_options.is_eager || has_two_of(Cores::ALWAYS_PARALLEL_ITEMS).is_some();
@@ -92,19 +90,6 @@ impl Replayer for HostReplayer {
     }
 }
 
-/// The fewest work-items of a fused step. An eager queue fuses whether or not that pays.
-fn fewest_items(scheduler: &Scheduler) -> usize {
-    if scheduler.batch_options.is_eager { 1 } else { MIN_ITEMS_TO_FUSE }
-}
-
-/// The work-items of a launch, or the elements of a dense transfer. It is 0 for any other command.
-fn items(held: &HeldCommand) -> usize {
-    match held.work.replay() {
-        Replay::Call(call) => call.as_dense_transfer().map_or(0, |transfer| transfer.len),
-        _ => held.work.host_kernel().map_or(0, HostKernel::count),
-    }
-}
-
 /// A run whose steps are being enqueued.
 struct Issuer<'a> {
     scheduler: &'a Scheduler,
@@ -125,12 +110,14 @@ impl Issuer<'_> {
             (0..self.commands.len()).try_for_each(|index| self.add_command(index))?;
             return self.flush();
         };
-        let fewest = fewest_items(self.scheduler);
+        let fewest = self.scheduler.fewest_fused_items;
         for unit in plan.steps.iter().flat_map(|step| &step.units) {
             match unit {
                 Unit::Command(index) => self.add_command(*index as usize)?,
                 Unit::Fused(_, indices)
-                    if indices.iter().all(|&at| items(&self.commands[at as usize]) < fewest) =>
+                    if indices
+                        .iter()
+                        .all(|&at| self.commands[at as usize].work.host_items() < fewest) =>
                 {
                     indices.iter().try_for_each(|&at| self.add_command(at as usize))?;
                 }
@@ -154,7 +141,7 @@ impl Issuer<'_> {
         let held = &mut self.commands[index];
         // The backend makes a long transfer, which it shares among the cores, and any that is not dense.
         if matches!(held.work.replay(), Replay::Call(_))
-            && !(1..Cores::ALWAYS_PARALLEL_ITEMS).contains(&items(held))
+            && !(1..Cores::ALWAYS_PARALLEL_ITEMS).contains(&held.work.host_items())
         {
             self.flush()?;
             let HeldCommand { seq, ref label, ref mut work, .. } = self.commands[index];
