@@ -12,6 +12,8 @@ const CALL: u64 = 12;
 const WIDE_KERNEL: u64 = 40;
 /// A thread that has the device to itself runs about so many instructions in a unit of time.
 const INSTRUCTIONS: u64 = 100;
+/// The most that instructions add, since a loop of unknown length may well be short.
+const LONGEST_LOOP: u64 = 20;
 /// A dependence on another branch, which cannot be a dependent launch.
 const CROSSING: u64 = 6;
 /// What branches must save, since the estimates are rough and a straight graph is cheaper to launch.
@@ -77,7 +79,7 @@ fn duration(run: &Run<'_>, node: &Node) -> (u64, bool) {
     match run.op(launch.leader).domain() {
         None => (CALL, false),
         Some(domain) if domain.is_narrow => {
-            (NARROW_KERNEL + (u64::from(launch.cost) / INSTRUCTIONS).min(WIDE_KERNEL), false)
+            (NARROW_KERNEL + (u64::from(launch.cost) / INSTRUCTIONS).min(LONGEST_LOOP), false)
         }
         Some(_) => (WIDE_KERNEL, true),
     }

@@ -1,4 +1,4 @@
-//! Fold: a single task runs at the end of the reduction before it, or at the start of a later kernel.
+//! Fold: a single task runs at the end of the reduction before it, or at the start of a kernel nearby.
 
 use super::groups::{Groups, touches};
 use super::limits::Limits;
@@ -9,7 +9,7 @@ use crate::fusion::{Role, SizeClass};
 /// The most instructions of a prologue, which every thread runs.
 const MAX_NARROW_PROLOGUE: u32 = 256;
 const MAX_WIDE_PROLOGUE: u32 = 64;
-/// How many of the commands after a single task are tried as its host.
+/// How many of the commands on each side of a single task are tried as its host.
 const MAX_HOSTS: usize = 8;
 
 pub(super) fn single_tasks(run: &mut Run<'_>, groups: &mut Groups) {
@@ -35,8 +35,10 @@ pub(super) fn single_tasks(run: &mut Run<'_>, groups: &mut Groups) {
         if run.op(task).role != Role::EachItem || !run.op(task).is_pure() {
             continue;
         }
-        let later = (task + 1..run.ops.len() as u32).filter(|&other| !run.op(other).is_dead);
-        let mut hosts: Vec<u32> = later.take(MAX_HOSTS).collect();
+        let is_live = |&other: &u32| !run.op(other).is_dead;
+        let later = (task + 1..run.ops.len() as u32).filter(is_live).take(MAX_HOSTS);
+        let earlier = (0..task).rev().filter(is_live).take(MAX_HOSTS);
+        let mut hosts: Vec<u32> = later.chain(earlier).collect();
         // A reader has to wait for the task anyway.
         hosts.sort_by_key(|&host| {
             !touches(run, host).any(|access| is_written_by(run, task, &access))

@@ -9,6 +9,8 @@ use crate::fusion::{Parameter, Role, SizeClass};
 /// A driver takes 4 KiB of parameters, and the header needs some.
 const MAX_PARAMETER_BYTES: u32 = 3584;
 const MAX_MEMBERS: u32 = 256;
+/// A member that runs more instructions than this has loops, which add little code.
+const MAX_COUNTED_INSTRUCTIONS: u32 = 1024;
 const MAX_REDUCTIONS: u32 = 8;
 const MAX_PARTIAL_RESULT_BYTES: u32 = 256;
 
@@ -96,8 +98,9 @@ impl Usage {
     fn add_member(&mut self, run: &Run<'_>, command: u32) {
         let op = run.op(command);
         self.members += 1;
-        self.instructions = self.instructions.saturating_add(op.cost());
-        self.most_instructions = self.most_instructions.max(op.cost());
+        let instructions = op.cost().min(MAX_COUNTED_INSTRUCTIONS);
+        self.instructions += instructions;
+        self.most_instructions = self.most_instructions.max(instructions);
         if let Some(range) = op.range().filter(|range| !self.ranges.contains(&range.range)) {
             self.ranges.push(range.range);
             self.argument_bytes += 32;

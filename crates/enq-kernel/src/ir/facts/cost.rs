@@ -3,32 +3,38 @@
 use crate::ir::Numeric::{self, *};
 use crate::ir::{Op, Program, Root, Rvalue, Stmt, Ty};
 
-/// The iterations that every loop is taken to have.
-const ITERATIONS: u32 = 8;
-
 impl Program {
-    /// It counts both arms of a branch, since a sub-group may run both.
+    /// It counts both arms of a branch, since a sub-group may run both. A loop of unknown length counts
+    /// as long, so that the planner does not repeat it.
     pub(super) fn cost(&self) -> u32 {
-        let mut costs: Vec<u32> = Vec::new();
+        let (origins, mut costs) = (self.origins(), Vec::<f64>::new());
         for function in &self.functions {
-            let (mut total, mut loops) = (0_u32, 0);
-            for stmt in &function.body {
-                loops += u32::from(matches!(stmt, Stmt::Loop(_)));
-                loops -= u32::from(matches!(stmt, Stmt::EndLoop(_)));
+            let (mut total, mut open) = (0.0, Vec::new());
+            for (position, stmt) in function.body.iter().enumerate() {
+                match stmt {
+                    Stmt::Loop(_) => open.push(origins.iterations(&function.body[position + 1..])),
+                    Stmt::EndLoop(_) => _ = open.pop(),
+                    _ => {}
+                }
                 let once = match stmt {
-                    Stmt::If(_) => 1,
+                    Stmt::If(_) => 1.0,
                     Stmt::Define(_, Rvalue::Call(callee, _)) => costs[*callee],
-                    Stmt::Define(id, Rvalue::Op(op, _)) => of_op(*op) * lanes(self.ty(*id)),
-                    Stmt::Store(path, _) | Stmt::Define(_, Rvalue::Load(path)) => {
-                        2 * u32::from(matches!(path.root, Root::Element(..)))
+                    Stmt::Define(id, Rvalue::Op(op, _)) => {
+                        (of_op(*op) * lanes(self.ty(*id))).into()
                     }
-                    _ => 0,
+                    Stmt::Store(path, _) | Stmt::Define(_, Rvalue::Load(path))
+                        if matches!(path.root, Root::Element(..)) =>
+                    {
+                        2.0
+                    }
+                    _ => continue,
                 };
-                total = total.saturating_add(once.saturating_mul(ITERATIONS.saturating_pow(loops)));
+                total += once * open.iter().product::<f64>();
             }
             costs.push(total);
         }
-        costs.pop().unwrap_or(0)
+        // The cast saturates.
+        costs.pop().unwrap_or(0.0) as u32
     }
 }
 

@@ -54,7 +54,7 @@ impl Program {
 
 impl Origins<'_> {
     /// The iterations of the loop whose statements `rest` starts with. It knows the loops that a `for` becomes.
-    fn iterations(&self, rest: &[Stmt]) -> f64 {
+    pub(super) fn iterations(&self, rest: &[Stmt]) -> f64 {
         let (mut depth, mut first, mut step) = (0, None, None);
         for (position, stmt) in rest.iter().enumerate() {
             match stmt {

@@ -159,3 +159,16 @@ fn reads_are_counted_through_calls_and_loops_with_constant_ends() {
     assert_eq!(reads[..7], [0, 1, 2, 9, 3, 4, 1024].map(Some));
     assert_eq!(reads[7], None);
 }
+
+#[test]
+fn a_loop_costs_by_its_length_and_much_if_that_is_unknown() {
+    let [once, four, hundred, unknown] = kernels! { (count: u32, y: &mut u32)
+        once { *y = *y * 3 + count; }
+        four { for _ in 0..4 { *y = *y * 3 + count; } }
+        hundred { for _ in 0..100 { *y = *y * 3 + count; } }
+        unknown { for _ in 0..count { *y = *y * 3 + count; } }
+    }
+    .map(|facts| facts.cost);
+    assert!(once < 8 && (4 * once..64).contains(&four), "{once} {four}");
+    assert!(hundred >= 100 * once && unknown >= 1000 * once, "{hundred} {unknown}");
+}

@@ -291,3 +291,14 @@ fn updates_merge_although_their_gradients_come_one_after_another() {
     }
     assert_eq!(outline(&check(&s)), "0 | 1 | 2 | 3 | 4 + 5 + 6 + 7");
 }
+
+#[test]
+fn clearing_a_counter_takes_no_launch_of_its_own() {
+    let mut s = Sketch::new();
+    let [x] = s.buffers(N);
+    s.launch("step", &[update(x)]);
+    let count = s.zeros(1, F32);
+    let traits = Traits { shape: Shape::Groups, ..named("count") };
+    s.launch_over(traits, 2, &[slice(x), Arg::Opaque(count, true)]);
+    assert_eq!(outline(&check(&s)), "0 1p | 2");
+}
