@@ -18,8 +18,18 @@ const LAYERS: [&[&str]; 7] = [
 ];
 
 /// The traits that a module calls and a higher one implements.
-const CALLBACKS: [&str; 7] =
-    ["CreateState", "ExitHandler", "Flush", "IdleStream", "ReplayableCall", "Replayer", "Task"];
+const CALLBACKS: [&str; 10] = [
+    "CreateState",
+    "ExitHandler",
+    "Flush",
+    "HostKernel",
+    "IdleStream",
+    "Launch",
+    "Pieces",
+    "ReplayableCall",
+    "Replayer",
+    "Task",
+];
 
 /// The types to which higher modules may add public methods. Any other method that was defined
 /// above its type could be called from below, with no import to show it.
@@ -45,7 +55,7 @@ fn each_way_of_reaching_upwards_is_caught() {
         ("event.rs", "mod inner { use super::super::trace; }", "uses `trace`"),
         ("batch/mod.rs", "impl Scheduler { fn f() {} }", "adds methods to `Scheduler`"),
         ("op/mod.rs", "impl Queue { pub(crate) fn f() {} }", "adds methods to `Queue`"),
-        ("op/mod.rs", "impl<T> Launch for Call<T> {}", "`Launch` is a callback"),
+        ("op/mod.rs", "impl<T> Params for Call<T> {}", "`Params` is a callback"),
         ("planner.rs", "", "`planner` is in no layer"),
     ];
     let clean = sources();
