@@ -19,7 +19,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     own_products_match_plain_loops;
     once: own_products_of_16_bit_floats_are_exact_on_integers,
     own_products_have_the_same_bits_at_any_alignment,
-    own_products_load_early_only_what_nothing_ahead_writes);
+    own_products_load_early_only_what_nothing_ahead_writes, own_products_are_merged_if_independent);
 
 /// Sizes `[m, n, k]` that end inside a tile, fill one, and take several turns through local memory.
 const SMALL: [[usize; 3]; 6] =
@@ -112,6 +112,13 @@ fn own_products_have_the_same_bits_at_any_alignment(target: &Target) -> Checked 
     })
 }
 
+/// A queue that plans as it would in a program, and only inside `batch`.
+fn planning_queue(target: &Target) -> enq_core::Result<Queue> {
+    let path = if target.device().info().native_commands { Path::Native } else { Path::HostTask };
+    let options = target.options().path(path).eager_capture(false);
+    target.queue_with_options(options.synchronous(false).fuse(true))
+}
+
 /// Whether a kernel can start before the one ahead has ended, which no device claims in public.
 fn has_dependent_launch(target: &Target) -> bool {
     let info = target.device().info();
@@ -125,16 +132,13 @@ fn has_dependent_launch(target: &Target) -> bool {
 /// kernel just ahead, and in another by one that is ahead of two products that load early.
 fn own_products_load_early_only_what_nothing_ahead_writes(target: &Target) -> Checked {
     const N: usize = 16;
-    // Only the closures below are batches.
-    let path = if target.device().info().native_commands { Path::Native } else { Path::HostTask };
-    let options = target.options().path(path).eager_capture(false).synchronous(false).fuse(true);
     Rig::<f32>::run(target, |rig| {
         let variants = LAYOUTS.map(|layout| [(layout, None), (layout, Some(2)), (layout, Some(0))]);
         rig.sweep(
             "(layout, the step that is followed by the write)",
             variants.concat(),
             |rig, (layout, written_after)| {
-                let q = target.queue_with_options(options.clone())?;
+                let q = planning_queue(target)?;
                 let shape = MatrixShape::new(N, N, layout);
                 let quarter = |a: Dense| a.map(|_, _, value| value / 4.0);
                 let (fixed, mut last) = (quarter(rig.random(N, N)), quarter(rig.random(N, N)));
@@ -191,5 +195,44 @@ fn own_products_load_early_only_what_nothing_ahead_writes(target: &Target) -> Ch
                 Ok(())
             },
         )
+    })
+}
+
+/// Products of different sizes share a launch, for a small shape and for both kinds of thin ones.
+fn own_products_are_merged_if_independent(target: &Target) -> Checked {
+    Rig::<f32>::run(target, |rig| {
+        let kinds = [(20, Layout::ColMajor), (1, Layout::ColMajor), (1, Layout::RowMajor)];
+        rig.sweep("(n, layout)", kinds, |rig, (n, layout)| {
+            let (q, mut products) = (planning_queue(target)?, Vec::new());
+            for m in [8, 40, 17, 24] {
+                let (a, b) = (rig.random(m, 32), rig.random(32, n));
+                let place = |a: &Dense| {
+                    let shape = MatrixShape::new(a.rows, a.cols, layout);
+                    Stored::<f32>::new(&q, "an operand", a, 0, shape, false)
+                };
+                let c = place(&Dense::filled(m, n, NAN))?;
+                products.push((place(&a)?, place(&b)?, c, a.times(&b)));
+            }
+            for round in 1..=6_u8 {
+                q.batch(|q| {
+                    for (a, b, c, _) in &mut products {
+                        let (a, b, mut c) = (a.matrix()?, b.matrix()?, c.matrix_mut()?);
+                        blas::gemm(q, NoTrans, NoTrans, f32::from(round), &a, &b, 0.0, &mut c)?;
+                    }
+                    Ok(())
+                })?;
+                for (.., c, product) in &products {
+                    let want = product.map(|_, _, value| value * f64::from(round));
+                    rig.close(&format!("round {round}"), &c.read(&q)?, &want, 6.0)?;
+                }
+                q.wait_for_compilation()?;
+            }
+            let report = q.batch_report();
+            ensure!(
+                !q.device().info().graphs || report.rewrites.merged > 0,
+                "none merged: {report}"
+            );
+            Ok(())
+        })
     })
 }
