@@ -22,8 +22,8 @@ pub trait Scalar:
     /// The type of its magnitude.
     type Real: Scalar<Real = Self::Real> + PartialOrd;
 
+    /// What this crate launches the kernels of level 1 through. Programs have no use for it.
     #[cfg(feature = "gpu")]
-    #[doc(hidden)]
     type Kernels: crate::kernels::level1::Level1<Self, Self::Real>;
 
     /// 0.

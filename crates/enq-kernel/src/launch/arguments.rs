@@ -64,6 +64,7 @@ impl<'a, T: KernelType + Element, A: Access> IntoScalar<'a, T> for &'a Span<'_, 
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<'a, T: KernelType + Element> IntoScalar<'a, T> for ScalarArg<'a, T> {
     #[inline(always)]
     fn into_scalar(self) -> GivenScalar<'a, T> {
