@@ -94,7 +94,7 @@ impl Replayer for GraphReplayer {
             list.describe(run, device.driver().frees(), fuses);
             Ok(())
         });
-        let Run { commands, borrows, drops } = run;
+        let Run { commands, borrows, drops, .. } = run;
         if let Err(error) = described {
             let cause = BatchCause::CaptureFailed(error);
             return cache.issue_directly(scheduler, stream, commands, cause);

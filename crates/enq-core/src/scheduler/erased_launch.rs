@@ -3,7 +3,9 @@
 //! A program compiles only [`Params`] and [`HeldLaunch`] for each of its kernels, so those stay small.
 
 use super::launch::{Addresses, count_params, write_addresses};
-use super::{DirectWork, IssueContext, Launch, LaunchDesc, LaunchFlags, Replay, Stream, Work};
+use super::{
+    DirectWork, IssueContext, Launch, LaunchDesc, LaunchFlags, Replay, SpareBoxes, Stream, Work,
+};
 use crate::Result;
 use crate::args::ArgBits;
 use crate::args::sealed::RawArgs;
@@ -14,7 +16,7 @@ pub(crate) trait Params: Sync {
     fn count(&self) -> usize;
     fn write_addresses(&self, addresses: &mut Addresses);
     /// A launch with its own copy of them, for a command that is held.
-    fn held(&self, config: &LaunchDesc) -> Box<dyn Work>;
+    fn held(&self, config: &LaunchDesc, spare: Option<&mut SpareBoxes>) -> Box<dyn Work>;
 }
 
 impl<P: RawArgs + Sync> Params for P {
@@ -32,8 +34,8 @@ impl<P: RawArgs + Sync> Params for P {
     }
 
     #[inline(never)]
-    fn held(&self, config: &LaunchDesc) -> Box<dyn Work> {
-        Box::new(HeldLaunch { config: *config, params: *self })
+    fn held(&self, config: &LaunchDesc, spare: Option<&mut SpareBoxes>) -> Box<dyn Work> {
+        SpareBoxes::boxed(spare, HeldLaunch { config: *config, params: *self })
     }
 }
 
@@ -87,7 +89,7 @@ macro_rules! launches {
             }
 
             fn boxed(&mut self) -> Box<dyn Work> {
-                self.params.held(&self.config)
+                self.params.held(&self.config, None)
             }
 
             fn replay(&self) -> Replay<'_> {
@@ -120,7 +122,7 @@ impl DirectWork for ErasedLaunch<'_> {
     }
 
     #[inline(always)]
-    fn into_box(self) -> Box<dyn Work> {
-        self.params.held(&self.config)
+    fn into_box(self, spare: Option<&mut SpareBoxes>) -> Box<dyn Work> {
+        self.params.held(&self.config, spare)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use enq_backend::RawStream;
 
 use super::issue::has_failed;
-use super::{IssueContext, Mode, NoWork, Scheduler, Stream, Work};
+use super::{IssueContext, Mode, NoWork, Scheduler, Stream, SubmitState, Work};
 use crate::label::Label;
 use crate::order::Waits;
 use crate::scope::Scope;
@@ -111,7 +111,6 @@ impl Scheduler {
             return state.held.pop_front().map(|held| (held, stream));
         }
         state.held.shrink_to(KEPT_CAPACITY);
-        state.borrows.shrink_to(KEPT_CAPACITY);
         if state.closed {
             drop(state);
             self.retire(stream);
@@ -134,7 +133,7 @@ impl Scheduler {
     fn issue_from(&self, mut first: HeldCommand, stream: &mut Stream) {
         if !first.may_be_in_a_graph() {
             if first.borrows > 0 {
-                self.state.lock().borrows.take(first.borrows as usize).for_each(drop);
+                self.state.lock().borrows.discard(first.borrows as usize);
             }
             return self.issue(&mut first, stream);
         }
@@ -143,7 +142,6 @@ impl Scheduler {
         let mut run = std::mem::take(&mut stream.run);
         let mut ended = first.position == RunPosition::EndsRun;
         let (first_seq, mut borrows) = (first.seq, first.borrows as usize);
-        run.commands.push(first);
         let mut state = self.state.lock();
         let joins = |held: &&HeldCommand| {
             !ended && self.can_join_a_run(held) && {
@@ -153,8 +151,9 @@ impl Scheduler {
             }
         };
         let count = state.held.iter().take_while(joins).count();
-        run.commands.extend(state.held.drain(..count));
-        run.borrows.extend(state.borrows.take(borrows));
+        let SubmitState { held, borrows: log, .. } = &mut *state;
+        held.push_front(first);
+        run.take((held, 1 + count), (log, borrows));
         if let Some(next) = state.held.front().filter(|next| !ended && next.may_be_in_a_graph()) {
             self.note_split(&next.label, BatchCause::WaitsForHost);
         }

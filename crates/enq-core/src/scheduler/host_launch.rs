@@ -1,6 +1,6 @@
 //! The launch of a generated kernel on a device with host memory.
 
-use super::{DirectWork, ErasedLaunch, IssueContext, Replay, Stream, Work};
+use super::{DirectWork, ErasedLaunch, IssueContext, Replay, SpareBoxes, Stream, Work};
 use crate::Result;
 use crate::driver::Cores;
 use crate::fusion::HostKernel;
@@ -81,7 +81,7 @@ impl<K: HostKernel + 'static> DirectWork for HostLaunch<'_, K> {
         Work::host_items(self)
     }
 
-    fn into_box(mut self) -> Box<dyn Work> {
+    fn into_box(mut self, _: Option<&mut SpareBoxes>) -> Box<dyn Work> {
         self.boxed()
     }
 }

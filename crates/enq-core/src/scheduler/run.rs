@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::HeldCommand;
+use super::{HeldCommand, MAX_RUN_LENGTH, SpareBoxes};
 use crate::memory::ResourceAccess;
 use crate::timeline::DroppedBuffer;
 
@@ -15,6 +15,7 @@ pub(crate) struct Run {
     pub(crate) borrows: Vec<Borrow>,
     /// The buffers whose last use is one of the commands, in the order of those uses.
     pub(crate) drops: Vec<DroppedBuffer>,
+    pub(super) spare: SpareBoxes,
 }
 
 /// The addresses that an argument borrows, from its first byte to the end of its last. It is not empty.
@@ -56,20 +57,38 @@ impl BorrowLog {
     }
 
     /// Removes the oldest `count` borrows.
-    pub(super) fn take(&mut self, count: usize) -> impl Iterator<Item = Borrow> {
-        self.borrows.drain(..count.min(self.borrows.len()))
-    }
-
-    /// Frees what a long list of held commands has left unused.
-    pub(super) fn shrink_to(&mut self, commands: usize) {
-        self.borrows.shrink_to(8 * commands);
+    pub(super) fn discard(&mut self, count: usize) {
+        self.borrows.drain(..count);
     }
 }
 
 impl Run {
+    /// Takes the first `count` of the `held` commands, and their `borrows`. It must be empty.
+    pub(super) fn take(
+        &mut self,
+        (held, count): (&mut VecDeque<HeldCommand>, usize),
+        (log, borrows): (&mut BorrowLog, usize),
+    ) {
+        take_front(held, count, &mut self.commands);
+        take_front(&mut log.borrows, borrows, &mut self.borrows);
+    }
+
+    /// Empties it, and frees what a long list of held commands has left unused.
     pub(super) fn clear(&mut self) {
-        self.commands.clear();
+        self.commands.drain(..).for_each(|held| self.spare.recycle(held.work));
+        self.commands.shrink_to(MAX_RUN_LENGTH as usize);
         self.borrows.clear();
+        self.borrows.shrink_to(8 * MAX_RUN_LENGTH as usize);
         self.drops.clear();
+    }
+}
+
+/// Moves the first `count` of `from` to the empty list `to`. Those are mostly all, and then the two
+/// only swap their memory.
+fn take_front<T>(from: &mut VecDeque<T>, count: usize, to: &mut Vec<T>) {
+    if count == from.len() {
+        *to = std::mem::replace(from, std::mem::take(to).into()).into();
+    } else {
+        to.extend(from.drain(..count));
     }
 }

@@ -68,8 +68,8 @@ impl Scheduler {
                 #[inline(always)]
                 |access| state.borrows.add(&access),
             ));
-            let seq =
-                self.gather(&mut state, (command.what, command.at, command.mode), work.into_box());
+            let work = work.into_box(state.stream.as_mut().map(|stream| &mut stream.run.spare));
+            let seq = self.gather(&mut state, (command.what, command.at, command.mode), work);
             self.record(args, seq);
             return Ok(Ok(()));
         }
@@ -136,18 +136,20 @@ impl Scheduler {
     ) -> u64 {
         let (seq, label) = (self.timeline.submitted() + 1, Label { what, at, name: None });
         self.timeline.set_submitted(seq);
-        let (position, waits) = (RunPosition::InRun, Waits::new());
-        state.held.push_back(HeldCommand {
+        let borrows = state.borrows.end_command();
+        // With a closure the command is built in its place, and not built and then copied there.
+        let command = || HeldCommand {
             seq,
-            borrows: state.borrows.end_command(),
+            borrows,
             label,
             mode,
             needs_marker: false,
-            position,
+            position: RunPosition::InRun,
             point: None,
-            waits,
+            waits: Waits::new(),
             work,
-        });
+        };
+        state.held.extend(std::iter::once_with(command));
         seq
     }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{DenseTransfer, IssueContext, Launch, States, Stream};
+use super::{DenseTransfer, IssueContext, Launch, SpareBoxes, States, Stream};
 use crate::Result;
 use crate::args::ArgBits;
 use crate::fusion::HostKernel;
@@ -63,7 +63,7 @@ pub(crate) trait DirectWork {
         0
     }
     /// Boxes the work, for an open batch to keep.
-    fn into_box(self) -> Box<dyn Work>;
+    fn into_box(self, spare: Option<&mut SpareBoxes>) -> Box<dyn Work>;
 }
 
 impl<T: Task> DirectWork for T {
@@ -83,8 +83,8 @@ impl<T: Task> DirectWork for T {
     }
 
     #[inline(always)]
-    fn into_box(self) -> Box<dyn Work> {
-        Box::new(Some(self))
+    fn into_box(self, spare: Option<&mut SpareBoxes>) -> Box<dyn Work> {
+        SpareBoxes::boxed(spare, Some(self))
     }
 }
 

@@ -11,14 +11,23 @@ use crate::batch::plan::program::Region;
 pub(crate) struct WordHasher(u64);
 
 impl Hasher for WordHasher {
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.0 = (self.0.rotate_left(23) ^ u64::from_le_bytes(word))
-                .wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let (words, rest) = bytes.as_chunks();
+        words.iter().for_each(|&word| self.write_u64(u64::from_le_bytes(word)));
+        if !rest.is_empty() {
+            self.write_u64(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
+    }
+
+    #[inline(always)]
+    fn write_u32(&mut self, word: u32) {
+        self.write_u64(word.into());
+    }
+
+    #[inline(always)]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(23) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     }
 
     /// A product's high bits are the well mixed ones, and a table uses the low ones.
@@ -31,28 +40,33 @@ impl Hasher for WordHasher {
 /// Numbers values in the order in which they first occur.
 pub(super) struct Numbering<K> {
     numbers: HashMap<K, u32, BuildHasherDefault<WordHasher>>,
-    /// Neighbouring commands mostly have the same value.
-    last: Option<(K, u32)>,
+    /// The last values that were looked up, which neighbouring commands mostly share.
+    recent: [Option<(K, u32)>; 2],
 }
 
 impl<K> Default for Numbering<K> {
     fn default() -> Self {
-        Self { numbers: HashMap::default(), last: None }
+        Self { numbers: HashMap::default(), recent: [None, None] }
     }
 }
 
 impl<K: Copy + Eq + Hash> Numbering<K> {
+    #[inline]
     pub(super) fn of(&mut self, value: K) -> u32 {
-        if let Some((_, number)) = self.last.filter(|(last, _)| *last == value) {
-            return number;
-        }
+        let recent = self.recent.iter().flatten().find(|(own, _)| *own == value);
+        recent.map(|&(_, number)| number).unwrap_or_else(|| self.look_up(value))
+    }
+
+    fn look_up(&mut self, value: K) -> u32 {
         let next = self.numbers.len() as u32;
-        self.last.insert((value, *self.numbers.entry(value).or_insert(next))).1
+        let number = *self.numbers.entry(value).or_insert(next);
+        self.recent = [Some((value, number)), self.recent[0]];
+        number
     }
 
     pub(super) fn clear(&mut self) {
         self.numbers.clear();
-        self.last = None;
+        self.recent = [None; 2];
     }
 }
 

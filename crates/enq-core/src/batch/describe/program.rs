@@ -83,10 +83,13 @@ impl Describer {
 
     /// Adds the accesses of a command with these `words` and `borrows`, and returns its kind.
     fn add(&mut self, slot: &Slot, words: &[u64], borrows: &[Borrow], units: u32) -> Kind {
-        borrows.clone_into(&mut self.opaque);
+        self.opaque.clear();
+        if slot.signature.as_ref().is_none_or(|own| own.has_opaque_borrows) {
+            self.opaque.extend(borrows);
+        }
         let kind = match (slot.class, &slot.signature) {
             (Class::Nothing, _) => return Kind::Nothing,
-            (class, Some(signature)) => self.add_launch(class, signature, words, units),
+            (class, Some(signature)) => self.add_launch(class, signature, (words, borrows), units),
             (Class::Transfer | Class::Call { is_self_contained: true }, _) => Kind::Call,
             _ => Kind::Barrier,
         };
@@ -101,7 +104,7 @@ impl Describer {
         &mut self,
         class: Class,
         signature: &Signature,
-        words: &[u64],
+        (words, borrows): (&[u64], &[Borrow]),
         units: u32,
     ) -> Kind {
         let dims = grid_of(words);
@@ -114,13 +117,11 @@ impl Describer {
         let count = x.saturating_mul(y).saturating_mul(z);
         if count == 0 {
             // A reduction over no work-items still stores its result.
+            borrows.clone_into(&mut self.opaque);
             return Kind::Call;
         }
         for operand in &signature.operands {
             self.add_operand(operand, &words[operand.word..], [x, y, z]);
-        }
-        if !signature.has_opaque_borrows {
-            self.opaque.clear();
         }
 
         // The low byte of a walk says how the axes have moved.
