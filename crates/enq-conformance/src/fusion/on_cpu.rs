@@ -232,7 +232,7 @@ fn a_short_batch_on_the_cpu_is_not_gathered_and_a_long_one_is_planned_once(
     target: &Target,
 ) -> Checked {
     need(target.device().has_host_memory(), "host memory")?;
-    each([(20_000, 0), (40_000, 1), (LONG, 1)], |(len, plans)| {
+    each([(60_000, 0), (70_000, 1), (LONG, 1)], |(len, plans)| {
         let options = target.options().path(Path::Native).eager_capture(false).synchronous(false);
         let q = Queue::with_options(target.device(), options)?;
         let (x, mut y, mut model) = (q.filled(len, 7)?, q.zeros::<u32>(len)?, 0);

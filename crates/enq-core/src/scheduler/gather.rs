@@ -20,7 +20,7 @@ pub(crate) const MIN_PREFIX_LENGTH: usize = 8;
 
 /// On the CPU, commands with fewer work-items find their data in the cache anyway, so they would not repay
 /// being gathered, planned or run in pieces.
-pub(super) const MIN_ITEMS_TO_FUSE: usize = 1 << 15;
+pub(super) const MIN_ITEMS_TO_FUSE: usize = 1 << 16;
 
 /// What a queue's options say about its batches.
 #[derive(Clone, Copy)]
