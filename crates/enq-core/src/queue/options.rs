@@ -61,7 +61,8 @@ impl QueueOptions {
 
     /// Whether a [batch](crate::Queue::batch) is captured the first time that it runs, however
     /// short it is, and whether or not that pays off. It is for tests, and for a program that
-    /// cannot afford a capture after its warm-up.
+    /// cannot afford a capture after its warm-up. A batch is still planned only on its third run, and
+    /// captured again once it is [compiled](crate::Queue::wait_for_compilation).
     pub fn eager_capture(self, eager_capture: bool) -> Self {
         Self { eager_capture, ..self }
     }
