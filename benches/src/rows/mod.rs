@@ -152,8 +152,12 @@ impl Bench {
     }
 
     fn queue_with(&self, path: Path) -> Result<Queue> {
+        Ok(Queue::with_options(&self.device, self.options().path(path))?)
+    }
+
+    fn options(&self) -> QueueOptions {
         // `ENQ_SYNC` is overridden, because a row that holds commands behind a host task would hang.
-        Ok(Queue::with_options(&self.device, QueueOptions::new().path(path).synchronous(false))?)
+        QueueOptions::new().path(self.path).synchronous(false)
     }
 
     /// A queue on the CPU, whatever the device of the run.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use enq::prelude::*;
 
-use super::{COMMANDS, SOURCE, raw_kernel};
+use super::{COMMANDS, SHORT, SOURCE, raw_kernel};
 use crate::contender::{Output, on_array};
 use crate::harness::{Contender, Contest};
 use crate::raw::{Array, Kernel, Replay, params};
@@ -27,8 +27,8 @@ fn step_by(term: u32, x: &mut u32) {
 /// Gives the generator's increment for each launch of a round.
 type Terms = fn(u32) -> u32;
 
-pub(super) fn same(bench: &Bench, commands: u32) -> Result<Contest> {
-    contest(bench, commands, |_| TERM, raw_loop(bench, commands, |_| TERM)?)
+pub(super) fn short(bench: &Bench) -> Result<Contest> {
+    contest(bench, SHORT, |_| TERM, raw_loop(bench, SHORT, |_| TERM)?)
 }
 
 pub(super) fn changing(bench: &Bench) -> Result<Contest> {
@@ -63,6 +63,7 @@ pub(super) fn never_repeats(bench: &Bench) -> Result<Contest> {
     Ok(Contest::new(LAUNCHES / COMMANDS, side(true)?, side(false)?, judge(|_| TERM)))
 }
 
+/// enq's side is not fused, so it stands for any chain that cannot be.
 fn contest(
     bench: &Bench,
     commands: u32,
@@ -70,7 +71,8 @@ fn contest(
     raw: impl Contender<Output = Output<u32>> + 'static,
 ) -> Result<Contest> {
     let mut numbers = (0..LAUNCHES).cycle();
-    let enq = on_array(&bench.queue()?, &start(), move |q, x| {
+    let q = Queue::with_options(&bench.device, bench.options().fuse(false))?;
+    let enq = on_array(&q, &start(), move |q, x| {
         let mut numbers = numbers.by_ref().take(commands as usize);
         Ok(q.batch(|q| {
             Ok(numbers.try_for_each(|number| q.launch(x.len(), step_by(terms(number), x)))?)

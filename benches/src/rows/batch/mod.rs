@@ -35,9 +35,8 @@ pub(super) fn rows() -> Vec<Row> {
     let (long, short) = (micros_each("us/command", COMMANDS), micros_each("us/command", SHORT));
     let iteration = micros_each("us/iteration", cg::ITERATIONS);
     let mut rows = vec![
-        Row::cuda("batch/kernels", long, LAUNCHES, |bench| kernels::same(bench, COMMANDS)),
         Row::cuda("batch/changing", long, LAUNCHES, kernels::changing),
-        Row::cuda("batch/short", short, LAUNCHES, |bench| kernels::same(bench, SHORT)),
+        Row::cuda("batch/short", short, LAUNCHES, kernels::short),
         Row::cuda("batch/never-repeats", long, PLAIN, kernels::never_repeats),
         Row::cuda("batch/step-and-read", micros_each("us/batch", 1), "a graph with dependent launch, a copy and a stream sync", step_and_read::step_and_read),
     ];
