@@ -4,7 +4,6 @@ use std::array::from_fn;
 use std::rc::Rc;
 
 use anyhow::Result;
-use enq::prelude::*;
 
 use super::{GRAPH, SOURCE};
 use crate::check;
