@@ -1,6 +1,5 @@
 //! In a loop that waits for each batch, the first commands go ahead of the rest, under a plan of their own.
 
-use enq_core::prelude::*;
 use enq_core::{BatchCause, BatchReport};
 use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
