@@ -26,7 +26,9 @@ fn plain_queue(target: &Target) -> enq_core::Result<Queue> {
 
 /// Such a queue that captures each batch the first time that it runs.
 fn eager_queue(target: &Target) -> enq_core::Result<Queue> {
-    target.with_provider(Provider::Vendor).queue_with_options(target.options().eager_capture(true))
+    // Without a plan, a fill of another value is another graph.
+    let options = target.options().eager_capture(true).fuse(false);
+    target.with_provider(Provider::Vendor).queue_with_options(options)
 }
 
 /// On a device and a path that use graphs, this fails unless the queue has captured at least

@@ -118,7 +118,7 @@ impl Method {
             width: TILE,
             groups,
             has_packs: false,
-            is_preferred: turns <= 4 && work <= 512,
+            is_preferred: turns <= 4 && work <= 384,
         }
     }
 
@@ -133,6 +133,8 @@ impl Method {
         // Each pass reads all of `a`, and a shared one computes for about as long as it reads.
         let weight = size * passes * if width > 1 { 2 } else { 1 };
         let traffic = a.rows.saturating_mul(a.cols).saturating_mul(weight);
+        // A vendor's tensor cores take several columns for the price of one, unless the sums are long.
+        let most = if width > 1 { (a.cols * 6400).clamp(6 << 20, 20 << 20) } else { 20 << 20 };
         let (algorithm, team, rows, has_packs, is_preferred);
         if down == 1 && across != 1 {
             has_packs = is_whole(a.rows as isize) && is_whole(across);
@@ -141,7 +143,7 @@ impl Method {
             let at_once = GROUP / team * if has_packs { COLUMN_PACKS } else { 1 };
             (algorithm, rows) = (Algorithm::Columns, team * per_pack);
             is_preferred = a.cols <= 3 * at_once
-                && traffic <= if has_packs && a.cols >= 128 { 20 << 20 } else { 1 << 19 };
+                && traffic <= if has_packs && a.cols >= 128 { most } else { 1 << 19 };
         } else {
             let (b_down, b_across) = b.strides();
             has_packs = (across, b_down) == (1, 1)
@@ -155,7 +157,7 @@ impl Method {
             (algorithm, rows) = (Algorithm::Rows, GROUP / team);
             is_preferred = streams
                 || (packs <= 2 * each * team
-                    && traffic <= if is_long { 20 << 20 } else { 1 << 20 });
+                    && traffic <= if is_long { most } else { 1 << 20 });
         }
         let groups = [a.rows.div_ceil(rows), passes];
         Self { algorithm, is_transposed, team, width, groups, has_packs, is_preferred }
@@ -185,6 +187,8 @@ mod tests {
             (F32, [16, 16, 100_000], true, None),
             (F32, [1, 1, 1_000_000], true, None),
             (F32, [8192, 1, 8192], true, None),
+            (F16, [3072, 8, 768], true, None),
+            (F32, [352, 352, 64], false, None),
             (F16, [64, 9, 64], true, None),
             (F16, [50_257, 1, 767], true, None),
         ];

@@ -160,8 +160,11 @@ fn check(target: &Target, program: &[Command], count: fn(Rewrites) -> u64, least
 }
 
 fn the_earliest_fault_of_a_fused_kernel_names_its_own_kernel_and_line(target: &Target) -> Checked {
-    let program = [LookUp, Count, Seek, Share, LookUp].map(|kind| (kind, 300, None));
-    check(target, &program, |rewrites| rewrites.fused, 4)
+    // Independent commands are fused only if at most one of them has a long loop.
+    each([Count, Seek], |looping| {
+        let program = [LookUp, looping, Share, LookUp].map(|kind| (kind, 300, None));
+        check(target, &program, |rewrites| rewrites.fused, 3)
+    })
 }
 
 fn a_fault_spares_an_earlier_command_that_runs_after_it(target: &Target) -> Checked {
