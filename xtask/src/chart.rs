@@ -10,11 +10,13 @@ const FILE: &str = "docs/speedups.svg";
 
 /// Each row, and what the chart calls it.
 const ROWS: &[(&str, &str)] = &[
-    ("batch/kernels", "small kernels in a batch, against cuLaunchKernel"),
+    ("fuse/independent-solves", "200 small solves, against cuSOLVER in a graph"),
+    ("fuse/chain-8-large", "8 large elementwise kernels, against a graph"),
+    ("fuse/independent-gemms", "200 small products, against cuBLAS in a graph"),
     ("native-over-host-task/axpy", "a small axpy, against a host task"),
-    ("batch/gemm64", "small products in a batch, against cublasSgemm"),
-    ("batch/over-plain-graph", "a batch, against a plain CUDA graph"),
-    ("batch/over-plain-graph/expert", "a batch, against an expert's CUDA graph"),
+    ("fuse/chain-200", "200 small elementwise kernels, against a graph"),
+    ("fuse/decode-products", "GPT-2's products, against cuBLAS in a graph"),
+    ("fuse/shallow-water-large", "shallow water, against a graph"),
     ("launch/kernel", "a chain of small kernels, against cuLaunchKernel"),
     ("native/axpy", "a small axpy, against cublasSaxpy"),
     ("kernel/matmul", "a tiled product in Rust, against CUDA C++"),
