@@ -15,6 +15,8 @@ cases![
     a_fault_spares_an_earlier_command_that_runs_after_it,
     the_earliest_fault_of_a_merged_launch_is_kept,
     the_earliest_fault_of_several_branches_is_kept,
+    a_failure_that_is_taken_inside_a_batch_spares_the_commands_after_that,
+    a_failed_input_of_a_command_before_take_error_spares_those_after_it,
 ];
 
 pub(super) fn kernels() -> Vec<Kernel> {
@@ -193,4 +195,42 @@ fn the_earliest_fault_of_several_branches_is_kept(target: &Target) -> Checked {
         (kind, 10 + number, number.checked_sub(3))
     };
     check(target, &Vec::from_iter((0..18).map(command)), |rewrites| rewrites.branched, 1)
+}
+
+/// Takes an error between a launch that fails and a loop of the same batch, and checks the loop's output.
+/// The launch either faults, or reads what an earlier fault has spoilt.
+fn take_error_before_a_loop(target: &Target, has_failed_input: bool) -> Checked {
+    let (q, program) = (target.fusing_queue()?, [(Count, 300, None)]);
+    let (bad_keys, good_keys) = (q.filled(300, 5000)?, q.upload(&keys(&program, 0, &[]))?);
+    let (table, expected) = (q.upload(&TABLE)?, outputs_by_loops(&program).remove(0));
+    let fault = || -> Checked<Buffer<u32>> {
+        let mut output = q.zeros(300)?;
+        q.launch(300, table_at(&bad_keys, &table, &mut output))?;
+        refused!(q.wait(), KernelFault);
+        Ok(output)
+    };
+    let spoilt = fault()?;
+    q.take_error();
+    each(0..=RUNS_TO_PLAN, |_| {
+        let (mut before, mut after) = (q.zeros(300)?, q.zeros(300)?);
+        fault()?;
+        q.batch(|q| {
+            let keys = if has_failed_input { &spoilt } else { &bad_keys };
+            q.launch(300, table_at(keys, &table, &mut before))?;
+            q.take_error().ok_or("there is no error to take")?;
+            Ok(q.launch(300, table_count(&good_keys, &table, &mut after))?)
+        })?;
+        q.wait_for_compilation()?;
+        holds(&q, &after, &expected)
+    })
+}
+
+fn a_failure_that_is_taken_inside_a_batch_spares_the_commands_after_that(
+    target: &Target,
+) -> Checked {
+    take_error_before_a_loop(target, false)
+}
+
+fn a_failed_input_of_a_command_before_take_error_spares_those_after_it(target: &Target) -> Checked {
+    take_error_before_a_loop(target, true)
 }

@@ -4,9 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{
-    HeldCommand, Locked, Mode, Replay, Run, RunPosition, Scheduler, Stream, SubmitState, Work,
-};
+use super::{HeldCommand, Locked, Mode, Replay, Run, Scheduler, Stream, SubmitState, Work};
 use crate::label::Label;
 use crate::scope::{Scope, ThreadId};
 use crate::sync::Ordering;
@@ -187,11 +185,7 @@ impl Scheduler {
     /// As [`Scheduler::release`], where `through` is a gathered command.
     fn end_run(self: &Arc<Self>, mut state: Locked<'_>, through: u64, here: bool) {
         state.released = through;
-        if let Some(HeldCommand { position: position @ RunPosition::InRun, .. }) =
-            state.held_mut(through)
-        {
-            *position = RunPosition::EndsRun;
-        }
+        state.end_run_at(through);
         let stream = state.stream.take();
         drop(state);
         match stream {

@@ -124,6 +124,15 @@ impl SubmitState {
         let index = seq.checked_sub(self.held.front()?.seq)?;
         self.held.get_mut(index as usize)
     }
+
+    /// Makes command `seq` the last of its run, if it is held in one. That does not release it.
+    fn end_run_at(&mut self, seq: u64) {
+        if let Some(HeldCommand { position: position @ RunPosition::InRun, .. }) =
+            self.held_mut(seq)
+        {
+            *position = RunPosition::EndsRun;
+        }
+    }
 }
 
 impl Scheduler {
@@ -275,7 +284,9 @@ impl Scheduler {
     /// Starts a new epoch if the current one has failed, and returns that failure.
     pub(crate) fn take_error(&self) -> Option<Failure> {
         self.timeline.known_failure()?;
-        let _gate = self.state.lock();
+        let mut state = self.state.lock();
+        // A plan lets a member's failure stop later ones, so no run may span two epochs.
+        state.end_run_at(self.timeline.submitted());
         self.timeline.take_error()
     }
 }

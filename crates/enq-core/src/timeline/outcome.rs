@@ -150,7 +150,10 @@ impl Timeline {
             {
                 return true;
             }
-            for (_, point) in outcomes.dependencies.iter().take_while(|(at, _)| *at <= seq) {
+            // What the commands of an earlier epoch wait for does not fail those of this one.
+            let own =
+                outcomes.dependencies.iter().skip_while(|(at, _)| *at <= outcomes.epoch.after);
+            for (_, point) in own.take_while(|(at, _)| *at <= seq) {
                 if point.failure().is_some() {
                     return true;
                 }
