@@ -37,6 +37,20 @@ fn recomputations_at_one_index_share_their_loads() {
     }
 }
 
+/// ptxas evaluates `lg2.approx` itself if the PTX shows that its operand is a constant.
+#[test]
+fn a_members_constant_is_masked_before_an_approximation() {
+    let sources = fused_sources().unwrap();
+    let (_, source) = sources.iter().find(|(name, _)| *name == "constant").unwrap();
+    let test = "a_members_constant_is_masked_before_an_approximation";
+    if let Some(ptx) = ptx_unless_missing(test, source) {
+        let (before, _) = entry_of(&ptx).split_once("lg2.approx").unwrap();
+        let constant = 0.37_f32.to_bits().to_string();
+        let masks = |line: &str| line.contains("xor.b32") && line.contains(&constant);
+        assert!(before.lines().any(masks), "{ptx}");
+    }
+}
+
 #[test]
 #[ignore = "it takes minutes; `cargo xtask test --full` runs it"]
 fn every_kernel_compiles_and_waits_before_it_touches_memory() {

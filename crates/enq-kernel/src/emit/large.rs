@@ -10,7 +10,7 @@ use crate::ir::{Constant, Id, Op, Rvalue, Stmt, Ty};
 /// A constant of more bytes is a table, which work-items share.
 const TABLE_BYTES: usize = 64;
 /// A value of more bytes cannot be kept in registers.
-const LARGE_BYTES: usize = 1024;
+pub(super) const LARGE_BYTES: usize = 1024;
 
 impl Emitter<'_> {
     /// The constants of `body` that are tables, and the variables that only stand for one.

@@ -162,3 +162,17 @@ families! {
         FetchAnd "fetch_and" FetchOr "fetch_or" FetchXor "fetch_xor"
     }
 }
+
+impl Numeric {
+    /// Whether a routine of the vendor's maths library computes it, to within a few units in the last place.
+    #[rustfmt::skip]
+    pub(crate) fn is_library_function(self) -> bool {
+        use Numeric::*;
+        matches!(
+            self,
+            Exp | Exp2 | ExpM1 | Ln | Log2 | Log10 | Ln1p | Powf | Sin | Cos | Tan | Asin | Acos
+                | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Cbrt | Hypot | Erf
+                | Erfc | SinCos | Norm | Arg | ToPolar | Cis | FromPolar
+        )
+    }
+}

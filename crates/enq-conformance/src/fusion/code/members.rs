@@ -21,6 +21,8 @@ pub(super) fn kernels() -> Vec<Kernel> {
         look_up::kernel(),
         gather::kernel(),
         search::kernel(),
+        set_constant::kernel(),
+        logarithm::kernel(),
     ]
 }
 
@@ -37,6 +39,31 @@ pub(super) fn less_one(x: &mut f32) {
 #[kernel]
 pub(super) fn halve(x: &mut [f16; 2]) {
     x[1] = x[1] / f16::from_f32(3.0);
+}
+
+#[kernel]
+pub(super) fn set_constant(x: &mut f32) {
+    *x = 0.37;
+}
+
+#[kernel]
+pub(super) fn logarithm(x: &mut f32) {
+    *x = x.ln_approx();
+}
+
+/// A compiler that saw the constant would take its logarithm more exactly than the hardware does.
+pub(super) fn a_function_of_another_members_constant_has_its_unfused_bits(
+    target: &Target,
+) -> Checked {
+    let batch = |q: &Queue, [x]: &mut [Buffer<f32>; 1]| {
+        q.launch(x.len(), set_constant(&mut *x))?;
+        q.launch(x.len(), logarithm(x))
+    };
+    let q = target.fusing_queue()?;
+    let mut unfused = [q.zeros(100)?];
+    batch(&q, &mut unfused)?;
+    let unfused = q.download(&unfused[0])?.wait()?;
+    check(target, [vec![0.0; 100]], &[Fused(1)], &batch, &|[x]| x.copy_from_slice(&unfused))
 }
 
 pub(super) fn a_value_that_is_handed_on_is_rounded_and_reinterpreted_as_if_stored(

@@ -26,6 +26,7 @@ cases![
     fused_fills_and_copies_cover_odd_sizes,
     a_fused_range_with_more_rows_than_a_grid_is_covered,
     a_value_that_is_handed_on_is_rounded_and_reinterpreted_as_if_stored,
+    a_function_of_another_members_constant_has_its_unfused_bits,
     fused_structs_are_handed_on_whole,
     fused_members_keep_their_slices_options_atomics_and_device_scalars,
     a_dropped_temporary_is_handed_on_in_registers,

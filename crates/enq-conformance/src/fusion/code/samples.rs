@@ -11,7 +11,7 @@ use enq_kernel::__private::KernelFuser;
 use enq_kernel::Kernel;
 
 use super::forms::{locate, mix};
-use super::members::{halve, less_one, look_up, search, tally, turn};
+use super::members::{halve, less_one, logarithm, look_up, search, set_constant, tally, turn};
 use super::recomputed::{choose, flux, pair_up, stage, stencil};
 
 /// The C++ of a few fused steps, which between them have every form and every kind of member. The
@@ -28,7 +28,7 @@ pub fn fused_sources() -> Result<Vec<(&'static str, CString)>, BoxError> {
     Ok(sources)
 }
 
-fn samples() -> [(&'static str, FusedKernel); 5] {
+fn samples() -> [(&'static str, FusedKernel); 6] {
     let each_item = |kernel, axes, arguments: &[_]| member(kernel, EachItem, axes, arguments);
     let recomputed = |kernel, arguments: &[_]| member(kernel, Recomputed, 1, arguments);
     let transfer = |body, arguments| Member { body, arguments, ..each_item(mix::kernel(), 1, &[]) };
@@ -60,12 +60,15 @@ fn samples() -> [(&'static str, FusedKernel); 5] {
         recomputed(pair_up::kernel(), &[Own(0), Own(1)]),
         each_item(choose::kernel(), 1, &[Passed, output(0, 1), Passed, Own(2)]),
     ];
+    let constant = [set_constant::kernel(), logarithm::kernel()];
+    let constant = constant.map(|kernel| each_item(kernel, 1, &[Own(0)])).into();
     [
         ("casts", step(casts, &[4, 4], Large)),
         ("faults", step(faults, &[4], Huge)),
         ("structs", step(structs, &[28, 28], Large)),
         ("stencil", step(stencil, &[8; 6], Large)),
         ("parts", step(parts, &[4, 8, 4], Small)),
+        ("constant", step(constant, &[4], Small)),
     ]
 }
 

@@ -10,7 +10,7 @@ use std::slice;
 use enq_core::fusion::{Argument, InputSource, KernelRef, Parameter, Role, Stores};
 
 use super::fold::total_name;
-use super::members::{Frame, Value, masked, variable};
+use super::members::{Frame, Value, variable};
 use super::{FusedEmitter, Layout};
 use crate::emit::elements::{Axes, WorkItem};
 use crate::emit::identifier;
@@ -101,8 +101,11 @@ impl FusedEmitter<'_> {
         for param in call.params.iter().filter(|param| param.writes() && !param.is_optional()) {
             let value =
                 Value { text: variable((member, param.index)), ty: param.ty.element().clone() };
-            let value =
-                if frame.role == Role::Recomputed { masked(value) } else { self.hidden(value) };
+            let value = if frame.role == Role::Recomputed {
+                self.masked(value)
+            } else {
+                self.hidden(value)
+            };
             self.leave(frame, (member, param.index), value);
         }
         Ok(())

@@ -9,10 +9,7 @@ use enq_core::fusion::{Argument, Body, Role, SizeClass};
 
 use super::FusedEmitter;
 use super::fold::total_name;
-use crate::ir::{FloatKind, Ty};
-
-/// A larger value lies in memory, where the optimiser does not follow it.
-const LARGEST_HIDDEN: usize = 128;
+use crate::ir::Ty;
 
 /// An expression that has no effect and never changes, with its type.
 #[derive(Clone)]
@@ -216,39 +213,9 @@ impl FusedEmitter<'_> {
         }
         format!("enq_fused_cast<{}>({})", self.out.types.name(to), value.text)
     }
-
-    /// `value`, in a variable that the optimiser cannot look through. This costs no instruction.
-    pub(super) fn hidden(&mut self, value: Value) -> Value {
-        if let Some(unit) = hiding_unit(&value.ty) {
-            self.out.line(format!("enq_fused_hide<{unit}>({});", value.text));
-        }
-        value
-    }
 }
 
 /// The name of the variable that holds a member's own element or device scalar.
 pub(super) fn variable((member, parameter): (usize, usize)) -> String {
     format!("m{member}_{parameter}")
-}
-
-/// `value`, which the optimiser cannot look through either. It costs an instruction, but the compiler still sees
-/// that two recomputations at one index are equal.
-pub(super) fn masked(Value { text, ty }: Value) -> Value {
-    let Some(unit) = hiding_unit(&ty) else { return Value { text, ty } };
-    let unit = if matches!(ty, Ty::Float(FloatKind::F64)) { "u64" } else { unit };
-    Value { text: format!("enq_fused_masked<{unit}>({text}, step.launch)"), ty }
-}
-
-/// The parts in which a value is hidden, if it is. The integers of a struct are left alone, since they would
-/// have to be packed into words.
-fn hiding_unit(ty: &Ty) -> Option<&'static str> {
-    let is_hidden = ty.size() <= LARGEST_HIDDEN && (matches!(ty, Ty::Int { .. }) || has_floats(ty));
-    is_hidden.then(|| ["u8", "u16", "u32"][ty.size().trailing_zeros().min(2) as usize])
-}
-
-fn has_floats(ty: &Ty) -> bool {
-    match ty {
-        Ty::Array(part, _) | Ty::Vector(part, _) => has_floats(part),
-        _ => matches!(ty, Ty::Float(_)) || ty.fields().iter().any(|(_, field)| has_floats(field)),
-    }
 }

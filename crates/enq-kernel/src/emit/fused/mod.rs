@@ -8,6 +8,7 @@ mod block;
 mod call;
 mod entry;
 mod fold;
+mod hide;
 mod layout;
 mod members;
 mod recompute;
@@ -41,6 +42,8 @@ struct FusedEmitter<'a> {
     recomputed: Vec<(usize, usize)>,
     /// The types of the elements of the slices that have a tag.
     tagged_types: Vec<Ty>,
+    /// Whether a member may have an approximate instruction.
+    approximates: bool,
 }
 
 /// A kernel whose functions are in the source.
@@ -71,6 +74,7 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
         kernels: Vec::new(),
         recomputed: Vec::new(),
         tagged_types: Vec::new(),
+        approximates: layout.approximates(),
     };
     fused.declare_readers();
     fused.kernels();

@@ -60,7 +60,7 @@ impl FusedEmitter<'_> {
         }
         let mut value = frame.outputs.remove(&output).ok_or_else(missing)?;
         if self.layout.codes[member].is_some() {
-            // Nothing is merged after this, so the way of hiding it that costs nothing will do.
+            // Nothing is merged after this, so the cheaper way of hiding it will do.
             value = self.hidden(Value { text: variable(output), ty: ty.clone() });
         }
         let value = self.cast(&value, &ty);

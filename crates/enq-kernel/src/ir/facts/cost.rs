@@ -62,9 +62,7 @@ fn of_numeric(op: Numeric) -> u32 {
         Div | Rem | DivEuclid | RemEuclid | DivCeil | Recip | Inv | Unscale | Sqrt | Pow | Powi => {
             10
         }
-        Exp | Exp2 | ExpM1 | Ln | Log2 | Log10 | Ln1p | Powf | Sin | Cos | Tan | Asin | Acos
-        | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Cbrt | Hypot | Erf | Erfc
-        | SinCos | Norm | Arg | ToPolar | Cis | FromPolar => 25,
+        _ if op.is_library_function() => 25,
         _ => 1,
     }
 }
