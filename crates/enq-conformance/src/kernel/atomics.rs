@@ -12,6 +12,7 @@ use crate::check::{Checked, each, holds, noise, same};
 
 cases![
     each_atomic_gives_the_old_value_in_every_order_and_scope,
+    an_atomic_minimum_or_maximum_orders_any_floats_and_ignores_nan,
     no_atomic_update_is_lost,
     atomic_sums_keep_subnormal_numbers,
     the_last_group_to_arrive_sees_what_the_others_released,
@@ -32,6 +33,7 @@ pub(super) fn kernels() -> Vec<Kernel> {
         bitwise::kernel::<u64>(),
         last_one_sums::kernel(),
         trickle::kernel(),
+        extremes::kernel(),
     ];
     [for_each_type!(list), others].concat()
 }
@@ -79,6 +81,25 @@ fn alone<T: AtomicType>(
         atomic.fetch_sub(middle, order),
         atomic.load(order),
     ];
+}
+
+#[kernel]
+fn extremes(it: Item, x: &f64, kept: Atomics<f64>) {
+    kept[2 * it.global_index()].fetch_min(*x, Relaxed);
+    kept[2 * it.global_index() + 1].fetch_max(*x, Relaxed);
+}
+
+fn an_atomic_minimum_or_maximum_orders_any_floats_and_ignores_nan(target: &Target) -> Checked {
+    let values = [5e-324, 1.5, 2.0, f64::INFINITY, f64::NAN].map(|x| [x, -x]).concat();
+    let pairs = Vec::from_iter(values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b))));
+    let q = target.queue()?;
+    let mut kept = q.upload(&Vec::from_iter(pairs.iter().flat_map(|&(old, _)| [old; 2])))?;
+    let x = q.upload(&Vec::from_iter(pairs.iter().map(|&(_, new)| new)))?;
+    q.launch(pairs.len(), extremes(&x, &mut kept))?;
+    let number = |x: f64| Some(x).filter(|x| !x.is_nan());
+    let want = pairs.iter().flat_map(|&(old, new)| [old.min(new), old.max(new)]);
+    let got = q.download(&kept)?.wait()?;
+    same(Vec::from_iter(got.into_iter().map(number)), Vec::from_iter(want.map(number)))
 }
 
 #[kernel]

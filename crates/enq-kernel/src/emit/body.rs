@@ -106,7 +106,10 @@ impl Emitter<'_> {
         let ty = self.program.ty(id);
         let value = match rvalue {
             Rvalue::Constant(_) | Rvalue::Load(_) if is_empty(ty) => return,
-            Rvalue::Constant(constant) => self.types.constant(ty, constant),
+            Rvalue::Constant(constant) => {
+                self.note_constant(id, constant);
+                self.types.constant(ty, constant)
+            }
             Rvalue::Load(path) => self.tagged_load(id, path).unwrap_or_else(|| {
                 let load = self.program.cell(path).map_or_else(
                     || self.place(path),

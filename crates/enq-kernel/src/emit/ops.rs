@@ -20,7 +20,10 @@ impl Emitter<'_> {
         let operands: Vec<_> = types.iter().copied().zip(args.iter().cloned()).collect();
         Some(match op {
             Op::Compare(relation) => compare(relation, first?, a, b),
-            Op::Numeric(op) => self.numeric(op, &operands, output)?,
+            Op::Numeric(op) => match self.quick_reciprocal(op, ids) {
+                Some(reciprocal) => reciprocal,
+                None => self.numeric(op, &operands, output)?,
+            },
             Op::Vector(op) => self.vector(op, &operands, output)?,
             Op::Position(query) => {
                 position(query, if *first? == Ty::Item { a } else { "enq_own_item()" }, b)
@@ -216,7 +219,8 @@ fn atomic(op: AtomicOp, number: &Ty, args: &[String]) -> Option<String> {
         (AtomicOp::FetchMin | AtomicOp::FetchMax, [atomic, value, order]) if is_float => {
             let keep = if op == AtomicOp::FetchMin { Min } else { Max };
             let next = numeric::apply(keep, number, &["old".into(), value.clone()])?;
-            format!("enq_atomic_update({atomic}, {order}, [=]({own} old) {{ return {next}; }})")
+            let (is_max, next) = (keep == Max, format!("[=]({own} old) {{ return {next}; }}"));
+            format!("enq_atomic_keep_float<{is_max}>({atomic}, {value}, {order}, {next})")
         }
         _ => format!("enq_atomic_{}({})", op.name(), args.join(", ")),
     })

@@ -16,6 +16,9 @@ use crate::emit::{Form, RANGE_GROUP};
 const MOST_WIDE_BYTES: usize = 96;
 /// With more instructions, memory is not the limit, and copies of the body only lengthen the compilation.
 const MOST_WIDE_COST: u32 = 1024;
+/// A stencil with no more work-groups leaves half of a large device idle. Twice as many still signal the next
+/// kernel early.
+const FEW_GROUPS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct FusedGrid {
@@ -23,6 +26,7 @@ pub(crate) struct FusedGrid {
     /// Whether the work-items are laid along one axis, whatever the range is.
     is_line: bool,
     is_crossed: bool,
+    has_slices: bool,
     limits: LaunchLimits,
 }
 
@@ -52,7 +56,8 @@ impl FusedGrid {
             _ if axes == 3 => Form::General(1),
             _ => Form::Dense(axes),
         };
-        Self { form, is_line: axes == 1, is_crossed: work.is_crossed, limits }
+        let Work { is_crossed, has_slices, .. } = work;
+        Self { form, is_line: axes == 1, is_crossed, has_slices, limits }
     }
 
     pub(crate) fn form(self) -> Form {
@@ -81,9 +86,15 @@ impl FusedGrid {
             Form::General(overlapped) => grid(overlapped).boxes().1,
             _ if self.is_line => line(1),
             _ => {
+                let groups =
+                    |size: [u32; 3]| [0, 1].map(|axis| range[axis].div_ceil(size[axis] as usize));
+                let mut size = grid(1).group_size();
+                let count: usize = groups(size).iter().product();
+                if self.has_slices && size[0] >= 64 && count <= FEW_GROUPS {
+                    size[0] /= 2;
+                }
                 // The rows that the grid's second axis cannot hold continue on its third.
-                let size = grid(1).group_size();
-                let [across, down] = [0, 1].map(|axis| range[axis].div_ceil(size[axis] as usize));
+                let [across, down] = groups(size);
                 let layers = down.div_ceil(self.limits.most_groups(1, size[1]).max(1) as usize);
                 LaunchDims::new(
                     [across, down.div_ceil(layers.max(1)), layers].map(|n| n as u32),

@@ -34,6 +34,7 @@ cases![
     a_quick_pass_gives_way_to_an_empty_slice_and_to_a_fault,
     a_member_that_stops_lets_the_earlier_ones_finish,
     a_stencil_recomputes_two_producers_with_their_device_scalar,
+    a_recomputed_reciprocal_is_exact_for_every_operand,
     a_recomputed_slice_goes_through_parts_closures_and_choices,
     a_recomputed_producer_may_be_a_fill_and_use_its_item,
     a_bad_index_into_a_recomputed_slice_is_reported_with_its_length,

@@ -15,6 +15,8 @@ pub(super) fn kernels() -> Vec<Kernel> {
         stage::kernel(),
         flux::kernel(),
         stencil::kernel(),
+        invert::kernel(),
+        add_bits::kernel(),
         pair_up::kernel(),
         choose::kernel(),
         shift::kernel(),
@@ -64,6 +66,38 @@ pub(super) fn a_stencil_recomputes_two_producers_with_their_device_scalar(
         for i in 0..LEN {
             let above = i.checked_sub(70).unwrap_or(i);
             d[i] = y[i] + (f((i + 1) % LEN) - f((i + LEN - 1) % LEN)) * (g(i) - g(above));
+        }
+    })
+}
+
+#[kernel]
+fn invert(bits: &u64, inverse: &mut f64) {
+    *inverse = 1.0 / f64::from_bits(*bits);
+}
+
+#[kernel]
+fn add_bits(it: Item, from: &[f64], sum: &mut u64) {
+    *sum += from[it.global_index() + 1].to_bits();
+}
+
+/// A quick pass has its own way to a reciprocal, and leaves the rare operands to the exact one.
+pub(super) fn a_recomputed_reciprocal_is_exact_for_every_operand(target: &Target) -> Checked {
+    const LEN: usize = 8192;
+    const FRACTION: u64 = (1 << 52) - 1;
+    let [mut x, sum] = noises::<u64, 2>(LEN);
+    // Both signs and every exponent, with a fraction that is zero or random.
+    for (i, x) in x.iter_mut().enumerate() {
+        let (top, is_finite) = (i as u64 / 2, i / 2 % 2048 != 2047);
+        *x = top << 52 | if i % 2 == 1 && is_finite { *x & FRACTION } else { 0 };
+    }
+    let batch = |q: &Queue, [x, sum]: &mut [Buffer<u64>; 2]| {
+        let mut inverses = q.zeros(LEN)?;
+        q.launch(LEN, invert(&*x, &mut inverses))?;
+        q.launch(LEN - 1, add_bits(&inverses, &mut sum.slice_mut(..LEN - 1)?))
+    };
+    check(target, [x, sum], &[Recomputed(1)], &batch, &|[x, sum]| {
+        for (sum, &x) in sum.iter_mut().zip(&x[1..]) {
+            *sum = sum.wrapping_add((1.0 / f64::from_bits(x)).to_bits());
         }
     })
 }

@@ -7,6 +7,8 @@ use enq_core::fusion::{Input, InputSource};
 
 /// Every GPU takes 4,096 bytes of parameters, and the header needs some of them.
 const MOST_BYTES: usize = 4000;
+/// A long chain has many integers, of which few go into an index.
+const MOST_INDEX_PARTS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Block {
@@ -48,10 +50,15 @@ impl Block {
         value
     }
 
-    /// The addresses in it, as further operands of an exclusive or.
-    pub(super) fn addresses(&self) -> String {
+    /// Its addresses, and the first integers, which may go into indices, as further operands of an exclusive or.
+    pub(super) fn address_parts(&self) -> String {
         let addresses = self.fields.iter().filter(|field| field.ty.ends_with('*'));
-        addresses.map(|field| format!(" ^ (u64)step.in.{}", field.name())).collect()
+        let is_integer = |field: &&Field| {
+            matches!(field.source, InputSource::Raw(_))
+                && ["u32", "i32", "u64", "i64"].contains(&&*field.ty)
+        };
+        let parts = addresses.chain(self.fields.iter().filter(is_integer).take(MOST_INDEX_PARTS));
+        parts.map(|field| format!(" ^ (u64)step.in.{}", field.name())).collect()
     }
 
     /// The definition of `enq_inputs`, what it is made of, and its size.

@@ -120,8 +120,10 @@ impl FusedEmitter<'_> {
         let fits: String = fits.collect();
         self.out.line(format!("bool is_done{member} = true{fits};"));
         self.out.line(format!("if (is_done{member}) {{"));
+        self.out.line(format!("step.guess = {{{}, false}};", layout.may_guess(member)));
         self.pass(call, Pass::Quick)?;
-        self.out.line(format!("is_done{member} = cx.faults == 0;"));
+        self.out.line("step.guess.is_on = false;");
+        self.out.line(format!("is_done{member} = (cx.faults == 0) & !step.guess.has_missed;"));
         self.out.line("}");
         self.out.line(format!("if (!is_done{member}) {{"));
         // The compiler would otherwise keep what the quick pass has loaded in registers for this one.

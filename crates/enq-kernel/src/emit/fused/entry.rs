@@ -18,8 +18,10 @@ impl FusedEmitter<'_> {
         let form =
             if is_small && entry.form == Form::Reduce(1) { Form::Dense(1) } else { entry.form };
         let is_marked = is_small && !totals.0.is_empty() && totals.fit_marks();
-        // To fit more work-groups than such a step has, ptxas would spill what it loads ahead, and so wait for it.
-        let groups = if is_marked { ", 1" } else { "" };
+        // To fit more work-groups than such a step has, ptxas would spill what it loads ahead, or load it late.
+        let is_one_item = matches!(form, Form::Dense(_));
+        let groups =
+            if is_marked || is_one_item && layout.is_bound_by_latency() { ", 1" } else { "" };
         self.out.line(format!(
             "extern \"C\" __global__ void __launch_bounds__({RANGE_GROUP}{groups}) {}(enq_launch launch, enq_inputs in) {{",
             entry_name(entry.name)
@@ -43,7 +45,7 @@ impl FusedEmitter<'_> {
         let (early, mut late): (Vec<_>, Vec<_>) = params.iter().partition(is_early);
         let item = WorkItem { guard: form.guard().map(String::from), ..WorkItem::own() };
         if let Form::Dense(_) = form {
-            self.out.find_own_item(form, &params, axes, &(self.block.addresses() + &places));
+            self.out.find_own_item(form, &params, axes, &(self.block.address_parts() + &places));
             early.into_iter().for_each(|own| self.out.load_elements(slice::from_ref(own), &item));
         }
         self.out.line("enq_wait_for_inputs(launch);");

@@ -197,8 +197,7 @@ impl FusedEmitter<'_> {
                         self.view(frame, view.into());
                     }
                     (Argument::DeviceScalar, Some(ty)) => {
-                        let text = self.scalar(frame, (member, n), ty)?;
-                        frame.outputs.insert((member, n), Value { text, ty: ty.clone() });
+                        self.load_scalar_ahead(frame, (member, n), ty)?;
                     }
                     _ => {}
                 }

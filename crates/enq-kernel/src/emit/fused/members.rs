@@ -11,6 +11,9 @@ use super::FusedEmitter;
 use super::fold::total_name;
 use crate::ir::Ty;
 
+/// Each takes registers from the first member on.
+const MOST_SCALARS_AHEAD: usize = 8;
+
 /// An expression that has no effect and never changes, with its type.
 #[derive(Clone)]
 pub(super) struct Value {
@@ -49,11 +52,40 @@ impl FusedEmitter<'_> {
         self.out.line(format!("ENQ_FN void enq_members(enq_fused_context& entry, const enq_item& position{pointers}) {{"));
         self.out.line("const enq_step& step = entry.step;");
         self.out.line("const u64 index = position.id[0] + position.size[0] * (position.id[1] + position.size[1] * position.id[2]);");
+        if layout.kernel.size == SizeClass::Small {
+            self.load_scalars_ahead(&mut frame)?;
+        }
         for member in layout.with_role(Role::EachItem) {
             self.member(&mut frame, member)?;
         }
         self.store_views(&mut frame);
         self.out.line("}\n");
+        Ok(())
+    }
+
+    /// Loads the first device scalars together with the views, where a later member would wait for memory again.
+    /// No member writes them, since every work-item shares them.
+    fn load_scalars_ahead(&mut self, frame: &mut Frame) -> Result<(), String> {
+        let layout = self.layout;
+        let scalars = layout.with_role(Role::EachItem).flat_map(|member| {
+            let arguments = layout.kernel.members[member].arguments.iter().enumerate();
+            let shared = arguments.filter(|(_, own)| matches!(own, Argument::DeviceScalar));
+            shared.filter_map(move |(i, _)| Some(((member, i), layout.element_type(member, i)?)))
+        });
+        for (at, ty) in scalars.filter(|(_, ty)| ty.size() <= 16).take(MOST_SCALARS_AHEAD) {
+            self.load_scalar_ahead(frame, at, ty)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn load_scalar_ahead(
+        &mut self,
+        frame: &mut Frame,
+        at: (usize, usize),
+        ty: &Ty,
+    ) -> Result<(), String> {
+        let text = self.scalar(frame, at, ty)?;
+        frame.outputs.insert(at, Value { text, ty: ty.clone() });
         Ok(())
     }
 
@@ -94,7 +126,7 @@ impl FusedEmitter<'_> {
         let name = self.out.types.name(ty);
         Ok(match self.layout.kernel.members[at.0].arguments[at.1] {
             Argument::Passed => self.raw(at, 1, &name, ty.size()),
-            // An epilogue may have loaded it ahead.
+            // It may have been loaded ahead.
             Argument::DeviceScalar if frame.outputs.contains_key(&at) => {
                 frame.outputs[&at].text.clone()
             }

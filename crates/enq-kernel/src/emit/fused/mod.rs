@@ -11,6 +11,7 @@ mod fold;
 mod hide;
 mod layout;
 mod members;
+mod reciprocal;
 mod recompute;
 mod slices;
 
@@ -21,7 +22,7 @@ pub(crate) use self::layout::{Layout, Work};
 use super::faults::Checks;
 use super::param::Param;
 use super::{Emitter, Entry, Form, entry_name, reduction};
-use crate::ir::{Program, Ty};
+use crate::ir::{Id, Program, Ty};
 
 /// The code of a fused step.
 pub(crate) struct Source {
@@ -62,6 +63,10 @@ pub(super) struct Membership {
     pass: Pass,
     /// The types of the elements of its slices that may have a tag, each with the function that reads one.
     readers: Vec<(Ty, String)>,
+    /// Whether a quick pass of the step may take the short way to [reciprocals](reciprocal).
+    guesses: bool,
+    /// Its constants that are 1 in f64, as far as they have been printed.
+    ones: Vec<Id>,
 }
 
 /// The source of a fused step in this form, or what is wrong with it.
@@ -94,7 +99,7 @@ pub(crate) fn emit(layout: &Layout<'_>, form: Form) -> Result<Source, String> {
     let (definition, inputs, input_bytes) = block.finish()?;
     out.types.definitions += &definition;
     out.types.definitions += &format!(
-        "struct enq_step {{ const enq_launch& launch; const enq_inputs& in;{fields} }};\n"
+        "struct enq_step {{ const enq_launch& launch; const enq_inputs& in; mutable enq_fused_guess guess;{fields} }};\n"
     );
     let tags = if tagged_types.is_empty() { "" } else { "#define ENQ_SLICE_TAGS\n" };
     let merges_loads = |member| layout.has_produced_slice(member) && !layout.has_quick_pass(member);
@@ -142,7 +147,9 @@ impl FusedEmitter<'_> {
             Pass::Exact => (format!("k{number}_"), kernel.checks.clone()),
             Pass::Quick => (format!("k{number}_quick_"), Checks::default()),
         };
-        self.out.enter(kernel.program, checks, Some(Membership { prefix, pass, readers }));
+        let guesses = self.layout.is_bound_by_latency();
+        let membership = Membership { prefix, pass, readers, guesses, ones: Vec::new() };
+        self.out.enter(kernel.program, checks, Some(membership));
         number
     }
 

@@ -117,3 +117,30 @@ template <class T> ENQ_FN T enq_atomic_add_floats(enq_atomic<T> a, T value, u32 
 #endif
 ENQ_ON_INTEGERS(fetch_min, atomicMin, <)
 ENQ_ON_INTEGERS(fetch_max, atomicMax, >)
+
+template <bool WIDE> struct enq_atomic_signed { typedef i32 type; };
+template <> struct enq_atomic_signed<true> { typedef i64 type; };
+
+// Keeps the larger or the smaller of two floats, as `next` would. A loop takes several trips to memory when work-groups
+// contend, so it uses the integers' instruction: positive floats are ordered as their bits, and negative ones the other way.
+template <bool IS_MAX, class T, class F> ENQ_FN T enq_atomic_keep_float(enq_atomic<T> a, T value, u32 order, F next) {
+  return enq_atomic_ordered(a, order, [=] {
+#if !ENQ_HIP
+    typedef decltype(enq_atomic_word(value)) Word;
+    typedef typename enq_atomic_signed<sizeof(T) == 8>::type Signed;
+    const Word word = enq_atomic_word(value);
+    if (value == value) {
+      Word found;
+      if ((Signed)word >= 0) {
+        found = IS_MAX ? ENQ_SCOPED(atomicMax, (Signed*)a.p, (Signed)word) : ENQ_SCOPED(atomicMin, (Signed*)a.p, (Signed)word);
+      } else {
+        found = IS_MAX ? ENQ_SCOPED(atomicMin, (Word*)a.p, word) : ENQ_SCOPED(atomicMax, (Word*)a.p, word);
+      }
+      // A NaN must give way to a number, but one of the winning sign has stayed.
+      const T old = enq_atomic_value<T>(found);
+      if (old == old || ((Signed)found < 0) == IS_MAX) return old;
+    }
+#endif
+    return enq_atomic_update(a, 0, next);
+  });
+}

@@ -52,6 +52,23 @@ template <class Unit, class T> ENQ_FN T enq_fused_masked(const T& value, const e
 // Whether a slice of this length suits a quick pass.
 ENQ_FN bool enq_fused_is_short(u64 len) { return ((u32)(len >> 32) == 0) & ((u32)len != 0); }
 
+// Whether a quick pass that takes the short way to reciprocals is running, and whether one of them needed the long way.
+struct enq_fused_guess { bool is_on, has_missed; };
+
+// The compiler's own steps for `1 / x`, without its branch for a zero, an infinity or a subnormal operand or result.
+ENQ_FN f64 enq_fused_reciprocal(enq_fused_guess& guess, f64 x) {
+#if !ENQ_HIP && __CUDA_ARCH__ >= 900
+  if (guess.is_on) {
+    const u32 low = (u32)(__double_as_longlong(x) >> 32) + 0x300402;
+    guess.has_missed |= (low & 0x7fffffff) < 0x400402;
+    const f64 rough = __longlong_as_double(__double_as_longlong(__nvvm_rcp_approx_ftz_d(x)) >> 32 << 32 | low);
+    const f64 error = fma(-x, rough, 1.0), close = fma(rough, fma(error, error, error), rough);
+    return fma(close, fma(-x, close, 1.0), close);
+  }
+#endif
+  return 1 / x;
+}
+
 #ifdef ENQ_SLICE_TAGS
 // An index into the whole that `slice` is a part of. It is in bounds even if `at` is not. `Word` holds the last one.
 template <class Word, class T> ENQ_FN Word enq_fused_clamp(const enq_slice<T>& slice, u64 at) {

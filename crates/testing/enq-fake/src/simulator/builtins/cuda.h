@@ -6,6 +6,15 @@ inline unsigned __shfl_sync(unsigned members, unsigned word, int lane) { return 
 inline unsigned __ballot_sync(unsigned members, int holds) { return fake::ballot(members, holds); }
 inline void __syncwarp(unsigned members) { fake::ballot(members, false); }
 
+// Only the upper half of the operand counts, and only that of the result is set. Subnormal numbers are taken for zero.
+inline double __nvvm_rcp_approx_ftz_d(double x) {
+  const auto cut = [](double x) {
+    const auto bits = __builtin_bit_cast(unsigned long long, x);
+    return __builtin_bit_cast(double, bits & (bits >> 52 & 0x7ff ? ~0ull << 32 : 1ull << 63));
+  };
+  return x != x ? x : cut(1 / cut(x));
+}
+
 inline fake::Size __cvta_generic_to_shared(const void* address) { return fake::shared_offset(address); }
 inline void* __cvta_global_to_generic(fake::Size address) { return (void*)address; }
 inline fake::Size __cvta_generic_to_global(const void* address) { return fake::global_address(address); }
