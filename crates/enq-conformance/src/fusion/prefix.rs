@@ -64,10 +64,11 @@ fn a_prefix_keeps_the_stores_that_the_rest_of_its_batch_reads(target: &Target) -
         q.wait_for_compilation()?;
     }
     let report = q.batch_report();
-    // The last round was two cached graphs, in which nearly all steps are as fused as they were.
+    // The last round was a cached graph for each part, in which nearly all steps are as fused as they were.
     let change = |count: fn(&BatchReport) -> u64| count(&report) - count(&last);
     ensure!(
-        (change(prefixes), change(|own| own.hits), change(|own| own.captures)) == (1, 2, 0)
+        change(prefixes) >= 1
+            && (change(|own| own.hits), change(|own| own.captures)) == (change(prefixes) + 1, 0)
             && change(|own| own.rewrites.fused) >= 29,
         "before the last round: {last}\nafter it: {report}"
     );

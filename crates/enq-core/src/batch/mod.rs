@@ -122,8 +122,8 @@ impl Replayer for GraphReplayer {
         scheduler.batches.lock().repeats.note_run(cache.policy.is_run_new());
     }
 
-    fn prefix_length(&mut self, head: &VecDeque<HeldCommand>) -> Option<usize> {
-        self.prefixes.length(head.iter())
+    fn early_parts(&mut self, head: &VecDeque<HeldCommand>) -> Option<Vec<usize>> {
+        self.prefixes.early_parts(head.iter())
     }
 
     /// The graphs hold the address of the old scheduler's fault record, so they are destroyed.

@@ -44,8 +44,9 @@ pub(crate) trait Replayer: Send {
     /// their inputs.
     fn issue(&mut self, scheduler: &Scheduler, stream: &mut Stream, run: &mut Run);
 
-    /// How many commands to send early, of the run that starts with `head` on an idle device.
-    fn prefix_length(&mut self, _head: &VecDeque<HeldCommand>) -> Option<usize> {
+    /// The lengths of the parts to send early, of the run that starts with `head` on an idle device. All but the
+    /// first exceed [`MIN_PREFIX_LENGTH`].
+    fn early_parts(&mut self, _head: &VecDeque<HeldCommand>) -> Option<Vec<usize>> {
         None
     }
 
@@ -55,6 +56,12 @@ pub(crate) trait Replayer: Send {
 
 /// Creates a stream's [`Replayer`].
 pub(crate) type NewReplayer = fn(&Device) -> Box<dyn Replayer>;
+
+impl SubmitState {
+    fn start_next_part(&mut self) {
+        self.run_limit = self.early_parts.next().map_or(MAX_RUN_LENGTH, |length| length as u64);
+    }
+}
 
 impl Scheduler {
     /// Whether a batch holds any commands back. Without graphs, it does so only to fuse host code.
@@ -114,8 +121,9 @@ impl Scheduler {
             let SubmitState { stream, held, .. } = &mut *state;
             // While the stream is here, only the open run is held.
             let replayer = stream.as_mut().and_then(|stream| stream.replayer.as_mut());
-            let prefix = replayer.filter(|_| is_idle).and_then(|own| own.prefix_length(held));
-            state.run_limit = prefix.map_or(MAX_RUN_LENGTH, |length| length as u64);
+            let parts = replayer.filter(|_| is_idle).and_then(|own| own.early_parts(held));
+            state.early_parts = parts.unwrap_or_default().into_iter();
+            state.start_next_part();
         }
         if length >= state.run_limit {
             let cause =
@@ -125,8 +133,8 @@ impl Scheduler {
                 .back()
                 .into_iter()
                 .for_each(|last| self.note_split(&last.label, cause.clone()));
-            // The device is busy from here on, so what follows has no prefix.
-            state.run_limit = MAX_RUN_LENGTH;
+            // The device is busy from here on, so the replayer is not asked about what follows.
+            state.start_next_part();
             self.end_run(state, seq, true);
         }
     }

@@ -113,6 +113,8 @@ struct SubmitState {
     released: u64,
     /// The length at which the open run is looked at: to ask for its prefix, to send that, or to end it.
     run_limit: u64,
+    /// The lengths of the parts of a cut run that are still to be sent early, after the open one.
+    early_parts: std::vec::IntoIter<usize>,
     /// Whether the last handle to the queue has been dropped.
     closed: bool,
 }
@@ -157,6 +159,7 @@ impl Scheduler {
                 batch_owners: Vec::new(),
                 released: 0,
                 run_limit: MAX_RUN_LENGTH,
+                early_parts: Default::default(),
                 closed: false,
             }),
             staged: Mutex::default(),

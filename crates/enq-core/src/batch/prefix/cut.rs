@@ -1,42 +1,62 @@
 //! Where to cut a run so that an idle device starts sooner, and whether that gains anything.
 //!
-//! Whole, a run starts when the host has dealt with all its commands. Cut, the device runs the prefix
-//! while the host deals with the rest. The times are estimates in nanoseconds, and those of the device are
-//! low: a prefix that runs longer than expected loses nothing.
+//! Whole, a run starts when the host has dealt with all its commands. Cut, the device runs each part
+//! while the host deals with the next. The times are estimates in nanoseconds, and those of the device are
+//! low: a part that runs longer than expected loses nothing.
 
 use crate::batch::plan::program::Kind;
 use crate::batch::plan::{Plan, Program, Step, Unit};
 use crate::fusion::{Argument, Role, SizeClass};
 use crate::scheduler::MIN_PREFIX_LENGTH;
 
-/// What the host spends on a command, from the call until its graph is found.
-const HOST_COMMAND: i64 = 250;
-/// What the host spends on launching a graph.
-const HOST_GRAPH: i64 = 3_000;
+/// What the host spends on a command, from the call until its graph is found, and on each of its accesses.
+const HOST_COMMAND: i64 = 180;
+const HOST_ACCESS: i64 = 40;
+/// What the host spends on launching a graph, with the patch of its first command's number.
+const HOST_GRAPH: i64 = 4_500;
 /// What the device loses between two graphs.
 const DEVICE_GAP: i64 = 1_500;
-const DEVICE_SMALL_KERNEL: i64 = 1_000;
-/// A vendor's call, or a kernel that fills the device.
+/// What the device spends on a small step, and on each access of its commands.
+const DEVICE_STEP: i64 = 650;
+const DEVICE_ACCESS: i64 = 50;
+/// A vendor's call, or a kernel that fills the device. No small step is expected to take longer.
 const DEVICE_LARGE_STEP: i64 = 2_500;
-/// A smaller gain is within the error of these estimates.
-const MIN_GAIN: i64 = 3_000;
+/// What each cut must gain. Less is within the error of these estimates.
+const MIN_GAIN: i64 = 1_500;
+const MAX_CUTS: usize = 3;
+/// Those of a command that has not been described.
+const USUAL_ACCESSES: i64 = 2;
 
 /// What a cut before some command would mean.
 #[derive(Clone, Copy, Default)]
 struct Cut {
-    /// The device's time for the steps that end with the command before it.
+    /// The host's time for the command before it.
+    host: i64,
+    /// The device's time for the steps that end with that command.
     covered: i64,
     /// The time that it adds by undoing rewrites, less that of the cut before it.
     lost: i64,
 }
 
-/// The number of commands to send early, for a run of `len` kernels and calls that are launched as they are.
-pub(super) fn of_unplanned(len: usize) -> Option<usize> {
-    best(&vec![Cut { covered: DEVICE_SMALL_KERNEL, lost: 0 }; len + 1])
+fn host_time(accesses: i64) -> i64 {
+    HOST_COMMAND + HOST_ACCESS * accesses
 }
 
-/// The number of commands of `program` to send early, if `plan` runs it when it is whole.
-pub(super) fn of_plan(program: &Program, plan: &Plan) -> Option<usize> {
+fn small_step_time(accesses: i64) -> i64 {
+    (DEVICE_STEP + DEVICE_ACCESS * accesses).min(DEVICE_LARGE_STEP)
+}
+
+/// The lengths of the parts to send early, for a run of `len` kernels and calls that are launched as they are.
+pub(super) fn of_unplanned(len: usize) -> Vec<usize> {
+    let (host, covered) = (host_time(USUAL_ACCESSES), small_step_time(USUAL_ACCESSES));
+    let mut cuts = vec![Cut { host, covered, lost: 0 }; len + 1];
+    cuts[0] = Cut::default();
+    best(&cuts)
+}
+
+/// The lengths of the parts of `program` to send early, if `plan` runs it when it is whole.
+pub(super) fn of_plan(program: &Program, plan: &Plan) -> Vec<usize> {
+    let accesses = |index: u32| program.commands[index as usize].accesses.len() as i64;
     let len = program.commands.len();
     let is_large = |index: u32| match &program.commands[index as usize].kind {
         Kind::Kernel(_, domain) | Kind::Fill(domain) | Kind::Copy(domain) => {
@@ -46,8 +66,10 @@ pub(super) fn of_plan(program: &Program, plan: &Plan) -> Option<usize> {
         Kind::Nothing | Kind::Barrier => false,
     };
     // A cut that undoes a rewrite of large commands costs memory traffic, which no early start repays.
-    let loss = |is_large| if is_large { HOST_COMMAND * len as i64 } else { DEVICE_SMALL_KERNEL };
     let (mut cuts, mut is_run) = (vec![Cut::default(); len + 2], vec![false; len]);
+    (0..len).for_each(|index| cuts[index + 1].host = host_time(accesses(index as u32)));
+    let host: i64 = cuts.iter().map(|cut| cut.host).sum();
+    let loss = |is_large| if is_large { host } else { small_step_time(USUAL_ACCESSES) };
     for step in &plan.steps {
         let (first, last) = commands(step).fold((len, 0), |(first, last), index| {
             is_run[index as usize] = true;
@@ -55,8 +77,10 @@ pub(super) fn of_plan(program: &Program, plan: &Plan) -> Option<usize> {
         });
         let is_large = commands(step).any(is_large);
         if step.branch == 0 {
-            cuts[last + 1].covered +=
-                if is_large { DEVICE_LARGE_STEP } else { DEVICE_SMALL_KERNEL };
+            cuts[last + 1].covered += match is_large {
+                true => DEVICE_LARGE_STEP,
+                false => small_step_time(commands(step).map(accesses).sum()),
+            };
         }
         if first < last {
             cuts[first + 1].lost += loss(is_large);
@@ -98,18 +122,42 @@ fn saves_stores(program: &Program, unit: &Unit) -> bool {
     })
 }
 
-/// The earliest of the cuts that gain most. `cuts` has an entry for each length of a prefix.
-fn best(cuts: &[Cut]) -> Option<usize> {
-    let (mut covered, mut lost, mut best) = (0, 0, None);
-    for (length, cut) in cuts.iter().enumerate().skip(1) {
-        (covered, lost) = (covered + cut.covered, lost + cut.lost);
-        let host = HOST_COMMAND * (cuts.len() - 1 - length) as i64;
-        let gain = host.min(covered - HOST_GRAPH) - DEVICE_GAP - lost;
-        if length >= MIN_PREFIX_LENGTH && gain > best.map_or(MIN_GAIN, |(_, most)| most) {
-            best = Some((length, gain));
-        }
+/// The lengths of all parts but the last, with which the device ends soonest. `cuts` has an entry for each
+/// length of a prefix.
+fn best(cuts: &[Cut]) -> Vec<usize> {
+    let add = |sum: &mut Cut, cut: &Cut| {
+        (sum.host, sum.covered, sum.lost) =
+            (sum.host + cut.host, sum.covered + cut.covered, sum.lost + cut.lost);
+        Some(*sum)
+    };
+    let (sums, len) = (Vec::from_iter(cuts.iter().scan(Cut::default(), add)), cuts.len() - 1);
+    // With `count` cuts before it, `rounds[count][end]` is the earliest time at which the device finishes a part
+    // that ends at `end`, with the start of that part.
+    let first = |(end, sum): (usize, &Cut)| {
+        (end >= MIN_PREFIX_LENGTH).then_some((sum.host + HOST_GRAPH + sum.covered, 0))
+    };
+    let mut rounds = vec![Vec::from_iter(sums.iter().enumerate().map(first))];
+    for count in 1..=MAX_CUTS {
+        let next = |end: usize| {
+            let launched = sums[end].host + HOST_GRAPH * (count as i64 + 1);
+            let finish = |start: usize| {
+                let (free, _) = rounds[count - 1][start]?;
+                let work = sums[end].covered - sums[start].covered + sums[start].lost;
+                Some((launched.max(free + DEVICE_GAP) + work, start))
+            };
+            (0..end.saturating_sub(MIN_PREFIX_LENGTH)).filter_map(finish).min()
+        };
+        rounds.push((0..=len).map(next).collect());
     }
-    best.map(|(length, _)| length)
+    let time = |count: usize| Some((rounds[count][len]?.0 + MIN_GAIN * count as i64, count));
+    let (_, count) = (0..=MAX_CUTS).filter_map(time).min().unwrap_or_default();
+    let start_of = |count: usize, end: usize| rounds[count][end].map_or(0, |(_, start)| start);
+    let (mut parts, mut end) = (vec![0; count], start_of(count, len));
+    for part in (0..count).rev() {
+        let start = start_of(part, end);
+        (parts[part], end) = (end - start, start);
+    }
+    parts
 }
 
 #[cfg(all(test, not(loom)))]
@@ -119,7 +167,7 @@ mod tests {
     use crate::fusion::{Body, FusedKernel, Member};
 
     /// The cut of 100 commands of one `size`, whose steps have `per_step` members. The first has that `role`.
-    fn cut(size: SizeClass, per_step: u32, role: Role) -> Option<usize> {
+    fn cut(size: SizeClass, per_step: u32, role: Role) -> Vec<usize> {
         let domain =
             Domain { count: 0, range: 0, form: 0, grid: 0, axes: 1, size, is_narrow: true };
         let commands = vec![Command { kind: Kind::Fill(domain), accesses: 0..0 }; 100];
@@ -144,25 +192,35 @@ mod tests {
     #[test]
     fn a_prefix_ends_between_steps_and_grows_as_the_steps_get_fewer() {
         let [one, two, four] =
-            [1, 2, 4].map(|per_step| cut(SizeClass::Small, per_step, Role::EachItem).unwrap());
-        assert!((15..30).contains(&one) && one < two && two < four, "{one}, {two}, {four}");
+            [1, 2, 4].map(|per_step| cut(SizeClass::Small, per_step, Role::EachItem)[0]);
+        assert!((10..30).contains(&one) && one < two && two < four, "{one}, {two}, {four}");
         assert_eq!((two % 2, four % 4), (0, 0));
-        assert_eq!(of_unplanned(100), Some(one));
+    }
+
+    #[test]
+    fn each_part_of_a_long_run_keeps_the_device_busy_until_the_next_is_launched() {
+        let parts = of_unplanned(400);
+        assert!(parts.len() > 1 && parts[0] < 30, "{parts:?}");
+        let rest = 400 - parts.iter().sum::<usize>();
+        for (&part, &next) in parts.iter().zip(parts[1..].iter().chain([&rest])) {
+            let busy = small_step_time(USUAL_ACCESSES) * (part as i64 + 1) + DEVICE_GAP;
+            assert!(busy >= host_time(USUAL_ACCESSES) * next as i64, "{parts:?}");
+        }
     }
 
     #[test]
     fn a_run_of_few_steps_or_few_commands_stays_whole() {
         assert_eq!(
             [25, 100].map(|per_step| cut(SizeClass::Small, per_step, Role::EachItem)),
-            [None; 2]
+            [[]; 2]
         );
-        assert_eq!(of_unplanned(super::super::MIN_RUN_LENGTH), None);
+        assert_eq!(of_unplanned(super::super::MIN_RUN_LENGTH), []);
     }
 
     #[test]
     fn no_cut_brings_back_a_store_of_a_large_command() {
-        assert!(cut(SizeClass::Large, 2, Role::EachItem).is_some());
-        assert!(cut(SizeClass::Small, 2, Role::Recomputed).is_some());
-        assert_eq!(cut(SizeClass::Large, 2, Role::Recomputed), None);
+        assert_ne!(cut(SizeClass::Large, 2, Role::EachItem), []);
+        assert_ne!(cut(SizeClass::Small, 2, Role::Recomputed), []);
+        assert_eq!(cut(SizeClass::Large, 2, Role::Recomputed), []);
     }
 }

@@ -1,10 +1,9 @@
 //! The early prefix. In a loop of batch, download and wait, the device would idle while each batch
-//! gathers. So once a run has often started on an idle device, its first commands are sent as a run of
-//! their own. The cut then stays where it is, so that both parts get graphs and plans.
+//! gathers. So once a run has often started on an idle device, its first commands are sent ahead, as one or
+//! more runs of their own. The cuts then stay where they are, so that all parts get graphs and plans.
 
 mod cut;
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::lru::LruCache;
@@ -31,16 +30,18 @@ pub(super) struct Prefixes {
 #[derive(Default)]
 struct IdleRun {
     idle_starts: u32,
-    /// The lengths of its prefix, and of the whole run for which that was chosen.
-    cut: Option<(usize, usize)>,
+    /// The lengths of the parts of its prefix, and that of the whole run for which they were chosen.
+    cut: Option<(Vec<usize>, usize)>,
     /// The plans of its parts that lack a kernel. It runs whole meanwhile, which is quicker than unfused parts.
     compiling: Vec<Arc<Planned>>,
 }
 
 struct Current {
     digest: u64,
-    /// The numbers of the prefix's commands.
-    prefix: RangeInclusive<u64>,
+    /// The numbers of its first command, and of the last one of each part of its prefix.
+    first: u64,
+    ends: Vec<u64>,
+    /// The number of commands of the whole run, when its cuts were chosen.
     whole: usize,
 }
 
@@ -60,17 +61,21 @@ impl Prefixes {
         Self { runs: LruCache::new(MAX_RUNS), current: None, was_too_long: false }
     }
 
-    /// How many commands to send early, of a run that starts with `head` on an idle device.
-    pub(super) fn length<'a>(
+    /// The lengths of the parts to send early, of a run that starts with `head` on an idle device.
+    pub(super) fn early_parts<'a>(
         &mut self,
         head: impl Iterator<Item = &'a HeldCommand> + Clone,
-    ) -> Option<usize> {
+    ) -> Option<Vec<usize>> {
         let (first, digest) = (head.clone().next()?.seq, digest(head));
         let IdleRun { cut, compiling, .. } = self.runs.get(digest)?;
         compiling.retain(|planned| planned.check_ready().is_err());
-        let (length, whole) = cut.filter(|_| compiling.is_empty())?;
-        self.current = Some(Current { digest, prefix: first..=first + length as u64 - 1, whole });
-        Some(length)
+        let (parts, whole) = cut.clone().filter(|_| compiling.is_empty())?;
+        let ends = parts.iter().scan(first - 1, |end, &length| {
+            *end += length as u64;
+            Some(*end)
+        });
+        self.current = Some(Current { digest, first, ends: ends.collect(), whole });
+        Some(parts)
     }
 
     /// Whether the next run to be issued is a prefix, or what follows one.
@@ -112,24 +117,24 @@ impl Prefixes {
         if known.idle_starts < IDLE_STARTS_TO_CUT || !known.idle_starts.is_power_of_two() {
             return false;
         }
-        let length = match launched {
+        let parts = match launched {
             Launched::Planned(planned) => cut::of_plan(&planned.program, &planned.plan),
             _ => cut::of_unplanned(run.len()),
         };
-        known.cut = length.map(|length| (length, run.len()));
+        known.cut = (!parts.is_empty()).then_some((parts, run.len()));
         known.cut.is_some()
     }
 
-    /// Whether `run` is the current prefix, or what follows it. If the whole has turned out to be much
+    /// Whether `run` is a part of the current prefix, or what follows it. If the whole has turned out to be much
     /// shorter or longer than it used to be, its cut is forgotten.
     fn is_part_of_a_cut_run(&mut self, run: &[HeldCommand]) -> bool {
         let (Some(current), Some(last)) = (self.current.take(), run.last()) else { return false };
-        if last.seq == *current.prefix.end() {
+        if current.ends.contains(&last.seq) {
             self.current = Some(current);
             return true;
         }
-        let whole = last.seq.saturating_sub(*current.prefix.start()) as usize + 1;
-        let follows = run[0].seq == current.prefix.end() + 1;
+        let whole = last.seq.saturating_sub(current.first) as usize + 1;
+        let follows = current.ends.last() == Some(&(run[0].seq - 1));
         if !follows || !(current.whole * 3 / 4..=current.whole * 2).contains(&whole) {
             self.runs.remove(current.digest);
         }

@@ -4,7 +4,7 @@ use enq_core::{BatchCause, Buffer, Queue, QueueOptions, Result};
 use enq_fake::rig::{Rig, check};
 
 const COMMANDS: u32 = 100;
-/// Enough rounds for a run to be captured and cut, and for its two parts to be captured.
+/// Enough rounds for a run to be captured and cut, and for its parts to be captured.
 const WARM_UP: u32 = 12;
 
 /// Runs a batch that adds 1 so many times. Returns how many commands were still held at its end.
@@ -33,21 +33,21 @@ fn a_loop_that_waits_for_each_batch_sends_the_same_prefix_early_and_asks_the_dri
                 rig.fake.reset_calls();
                 held.push(batch(rig, &q, &mut x, COMMANDS)?);
                 if round >= WARM_UP {
-                    assert_eq!(rig.fake.calls(), [("graph_launch", 2)].into(), "round {round}");
+                    assert_eq!(rig.fake.calls(), [("graph_launch", 3)].into(), "round {round}");
                 }
                 assert_eq!(q.download(&x)?.wait()?, [(round + 1) * COMMANDS]);
             }
             let steady = &held[WARM_UP as usize..];
-            assert!((50..92).contains(&steady[0]), "{held:?}");
+            assert!((40..80).contains(&steady[0]), "{held:?}");
             assert!(steady.iter().all(|&count| count == steady[0]), "{held:?}");
-            assert_eq!((held[0], q.batch_report().captures, was_cut(&q)), (COMMANDS, 3, true));
+            assert_eq!((held[0], q.batch_report().captures, was_cut(&q)), (COMMANDS, 4, true));
 
             // Behind unfinished work, the same batch is the one graph that it was at first.
             let pause = rig.fake.pause();
             rig.add(&q, &mut x, 0)?;
             assert_eq!(batch(rig, &q, &mut x, COMMANDS)?, COMMANDS);
             drop(pause);
-            assert_eq!(q.batch_report().captures, 3);
+            assert_eq!(q.batch_report().captures, 4);
             Ok(q.wait()?)
         });
     }
