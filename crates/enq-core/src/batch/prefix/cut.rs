@@ -21,7 +21,7 @@ const DEVICE_STEP: i64 = 650;
 const DEVICE_ACCESS: i64 = 50;
 /// A vendor's call, or a kernel that fills the device. No small step is expected to take longer.
 const DEVICE_LARGE_STEP: i64 = 2_500;
-/// What each cut must gain. Less is within the error of these estimates.
+/// What cuts must gain for each graph that they bring. Less is within the error of these estimates.
 const MIN_GAIN: i64 = 1_500;
 const MAX_CUTS: usize = 3;
 /// Those of a command that has not been described.
@@ -149,7 +149,10 @@ fn best(cuts: &[Cut]) -> Vec<usize> {
         };
         rounds.push((0..=len).map(next).collect());
     }
-    let time = |count: usize| Some((rounds[count][len]?.0 + MIN_GAIN * count as i64, count));
+    let time = |count: usize| {
+        let new_graphs = if count == 0 { 0 } else { count as i64 + 1 };
+        Some((rounds[count][len]?.0 + MIN_GAIN * new_graphs, count))
+    };
     let (_, count) = (0..=MAX_CUTS).filter_map(time).min().unwrap_or_default();
     let start_of = |count: usize, end: usize| rounds[count][end].map_or(0, |(_, start)| start);
     let (mut parts, mut end) = (vec![0; count], start_of(count, len));
