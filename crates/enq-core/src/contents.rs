@@ -224,18 +224,23 @@ impl Contents {
         })
     }
 
-    /// Marks every byte as good. Nothing else may be using the allocation.
-    pub(crate) fn clear(&self) {
-        self.change(|log| {
+    /// Marks every byte as good.
+    pub(crate) fn clear(&mut self) {
+        let log = self.log.get_mut();
+        if !log.failed.is_empty() {
             log.failed.clear();
-            log.writers.drain(..log.writers.len().saturating_sub(1));
-            // The last writer is kept, so that its stream stays on the direct path. One whose epoch
-            // has failed is dropped, because holding the failure would delay its report.
-            log.writers.retain(|writer| {
-                writer.writes.clear();
-                writer.epoch.failure_through(u64::MAX).is_none()
-            });
-        });
+        }
+        if log.writers.len() > 1 {
+            log.writers.drain(..log.writers.len() - 1);
+        }
+        // The last writer is kept, so that its stream stays on the direct path. One whose epoch
+        // has failed is dropped, because holding the failure would delay its report.
+        match log.writers.last_mut() {
+            Some(last) if last.epoch.failure_through(u64::MAX).is_none() => last.writes.clear(),
+            _ => log.writers.clear(),
+        }
+        self.whole_write.store(0, Ordering::Release);
+        self.open_to.store(log.open_to(), Ordering::Release);
     }
 
     /// Moves `whole_write` into the log, runs `change` on the log, and then updates `open_to`.
@@ -248,18 +253,23 @@ impl Contents {
             self.whole_write.store(0, Ordering::Release);
         }
         let result = change(&mut log);
-        let open_to = match &log.writers[..] {
-            _ if !log.failed.is_empty() => CLOSED,
-            [] => Epoch::NONE,
-            [writer] => writer.epoch.id(),
-            _ => CLOSED,
-        };
-        self.open_to.store(open_to, Ordering::Release);
+        self.open_to.store(log.open_to(), Ordering::Release);
         result
     }
 }
 
 impl Log {
+    /// The value of [`Contents::open_to`].
+    #[inline]
+    fn open_to(&self) -> u64 {
+        match &self.writers[..] {
+            _ if !self.failed.is_empty() => CLOSED,
+            [] => Epoch::NONE,
+            [writer] => writer.epoch.id(),
+            _ => CLOSED,
+        }
+    }
+
     /// Drops the writes that no longer matter, before a new write by the epoch `epoch_id` is added.
     /// `is_whole` says that the new one writes every byte.
     fn make_room(&mut self, epoch_id: u64, is_whole: bool) {

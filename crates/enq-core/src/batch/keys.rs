@@ -131,11 +131,11 @@ impl RunKeys {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_launch(&mut self, launch: &dyn Launch) -> Entry {
         let (first_key, first_word) = (self.keys.0.len(), self.words.0.len());
         let LaunchDesc { function, origin, ref dims, resident, .. } = *launch.config();
-        self.words.0.extend(grid_words(dims));
+        self.words.0.extend_from_slice(&grid_words(dims));
         launch.describe_params(&mut self.words);
         let (class, tag, number) = match origin {
             KernelOrigin::Generated(number) => (
@@ -146,7 +146,7 @@ impl RunKeys {
             KernelOrigin::Foreign(module) => (Class::OpaqueLaunch, FOREIGN, module),
         };
         let (address, words) = (function.0.addr() as u64, (self.words.0.len() - first_word) as u64);
-        self.keys.0.extend([tag | words << 8, address, number]);
+        self.keys.0.extend_from_slice(&[tag | words << 8, address, number]);
         let function = ArgBits::digest([address, number]) | 1;
         let mut key = function ^ words << 1;
         if resident {
@@ -177,27 +177,32 @@ impl RunKeys {
 
     /// Gives a transfer the raw parameters that [`Body`](crate::fusion::Body) promises. A graph in
     /// which it is still the driver's compares those.
+    #[inline(always)]
     fn add_transfer(&mut self, transfer: DenseTransfer) -> Entry {
-        const DENSE: [u64; 3] = [1, 0, 0];
         let DenseTransfer { source, to, len, element_bytes, .. } = transfer;
-        let (first_word, words) = (self.words.0.len(), &mut self.words);
-        words.0.extend([0; GRID_WORDS].into_iter().chain([len as u64, 1, 1, 0]));
-        let class = match source {
+        let (words, to, len) = (&mut self.words.0, to as u64, len as u64);
+        let dense = |address| [address, 1, 0, 0];
+        words.extend_from_slice(&[0; GRID_WORDS]);
+        words.extend_from_slice(&[len, 1, 1, 0]);
+        let (class, [low, high]) = match source {
             TransferSource::Value(bytes) => {
-                words.push(0);
-                std::hash::Hasher::write(words, &bytes[..element_bytes as usize]);
-                Class::Fill(element_bytes)
+                let [low, high] = bytemuck::cast(bytes);
+                words.extend_from_slice(&[0, low]);
+                if element_bytes > 8 {
+                    words.push(high);
+                }
+                (Class::Fill(element_bytes), [low, high])
             }
             TransferSource::Address(from) => {
-                words.0.extend([from as u64].into_iter().chain(DENSE));
-                Class::Copy(element_bytes)
+                words.extend_from_slice(&dense(from as u64));
+                (Class::Copy(element_bytes), [from as u64, 0])
             }
         };
-        words.0.extend([to as u64].into_iter().chain(DENSE));
+        words.extend_from_slice(&dense(to));
         let is_fill = matches!(class, Class::Fill(_));
         let tag = TRANSFER | u64::from(is_fill) << 8 | u64::from(element_bytes) << 16;
         self.keys.push(tag);
-        let key = ArgBits::digest(self.words.0[first_word..].iter().copied().chain([tag]));
+        let key = ArgBits::digest([len, low, high, to, tag]);
         let function = ArgBits::digest([tag]) | 1;
         Entry { class, function, key, planned_key: function, ..Entry::default() }
     }

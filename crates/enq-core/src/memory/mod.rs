@@ -109,8 +109,7 @@ impl Memory {
         is_whole: bool,
         writes: bool,
     ) -> ResourceAccess<'_> {
-        let Block { uses, contents, .. } = &*self.block;
-        let (device, contents) = (&self.device, Some(contents));
+        let (device, uses, contents) = (&self.device, self.uses(), Some(&self.block.contents));
         ResourceAccess { device, uses, contents, footprint, is_whole, writes, overwrites: false }
     }
 }
@@ -121,10 +120,11 @@ impl Drop for Memory {
             return std::mem::forget(self.owner.take());
         }
         // SAFETY: the field is not used again.
-        let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        let mut block = unsafe { ManuallyDrop::take(&mut self.block) };
         // The program can still see adopted memory. Under loom the models would branch at each drop.
         if self.owner.is_none() && self.kind == MemoryKind::Device && !cfg!(loom) {
-            block.uses.note_drop(block.contents.all().hull());
+            let addresses = block.contents.all().hull();
+            block.uses.note_drop(addresses);
         }
         match self.owner.take() {
             None => self.device.pool(self.kind).release(block),

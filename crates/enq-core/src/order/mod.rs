@@ -6,15 +6,15 @@
 //! the new one need not be one atomic step.
 
 mod reader_slots;
+mod reuse;
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use self::reader_slots::ReaderSlots;
 use crate::sync::{AtomicBool, AtomicU64, Ordering, RwLock};
-use crate::timeline::{DroppedBuffer, SyncPoint, Timeline};
+use crate::timeline::{SyncPoint, Timeline};
 
 pub(crate) type Waits = SmallVec<[SyncPoint; 2]>;
 
@@ -261,48 +261,6 @@ impl LastUses {
             waits.extend(entry.last_conflict(writes).map(|seq| entry.timeline.point(seq)));
         });
         waits
-    }
-
-    /// Whether every use is known to have finished, apart from those on the given stream up to the
-    /// given command.
-    pub(crate) fn are_behind(&self, stream: Option<(&Arc<Timeline>, u64)>) -> bool {
-        let mut behind = true;
-        self.for_each(|entry| {
-            behind &= entry.last_conflict(true).is_none_or(|seq| {
-                stream.is_some_and(|(stream, through)| entry.is_on(stream) && seq <= through)
-            });
-        });
-        behind
-    }
-
-    /// Tells a batch that the resource, which is the memory at `addresses`, has been dropped. That
-    /// is only so if the batch still holds its last use, and no other stream may be using it.
-    pub(crate) fn note_drop(&self, addresses: Range<usize>) {
-        let (mut streams, mut gathered) = (0, None);
-        self.for_each(|entry @ LastUse { timeline, .. }| {
-            let Some(seq) = entry.last_conflict(true) else { return };
-            streams += 1;
-            if timeline.is_gathering() && seq > timeline.issued() {
-                gathered = Some((timeline.clone(), seq));
-            }
-        });
-        if let Some((timeline, last_use)) = gathered.filter(|_| streams == 1) {
-            timeline.note_drop(DroppedBuffer { last_use, addresses });
-        }
-    }
-
-    /// Turns all writes into reads, for a block that goes back to its pool. Its next owner does not
-    /// read the old contents.
-    pub(crate) fn forget_writes(&self) {
-        self.for_each(|entry| entry.demote(entry.write.load(Ordering::Acquire)));
-    }
-
-    /// Forgets all uses if they have finished, so that the stream of the block's new owner becomes
-    /// the first.
-    pub(crate) fn reset_if_idle(&mut self) {
-        if self.are_behind(None) {
-            *self = Self::default();
-        }
     }
 }
 

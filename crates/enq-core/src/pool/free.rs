@@ -25,9 +25,9 @@ impl FreeBlocks {
         self.classes.entry(block.size()).or_default().push_back(block);
     }
 
-    pub(super) fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let held = self.held.values().flat_map(BTreeMap::values).map(|(_, block)| block);
-        self.classes.values().flatten().chain(held)
+    pub(super) fn blocks(&mut self) -> impl Iterator<Item = &mut Block> {
+        let held = self.held.values_mut().flat_map(BTreeMap::values_mut).map(|(_, block)| block);
+        self.classes.values_mut().flatten().chain(held)
     }
 
     /// Takes out every block that no held command uses, and sets the others aside.

@@ -1,6 +1,7 @@
 //! The backend's allocations, counted against a limit and cut into blocks.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use enq_backend::MemoryKind;
@@ -25,13 +26,35 @@ pub(super) struct Heap {
 /// Dropping the last piece frees the allocation, which may block. So a block is dropped only once
 /// its uses have finished, and otherwise goes back to its pool.
 pub(crate) struct Block {
-    /// `None` if the memory is adopted.
-    slab: Option<Arc<Slab>>,
     /// The address, whose provenance has been exposed.
     address: usize,
+    /// It has hundreds of bytes, which each move of a block or of a buffer would otherwise copy.
+    record: Box<BlockRecord>,
+}
+
+/// Where a block comes from, and what commands have done with it.
+pub(crate) struct BlockRecord {
+    /// `None` if the memory is adopted.
+    slab: Option<Arc<Slab>>,
     size: usize,
     pub(crate) uses: LastUses,
     pub(crate) contents: Contents,
+}
+
+impl Deref for Block {
+    type Target = BlockRecord;
+
+    #[inline(always)]
+    fn deref(&self) -> &BlockRecord {
+        &self.record
+    }
+}
+
+impl DerefMut for Block {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut BlockRecord {
+        &mut self.record
+    }
 }
 
 struct Slab {
@@ -65,13 +88,7 @@ impl Heap {
         self.peak.fetch_max(before + bytes, Ordering::Relaxed);
         let slab = Arc::new(Slab { heap: self.clone(), ptr, bytes });
         let start = ptr.expose_provenance();
-        let block = |i| Block {
-            slab: Some(slab.clone()),
-            address: start + i * size,
-            size,
-            uses: LastUses::default(),
-            contents: Contents::default(),
-        };
+        let block = |i| Block::new(Some(slab.clone()), start + i * size, size);
         Ok((0..count).map(block).collect())
     }
 }
@@ -79,8 +96,12 @@ impl Heap {
 impl Block {
     /// Memory that the program allocated. It never goes to a pool.
     pub(crate) fn adopt(ptr: *mut u8, size: usize) -> Self {
+        Self::new(None, ptr.expose_provenance(), size)
+    }
+
+    fn new(slab: Option<Arc<Slab>>, address: usize, size: usize) -> Self {
         let (uses, contents) = Default::default();
-        Self { slab: None, address: ptr.expose_provenance(), size, uses, contents }
+        Self { address, record: Box::new(BlockRecord { slab, size, uses, contents }) }
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 mod free;
 mod heap;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use enq_backend::{ALIGNMENT, MemoryKind};
@@ -13,6 +14,7 @@ use self::free::{FreeBlocks, is_held};
 pub(crate) use self::heap::Block;
 use self::heap::{Heap, whole_allocations};
 use crate::driver::Driver;
+use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
 use crate::timeline::{SyncPoint, Timeline};
@@ -83,6 +85,7 @@ impl Pool {
 
     /// A block of at least `bytes` bytes. If memory is short, this first calls `reclaim` to release
     /// more, and only then waits for the commands of dropped buffers.
+    #[inline]
     pub(crate) fn acquire(
         self: &Arc<Self>,
         bytes: usize,
@@ -90,14 +93,24 @@ impl Pool {
         reclaim: impl FnOnce(),
     ) -> Result<Block> {
         self.heap.driver.check()?;
-        let limit = self.limit();
-        if bytes > limit.min(isize::MAX.unsigned_abs() / 2) {
+        if bytes > self.limit().min(isize::MAX.unsigned_abs() / 2) {
             return Err(self.exhausted(bytes));
         }
-        let (size, exact) = (class_of(bytes), bytes.max(1).next_multiple_of(ALIGNMENT));
-        if let Some(block) = self.reuse(size, reuse) {
-            return Ok(block);
+        match self.reuse(class_of(bytes), reuse) {
+            Some(block) => Ok(block),
+            None => self.acquire_new(bytes, reuse, reclaim),
         }
+    }
+
+    /// As [`Pool::acquire`], when no returned block is usable.
+    #[cold]
+    fn acquire_new(
+        self: &Arc<Self>,
+        bytes: usize,
+        reuse: Reuse<'_>,
+        reclaim: impl FnOnce(),
+    ) -> Result<Block> {
+        let (size, exact) = (class_of(bytes), bytes.max(1).next_multiple_of(ALIGNMENT));
         if let Some(block) = self.grow(size)? {
             return Ok(block);
         }
@@ -168,7 +181,7 @@ impl Pool {
         uses.into_iter().find(|point| !point.is_held_by_user_event(|_| true))
     }
 
-    pub(crate) fn release(&self, block: Block) {
+    pub(crate) fn release(&self, mut block: Block) {
         block.uses.forget_writes();
         block.contents.clear();
         self.free.lock().add(block);
@@ -182,11 +195,7 @@ impl Pool {
     }
 
     fn reuse(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
-        self.mark_ahead(size, reuse);
-        let usable = match reuse {
-            Reuse::Batching(_) => self.take_lowest(size, reuse),
-            _ => None,
-        };
+        let usable = self.mark_ahead_and_take_lowest(size, reuse);
         let usable = usable.or_else(|| self.take(size, reuse, |block| reuse.allows(block)));
         if usable.is_some() {
             return usable;
@@ -208,16 +217,26 @@ impl Pool {
     /// Records a marker behind a size's blocks once the newer half of them may be busy. A marker
     /// that was recorded only when a block is needed would never have been reached yet, and the
     /// pool would grow for ever.
-    fn mark_ahead(&self, size: usize, reuse: Reuse<'_>) {
-        let free = self.free.lock();
-        let middle = free.classes.get(&size).and_then(|class| class.get(class.len() / 2));
-        let uses =
-            middle.filter(|block| !reuse.allows(block)).map(|block| block.uses.pending(true));
+    ///
+    /// For a batch, this takes the lowest block under the same lock.
+    fn mark_ahead_and_take_lowest(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
+        let mut free = self.free.lock();
+        let class = free.classes.get_mut(&size)?;
+        let middle = class.get(class.len() / 2)?;
+        let mut busy = Waits::new();
+        if !reuse.allows(middle) {
+            busy = middle.uses.pending(true);
+        }
+        let lowest = match reuse {
+            Reuse::Batching(_) => take_lowest(class, reuse).inspect(|_| free.bytes -= size),
+            _ => None,
+        };
         drop(free);
-        for point in uses.iter().flatten().filter(|point| !is_held(point)) {
+        for point in busy.iter().filter(|point| !is_held(point)) {
             // A failure loses the device, which the next call reports.
             let _ = point.timeline.marker_after(point.seq);
         }
+        lowest
     }
 
     fn take(
@@ -237,22 +256,6 @@ impl Pool {
             }
             (found, _) => found.inspect(|_| free.bytes -= size),
         }
-    }
-
-    /// Takes the usable block with the lowest address, so that the result does not depend on the
-    /// order in which blocks came back.
-    fn take_lowest(&self, size: usize, reuse: Reuse<'_>) -> Option<Block> {
-        let mut free = self.free.lock();
-        let class = free.classes.get_mut(&size)?;
-        let mut lowest = None;
-        for (index, block) in class.iter().enumerate().rev().take(BATCH_SEARCH_DEPTH) {
-            if lowest.is_none_or(|(_, ptr)| block.ptr() < ptr) && reuse.allows(block) {
-                lowest = Some((index, block.ptr()));
-            }
-        }
-        let block = class.remove(lowest?.0);
-        free.bytes -= size;
-        block
     }
 
     fn grow(self: &Arc<Self>, size: usize) -> Result<Option<Block>> {
@@ -331,6 +334,7 @@ impl Pool {
 }
 
 impl Reuse<'_> {
+    #[inline]
     fn allows(self, block: &Block) -> bool {
         block.uses.are_behind(match self {
             Self::Finished => None,
@@ -338,6 +342,21 @@ impl Reuse<'_> {
             Self::Issuing(stream, seq) => Some((stream, seq - 1)),
         })
     }
+}
+
+/// Takes the usable block with the lowest address, so that the result does not depend on the order
+/// in which blocks came back.
+fn take_lowest(class: &mut VecDeque<Block>, reuse: Reuse<'_>) -> Option<Block> {
+    let first = class.len().saturating_sub(BATCH_SEARCH_DEPTH);
+    let searched = || class.range(first..);
+    // The lowest of all is mostly usable, and finding it looks at no block's uses.
+    let lowest = searched().map(Block::ptr).min()?;
+    let mut index = first + searched().position(|block| block.ptr() == lowest)?;
+    if !reuse.allows(&class[index]) {
+        let usable = (first..).zip(searched()).filter(|(_, block)| reuse.allows(block));
+        (index, _) = usable.min_by_key(|(_, block)| block.ptr())?;
+    }
+    class.remove(index)
 }
 
 fn has_finished(block: &Block, wait: bool) -> bool {

@@ -35,7 +35,7 @@ impl<P: RawArgs + Sync> Params for P {
 
     #[inline(never)]
     fn held(&self, config: &LaunchDesc, spare: Option<&mut SpareBoxes>) -> Box<dyn Work> {
-        SpareBoxes::boxed(spare, HeldLaunch { config: *config, params: *self })
+        SpareBoxes::boxed(spare, || HeldLaunch { config: *config, params: *self })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{HeldCommand, MAX_RUN_LENGTH, SpareBoxes};
+use super::{HeldCommand, MAX_RUN_LENGTH, NoWork, SpareBoxes};
 use crate::memory::ResourceAccess;
 use crate::timeline::DroppedBuffer;
 
@@ -75,7 +75,11 @@ impl Run {
 
     /// Empties it, and frees what a long list of held commands has left unused.
     pub(super) fn clear(&mut self) {
-        self.commands.drain(..).for_each(|held| self.spare.recycle(held.work));
+        // A command is large, so it is dropped in its place and not moved out.
+        for held in &mut self.commands {
+            self.spare.recycle(std::mem::replace(&mut held.work, Box::new(NoWork)));
+        }
+        self.commands.clear();
         self.commands.shrink_to(MAX_RUN_LENGTH as usize);
         self.borrows.clear();
         self.borrows.shrink_to(8 * MAX_RUN_LENGTH as usize);

@@ -24,17 +24,21 @@ pub(crate) struct SpareBoxes {
 unsafe impl Send for SpareBoxes {}
 
 impl SpareBoxes {
-    /// As `Box::new`, in one of the `spare` allocations if one fits.
+    /// As `Box::new`, in one of the `spare` allocations if one fits. `work` is called when the place
+    /// is ready, so that its result is built there and not copied.
     #[inline(always)]
-    pub(crate) fn boxed<W: Work + 'static>(spare: Option<&mut Self>, work: W) -> Box<dyn Work> {
+    pub(crate) fn boxed<W: Work + 'static>(
+        spare: Option<&mut Self>,
+        work: impl FnOnce() -> W,
+    ) -> Box<dyn Work> {
         if size_of::<W>() == 0 {
-            return Box::new(work);
+            return Box::new(work());
         }
         // SAFETY: the size is not 0. The memory is the global allocator's, is unused, and has the
         // layout of `W`.
         unsafe {
             let place = Self::allocate(spare, Layout::new::<W>()).cast::<W>();
-            place.write(work);
+            place.write(work());
             Box::from_raw(place.as_ptr())
         }
     }
@@ -102,12 +106,12 @@ mod tests {
     fn a_recycled_box_drops_its_work_at_once_and_serves_only_its_own_layout() {
         let (mut spare, token) = (SpareBoxes::default(), Arc::new(()));
         let address = |work: &dyn Work| std::ptr::from_ref(work).addr();
-        let first = SpareBoxes::boxed(Some(&mut spare), work::<8>(&token));
+        let first = SpareBoxes::boxed(Some(&mut spare), || work::<8>(&token));
         let place = address(&*first);
         spare.recycle(first);
         assert_eq!(Arc::strong_count(&token), 1);
-        assert_ne!(address(&*SpareBoxes::boxed(Some(&mut spare), work::<80>(&token))), place);
-        assert_eq!(address(&*SpareBoxes::boxed(Some(&mut spare), work::<8>(&token))), place);
+        assert_ne!(address(&*SpareBoxes::boxed(Some(&mut spare), || work::<80>(&token))), place);
+        assert_eq!(address(&*SpareBoxes::boxed(Some(&mut spare), || work::<8>(&token))), place);
 
         (0..1000).for_each(|_| spare.recycle(Box::new(work::<1000>(&token))));
         assert!((MAX_BYTES - 1100..=MAX_BYTES).contains(&spare.bytes));

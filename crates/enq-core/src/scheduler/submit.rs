@@ -134,22 +134,24 @@ impl Scheduler {
         (what, at, mode): (&'static str, Option<&'static Location<'static>>, Mode),
         work: Box<dyn Work>,
     ) -> u64 {
-        let (seq, label) = (self.timeline.submitted() + 1, Label { what, at, name: None });
+        let seq = self.timeline.submitted() + 1;
         self.timeline.set_submitted(seq);
         let borrows = state.borrows.end_command();
-        // With a closure the command is built in its place, and not built and then copied there.
-        let command = || HeldCommand {
+        state.held.reserve(1);
+        // SAFETY: there is room now. Knowing that, the compiler builds the command in its place,
+        // and does not copy it there.
+        unsafe { std::hint::assert_unchecked(state.held.len() != state.held.capacity()) };
+        state.held.push_back(HeldCommand {
             seq,
             borrows,
-            label,
+            label: Label { what, at, name: None },
             mode,
             needs_marker: false,
             position: RunPosition::InRun,
             point: None,
             waits: Waits::new(),
             work,
-        };
-        state.held.extend(std::iter::once_with(command));
+        });
         seq
     }
 

@@ -84,7 +84,7 @@ impl<T: Task> DirectWork for T {
 
     #[inline(always)]
     fn into_box(self, spare: Option<&mut SpareBoxes>) -> Box<dyn Work> {
-        SpareBoxes::boxed(spare, Some(self))
+        SpareBoxes::boxed(spare, || Some(self))
     }
 }
 
