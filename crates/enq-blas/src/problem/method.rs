@@ -156,8 +156,7 @@ impl Method {
             let streams = is_long && size == 2 && b.cols == 1 && a.rows >= 512;
             (algorithm, rows) = (Algorithm::Rows, GROUP / team);
             is_preferred = streams
-                || (packs <= 2 * each * team
-                    && traffic <= if is_long { most } else { 1 << 20 });
+                || (packs <= 2 * each * team && traffic <= if is_long { most } else { 1 << 20 });
         }
         let groups = [a.rows.div_ceil(rows), passes];
         Self { algorithm, is_transposed, team, width, groups, has_packs, is_preferred }

@@ -82,7 +82,7 @@ fn the_level_zero_stub_conforms_and_skips_exactly_what_it_does_not_claim() {
 fn every_case_has_a_name_of_its_own() {
     let mut names = std::collections::BTreeSet::new();
     for name in cases().iter().map(|case| case.name()) {
-        let has_area = ["queue/", "kernel/", "progress/", "batch/", "stress/"]
+        let has_area = ["queue/", "kernel/", "progress/", "batch/", "fusion/", "stress/"]
             .iter()
             .any(|area| name.starts_with(area));
         assert!(has_area && !name.contains('_') && names.insert(name), "{name}");

@@ -11,6 +11,8 @@ const RANGES: [[usize; 2]; 6] = [[1, 1], [3, 2], [7, 5], [16, 4], [33, 9], [32, 
 const LARGE_RANGE: [usize; 2] = [612, 515];
 /// The buffers that have exactly as many elements as the range. They come first.
 const EXACT_SLOTS: usize = 6;
+/// The commands of a [fan](Generator::fan), and the length of the last buffer.
+const FAN: usize = 10;
 
 /// The more often one is listed, the more often it is drawn.
 const OPERATIONS: [Operation; 25] = [
@@ -36,7 +38,7 @@ impl Generator {
             _ => LARGE_RANGE,
         };
         let len = range[0] * range[1];
-        let slots = [&[len; EXACT_SLOTS][..], &[2 * len + 4; 2], &[1, 1, 3]].concat();
+        let slots = [&[len; EXACT_SLOTS][..], &[2 * len + 4; 2], &[1, 1, FAN]].concat();
         Self { rng, range, slots, used: Vec::new(), scalars: Vec::new() }
     }
 
@@ -51,6 +53,7 @@ impl Generator {
                 10..12 => steps.extend(self.idiom(&[Product, Shift, FloatSum])),
                 12..14 => steps.extend(self.normalization()),
                 14..16 => steps.extend(self.twins()),
+                16 | 17 => steps.extend(self.fan()),
                 _ => steps.push(Step::Run(self.any_command())),
             }
         }
@@ -128,6 +131,17 @@ impl Generator {
     /// Launches of one kernel that cannot be fused, and often do not depend on each other.
     fn twins(&mut self) -> [Step; 3] {
         [(); 3].map(|()| Step::Run(self.command(Count, self.range, Self::fresh)))
+    }
+
+    /// Independent reductions over different ranges, which can neither be fused nor merged.
+    fn fan(&mut self) -> [Step; FAN] {
+        let (len, slot) = (self.range[0] * self.range[1], self.slots.len() - 1);
+        std::array::from_fn(|offset| {
+            let (range, to) =
+                ([len.min(offset + 2), 1], Place { slot, offset, order: Order::Dense });
+            let from = self.fresh();
+            Step::Run(Command { operation: Sum, range, scalar: None, from, to, is_faulty: false })
+        })
     }
 
     fn command(
