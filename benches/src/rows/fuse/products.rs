@@ -37,18 +37,18 @@ pub(super) fn rows() -> Vec<Row> {
     ];
     // These lie just inside the limits within which enq-blas prefers its own kernels.
     rows.extend([
-        ([128, 128, 256], ColMajor), ([304, 304, 64], ColMajor), ([16, 16, 256], ColMajor),
+        ([128, 128, 256], ColMajor), ([256, 256, 64], ColMajor), ([16, 16, 256], ColMajor),
         ([512, 1, 512], ColMajor), ([2048, 1, 2048], RowMajor), ([2048, 1, 1536], ColMajor),
         ([511, 1, 511], RowMajor), ([341, 1, 383], ColMajor), ([768, 8, 768], RowMajor),
     ].map(edge::<f32>));
     rows.extend([
-        ([64, 64, 64], ColMajor), ([144, 144, 128], ColMajor), ([500, 1, 500], ColMajor),
+        ([64, 64, 64], ColMajor), ([128, 128, 128], ColMajor), ([500, 1, 500], ColMajor),
         ([1536, 1, 1536], RowMajor),
     ].map(edge::<f64>));
     rows.extend([
-        ([4096, 1, 8192], RowMajor), ([64, 1, 16384], RowMajor), ([1024, 8, 768], RowMajor),
+        ([4096, 1, 8192], RowMajor), ([64, 1, 16384], RowMajor), ([768, 8, 768], RowMajor),
         ([768, 4, 3072], RowMajor), ([3072, 1, 768], ColMajor), ([768, 1, 3072], ColMajor),
-        ([4096, 1, 1536], ColMajor), ([1024, 8, 768], ColMajor),
+        ([4096, 1, 1536], ColMajor), ([768, 8, 768], ColMajor),
     ].map(edge::<f16>));
     rows
 }

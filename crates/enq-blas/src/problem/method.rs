@@ -118,7 +118,7 @@ impl Method {
             width: TILE,
             groups,
             has_packs: false,
-            is_preferred: turns <= 4 && work <= 384,
+            is_preferred: turns <= 4 && work <= 256,
         }
     }
 
@@ -134,7 +134,7 @@ impl Method {
         let weight = size * passes * if width > 1 { 2 } else { 1 };
         let traffic = a.rows.saturating_mul(a.cols).saturating_mul(weight);
         // A vendor's tensor cores take several columns for the price of one, unless the sums are long.
-        let most = if width > 1 { (a.cols * 6400).clamp(6 << 20, 20 << 20) } else { 20 << 20 };
+        let most = if width > 1 { (a.cols * 6400).clamp(4 << 20, 20 << 20) } else { 20 << 20 };
         let (algorithm, team, rows, has_packs, is_preferred);
         if down == 1 && across != 1 {
             has_packs = is_whole(a.rows as isize) && is_whole(across);

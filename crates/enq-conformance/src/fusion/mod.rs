@@ -14,7 +14,7 @@ mod replay;
 use enq_core::{Path, Queue, Result};
 use enq_kernel::Kernel;
 
-pub use self::code::samples::fused_sources;
+pub use self::code::samples::{fused_sources, merged_source};
 use crate::area::run_with_kernels as run;
 use crate::{Case, Target};
 

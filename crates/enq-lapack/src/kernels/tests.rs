@@ -1,6 +1,8 @@
 //! The kernels as NVRTC and hipRTC see them, which needs no GPU.
 
 use std::ffi::CString;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use enq_core::ErrorKind;
 use enq_fake::stand_in::finds_rocm;
@@ -59,6 +61,17 @@ fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u
 #[test]
 fn nvrtc_compiles_every_kernel() {
     compile_each("nvrtc_compiles_every_kernel", |code| enq_cuda::compiler::compile(code, &[], 90));
+}
+
+/// NVRTC 13.0 never finishes some merged kernels if their addresses are converted as others' are.
+#[test]
+fn nvrtc_finishes_every_merged_kernel() {
+    compile_each("nvrtc_finishes_every_merged_kernel", |code| {
+        let merged = enq_conformance::merged_source(code.to_str().unwrap()).unwrap();
+        let (done, outcome) = mpsc::channel();
+        std::thread::spawn(move || done.send(enq_cuda::compiler::compile(&merged, &[], 90)));
+        outcome.recv_timeout(Duration::from_secs(120)).expect("NVRTC hangs")
+    });
 }
 
 #[test]

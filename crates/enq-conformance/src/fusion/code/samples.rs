@@ -28,6 +28,13 @@ pub fn fused_sources() -> Result<Vec<(&'static str, CString)>, BoxError> {
     Ok(sources)
 }
 
+/// The C++ of a merged launch of the unchecked kernel in `source`. Each parameter has room to spare.
+pub fn merged_source(source: &str) -> Result<CString, BoxError> {
+    let (_, entry) = source.rsplit_once("(enq_launch launch").ok_or("it has no entry point")?;
+    let parameters = entry.lines().take(1).flat_map(|line| line.matches(" v")).map(|_| 256);
+    Ok(CString::new(KernelFuser.merge(source, &LaunchTable::new(parameters, 32_000, 16))?)?)
+}
+
 fn samples() -> [(&'static str, FusedKernel); 6] {
     let each_item = |kernel, axes, arguments: &[_]| member(kernel, EachItem, axes, arguments);
     let recomputed = |kernel, arguments: &[_]| member(kernel, Recomputed, 1, arguments);

@@ -8,8 +8,8 @@ template <class T> struct enq_address_alignment<enq_complex<T>> { enum { bytes =
 template <class T> ENQ_FN T* enq_address_at(enq_address<T> first, i64 index) {
 #if ENQ_HIP
   T* element = (T*)first.m0 + index;
-#elif defined(ENQ_PLACES_WAIT) && defined(__CUDACC_RTC__)
-  // With the conversion, NVRTC 13.0 never finishes compiling some of the kernels that place their wait.
+#elif (defined(ENQ_PLACES_WAIT) || defined(ENQ_MERGED)) && defined(__CUDACC_RTC__)
+  // With the conversion, NVRTC 13.0 never finishes compiling some kernels that place their wait or are merged.
   T* element = (T*)first.m0 + index;
   __builtin_assume(__isGlobal(element));
 #else
