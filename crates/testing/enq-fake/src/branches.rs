@@ -42,7 +42,8 @@ impl Dependences {
         let (mut order, mut state) = (Vec::new(), seed);
         while !ready.is_empty() {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            let drawn = (state >> 33) as usize % ready.len();
+            // The highest bits are the most random ones.
+            let drawn = (((state >> 32) * ready.len() as u64) >> 32) as usize;
             ready.sort_unstable();
             let node = ready.remove(if seed.is_multiple_of(2) { ready.len() - 1 } else { drawn });
             for &next in &successors[node] {
