@@ -2,7 +2,7 @@
 //!
 //! Each is a single product, so these also run on a GPU that has no vendor's library.
 
-use enq_conformance::operators::{Checked, all, ensure};
+use enq_conformance::operators::{Checked, all, ensure, has_dependent_launch};
 use enq_conformance::{Case, Target, skip};
 use enq_core::Path;
 use enq_core::prelude::*;
@@ -117,15 +117,6 @@ fn planning_queue(target: &Target) -> enq_core::Result<Queue> {
     let path = if target.device().info().native_commands { Path::Native } else { Path::HostTask };
     let options = target.options().path(path).eager_capture(false);
     target.queue_with_options(options.synchronous(false).fuse(true))
-}
-
-/// Whether a kernel can start before the one ahead has ended, which no device claims in public.
-fn has_dependent_launch(target: &Target) -> bool {
-    let info = target.device().info();
-    let capability = info.architecture.strip_prefix("sm_").and_then(|number| number.parse().ok());
-    // Of the fake devices, the one that imitates NVIDIA's has tensor cores.
-    let is_fake_cuda = info.architecture == "fake" && info.tensor_cores;
-    is_fake_cuda || capability.is_some_and(|capability: u32| capability >= 90)
 }
 
 /// A chain of products in a batch. In one variant, the weights of its last product are written by the

@@ -63,3 +63,12 @@ pub fn check_fuses(
     ensure!(each >= fused, "{each} commands of a batch were fused, and not {fused}: {after}");
     Ok(())
 }
+
+/// Whether a kernel can start before the one ahead has ended, which no device claims in public.
+pub fn has_dependent_launch(target: &Target) -> bool {
+    let info = target.device().info();
+    let capability = info.architecture.strip_prefix("sm_").and_then(|number| number.parse().ok());
+    // Of the fake devices, the one that imitates NVIDIA's has tensor cores.
+    let is_fake_cuda = info.architecture == "fake" && info.tensor_cores;
+    is_fake_cuda || capability.is_some_and(|capability: u32| capability >= 90)
+}

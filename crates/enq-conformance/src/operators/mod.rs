@@ -11,7 +11,7 @@ mod neighbours;
 mod outputs;
 
 pub use arguments::{is_refusal, refused, shape};
-pub use fusion::check_fuses;
+pub use fusion::{check_fuses, has_dependent_launch};
 pub use large::{FAR, FarCall, NEAR, check_far_columns, holds_each, sized, with_huge};
 pub use neighbours::scale_and_shift;
 pub use outputs::{INPUT, OutputCall, check_outputs};

@@ -75,6 +75,7 @@ impl Run {
 
     /// Empties it, and frees what a long list of held commands has left unused.
     pub(super) fn clear(&mut self) {
+        self.spare.note_run(self.commands.len());
         // A command is large, so it is dropped in its place and not moved out.
         for held in &mut self.commands {
             self.spare.recycle(std::mem::replace(&mut held.work, Box::new(NoWork)));

@@ -18,6 +18,8 @@ pub(crate) struct SpareBoxes {
     /// Unused memory of the global allocator, by its layout. None has a size of 0.
     lists: Vec<(Layout, Vec<NonNull<u8>>)>,
     bytes: usize,
+    /// The length of the longest run so far. No run can reuse more boxes than that.
+    longest_run: usize,
 }
 
 // SAFETY: it owns the memory, which holds no value.
@@ -47,13 +49,18 @@ impl SpareBoxes {
     /// - The size of `layout` is not 0.
     #[inline(never)]
     unsafe fn allocate(spare: Option<&mut Self>, layout: Layout) -> NonNull<u8> {
-        let reused = spare.and_then(|Self { lists, bytes }| {
+        let reused = spare.and_then(|Self { lists, bytes, .. }| {
             let (_, list) = lists.iter_mut().find(|(own, _)| *own == layout)?;
             list.pop().inspect(|_| *bytes -= layout.size())
         });
         // SAFETY: the caller's promise.
         let new = || NonNull::new(unsafe { alloc(layout) });
         reused.or_else(new).unwrap_or_else(|| handle_alloc_error(layout))
+    }
+
+    /// Makes room for the boxes of a run of `len` commands.
+    pub(super) fn note_run(&mut self, len: usize) {
+        self.longest_run = self.longest_run.max(len);
     }
 
     /// Drops `work`, and keeps its allocation if there is room.
@@ -68,7 +75,8 @@ impl SpareBoxes {
         if index == self.lists.len() && index < MAX_LAYOUTS {
             self.lists.push((layout, Vec::new()));
         }
-        let Some((_, list)) = self.lists.get_mut(index) else { return };
+        let list = self.lists.get_mut(index).map(|(_, list)| list);
+        let Some(list) = list.filter(|list| list.len() < self.longest_run) else { return };
         let place = NonNull::from(Box::leak(work));
         // SAFETY: the box owned the value, which is not used again.
         unsafe { place.drop_in_place() };
@@ -105,6 +113,7 @@ mod tests {
     #[test]
     fn a_recycled_box_drops_its_work_at_once_and_serves_only_its_own_layout() {
         let (mut spare, token) = (SpareBoxes::default(), Arc::new(()));
+        spare.note_run(1000);
         let address = |work: &dyn Work| std::ptr::from_ref(work).addr();
         let first = SpareBoxes::boxed(Some(&mut spare), || work::<8>(&token));
         let place = address(&*first);

@@ -186,7 +186,8 @@ pub(super) fn a_view_that_is_loaded_early_is_not_stale(target: &Target) -> Check
         q.launch(999, mix(3, &y.slice(1..)?, &mut z))?;
         q.launch(999, mix(4, &x.slice(1..)?, &mut z))
     };
-    check(target, noises(1000), &[Fused(2), EarlyLoads(1)], &batch, &|[x, y, z]| {
+    let early = EarlyLoads(crate::operators::has_dependent_launch(target).into());
+    check(target, noises(1000), &[Fused(2), early], &batch, &|[x, y, z]| {
         x.iter().zip(&mut *y).for_each(|(x, y)| *y = mixed(2, *x, mixed(1, *x, *y)));
         (0..999).for_each(|i| z[i] = mixed(4, x[i + 1], mixed(3, y[i + 1], z[i])));
     })
