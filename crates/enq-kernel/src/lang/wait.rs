@@ -50,7 +50,7 @@ waits! {
     /// A compiler puts off whatever is not needed yet. In a small launch, all that `prepared` depends
     /// on is computed before the wait, while the kernel ahead is still running.
     wait_for_inputs = WaitForInputs;
-    /// In an unchecked kernel, waits as [`wait_for_inputs`] does, unless the launch may *load early*.
+    /// In an unchecked kernel, waits as `wait_for_inputs` does, unless the launch may *load early*.
     ///
     /// Between this call and that one, the kernel may load from the first view or borrow among its
     /// launch's arguments. A batch lets it go on where nothing that may still be running writes there.

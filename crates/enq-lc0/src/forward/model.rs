@@ -36,7 +36,6 @@ pub(super) struct Model<T> {
     scratch: [Buffer<T>; 2],
 }
 
-#[expect(clippy::large_enum_variant, reason = "a model has one")]
 enum Policy<T> {
     Classical { squares: Weights<T>, logits: Weights<T> },
     Convolution { hidden: Convolution<T>, logits: Convolution<T> },
