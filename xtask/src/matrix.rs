@@ -61,7 +61,7 @@ const SETS: &[Set] = &[
 ];
 
 /// The features that turn on every operator crate. Each set of the facade that is tested has them.
-const OPERATORS: &str = "blas,lapack,eltwise,dnn";
+const OPERATORS: &str = "blas,lapack,eltwise,dnn,sparse,fft,random,algorithms";
 
 struct Set {
     name: &'static str,

@@ -1,5 +1,6 @@
 //! The list of rows. Each file here sets up the contests of one area.
 
+mod algorithms;
 pub(crate) mod batch;
 mod benchdnn;
 mod blas;
@@ -10,12 +11,15 @@ mod cpu;
 mod cpu_groups;
 mod cpu_ranges;
 mod eltwise;
+mod fft;
 pub(crate) mod fuse;
 pub(crate) mod kernel;
 mod lapack;
 pub(crate) mod launch;
 mod progress;
+mod random;
 pub(crate) mod scale;
+mod sparse;
 
 use anyhow::Result;
 use enq::{Device, Path, Queue, QueueOptions};
@@ -49,6 +53,10 @@ pub(crate) fn all() -> Vec<Row> {
         cpu_groups::rows,
         cpu_ranges::rows,
         kernel::ranges::rows,
+        sparse::rows,
+        fft::rows,
+        random::rows,
+        algorithms::rows,
     ];
     areas.into_iter().flat_map(|rows| rows()).collect()
 }

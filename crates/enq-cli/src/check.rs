@@ -114,6 +114,10 @@ fn all_cases() -> Vec<Case> {
         vec![collection::CASE],
         enq_eltwise::checks::cases(),
         enq_dnn::checks::cases(),
+        enq_sparse::checks::cases(),
+        enq_fft::checks::cases(),
+        enq_random::checks::cases(),
+        enq_algorithms::checks::cases(),
     ]
     .concat()
 }

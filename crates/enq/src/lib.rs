@@ -32,6 +32,7 @@
 //! | `kernel` | yes | `#[kernel]`, and the module `kernel` |
 //! | `f16` | yes | `f16` and `bf16` in kernels and in the prelude. Every operator turns it on |
 //! | `blas`, `lapack`, `eltwise`, `dnn` | yes | that operator crate, as the module of the same name. `lapack` turns on `blas`, and `dnn` turns on `eltwise` |
+//! | `sparse`, `fft`, `random`, `algorithms` | no | the same. `sparse` turns on `blas`, and the others `kernel` |
 //! | `kit` | yes | the module `kit`, for writing operators |
 //! | `gpu` | with `cuda` or `hip` | the operators' portable kernels, for a GPU backend from another crate |
 //! | `cuda-13` | yes | picks the bindings of cudarc, which run on CUDA 12 and 13 alike. Turn it off if another dependency picks a version |
@@ -43,6 +44,8 @@ mod select;
 mod troubleshooting;
 
 pub use backends::{BackendInfo, VendorLibrary, backends};
+#[cfg(feature = "algorithms")]
+pub use enq_algorithms as algorithms;
 #[cfg(feature = "blas")]
 pub use enq_blas as blas;
 pub use enq_core::*;
@@ -54,6 +57,8 @@ pub use enq_cuda::Cuda;
 pub use enq_dnn as dnn;
 #[cfg(feature = "eltwise")]
 pub use enq_eltwise as eltwise;
+#[cfg(feature = "fft")]
+pub use enq_fft as fft;
 #[cfg(feature = "hip")]
 pub use enq_hip::Hip;
 #[cfg(feature = "kernel")]
@@ -62,6 +67,10 @@ pub use enq_kernel::{self as kernel, device_fn, kernel};
 pub use enq_kit as kit;
 #[cfg(feature = "lapack")]
 pub use enq_lapack as lapack;
+#[cfg(feature = "random")]
+pub use enq_random as random;
+#[cfg(feature = "sparse")]
+pub use enq_sparse as sparse;
 pub use select::{default_device, device};
 
 /// The types, traits and operator modules that most programs use.
@@ -70,14 +79,22 @@ pub mod prelude {
     #[cfg(feature = "kernel")]
     pub use enq_kernel::prelude::*;
 
+    #[cfg(feature = "algorithms")]
+    pub use crate::algorithms;
     #[cfg(feature = "blas")]
     pub use crate::blas;
     #[cfg(feature = "dnn")]
     pub use crate::dnn;
     #[cfg(feature = "eltwise")]
     pub use crate::eltwise;
+    #[cfg(feature = "fft")]
+    pub use crate::fft;
     #[cfg(feature = "lapack")]
     pub use crate::lapack;
+    #[cfg(feature = "random")]
+    pub use crate::random;
+    #[cfg(feature = "sparse")]
+    pub use crate::sparse;
 }
 
 /// The programs in the manual are tests.
@@ -101,3 +118,19 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/progress.md")]
 #[doc = include_str!("../../../docs/tracing.md")]
 mod manual {}
+
+#[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "algorithms"))]
+#[doc = include_str!("../../../docs/algorithms.md")]
+mod manual_of_algorithms {}
+
+#[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "random"))]
+#[doc = include_str!("../../../docs/random.md")]
+mod manual_of_random {}
+
+#[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "fft"))]
+#[doc = include_str!("../../../docs/fft.md")]
+mod manual_of_fft {}
+
+#[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "sparse"))]
+#[doc = include_str!("../../../docs/sparse.md")]
+mod manual_of_sparse {}

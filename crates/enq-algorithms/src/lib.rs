@@ -1,0 +1,5 @@
+//! Reductions, scans, sorts and their kin on an enq queue.
+
+// The unit tests leave them out, because `tests/checks.rs` runs them.
+#[cfg(all(feature = "checks", not(test)))]
+pub mod checks;

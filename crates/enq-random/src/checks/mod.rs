@@ -1,0 +1,8 @@
+//! The checks of this crate, for any device.
+
+use enq_conformance::Case;
+
+/// The cases that `enq check random/` runs.
+pub fn cases() -> Vec<Case> {
+    Vec::new()
+}

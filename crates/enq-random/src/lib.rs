@@ -1,0 +1,5 @@
+//! Random numbers on an enq queue.
+
+// The unit tests leave them out, because `tests/checks.rs` runs them.
+#[cfg(all(feature = "checks", not(test)))]
+pub mod checks;
