@@ -33,6 +33,13 @@ const TARGETS: [(&str, Open, Path); 4] = [
     ("level-zero", enq_level_zero_stub::device, Path::HostTask),
 ];
 
+/// The targets that take the place of those above under `ENQ_TEST_CUDA=1`.
+const CUDA_TARGETS: [(&str, Open, Path); 3] = [
+    ("cuda-native", || enq_cuda::device(0), Path::Native),
+    ("cuda-host-task", || enq_cuda::device(0), Path::HostTask),
+    ("cuda-batch", || enq_cuda::device(0), Path::Batch),
+];
+
 /// One case on one target.
 pub struct Test {
     name: String,
@@ -60,10 +67,13 @@ pub fn main(lists: impl IntoIterator<Item = Vec<Test>>) -> ExitCode {
     outcome.inspect_err(|why| eprintln!("{why}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-/// Each case on each path of the CPU, and on the Level Zero stub.
+/// Each case on each path of the CPU, and on the Level Zero stub. Under `ENQ_TEST_CUDA=1`, on each
+/// path of the first CUDA device instead.
 pub fn on_the_host(cases: Vec<Case>) -> Vec<Test> {
+    let on_cuda = std::env::var_os("ENQ_TEST_CUDA").is_some_and(|value| value == "1");
+    let targets: &[_] = if on_cuda { &CUDA_TARGETS } else { &TARGETS };
     let tests = cases.into_iter().flat_map(|case| {
-        TARGETS.map(|(target, open, path)| Test {
+        targets.iter().map(move |&(target, open, path)| Test {
             name: format!("{target}::{}", case.name()),
             is_ignored: false,
             run: Box::new(move |name| conclude(name, run_case(case, open, path)?)),
