@@ -1,17 +1,19 @@
 //! Loading and launching the kernels of an operator that a safe launch cannot serve.
 //!
-//! A `#[kernel]` over views needs nothing from here. There are two other kinds, both for GPUs only:
+//! A `#[kernel]` over views needs nothing from here. There are three other kinds, all for GPUs only:
 //!
 //! | Kind | For |
 //! |---|---|
 //! | an unchecked kernel, which [`load`] finds | operands that are addresses: arrays of pointers, inputs that are outputs, types that are known only at run time |
 //! | an [`assembly::Assembly`] | a family with too many combinations to instantiate |
+//! | an unchecked kernel with [`tiles`] | many small matrices, for whose sizes it is compiled |
 //!
-//! Either is compiled when a device first needs it, and stays loaded until the device closes. Its
+//! Each is compiled when a device first needs it, and stays loaded until the device closes. Its
 //! launches are patched into a batch's graph, and allocate nothing.
 
 pub mod assembly;
 pub mod ptr;
+pub mod tiles;
 mod unchecked;
 
 use enq_core::{DeviceInfo, Error, Result};
@@ -19,6 +21,9 @@ use enq_core::{DeviceInfo, Error, Result};
 pub use enq_kernel::__private::assembled::{Ptr, wait_for_inputs, wait_unless_early};
 
 pub use self::unchecked::{LoadedKernel, load, source};
+
+/// The most work-groups of a launch.
+const MOST_GROUPS: u32 = 1 << 23;
 
 /// The code of one kernel.
 #[derive(Clone, Debug)]
@@ -33,14 +38,13 @@ pub struct Source {
 
 /// Fails unless the device runs the grid that the kit promises.
 fn require_grid(device: &DeviceInfo, name: &str) -> Result<()> {
-    const GROUPS: u32 = 1 << 23;
     const GROUP_SIZE: u32 = 256;
     let limits = device.launch_limits.unwrap_or_default();
-    if limits.group_size[0] >= GROUP_SIZE && limits.most_groups(0, GROUP_SIZE) >= GROUPS {
+    if limits.group_size[0] >= GROUP_SIZE && limits.most_groups(0, GROUP_SIZE) >= MOST_GROUPS {
         return Ok(());
     }
     let reason = format!(
-        "it needs launches of {GROUPS} work-groups of {GROUP_SIZE} work-items, which {} does not \
+        "it needs launches of {MOST_GROUPS} work-groups of {GROUP_SIZE} work-items, which {} does not \
          claim. Use another device",
         device.id
     );

@@ -54,7 +54,8 @@ pub fn load(device: &Device, kernel: Kernel) -> Result<LoadedKernel> {
     /// No checked form of a kernel is cached under this number.
     const VARIANT: usize = usize::MAX;
     let key = (assembled::key(&kernel), VARIANT);
-    generated::cached(device, key, &|| compile(device, &kernel)).copied()
+    let build = || compile(device, &kernel, assembled::unchecked_source(&kernel)?);
+    generated::cached(device, key, &build).copied()
 }
 
 /// The code that [`load`] compiles.
@@ -64,8 +65,12 @@ pub fn source(kernel: Kernel) -> Result<Source> {
 }
 
 #[cold]
-fn compile(device: &Device, kernel: &Kernel) -> Result<LoadedKernel> {
-    let (name, source) = (kernel.name(), assembled::unchecked_source(kernel)?);
+pub(super) fn compile(
+    device: &Device,
+    kernel: &Kernel,
+    source: UncheckedSource,
+) -> Result<LoadedKernel> {
+    let name = kernel.name();
     let refuse = |reason: String| Err(Error::unsupported(format!("the kernel {name}"), reason));
     if device.has_host_memory() {
         let id = device.id();
