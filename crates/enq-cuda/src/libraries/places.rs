@@ -16,6 +16,7 @@ pub(super) enum Component {
     BlasLt,
     Solver,
     Sparse,
+    Fft,
     JitLink,
     Dnn,
     /// The sub-libraries that cuDNN loads. On Linux it finds them itself.
@@ -27,7 +28,8 @@ impl Component {
     /// The names of its files. A `*` stands for any text. A name without a version is never tried:
     /// it is a link to one of these, or to a release that enq cannot use.
     fn names(self, major: Major, is_windows: bool) -> Vec<String> {
-        let (cuda, solver) = (major.number(), major.number() - 1);
+        // The numbers of cuSOLVER and cuFFT are one behind CUDA's.
+        let (cuda, behind) = (major.number(), major.number() - 1);
         let (linux, windows) = match self {
             Self::Nvrtc => (format!("libnvrtc.so.{cuda}"), format!("nvrtc64_{cuda}0_0.dll")),
             Self::NvrtcBuiltins => {
@@ -36,9 +38,10 @@ impl Component {
             Self::Blas => (format!("libcublas.so.{cuda}"), format!("cublas64_{cuda}.dll")),
             Self::BlasLt => (format!("libcublasLt.so.{cuda}"), format!("cublasLt64_{cuda}.dll")),
             Self::Solver => {
-                (format!("libcusolver.so.{solver}"), format!("cusolver64_{solver}.dll"))
+                (format!("libcusolver.so.{behind}"), format!("cusolver64_{behind}.dll"))
             }
             Self::Sparse => ("libcusparse.so.12".into(), "cusparse64_12.dll".into()),
+            Self::Fft => (format!("libcufft.so.{behind}"), format!("cufft64_{behind}.dll")),
             Self::JitLink => {
                 (format!("libnvJitLink.so.{cuda}"), format!("nvJitLink_{cuda}0_0.dll"))
             }
@@ -58,6 +61,7 @@ impl Component {
             Self::Nvrtc => &[Self::NvrtcBuiltins],
             Self::Blas => &[Self::BlasLt],
             Self::Solver => &[Self::JitLink, Self::Sparse, Self::BlasLt, Self::Blas],
+            Self::Fft => &[Self::JitLink],
             Self::Dnn => &[Self::DnnParts],
             _ => &[],
         }
@@ -70,6 +74,7 @@ impl Component {
             Self::Blas | Self::BlasLt => "cublas",
             Self::Solver => "cusolver",
             Self::Sparse => "cusparse",
+            Self::Fft => "cufft",
             Self::JitLink => "nvjitlink",
             Self::Dnn | Self::DnnParts => "cudnn",
             Self::Nvtx => "nvtx",

@@ -28,6 +28,10 @@ enq_gpu::libraries!(unsafe {
         Names::new("hipsolver", [1, 0], &["hipsolver", "libhipsolver"]),
         "Install the hipsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH",
     );
+    HIPFFT: "hipFFT", companion(
+        Names::new("hipfft", [0, 0], &["hipfft"]),
+        "Install the hipfft package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH",
+    );
     ROCSOLVER: "rocSOLVER", companion(
         Names::new("rocsolver", [0, 0], &["rocsolver"]),
         "Install the rocsolver package of ROCm 6 or 7 and name ROCm's folder in ROCM_PATH",
