@@ -158,6 +158,8 @@ impl Emitter<'_> {
         // So many of a slot's work-items load together that a thread has 32 bytes, which keeps the memory busy.
         let rounds =
             match elements(params).map(|own| own.ty.element().size() * lanes).sum::<usize>() {
+                // A kernel with packs has no slices, so this one loads nothing.
+                0 if lanes > 1 => 1,
                 0..16 if may_repeat => 4,
                 16..=32 if may_repeat => 2,
                 _ => 1,

@@ -101,10 +101,13 @@ impl<'a> Layout<'a> {
         let has_small_packs = sizes.clone().all(|size| 16_usize.is_multiple_of(size));
         let has_dense_packs =
             |view: View| view.is_dense || view.rows == Rows::Padded && has_small_packs;
+        // A sum of values that never reach memory takes packs too, as it would if they were words in a
+        // buffer. Neighbours can then share code, as those of a random fill share a block of Philox.
+        let in_registers = if self.reductions().is_empty() { 0 } else { size_of::<u32>() };
         Work {
             size: self.kernel.size,
             axes: self.axes,
-            largest: sizes.clone().max().unwrap_or(0),
+            largest: sizes.clone().max().unwrap_or(in_registers),
             element_bytes: sizes.sum(),
             is_packed: views.clone().all(|view| view.is_aligned && has_dense_packs(view)),
             is_crossed: views.clone().any(|view| view.rows == Rows::Crossed),
