@@ -1,9 +1,7 @@
 //! The `enq` program.
 
 mod check;
-mod dense;
 mod devices;
-mod market;
 mod precision;
 mod solve;
 

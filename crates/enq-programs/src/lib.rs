@@ -1,13 +1,16 @@
-//! The options, the output, the benchmark harness and the solver that enq's own programs share.
+//! The options, the output, the benchmark harness and the matrix files that enq's own programs share.
 //!
 //! This is no stable API: anything here may change in any release.
 #![doc(hidden)]
 
 pub mod bench;
 pub mod cg;
+pub mod dense;
+pub mod market;
 mod memory;
 mod options;
 mod output;
+pub mod sparse;
 mod table;
 
 pub use memory::{Allocator, exit_when_out_of_memory};

@@ -11,7 +11,7 @@ use super::method::{Failure, Method};
 use super::residual::{Errors, Norms};
 use super::system::System;
 use super::{condition, iterate, pivot};
-use crate::dense::{Dense, Value};
+use enq_programs::dense::{Dense, Value};
 
 /// A solution with a larger backward error is rejected. A stable method stays far below it.
 const MAX_ERROR: f64 = 1e-10;

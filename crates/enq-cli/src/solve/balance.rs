@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::method::Method;
 use super::system::System;
-use crate::dense::{Dense, Value};
+use enq_programs::dense::{Dense, Value};
 
 /// The powers of two that scale the rows (at index 0) and the columns (at index 1).
 type Exponents = [Vec<i32>; 2];

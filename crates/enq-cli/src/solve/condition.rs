@@ -8,7 +8,7 @@ use enq::{Download, Matrix};
 use super::attempt::Number;
 use super::balance::scaled;
 use super::method::{Failure, Method};
-use crate::dense::Dense;
+use enq_programs::dense::Dense;
 
 /// Enqueues an estimate of the reciprocal condition number of `a` in the 1-norm, from the `factors`
 /// that `method` made. For QR, the estimate is for `R`.

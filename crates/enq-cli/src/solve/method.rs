@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::dense::{Dense, Value};
+use enq_programs::dense::{Dense, Value};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Choice {

@@ -4,7 +4,7 @@
 //! The solution is then noise, yet its backward error is small.
 
 use super::method::{Failure, Method};
-use crate::dense::{Dense, Value};
+use enq_programs::dense::{Dense, Value};
 
 /// Fails if a pivot is no larger than the rounding error of the terms that were subtracted to make
 /// it. That test does not depend on a column's scale. `method` made `factors` from `a`, or from its

@@ -10,7 +10,7 @@ use super::attempt::Solution;
 use super::compare::Timing;
 use super::method::Method;
 use super::system::System;
-use crate::dense::Value;
+use enq_programs::dense::Value;
 
 #[derive(Serialize)]
 pub(super) struct Report {

@@ -99,8 +99,8 @@ mod tests {
     #[cfg(feature = "cpu")]
     #[test]
     fn the_errors_of_a_wrong_solution_are_those_of_their_formulas() -> Result<()> {
-        use crate::dense::Dense;
         use crate::solve::system::System;
+        use enq_programs::dense::Dense;
 
         let q = Queue::new(&enq::device("cpu")?)?;
         let errors = |rows: usize, a: &[f64], b: &[f64], x: &[f64]| -> Result<Errors> {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use enq::descriptor;
 use flate2::{Compression, write::GzEncoder};
 
-use crate::dense::{Dense, Value};
-use crate::market;
+use enq_programs::dense::{Dense, Value};
+use enq_programs::market;
 
 /// Refuses, before the work is done, a `path` that plainly cannot be written.
 pub(super) fn check(path: &Path) -> Result<()> {

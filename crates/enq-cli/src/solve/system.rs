@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use enq::Device;
 
-use crate::dense::{Dense, Value};
-use crate::market::Reader;
+use enq_programs::dense::{Dense, Value};
+use enq_programs::market::Reader;
 
 /// The order of the built-in matrix.
 const BUILT_IN_ORDER: usize = 256;

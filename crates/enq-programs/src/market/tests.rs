@@ -5,8 +5,19 @@ use num_complex::Complex64;
 
 use super::*;
 
+/// Reads `file` as a dense matrix, and checks that the sparse reader agrees.
 pub(super) fn parse<T: Value>(file: impl Into<Vec<u8>>) -> Result<Dense<T>> {
-    Reader::new("a.mtx".into(), Cursor::new(file.into()))?.read()
+    let file = file.into();
+    let open = || Reader::new("a.mtx".into(), Cursor::new(file.clone()));
+    let dense = open()?.read();
+    if open()?.shape().0 < 1 << 20 {
+        match (&dense, open()?.read_sparse::<T>()) {
+            (Ok(dense), Ok(sparse)) => assert!(sparse.to_dense()? == *dense),
+            (Err(one), Err(other)) => assert_eq!(format!("{one:#}"), format!("{other:#}")),
+            _ => panic!("only one reader refuses it"),
+        }
+    }
+    dense
 }
 
 /// A file whose banner ends with the first of `lines`, which are separated by `|`.

@@ -41,7 +41,7 @@ impl Lines {
         let text = DecodeReaderBytesBuilder::new().build(bytes);
         Ok(Self {
             name,
-            text: BufReader::new(Box::new(text)),
+            text: BufReader::with_capacity(1 << 16, Box::new(text)),
             bytes: Vec::new(),
             line: String::new(),
             number: 0,
@@ -53,6 +53,16 @@ impl Lines {
     /// `file:line`, for the line that was read last.
     pub(super) fn place(&self) -> String {
         format!("{}: line {}", self.name, self.number.max(1))
+    }
+
+    /// The number of the line that was read last.
+    pub(super) fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Makes [`place`](Self::place) name an earlier line, whose fault has shown only now.
+    pub(super) fn blame(&mut self, number: u64) {
+        self.number = number;
     }
 
     /// The next line, whatever it holds.
@@ -122,7 +132,10 @@ impl Lines {
         };
         self.text_left = left;
         self.line.clear();
-        self.line.push_str(&String::from_utf8_lossy(&self.bytes));
+        match str::from_utf8(&self.bytes) {
+            Ok(line) => self.line.push_str(line),
+            Err(_) => self.line.push_str(&String::from_utf8_lossy(&self.bytes)),
+        }
         Ok(true)
     }
 }

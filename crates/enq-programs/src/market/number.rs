@@ -13,7 +13,7 @@ pub(super) fn fields<'a>(line: &'a str, names: &[&str]) -> Result<[&'a str; MAX_
         let advice = if line.contains([',', ';']) { "; separate them with spaces" } else { "" };
         bail!(
             "expected {} ({}), but found {count} in {}{advice}",
-            enq_programs::count(names.len() as u64, "number", "numbers"),
+            crate::count(names.len() as u64, "number", "numbers"),
             names.join(", "),
             quoted(line)
         );

@@ -1,18 +1,35 @@
 //! The entries that follow the size line.
 
 use anyhow::{Result, bail, ensure};
-use indicatif::ProgressBar;
 
 use super::header::{Field, Format, Header, Symmetry};
 use super::lines::Lines;
 use super::number::{fields, quoted, real, whole};
 use crate::dense::{Dense, Value};
 
-pub(super) fn read<T: Value>(
+/// A row and a column, counted from 0.
+pub(super) type Place = (usize, usize);
+
+pub(super) fn read_dense<T: Value>(lines: &mut Lines, header: &Header) -> Result<Dense<T>> {
+    let mut matrix = Dense::zeros(header.rows, header.cols)?;
+    for_each(lines, header, |at, value, _| {
+        matrix[at] = match header.format {
+            Format::Array => value,
+            Format::Coordinate => sum(header.symmetry, at, value, |at| matrix[at])?,
+        };
+        Ok(())
+    })?;
+    mirror(&mut matrix, header.symmetry);
+    Ok(matrix)
+}
+
+/// Gives `take` the place, the value and the line of each entry, as the file lists them.
+pub(super) fn for_each<T: Value>(
     lines: &mut Lines,
     header: &Header,
-    progress: &ProgressBar,
-) -> Result<Dense<T>> {
+    mut take: impl FnMut(Place, T, u64) -> Result<()>,
+) -> Result<()> {
+    let progress = crate::progress("entries read", header.entries);
     let mut names = match header.format {
         Format::Coordinate if header.has_one_index => vec!["index"],
         Format::Coordinate => vec!["row", "column"],
@@ -25,7 +42,6 @@ pub(super) fn read<T: Value>(
         Field::Complex => &["real part", "imaginary part"],
     });
 
-    let mut matrix = Dense::zeros(header.rows, header.cols)?;
     let mut array_order = array_order(header);
     let mut done = 0;
     while let Some(line) = lines.next_data()? {
@@ -33,16 +49,15 @@ pub(super) fn read<T: Value>(
             Some(promised) => ensure!(
                 done < promised,
                 "the header promises {}, but more follow: {}",
-                enq_programs::count(promised, "entry", "entries"),
+                crate::count(promised, "entry", "entries"),
                 quoted(line)
             ),
             None => header.check_entries(done + 1)?,
         }
         let fields = fields(line, &names)?;
         let value = value::<T>(header.field, &fields[first_value..])?;
-        if let Some(at) = array_order.next() {
-            check_diagonal(header.symmetry, at, value)?;
-            matrix[at] = value;
+        let at = if let Some(at) = array_order.next() {
+            at
         } else {
             let row = index(fields[0], "row index", header.rows)?;
             let col = if header.has_one_index {
@@ -50,9 +65,10 @@ pub(super) fn read<T: Value>(
             } else {
                 index(fields[1], "column index", header.cols)?
             };
-            check_diagonal(header.symmetry, (row, col), value)?;
-            add(&mut matrix, header.symmetry, (row, col), value)?;
-        }
+            (row, col)
+        };
+        check_diagonal(header.symmetry, at, value)?;
+        take(at, value, lines.number())?;
         if done % 4096 == 0 {
             progress.set_position(done);
         }
@@ -61,8 +77,7 @@ pub(super) fn read<T: Value>(
     if let Some(promised) = header.entries.filter(|&promised| done < promised) {
         bail!("the file is truncated: it ends after {done} of {promised} entries");
     }
-    mirror(&mut matrix, header.symmetry);
-    Ok(matrix)
+    Ok(())
 }
 
 /// The places of an array's values, column by column. A coordinate file has none.
@@ -115,13 +130,13 @@ fn check_diagonal<T: Value>(symmetry: Symmetry, at: (usize, usize), value: T) ->
     }
 }
 
-/// Adds an entry in the triangle where the file lists it.
-fn add<T: Value>(
-    matrix: &mut Dense<T>,
+/// Adds an entry to what the file has `listed` so far at its place.
+pub(super) fn sum<T: Value>(
     symmetry: Symmetry,
-    (row, col): (usize, usize),
+    (row, col): Place,
     value: T,
-) -> Result<()> {
+    listed: impl Fn(Place) -> T,
+) -> Result<T> {
     let (i, j) = (row + 1, col + 1);
     // Only the file's author knows whether the two entries are to be summed, or are one value that
     // is listed twice.
@@ -129,27 +144,31 @@ fn add<T: Value>(
         symmetry == Symmetry::General
             || row == col
             || value.is_zero()
-            || matrix[(col, row)].is_zero(),
+            || listed((col, row)).is_zero(),
         "both ({i}, {j}) and ({j}, {i}) are listed, but the banner says that each implies the \
          other; list one of them, or make the banner say \"general\""
     );
-    let sum = matrix[(row, col)] + value;
+    let sum = listed((row, col)) + value;
     ensure!(
         sum.is_finite(),
         "the sum of the entries at ({i}, {j}) is not finite in double precision"
     );
-    matrix[(row, col)] = sum;
-    Ok(())
+    Ok(sum)
+}
+
+/// What an entry off the diagonal implies in the other triangle, if anything.
+pub(super) fn image<T: Value>(symmetry: Symmetry) -> Option<fn(T) -> T> {
+    match symmetry {
+        Symmetry::General => None,
+        Symmetry::Symmetric => Some(|value| value),
+        Symmetry::Skew => Some(|value| -value),
+        Symmetry::Hermitian => Some(T::conj),
+    }
 }
 
 /// Fills in the entries that the symmetry implies. Of each pair, at most one is not zero.
 fn mirror<T: Value>(matrix: &mut Dense<T>, symmetry: Symmetry) {
-    let image: fn(T) -> T = match symmetry {
-        Symmetry::General => return,
-        Symmetry::Symmetric => |value| value,
-        Symmetry::Skew => |value| -value,
-        Symmetry::Hermitian => T::conj,
-    };
+    let Some(image) = image::<T>(symmetry) else { return };
     for col in 0..matrix.cols() {
         for row in col + 1..matrix.rows() {
             let (lower, upper) = (matrix[(row, col)], matrix[(col, row)]);

@@ -1,14 +1,14 @@
 //! A dense matrix on the host.
 
-use std::ops::{Add, Index, IndexMut, Neg};
+use std::ops::{Add, Index, IndexMut, Mul, Neg};
 
 use anyhow::{Context, Result};
 use enq::bytemuck::Zeroable;
 use num_complex::Complex64;
 
 /// A matrix stored column by column, with no gaps.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Dense<T> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dense<T> {
     rows: usize,
     cols: usize,
     values: Vec<T>,
@@ -17,17 +17,13 @@ pub(crate) struct Dense<T> {
 impl<T: Value> Dense<T> {
     /// A matrix of zeros. Its pages take memory only once they are written, so a short file that
     /// claims a large size costs little.
-    pub(crate) fn zeros(rows: usize, cols: usize) -> Result<Self> {
+    pub fn zeros(rows: usize, cols: usize) -> Result<Self> {
         let values = (rows.checked_mul(cols).and_then(|len| enq::fallible::zeros(len).ok()))
             .with_context(|| format!("a {rows} x {cols} matrix is too large for the host"))?;
         Ok(Self { rows, cols, values })
     }
 
-    pub(crate) fn from_fn(
-        rows: usize,
-        cols: usize,
-        value: impl Fn(usize, usize) -> T,
-    ) -> Result<Self> {
+    pub fn from_fn(rows: usize, cols: usize, value: impl Fn(usize, usize) -> T) -> Result<Self> {
         let mut matrix = Self::zeros(rows, cols)?;
         for col in 0..cols {
             for row in 0..rows {
@@ -38,33 +34,33 @@ impl<T: Value> Dense<T> {
     }
 
     /// The matrix whose columns are the runs of `rows` elements in `values`.
-    pub(crate) fn from_columns(rows: usize, values: Vec<T>) -> Self {
+    pub fn from_columns(rows: usize, values: Vec<T>) -> Self {
         let cols = values.len() / rows;
         Self { rows, cols, values }
     }
 
-    pub(crate) fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.rows
     }
 
-    pub(crate) fn cols(&self) -> usize {
+    pub fn cols(&self) -> usize {
         self.cols
     }
 
-    pub(crate) fn values(&self) -> &[T] {
+    pub fn values(&self) -> &[T] {
         &self.values
     }
 
-    pub(crate) fn column(&self, col: usize) -> &[T] {
+    pub fn column(&self, col: usize) -> &[T] {
         &self.values[col * self.rows..][..self.rows]
     }
 
-    pub(crate) fn is_finite(&self) -> bool {
+    pub fn is_finite(&self) -> bool {
         self.values.iter().all(|value| value.is_finite())
     }
 
     /// The first place, on or below the diagonal, where a square matrix differs from its adjoint.
-    pub(crate) fn first_asymmetry(&self) -> Option<(usize, usize)> {
+    pub fn first_asymmetry(&self) -> Option<(usize, usize)> {
         (0..self.cols)
             .flat_map(|col| (col..self.rows).map(move |row| (row, col)))
             .find(|&(row, col)| self[(row, col)] != self[(col, row)].conj())
@@ -86,8 +82,8 @@ impl<T> IndexMut<(usize, usize)> for Dense<T> {
 }
 
 /// An element in double precision, real or complex.
-pub(crate) trait Value:
-    Copy + Zeroable + PartialEq + Add<Output = Self> + Neg<Output = Self>
+pub trait Value:
+    Copy + Zeroable + PartialEq + Add<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
 {
     const COMPLEX: bool;
 
