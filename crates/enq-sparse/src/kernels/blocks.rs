@@ -1,0 +1,181 @@
+//! A product with a vector, in which each work-group has about equally many entries.
+//!
+//! A work-group multiplies its run of entries with no regard to rows, so that all loads of the matrix are
+//! dense. The products meet in local memory, where teams of work-items add up the rows.
+
+use enq_core::view::Strided;
+use enq_core::{AsViewMut, Queue, Result, Value};
+use enq_kernel::prelude::*;
+use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs, wait_unless_early};
+
+use super::MAX_GROUPS;
+use super::operands::{factor, factor_arguments, multiply_add, team_sum, update, value_at};
+use super::split_rows::SplitRows;
+use crate::analysis::{GROUP, Offsets, Part};
+use crate::field::Field;
+use crate::problem::{Dense, Product};
+
+/// A row with more products than this for each member of its team is added up by a whole sub-group.
+const TEAM_SHARE: u32 = 16;
+
+pub(super) fn spmv<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK: usize>(
+    q: &Queue,
+    product: Product<T, Strided>,
+) -> Result<()> {
+    let Product { alpha, a, b: x, beta, c: y, .. } = product;
+    let (rows, mut y) = (a.indices, Dense::from(y));
+    let loaded = kernel::load(q.device(), sparse_spmv_blocks::kernel::<T, DIRECT, EACH, BLOCK>())?;
+    let mut split = SplitRows::new(q, rows.table.part(Part::SplitBlocks), rows.split_blocks, 1)?;
+    let blocks = rows.table.len(Part::Blocks) / 4;
+    for first in (0..blocks).step_by(MAX_GROUPS) {
+        let arguments = (
+            (rows.table.whole(), Value(rows.table.offsets()), first as u32, rows.split_blocks as u32),
+            (a.values, a.reading, x, x.stride() as i64),
+            (factor_arguments(alpha), factor_arguments(beta)),
+            (y.first.reborrow(), y.strides.down, split.as_mut().map(|own| own.partials.view_mut())),
+        );
+        // SAFETY: these are its parameters. The indices are those of a checked structure, with which the
+        // vectors agree, and each row or partial sum is one block's.
+        unsafe { loaded.launch(q, MAX_GROUPS.min(blocks - first), arguments) }?;
+    }
+    split.map_or(Ok(()), |split| split.finish(q, alpha, beta, y))
+}
+
+/// See [`Rows`](crate::analysis::Rows) for the blocks. The first `split` of them leave `partials`.
+#[kernel(gpu_only, group_size = GROUP)]
+fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK: usize>(
+    g: Group,
+    indices: Ptr<u32>,
+    offsets: Offsets,
+    first_block: u32,
+    split: u32,
+    values: Ptr<T>,
+    reading: u32,
+    x: Ptr<T>,
+    x_step: i64,
+    alpha: T,
+    alpha_address: Ptr<T>,
+    beta: T,
+    beta_address: Ptr<T>,
+    y: Ptr<T>,
+    y_step: i64,
+    partials: Ptr<T>,
+) {
+    let (own, number) = (g.local_id(0) as u32, first_block + g.group_id(0) as u32);
+    let blocks = ptr::cast::<u32, Vec4<u32>>(ptr::offset(indices, offsets.blocks));
+    wait_unless_early(blocks.address);
+    let block = blocks[number];
+    let (count, start, end) = (block[1], block[2], block[3]);
+    let mut next = load_indices::<DIRECT, EACH>(indices, &offsets, start + own, end);
+
+    // Teams are as large as the rows leave room for. This one's products are `from..to`.
+    let team_bits = ((count - 1).leading_zeros() - 24).min(5);
+    let (slot, member) = (own >> team_bits, own & ((1 << team_bits) - 1));
+    let (row, starts) = (block[0] + slot, ptr::offset(indices, offsets.starts));
+    let (mut from, mut to) = (0, 0);
+    if slot < count && count == 1 {
+        to = (end - start).min(BLOCK as u32);
+    } else if slot < count {
+        from = starts[row] - start;
+        to = starts[row + 1] - start;
+    }
+    wait_for_inputs(0);
+
+    // Only a block of one row has several rounds.
+    let (mut sums, mut at) = ([T::ZERO; EACH], start + own);
+    #[unroll(1)]
+    loop {
+        let ((columns, places), mut left, mut right) = (next, [T::ZERO; EACH], [T::ZERO; EACH]);
+        #[unroll]
+        for j in 0..EACH {
+            if at + ((j * GROUP) as u32) < end {
+                left[j] = value_at::<T, DIRECT>(values, places[j], reading);
+            }
+        }
+        #[unroll]
+        for j in 0..EACH {
+            if at + ((j * GROUP) as u32) < end {
+                right[j] = x[columns[j] as i64 * x_step];
+            }
+        }
+        at += BLOCK as u32;
+        next = load_indices::<DIRECT, EACH>(indices, &offsets, at, end);
+        #[unroll]
+        for j in 0..EACH {
+            sums[j] = multiply_add(left[j], right[j], sums[j]);
+        }
+        if at >= end {
+            break;
+        }
+    }
+    let (alpha, beta) = (factor(alpha, alpha_address), factor(beta, beta_address));
+    let products = g.local::<T, BLOCK>();
+    #[unroll]
+    for j in 0..EACH {
+        products[(j * GROUP) as u32 + own] = sums[j];
+    }
+    g.barrier();
+
+    let is_long = to - from > TEAM_SHARE << team_bits;
+    let short = sum_between(products, from + member, if is_long { 0 } else { to }, 1 << team_bits);
+    // SAFETY: the whole work-group has one block, and a whole sub-group the same ballot.
+    let mut sum = unsafe { team_sum(g, 0, team_bits, short) };
+    let mut long_rows = g.ballot(is_long && member == 0);
+    while long_rows != 0 {
+        let lane = long_rows.trailing_zeros() as usize;
+        let (first, last) = (g.shuffle(from, lane), g.shuffle(to, lane));
+        let part = sum_between(products, first + g.lane() as u32, last, g.sub_group_size() as u32);
+        let total = g.sub_group_reduce(part, Sum);
+        if g.lane() == lane {
+            sum = total;
+        }
+        long_rows &= long_rows - 1;
+    }
+    if own == 0 && number < split {
+        partials[number] = sum;
+    } else if slot < count && member == 0 {
+        update(ptr::offset(y, row as i64 * y_step), alpha, sum, beta);
+    }
+}
+
+/// The columns and the places of a work-item's entries, which lie a work-group apart from `first` on.
+#[device_fn]
+fn load_indices<const DIRECT: bool, const EACH: usize>(
+    indices: Ptr<u32>,
+    offsets: &Offsets,
+    first: u32,
+    end: u32,
+) -> ([u32; EACH], [u32; EACH]) {
+    let (mut columns, mut places) = ([0; EACH], [0; EACH]);
+    #[unroll]
+    for j in 0..EACH {
+        let k = first + (j * GROUP) as u32;
+        places[j] = k;
+        if k < end {
+            columns[j] = indices[offsets.columns + k as i64];
+            if !DIRECT {
+                places[j] = indices[offsets.places + k as i64];
+            }
+        }
+    }
+    (columns, places)
+}
+
+/// The sum of every `step`th product from `first` to just before `end`.
+#[device_fn]
+fn sum_between<T: Field>(products: Local<T>, first: u32, end: u32, step: u32) -> T {
+    let (mut sum, mut at) = (T::ZERO, first);
+    #[unroll(1)]
+    while at < end {
+        let mut terms = [T::ZERO; 4];
+        #[unroll]
+        for j in 0..4_u32 {
+            if at + j * step < end {
+                terms[j] = products[at + j * step];
+            }
+        }
+        sum += (terms[0] + terms[1]) + (terms[2] + terms[3]);
+        at += 4 * step;
+    }
+    sum
+}
