@@ -26,6 +26,7 @@ enq_gpu::libraries!(unsafe {
         let _ = CUBLAS.open();
         search(Component::Solver)
     };
+    CUSPARSE: "cuSPARSE", search(Component::Sparse);
     CUFFT: "cuFFT", search(Component::Fft);
     CUDNN: "cuDNN", {
         // cuDNN asks the loader for NVRTC and cuBLAS by name, so enq's choices are loaded before

@@ -61,7 +61,7 @@ impl Component {
             Self::Nvrtc => &[Self::NvrtcBuiltins],
             Self::Blas => &[Self::BlasLt],
             Self::Solver => &[Self::JitLink, Self::Sparse, Self::BlasLt, Self::Blas],
-            Self::Fft => &[Self::JitLink],
+            Self::Sparse | Self::Fft => &[Self::JitLink],
             Self::Dnn => &[Self::DnnParts],
             _ => &[],
         }

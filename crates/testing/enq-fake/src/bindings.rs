@@ -73,7 +73,7 @@ fn headers() -> Option<String> {
         env::split_paths(&folders)
             .find_map(|lib| fs::read_to_string(lib.join("../include").join(file)).ok())
     };
-    let files = ["cublas_api.h", "cusolverDn.h", "cusolver_common.h"];
+    let files = ["cublas_api.h", "cusolverDn.h", "cusolver_common.h", "cusparse.h"];
     let text: Option<String> = files.into_iter().map(read).collect();
     if text.is_none() {
         skip(&format!("{files:?} are not beside LD_LIBRARY_PATH"));
@@ -86,7 +86,7 @@ fn parameters(list: &str) -> Vec<&'static str> {
     let class = |parameter: &str| {
         let has = |words: &[&str]| words.iter().any(|word| parameter.contains(word));
         match () {
-            () if has(&["*", "[]", "Handle_t", "Stream_t"]) => "an address",
+            () if has(&["*", "[]", "Handle_t", "Stream_t", "Descr_t"]) => "an address",
             () if has(&["i64", "int64_t", "long long"]) => "64 bits",
             () if has(&["usize", "size_t"]) => "a size",
             () if has(&["i8", "char"]) => "8 bits",
