@@ -17,6 +17,7 @@ use crate::Scalar;
 pub(crate) trait Field:
     ComplexField<Part: Element + AtomicType>
     + TypedElement
+    + PartialEq
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>

@@ -121,24 +121,30 @@ impl<T: Field> Job<'_, T> {
         rows: Range<usize>,
         col: usize,
     ) {
-        let job = *self;
-        let work = #[inline(always)]
-        move || {
-            for (ends, row) in job.starts[rows.start..=rows.end].windows(2).zip(rows) {
-                let entries = ends[0] as usize..ends[1] as usize;
-                let sums = match entries.len() {
-                    ..=LONG_ROW => job.sums::<N, DIRECT, PLAIN>(entries, col),
-                    _ => self.long_sums::<N, DIRECT, PLAIN>(entries, col),
-                };
-                for (j, sum) in sums.into_iter().enumerate() {
-                    let to = job.c.at(row, col + j);
-                    // SAFETY: this is an element of `c`, in a row that only this thread has.
-                    unsafe { *to = inlined!(updated(job.alpha, sum, job.beta, *to)) };
-                }
-            }
-        };
         // The vector instructions that gather are slower than single loads.
-        if N > 1 && PLAIN { vectorized(work) } else { work() }
+        if N > 1 && PLAIN {
+            vectorized(#[inline(always)] || self.each_row::<N, DIRECT, PLAIN>(rows, col));
+        } else {
+            self.each_row::<N, DIRECT, PLAIN>(rows, col);
+        }
+    }
+
+    #[inline(always)]
+    fn each_row<const N: usize, const DIRECT: bool, const PLAIN: bool>(&self, rows: Range<usize>, col: usize) {
+        // The fields of a copy can stay in registers while `c` is written.
+        let job = *self;
+        for (ends, row) in job.starts[rows.start..=rows.end].windows(2).zip(rows) {
+            let entries = ends[0] as usize..ends[1] as usize;
+            let sums = match entries.len() {
+                ..=LONG_ROW => job.sums::<N, DIRECT, PLAIN>(entries, col),
+                _ => self.long_sums::<N, DIRECT, PLAIN>(entries, col),
+            };
+            for (j, sum) in sums.into_iter().enumerate() {
+                let to = job.c.at(row, col + j);
+                // SAFETY: this is an element of `c`, in a row that only this thread has.
+                unsafe { *to = inlined!(updated(job.alpha, sum, job.beta, *to)) };
+            }
+        }
     }
 
     #[cold]

@@ -10,7 +10,7 @@ use crate::problem::{Gather, Operand};
 
 pub(crate) fn gather<T: Field>(q: &Queue, gather: Gather<T>) -> Result<()> {
     let Gather { starts, places, values, reading, mut out, .. } = gather;
-    q.launch(out.len(), sparse_gather::<T>(starts, places, values, reading, &mut out))
+    q.launch(out.len(), sparse_gather::<T>(&starts, &places, &values, reading, &mut out))
 }
 
 #[kernel(gpu_only)]
@@ -29,7 +29,7 @@ pub(crate) fn to_dense<T: Field>(q: &Queue, a: Operand<T>, mut dense: MatrixMut<
     let [starts, columns, places] =
         [Part::Starts, Part::Columns, Part::Places].map(|part| a.indices.table.part(part));
     let range = [dense.rows(), dense.cols()];
-    q.launch(range, sparse_to_dense::<T>(starts, columns, places, a.values, a.reading, &mut dense))
+    q.launch(range, sparse_to_dense::<T>(&starts, &columns, &places, &a.values, a.reading, &mut dense))
 }
 
 /// Without `places`, the entries are the stored ones.

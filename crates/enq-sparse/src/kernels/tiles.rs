@@ -122,14 +122,14 @@ fn sparse_spmm<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
     let (is_piece, across_bits) = (run < tiling.pieces, tiling.across_bits);
     let team_bits = if is_piece { GROUP_BITS } else { tiling.team_bits };
     let member = own & ((1 << team_bits) - 1);
-    let (mut row, mut start, mut end, mut has_row) = (0, 0, 0, true);
+    let mut row = ((run - tiling.pieces) << (GROUP_BITS - team_bits)) + (own >> team_bits);
+    let (mut start, mut end, mut has_row) = (0, 0, true);
     if is_piece {
         let piece = ptr::cast::<u32, Vec4<u32>>(ptr::offset(indices, offsets.pieces))[run];
         row = piece[0];
         start = piece[2];
         end = piece[3];
     } else {
-        row = ((run - tiling.pieces) << (GROUP_BITS - team_bits)) + (own >> team_bits);
         if row < tiling.rows {
             start = indices[offsets.starts + row as i64];
             end = indices[offsets.starts + row as i64 + 1];
