@@ -66,7 +66,19 @@ impl<'a> Encoder<'a> {
     #[inline]
     fn dispatch(&mut self, problem: &Problem) -> Result<()> {
         let device = self.q.device();
-        match problem.implementations(self.q.provider()).route(self.name, self.q)? {
+        if problem.c.count > 1
+            && !problem.is_small()
+            && let Some(joined) = problem.joined()
+        {
+            return self.dispatch(&joined);
+        }
+        #[cfg(feature = "gpu")]
+        if crate::kernels::may_choose(self.q)
+            && let Some(outcome) = self.run_preferred(problem)
+        {
+            return outcome;
+        }
+        match problem.implementations().route(self.name, self.q)? {
             #[cfg(feature = "cpu")]
             Route::Host => crate::cpu::run(self, problem),
             #[cfg(feature = "gpu")]
@@ -170,7 +182,7 @@ impl<'a> Encoder<'a> {
         if !factor.is_on_host() {
             return Ok(factor);
         }
-        Ok(Factor::on_device(factor.ty, self.keep(self.q.filled(1, factor.value)?)))
+        Ok(Factor { address: self.keep(self.q.filled(1, factor.value)?) as u64, ..factor })
     }
 
     /// The address of a copy of `words` on the device.

@@ -77,4 +77,5 @@ pub use routines::extensions::*;
 pub use routines::level1::*;
 pub use routines::level2::*;
 pub use routines::level3::*;
-pub use scalar::{Byte, Mixed, Numeric, Scalar};
+pub use routines::matmul::matmul;
+pub use scalar::{Byte, Mixed, Numeric, Scalar, Tf32};

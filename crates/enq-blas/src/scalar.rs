@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use enq_kit::TypedElement;
+use enq_core::bytemuck::{Pod, Zeroable};
+use enq_kit::{ElementType, TypedElement};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
@@ -34,8 +35,47 @@ pub trait Scalar:
     const IS_COMPLEX: bool = size_of::<Self>() != size_of::<Self::Real>();
 }
 
-/// Any type that some routine takes: a [`Scalar`], `f16`, `bf16`, `i8`, `u8`, `i32` or `u64`.
+/// Any type that some routine takes: a [`Scalar`], `f16`, `bf16`, `i8`, `u8`, `i32`, `u64` or a [`Tf32`].
 pub trait Numeric: TypedElement + sealed::Sealed {}
+
+/// A factor that asks for TF32 in a product of `f32` or [`Complex32`].
+///
+/// [`gemm_mixed`](crate::gemm_mixed) and [`matmul`](crate::matmul) may then round their inputs to 11
+/// significant bits and use tensor cores. The sums stay in `f32`. A product that would gain nothing,
+/// and a device without TF32, compute in full precision.
+///
+/// ```
+/// # #[cfg(feature = "cpu")] {
+/// use enq_blas::{self as blas, Op::NoTrans, Tf32};
+/// use enq_cpu::prelude::*;
+///
+/// let q = Queue::new(&enq_cpu::device()?)?;
+/// let (a, mut c) = (q.filled(4, 1.5_f32)?, q.zeros::<f32>(4)?);
+/// let a = a.matrix(2, 2)?;
+/// blas::gemm_mixed(&q, NoTrans, NoTrans, Tf32(1.0), &a, &a, Tf32(0.0), &mut c.matrix_mut(2, 2)?)?;
+/// assert_eq!(q.download(&c)?.wait()?, [4.5; 4]);
+/// # }
+/// # Ok::<(), enq_cpu::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(transparent)]
+pub struct Tf32<T = f32>(pub T);
+
+// SAFETY: it is a transparent wrapper with no invariant.
+unsafe impl<T: Zeroable> Zeroable for Tf32<T> {}
+// SAFETY: as above.
+unsafe impl<T: Pod> Pod for Tf32<T> {}
+
+// SAFETY: it has the layout of `T`.
+unsafe impl<T: Scalar<Real = f32>> TypedElement for Tf32<T> {
+    const TYPE: ElementType = T::TYPE;
+}
+
+impl<T: Scalar<Real = f32>> Numeric for Tf32<T> {}
+
+impl<T: Scalar<Real = f32>> sealed::Sealed for Tf32<T> {
+    const ALLOWS_TF32: bool = true;
+}
 
 /// The inputs of [`gemm_bias`](crate::gemm_bias): `i8` or `u8`.
 pub trait Byte: Numeric + Into<i32> {}
@@ -52,12 +92,15 @@ impl Byte for u8 {}
 /// | `i8` | `i32` | `i32` or `f32` | exact, however large. The result is rounded, ties to even, and saturates |
 /// | `i8` | `f32` | `f32` | the same |
 /// | a [`Scalar`] | the same | the same | those of [`gemm`](crate::gemm) |
+/// | `f32`, [`Complex32`] | the same | [`Tf32`] of the same | in `f32`, of inputs that may be rounded to 11 bits |
 pub trait Mixed<O, S>: Numeric + sealed::Combination<O, S> {}
 
 impl<I: Numeric + sealed::Combination<O, S>, O, S> Mixed<O, S> for I {}
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        const ALLOWS_TF32: bool = false;
+    }
 
     pub trait Classic {}
 
@@ -77,9 +120,9 @@ macro_rules! numerics {
 }
 
 numerics! {
-    f32: (f32, f32);
+    f32: (f32, f32) (f32, Tf32<f32>);
     f64: (f64, f64);
-    Complex32: (Complex32, Complex32);
+    Complex32: (Complex32, Complex32) (Complex32, Tf32<Complex32>);
     Complex64: (Complex64, Complex64);
     f16: (f16, f32) (f32, f32) (f16, f16);
     bf16: (bf16, f32) (f32, f32);

@@ -15,6 +15,9 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     other_updates_of_a_triangle_match_plain_loops, trmm_matches_plain_loops, trsm_solves_its_system;
     once: gemmt_of_a_large_triangle_matches_plain_loops);
 
+/// Sizes `[n, _, k]` for which a GPU updates a triangle through a general product.
+const LONG: [usize; 3] = [17, 0, 130];
+
 /// Random matrices that have these sizes after `op` is applied.
 pub(super) fn before<T: Number>(
     rig: &mut Rig<T>,
@@ -83,7 +86,7 @@ fn symm_and_hemm_match_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 }
 
 fn syrk_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("[n, _, k]", sizes(120, &[[67, 0, 35], [35, 0, 67]]), |rig, size @ [n, _, k]| {
+    rig.sweep("[n, _, k]", sizes(120, &[[67, 0, 35], [35, 0, 67], LONG, LONG, LONG, LONG]), |rig, size @ [n, _, k]| {
         let (form, op, half) = (Form::draw(rig, size), rig.pick("op", &OPS), Half::draw(rig, &[Storage::Dense]));
         let (alpha, beta) = (rig.any_factor("alpha")?, rig.any_factor("beta")?);
         let [a, c] = [k, n].map(|cols| form.each(|_| rig.random(n, cols)));
@@ -100,7 +103,7 @@ fn syrk_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 fn other_updates_of_a_triangle_match_plain_loops<T: Number<Real: Number>>(
     rig: &mut Rig<T>,
 ) -> Checked {
-    rig.sweep("[n, _, k]", sizes(480, &[[67, 0, 35], [35, 0, 67]].repeat(4)), |rig, [n, _, k]| {
+    rig.sweep("[n, _, k]", sizes(480, &[[67, 0, 35], [35, 0, 67], LONG, LONG, LONG, LONG, LONG].repeat(4)), |rig, [n, _, k]| {
         let routine = rig.pick("routine", &["herk", "syr2k", "her2k", "gemmt"]);
         updates_a_triangle(rig, routine, n, k)
     })

@@ -1,18 +1,21 @@
 //! Products of narrow types. The inputs are small integers, so every result is known exactly.
 
-use enq_conformance::operators::{Checked, all, ensure};
+use enq_conformance::operators::{Checked, all, ensure, sized};
 use enq_conformance::{Case, Target};
 use enq_core::prelude::*;
+use enq_core::view::{Access, Span, Strided};
 use enq_core::{Matrix, MatrixMut, ScalarArg};
+use enq_kit::Vendor;
 
 use super::forms::Form;
 use super::rig::{Rig, list};
 use super::{LAYOUTS, OPS, sizes};
-use crate::{self as blas, Byte, Mixed, Numeric, Op, bf16, f16};
+use crate::{self as blas, Byte, Mixed, Numeric, Op, Tf32, bf16, f16};
 
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
     gemm_of_16_bit_floats_is_exact_on_integers, gemm_of_bytes_is_exact, gemm_bias_is_exact,
-    factors_of_f32_make_the_sums_f32);
+    factors_of_f32_make_the_sums_f32, gemv_of_narrow_types_is_exact_on_integers,
+    factors_of_tf32_round_the_inputs_at_most);
 
 /// Sizes that are multiples of 16 reach a library without a copy, and use its widest kernels.
 const LARGE: [[usize; 3]; 3] = [[16, 32, 16], [32, 16, 48], [35, 19, 41]];
@@ -131,16 +134,16 @@ impl<E: Narrow> Grid<E> {
 }
 
 /// A factor, and a buffer if it is on the device.
-struct Factor<S>(f64, Option<Buffer<S>>);
+pub(super) struct Factor<S>(pub(super) f64, Option<Buffer<S>>);
 
 impl<S: Narrow> Factor<S> {
-    fn new(rig: &mut Rig<f32>, name: &str, choices: &[f64]) -> Checked<Self> {
+    pub(super) fn new(rig: &mut Rig<f32>, name: &str, choices: &[f64]) -> Checked<Self> {
         let value = S::rounded(rig.pick(name, choices));
         let on_device = rig.pick("on the device", &[false, false, true]);
         Ok(Self(value.wide(), on_device.then(|| rig.q.upload(&[value])).transpose()?))
     }
 
-    fn arg(&self) -> ScalarArg<'_, S> {
+    pub(super) fn arg(&self) -> ScalarArg<'_, S> {
         self.1.as_ref().map_or_else(|| S::rounded(self.0).into(), Into::into)
     }
 }
@@ -212,6 +215,66 @@ fn gemm_of_16_bit_floats_is_exact_on_integers(target: &Target) -> Checked {
     let others =
         [products::<bf16, bf16, f32>, products::<bf16, f32, f32>, products::<f32, f32, f32>];
     all([of_f16, others].concat().into_iter().map(|case| Rig::run(target, case)))
+}
+
+/// Products with vectors of any increment, alone, in a batch and in a group.
+fn vector_products<I: Narrow + Mixed<O, f32>, O: Narrow>(rig: &mut Rig<f32>) -> Checked {
+    let what = format!("for {}, [m, _, n]", std::any::type_name::<(I, O)>());
+    rig.sweep(&what, sizes(24, &[[48, 0, 64], [35, 0, 41]].repeat(8)), |rig, size @ [m, _, n]| {
+        let (form, op) = (Form::draw(rig, size), rig.pick("op", &OPS));
+        let alpha = Factor::<f32>::new(rig, "alpha", &[1.0, -2.0])?;
+        let beta = Factor::<f32>::new(rig, "beta", &[0.0, 1.0])?;
+        let a = Grid::<I>::new(rig, "a", op, [m, n, form.count()])?;
+        let x = Grid::<I>::new(rig, "x", Op::NoTrans, [n, 1, form.count()])?;
+        let mut y = Grid::<O>::new(rig, "y", Op::NoTrans, [m, 1, form.count()])?;
+        let reversed = !matches!(form, Form::Strided(_)) && rig.pick("reversed", &[false, false, true]);
+        let (q, factors) = (&rig.q, (alpha.arg(), beta.arg()));
+        if let Form::Strided(_) = form {
+            blas::gemv_mixed_batch(q, op, factors.0, &a.matrix()?, &x.matrix()?, factors.1, &mut y.matrix_mut()?)?;
+        } else {
+            let (x, mut y) = (columns(x.items()?, reversed)?, columns(y.items_mut()?, reversed)?);
+            match form {
+                Form::Single => blas::gemv_mixed(q, op, factors.0, &a.matrix()?, &x[0], factors.1, &mut y[0]),
+                _ => blas::gemv_mixed_group(q, op, factors.0, &a.items()?, &x, factors.1, &mut y),
+            }?;
+        }
+        let from = |index: usize, len: usize| if reversed { len - 1 - index } else { index };
+        y.holds(q, |t, i, _| {
+            let term = |l| a.at(t, from(i, m), l) * x.at(t, from(l, n), 0);
+            alpha.0 * (0..n).map(term).sum::<f64>() + beta.0 * y.at(t, i, 0)
+        })
+    })
+}
+
+/// The first column of each matrix.
+fn columns<E: Narrow, A: Access>(
+    matrices: Vec<Span<'_, E, MatrixShape, A>>,
+    reversed: bool,
+) -> enq_core::Result<Vec<Span<'_, E, Strided, A>>> {
+    let columns = matrices.into_iter().map(|matrix| matrix.into_column(0));
+    columns.map(|column| column.map(|x| if reversed { x.into_reversed() } else { x })).collect()
+}
+
+fn gemv_of_narrow_types_is_exact_on_integers(target: &Target) -> Checked {
+    let cases = [vector_products::<f16, f16>, vector_products::<bf16, f32>, vector_products::<i8, i32>];
+    all(cases.map(|case| Rig::run(target, case)))
+}
+
+/// The diagonal of 1024.25 needs more bits than TF32 has. Tensor cores of NVIDIA's must then lose some.
+fn factors_of_tf32_round_the_inputs_at_most(target: &Target) -> Checked {
+    let (q, n, info) = (target.queue()?, sized(target, 40, 1024), target.device().info());
+    let diagonal = |value| Vec::from_iter((0..n * n).map(|at| if at % (n + 1) == 0 { value } else { 0.0 }));
+    let (a, one, mut c) = (q.upload(&diagonal(1024.25))?, q.upload(&diagonal(1.0))?, q.zeros::<f32>(n * n)?);
+    let (a, one, alpha, op) = (a.matrix(n, n)?, one.matrix(n, n)?, q.upload(&[Tf32(2.0)])?, Op::NoTrans);
+    blas::gemm_mixed(&q, op, op, &alpha, &a, &one, Tf32(0.0), &mut c.matrix_mut(n, n)?)?;
+    let has_tf32 = info.tensor_cores && Vendor::of(info) == Some(Vendor::Nvidia);
+    let got = q.download(&c)?.wait()?;
+    let is_right = got == diagonal(2048.0) || (!has_tf32 && got == diagonal(2048.5));
+    ensure!(is_right, "the product starts with {:?}", &got[..2]);
+    // The request ends with its call.
+    blas::gemm_mixed(&q, op, op, 2.0, &a, &one, 0.0, &mut c.matrix_mut(n, n)?)?;
+    ensure!(q.download(&c)?.wait()? == diagonal(2048.5), "the next product lost bits too");
+    Ok(())
 }
 
 fn gemm_of_bytes_is_exact(target: &Target) -> Checked {

@@ -23,6 +23,7 @@ pub mod rig;
 mod sizes;
 mod structure;
 mod sums;
+mod tensors;
 
 use enq_conformance::Case;
 use enq_core::Layout::{self, ColMajor, RowMajor};
@@ -45,7 +46,8 @@ pub fn cases() -> Vec<Case> {
     let limits = [edges::CASES, extremes::CASES, sums::CASES, sizes::CASES, refusals::CASES];
     let on_a_queue =
         [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
-    [routines.concat(), products::CASES.to_vec(), limits.concat(), on_a_queue.concat()].concat()
+    let products = [products::CASES, tensors::CASES];
+    [routines.concat(), products.concat(), limits.concat(), on_a_queue.concat()].concat()
 }
 
 const OPS: [Op; 3] = [Op::NoTrans, Op::Trans, Op::ConjTrans];

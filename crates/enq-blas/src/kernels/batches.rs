@@ -1,6 +1,6 @@
 //! Arrays of pointers, for the vendors' functions that take no strided batch.
 
-use enq_core::Result;
+use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 use enq_kit::kernel::Ptr;
@@ -9,6 +9,7 @@ use super::operands::{Matrix, Place, at};
 use super::{GROUP, Kernel};
 use crate::encoder::Encoder;
 use crate::problem::Operand;
+use crate::problem::nest::{LEVELS, Nest};
 
 impl Encoder<'_> {
     /// The two batches as arrays of pointers.
@@ -24,6 +25,16 @@ impl Encoder<'_> {
         unsafe { self.launch(self.load(Kernel::ListAddresses)?, a.count.div_ceil(GROUP), args) }?;
         let list = |col| lists.block((0, col), a.count, 1).address;
         Ok([(a, 0), (b, 1)].map(|(x, col)| Operand { address: list(col), listed: true, ..x }))
+    }
+
+    /// The address of three arrays of pointers, one after another, to the matrices of `nest`.
+    pub(crate) fn list_nest(&mut self, nest: &Nest, first: [usize; 3]) -> Result<usize> {
+        let (kernel, count) = (self.load(Kernel::ListNest)?, nest.count());
+        let lists = self.temporary(ElementType::U64, [count, 3, 1])?;
+        let levels = nest.levels_in_bytes();
+        let args = (Value(first), Value(levels), count, lists.first());
+        // SAFETY: these are its parameters. No level is empty, and `lists` has three words for each item.
+        unsafe { self.launch(kernel, count.div_ceil(GROUP), args) }.map(|()| lists.address)
     }
 
     /// `x` as an array of pointers if `other` is one, and otherwise as it is.
@@ -46,5 +57,35 @@ pub(super) fn blas_list_addresses(
         let first = Place { row: 0, col: 0, item };
         lists[item] = at::<u8>(&a, first);
         lists[count + item] = at::<u8>(&b, first);
+    }
+}
+
+/// Writes the addresses of three operands' matrices. Each level is its count, and then each operand's
+/// stride in bytes. The first level varies fastest.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_list_nest(
+    g: Group,
+    first: [usize; 3],
+    levels: [[usize; 4]; LEVELS],
+    count: usize,
+    lists: Ptr<usize>,
+) {
+    for item in (g.global_id(0)..count).step_by(g.global_size(0)) {
+        let (mut addresses, mut rest) = (first, item);
+        #[unroll]
+        for level in 0..LEVELS {
+            if rest > 0 {
+                let index = rest % levels[level][0];
+                rest /= levels[level][0];
+                #[unroll]
+                for operand in 0..3 {
+                    addresses[operand] += index * levels[level][operand + 1];
+                }
+            }
+        }
+        #[unroll]
+        for operand in 0..3 {
+            lists[operand * count + item] = addresses[operand];
+        }
     }
 }

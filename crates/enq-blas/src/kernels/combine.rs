@@ -55,7 +55,7 @@ impl Encoder<'_> {
 pub(super) enum Formula {
     /// `alpha·a + beta·b`.
     Sum,
-    /// The same, where `b`'s diagonal is taken as real unless `beta` is 1.
+    /// The same, where the diagonal is taken as real unless that sum is `b` itself.
     HermitianSum,
     /// `a·b`.
     Product,
@@ -81,12 +81,13 @@ fn term<T: Field>(factor: &Coefficient, x: &Matrix) -> Term<T> {
 #[device_fn]
 fn apply<T: Field>(formula: Formula, terms: [Term<T>; 2], a: T, b: T, on_diagonal: bool) -> T {
     let [first, second] = terms;
-    let a = if first.is_conjugate { a.conj() } else { a };
+    let mut a = if first.is_conjugate { a.conj() } else { a };
     let mut b = if second.is_conjugate { b.conj() } else { b };
     if formula == Formula::Product {
         return a * b;
     }
-    if formula == Formula::HermitianSum && on_diagonal && second.factor != T::ONE {
+    if formula == Formula::HermitianSum && on_diagonal && (first.is_used || second.factor != T::ONE) {
+        a = T::from_real(a.re());
         b = T::from_real(b.re());
     }
     match (first.is_used, second.is_used) {
@@ -244,7 +245,7 @@ pub(super) fn blas_combine_tiles<T: Field, const SIDE: usize, const N: usize, co
         if terms[1].is_used {
             inputs[1] = load_square::<T, SIDE, N>(g, &b, &shape, corner, own, tile);
         }
-        // A Hermitian matrix is its own input, and so never comes here.
+        // The inputs of a Hermitian sum have its layout, so it never comes here.
         let formula = if formula == Formula::Product { formula } else { Formula::Sum };
         store(&c, own, formula, terms, inputs);
     }

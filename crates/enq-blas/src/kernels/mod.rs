@@ -13,7 +13,7 @@ mod products;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 
-use enq_core::{Args, Result};
+use enq_core::{Args, Provider, Queue, Result};
 use enq_kit::kernel::{self, LoadedKernel};
 use enq_kit::{ElementType, Route};
 use num_complex::{Complex32, Complex64};
@@ -44,6 +44,7 @@ enum Kernel {
     Combine(ElementType),
     CombineTiles(ElementType),
     ListAddresses,
+    ListNest,
     PackBytes,
     FinishIntegers,
     /// With the type of its inputs, and the columns that a work-group takes.
@@ -75,6 +76,7 @@ impl Kernel {
                 blas_combine_tiles::kernel::<T, S, { S * S / GROUP }, { S * (S + 1) }>()
             }),
             Self::ListAddresses => batches::blas_list_addresses::kernel(),
+            Self::ListNest => batches::blas_list_nest::kernel(),
             Self::PackBytes => integers::blas_pack_bytes::kernel(),
             Self::FinishIntegers => integers::blas_finish_integers::kernel(),
             Self::Product(algorithm, ty, width) => products::instance(algorithm, ty, width),
@@ -82,7 +84,19 @@ impl Kernel {
     }
 }
 
+/// Whether the queue's device is a GPU, and its provider lets enq choose its own kernels.
+#[inline(always)]
+pub(crate) fn may_choose(q: &Queue) -> bool {
+    let info = q.device().info();
+    q.provider() == Provider::Enq && !info.host_memory && info.launch_limits.is_some()
+}
+
 impl Encoder<'_> {
+    /// Runs `p` as a kernel, if one is expected to beat the general code for its operation.
+    pub(crate) fn run_preferred(&mut self, p: &Problem) -> Option<Result<()>> {
+        p.preferred_method().map(|method| self.launch_product(p, &method))
+    }
+
     fn load(&self, kernel: Kernel) -> Result<LoadedKernel> {
         kernel::load(self.q.device(), kernel.instance())
             .map_err(|error| error.in_command(self.name))

@@ -4,7 +4,7 @@
 //! kernels gain by starting sooner in a chain, so the limits keep to what takes a few microseconds.
 //! The exception is a matrix of 16-bit floats whose rows are read at the memory's speed.
 
-use enq_kit::{ElementType, Implementations, Provider};
+use enq_kit::{ElementType, Implementations};
 
 use super::{Operand, Operation, Problem, Storage};
 
@@ -58,48 +58,52 @@ pub(crate) struct Method {
 }
 
 impl Problem {
-    /// The kinds of code that it has, of which a preferred kernel comes before a vendor's routine.
+    /// The kinds of code that it has.
     #[inline(always)]
-    pub(crate) fn implementations(&self, provider: Provider) -> Implementations {
-        let is_product =
-            matches!(self.operation, Operation::Gemv | Operation::Gemm | Operation::Mixed);
-        if is_product
-            && provider == Provider::Enq
-            && self.method().is_some_and(|own| own.is_preferred)
-        {
+    pub(crate) fn implementations(&self) -> Implementations {
+        // The vendors' products of 16-bit floats take no reversed vector.
+        if self.a.ty.size() == 2 && self.b.ld.min(self.c.ld) < 0 {
             Implementations::NONE.host().kernel()
         } else {
             self.operation.implementations()
         }
     }
 
+    /// Whether it is a dense product that enq's kernels have the types for.
+    #[inline(always)]
+    pub(crate) fn is_product_of_floats(&self) -> bool {
+        match self.operation {
+            Operation::Gemm | Operation::Gemv => self.a.storage == Storage::Dense,
+            Operation::Mixed => self.a.ty.size() == 2 && self.alpha.ty == ElementType::F32,
+            _ => false,
+        }
+    }
+
+    /// The kernel that is expected to beat a vendor's routine, if there is one and there are terms to add.
+    #[inline]
+    pub(crate) fn preferred_method(&self) -> Option<Method> {
+        self.method(true).filter(|_| !self.c.is_empty() && self.a.cols > 0)
+    }
+
     /// `None` unless it is one dense product of floats, which a kernel can index with 32 bits.
     #[inline]
-    pub(crate) fn method(&self) -> Option<Method> {
-        let Self { a, b, c, alpha, operation, .. } = self;
-        let is_half = matches!(a.ty, ElementType::F16 | ElementType::Bf16);
-        let is_product = match operation {
-            Operation::Gemm | Operation::Gemv => true,
-            Operation::Mixed => is_half && alpha.ty == ElementType::F32,
-            _ => false,
-        };
-        let is_plain = c.count == 1 && !c.listed && c.is_full() && a.storage == Storage::Dense;
-        if !(is_product && is_plain) || (c.rows | c.cols | a.cols) >> 30 != 0 {
+    pub(crate) fn method(&self, must_be_preferred: bool) -> Option<Method> {
+        let Self { a, b, c, .. } = self;
+        let is_plain = c.count == 1 && !c.listed && c.is_full();
+        if !(self.is_product_of_floats() && is_plain) || (c.rows | c.cols | a.cols) >> 30 != 0 {
             return None;
         }
-        let tiles = (!is_half).then(|| Method::tiles(c, a.cols));
-        let thin = (c.rows.min(c.cols) <= THIN && !a.ty.is_complex()).then(|| {
-            if c.rows < c.cols {
-                Method::thin(b.t(), a.t(), true)
-            } else {
-                Method::thin(*a, *b, false)
-            }
-        });
-        let in_order = if c.rows.min(c.cols) == 1 { [thin, tiles] } else { [tiles, thin] };
-        let fits =
-            |method: &Method| method.groups[0].saturating_mul(method.groups[1]) <= MOST_GROUPS;
-        let mut methods = in_order.into_iter().flatten().filter(fits);
-        methods.clone().find(|method| method.is_preferred).or_else(|| methods.next())
+        let usable = |method: &Method| {
+            (method.is_preferred || !must_be_preferred)
+                && method.groups[0].saturating_mul(method.groups[1]) <= MOST_GROUPS
+        };
+        let tiles = || a.ty.is_classic().then(|| Method::tiles(c, a.cols)).filter(usable);
+        let thin = || {
+            let is_thin = c.rows.min(c.cols) <= THIN && !a.ty.is_complex();
+            let (a, b) = if c.rows < c.cols { (b.t(), a.t()) } else { (*a, *b) };
+            is_thin.then(|| Method::thin(a, b, c.rows < c.cols)).filter(usable)
+        };
+        if c.rows.min(c.cols) == 1 { thin().or_else(tiles) } else { tiles().or_else(thin) }
     }
 }
 
@@ -196,9 +200,8 @@ mod tests {
             let operation = if ty == F16 { Operation::Mixed } else { Operation::Gemm };
             let a = if row_major { matrix(k, m).t() } else { matrix(m, k) };
             let (alpha, b, c) = (Factor::zero(F32), matrix(k, n), matrix(m, n));
-            let method = Problem { alpha, a, b, c, ..operation.blank() }.method();
-            let preferred = method.filter(|method| method.is_preferred);
-            assert_eq!(preferred.map(|method| method.algorithm), expected, "{ty:?} {m}×{n}×{k}");
+            let method = Problem { alpha, a, b, c, ..operation.blank() }.preferred_method();
+            assert_eq!(method.map(|method| method.algorithm), expected, "{ty:?} {m}×{n}×{k}");
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What every routine comes down to, once its arguments have passed their rules.
 
+mod batch;
 pub(crate) mod method;
+pub(crate) mod nest;
 mod operand;
 pub(crate) mod operations;
 
@@ -36,6 +38,12 @@ const _: () = assert!(size_of::<Problem>() == 2 * 32 + 4 * (9 * size_of::<usize>
 unsafe impl NoUninit for Problem {}
 
 impl Operation {
+    /// The product of matrices whose inputs have this type.
+    #[inline(always)]
+    pub(crate) const fn product_of(ty: ElementType) -> Self {
+        if ty.is_classic() { Self::Gemm } else { Self::Mixed }
+    }
+
     /// The problem with no arguments yet.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn blank(self) -> Problem {

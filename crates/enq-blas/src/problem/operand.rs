@@ -171,6 +171,11 @@ impl Operand {
         }
     }
 
+    /// Both triangles, with the diagonal as it is stored.
+    pub(crate) fn full(self) -> Self {
+        Self { below: usize::MAX, above: usize::MAX, unit: false, ..self }
+    }
+
     pub(crate) fn with_diag(self, diag: crate::Diag) -> Self {
         Self { unit: diag == crate::Diag::Unit, ..self }
     }
@@ -185,6 +190,31 @@ impl Operand {
         let step = if self.rows == 1 { 0 } else { down };
         let ld = if self.cols == 1 { 0 } else { across };
         Self { step, ld, row_major: false, ..self.sized(other.rows, other.cols) }
+    }
+
+    /// A vector of a narrow type, for a product of matrices: that takes one with no gaps best as column-major.
+    #[inline]
+    pub(crate) fn column_if(self, is_narrow: bool) -> Self {
+        if is_narrow && self.ld == 1 { Self { ld: self.rows.max(1) as isize, row_major: false, ..self } } else { self }
+    }
+
+    /// The matrices of a strided batch as one, each below the one before, if they lie so.
+    pub(crate) fn stacked(self) -> Option<Self> {
+        let ((down, across), stride) = (self.strides(), self.stride as isize);
+        let down = if self.rows == 1 { stride } else { down };
+        let continues = down.checked_mul(self.rows as isize) == Some(stride);
+        let rows = self.rows.checked_mul(self.count).filter(|_| continues)?;
+        let shape = MatrixShape::from_strides(rows, self.cols, (down, across)).ok()?;
+        Some(Self { conj: self.conj, ..Self::matrix(self.ty, self.address, shape) })
+    }
+
+    /// Whether a vendor's product of matrices can take it from an array of pointers, if each address
+    /// is a multiple of the power of two that `addresses` is. The library cannot see them, and assumes
+    /// that they suit the widest loads that the leading dimension allows.
+    pub(crate) fn suits_a_list(&self, addresses: usize) -> bool {
+        let is_matrix = self.rows.min(self.cols) > 1;
+        let pitch = if is_matrix { self.ld.unsigned_abs() * self.ty.size() } else { 0 };
+        self.ld > 0 && addresses.trailing_zeros() >= (pitch | 16).trailing_zeros()
     }
 
     /// Some of the matrices of a batch.
@@ -219,7 +249,9 @@ pub(crate) struct Factor {
     /// Where it is on the device, or 0.
     pub(crate) address: u64,
     pub(crate) ty: ElementType,
-    padding: [u8; 7],
+    /// Whether the product that it scales may round its inputs to TF32.
+    pub(crate) allows_tf32: bool,
+    pub(crate) padding: [u8; 6],
 }
 
 impl Factor {
@@ -227,7 +259,7 @@ impl Factor {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) const fn zero(ty: ElementType) -> Self {
-        Self { value: [0; 16], address: 0, ty, padding: [0; 7] }
+        Self { value: [0; 16], address: 0, ty, allows_tf32: false, padding: [0; 6] }
     }
 
     /// 1 on the host, for a type of the classic four.

@@ -42,7 +42,8 @@ macro_rules! with_operations {
             /// `c ← alpha·a + beta·b`, where a term may be absent, and one whose factor is 0 is not read.
             /// Either may be `c` itself.
             Combine [] cpu combine::combine, kernel combine;
-            /// `c ← beta·c` for a Hermitian `c`: unless `beta` is 1, its diagonal becomes real.
+            /// `c ← beta·c` for a Hermitian `c`: unless `beta` is 1, its diagonal becomes real. The kernel
+            /// also adds `alpha·a`, if there is an `a`.
             ScaleHermitian [] cpu combine::scale_hermitian, kernel combine;
             /// `c ← a∘b`, element by element.
             Hadamard [OVERWRITES] cpu combine::hadamard, kernel combine;

@@ -2,7 +2,7 @@
 
 use enq_core::op::Outputs;
 use enq_core::view::{Contiguous, ErasedSpan, Read, Span, Strided, Write};
-use enq_core::{Args, MatrixShape, Queue, Result};
+use enq_core::{Args, Error, MatrixShape, Queue, Result};
 use smallvec::SmallVec;
 
 use crate::Numeric;
@@ -20,8 +20,22 @@ impl Accesses<'_> {
     /// Runs the problem that was made of these arguments.
     #[inline]
     pub(crate) fn run(&self, q: &Queue, name: &'static str, problem: &Problem) -> Result<()> {
-        self.submit(q, || {
-            Encoder::new(q, name, &self.reads, &self.writes, problem.overwrites()).run(problem)
+        self.submit(q, || self.encoder(q, name, problem.overwrites()).run(problem))
+    }
+
+    /// An encoder whose commands borrow all of these arguments.
+    #[inline]
+    pub(crate) fn encoder<'e>(&'e self, q: &'e Queue, name: &'static str, overwrites: bool) -> Encoder<'e> {
+        Encoder::new(q, name, &self.reads, &self.writes, overwrites)
+    }
+
+    /// Fails unless all of these arguments are on the queue's device. The error calls one of them `what`.
+    pub(crate) fn check_devices(&self, q: &Queue, name: &str, what: &str) -> Result<()> {
+        let devices = self.reads.iter().map(|view| view.device());
+        let mut devices = devices.chain(self.writes.iter().map(|view| view.device()));
+        devices.find(|device| *device != q.device()).map_or(Ok(()), |other| {
+            let problem = format!("it is on {}, and the queue on {}", other.id(), q.device().id());
+            Err(Error::invalid_argument(name, what, problem))
         })
     }
 

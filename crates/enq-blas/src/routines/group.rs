@@ -26,12 +26,7 @@ impl Accesses<'_> {
         name: &'static str,
         problems: &[Problem],
     ) -> Result<()> {
-        let devices = self.reads.iter().map(|view| view.device());
-        let mut devices = devices.chain(self.writes.iter().map(|view| view.device()));
-        if let Some(other) = devices.find(|device| *device != q.device()) {
-            let problem = format!("it is on {}, and the queue on {}", other.id(), q.device().id());
-            return Err(Error::invalid_argument(name, "an item", problem));
-        }
+        self.check_devices(q, name, "an item")?;
         // Every problem has the same number of borrows.
         let [reads, writes] =
             [self.reads.len(), self.writes.len()].map(|all| all / problems.len().max(1));
@@ -69,7 +64,7 @@ fn shape_of(problem: &Problem) -> Option<Problem> {
 
 /// Joins problems of one shape into one batch, whose operands are arrays of pointers.
 fn listed(encoder: &mut Encoder<'_>, batch: &[Problem]) -> Result<Problem> {
-    let (mut problem, count) = (batch[0], batch.len());
+    let (problem, count) = (batch[0], batch.len());
     if count == 1 || problem.c.is_empty() {
         return Ok(problem);
     }
@@ -79,12 +74,5 @@ fn listed(encoder: &mut Encoder<'_>, batch: &[Problem]) -> Result<Problem> {
         .chain(addresses(|p| p.c.address))
         .collect();
     lists.resize(lists.len().next_multiple_of(4), 0);
-    let first = encoder.upload(bytemuck::cast_slice(&lists))?;
-    for (index, operand) in problem.operands_mut().into_iter().enumerate() {
-        if !operand.is_absent() {
-            (operand.listed, operand.count) = (true, count);
-            operand.address = first + index * count * size_of::<usize>();
-        }
-    }
-    Ok(problem)
+    Ok(problem.listed_at(encoder.upload(bytemuck::cast_slice(&lists))?, count))
 }

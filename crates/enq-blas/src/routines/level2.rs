@@ -2,7 +2,8 @@
 
 use enq_core::Layout;
 
-use crate::{Diag, Op, Scalar, Uplo};
+use crate::problem::Operation;
+use crate::{Diag, Mixed, Numeric, Op, Scalar, Uplo};
 
 enq_kit::routines! {
     { family: "blas", runner: run, notes: [&str; 2] }
@@ -11,8 +12,21 @@ enq_kit::routines! {
     fn gemv / gemv_batch / gemv_group [T: Scalar] (
         op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, M, N), x: vector<T> = Len(N),
         beta: scalar<T>, y: vector_mut<T> = Len(M),
-    ) => { Gemv { alpha, a: a.op(op), b: x, beta, c: y } }
+    ) => { Gemv { alpha, a: a.op(op), b: x, beta, c: y } or_own }
     on ["faer; loops for a large real one", "[a kernel](#small-and-thin-products-on-a-gpu), or `gemv`"];
+
+    /// Enqueues [`gemv`] from `I` to `O`, computed in the type `S` of the factors.
+    ///
+    /// It takes the combinations of [`Mixed`] whose factors are [`Scalar`]s. So the sums of `f16` and
+    /// `bf16` are in `f32`.
+    #[doc(alias("hgemv", "gemv_ex"))]
+    fn gemv_mixed / gemv_mixed_batch / gemv_mixed_group [I: Mixed<O, S>, O: Numeric, S: Scalar] (
+        op: mode<Op>, alpha: scalar<S>, a: matrix<I> = After(op, M, N), x: vector<I> = Len(N),
+        beta: scalar<S>, y: vector_mut<O> = Len(M),
+    ) => { Gemv {
+        operation: if a.ty.is_classic() { Operation::Gemv } else { Operation::Mixed },
+        alpha, a: a.op(op), b: x.column_if(!a.ty.is_classic()), beta, c: y.column_if(!a.ty.is_classic()),
+    } or_own } on ["as `gemm_mixed`", "[a kernel](#small-and-thin-products-on-a-gpu), or `GemmEx`"];
 
     /// Enqueues `y ← alpha·op(A)·x + beta·y`, for a [band](crate#bands-and-packed-triangles).
     ///

@@ -12,7 +12,7 @@ enq_kit::routines! {
     fn gemm / gemm_batch / gemm_group [T: Scalar] (
         op_a: mode<Op>, op_b: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op_a, M, K),
         b: matrix<T> = After(op_b, K, N), beta: scalar<T>, c: matrix_mut<T> = Dims(M, N),
-    ) => { Gemm { alpha, a: a.op(op_a), b: b.op(op_b), beta, c } or gemm }
+    ) => { Gemm { alpha, a: a.op(op_a), b: b.op(op_b), beta, c } or_own or gemm }
     on ["faer", "[a kernel](#small-and-thin-products-on-a-gpu), or `gemm`, `GemmEx`"];
 
     /// Enqueues [`gemm`] from `I` to `O`, computed in the type `S` of the factors.
@@ -37,9 +37,8 @@ enq_kit::routines! {
         op_a: mode<Op>, op_b: mode<Op>, alpha: scalar<S>, a: matrix<I> = After(op_a, M, K),
         b: matrix<I> = After(op_b, K, N), beta: scalar<S>, c: matrix_mut<O> = Dims(M, N),
     ) => { Mixed {
-        operation: if a.ty.size() < 4 { Operation::Mixed } else { Operation::Gemm },
-        alpha, a: a.op(op_a), b: b.op(op_b), beta, c,
-    } } on ["faer, on wider copies", "[a kernel](#small-and-thin-products-on-a-gpu), or `GemmEx`; kernels around it for integers"];
+        operation: Operation::product_of(a.ty), alpha, a: a.op(op_a), b: b.op(op_b), beta, c,
+    } or_own } on ["faer, on wider copies", "[a kernel](#small-and-thin-products-on-a-gpu), or `GemmEx`; kernels around it for integers"];
 
     /// Enqueues `C ← alpha·A·B + beta·C`, or `B·A` on the right, for a symmetric `A`.
     fn symm [T: Scalar] (

@@ -3,8 +3,9 @@
 //! A declaration's body is the [`Problem`](crate::problem::Problem) that its arguments make: an
 //! [`Operation`](crate::problem::Operation) with its fields. There, a view is an operand that has
 //! passed its [`Rule`](rules::Rule), and a scalar is a factor. After `launch` comes the function
-//! that runs a single call as a kernel, and takes its arguments as they are. After `or` comes a fast path in
-//! `vendor::direct`, for a routine whose cost is mostly its submission. The notes say what runs it on
+//! that runs a single call as a kernel, and takes its arguments as they are. `or_own` marks a product, which goes
+//! straight to enq's kernel if that is preferred. After `or` comes a fast path in `vendor::direct`,
+//! for a routine whose cost is mostly its submission. The notes say what runs it on
 //! the CPU and on a GPU, for the table in the manual.
 
 /// The body of each function. It checks the arguments, makes their problem, and runs that.
@@ -21,6 +22,26 @@ macro_rules! run {
     }};
     ($form:ident, $q:ident, $name:expr, $parameters:tt,
         { $operation:ident $fields:tt launch $launch:tt $($more:tt)* }, $notes:expr
+    ) => {
+        run!($form, $q, $name, $parameters, { $operation $fields $($more)* }, $notes)
+    };
+    (single, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
+        { $operation:ident $fields:tt or_own $($more:tt)* }, $notes:expr
+    ) => {{
+        #[cfg(feature = "gpu")]
+        if crate::kernels::may_choose($q) {
+            let problem = problem!(single, $q, $name, [$($arg $role $($rule)?;)*] $operation $fields);
+            if let Some(method) = problem.preferred_method() {
+                let mut accesses = crate::routines::accesses::Accesses::default();
+                $(argument!(enter $role accesses $arg);)*
+                // One launch cannot fail halfway.
+                return accesses.encoder($q, $name, problem.overwrites()).launch_product(&problem, &method);
+            }
+        }
+        run!(single, $q, $name, ($($arg: $role<$ty> $(= $rule)?),*), { $operation $fields $($more)* }, $notes)
+    }};
+    ($form:ident, $q:ident, $name:expr, $parameters:tt,
+        { $operation:ident $fields:tt or_own $($more:tt)* }, $notes:expr
     ) => {
         run!($form, $q, $name, $parameters, { $operation $fields $($more)* }, $notes)
     };
@@ -104,6 +125,7 @@ pub(crate) mod level2;
 pub(crate) mod level3;
 #[cfg(test)]
 mod manual;
+pub(crate) mod matmul;
 mod rules;
 
 /// Whether the queue runs this operation as a kernel.

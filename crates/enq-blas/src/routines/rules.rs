@@ -54,12 +54,13 @@ impl<'q> Check<'q> {
         name: &'static str,
         factor: &ScalarArg<'_, T>,
     ) -> Result<Factor> {
+        let typed = |factor| Factor { allows_tf32: T::ALLOWS_TF32, ..factor };
         let Some(view) = factor.on_device() else {
-            return Ok(Factor::on_host(factor.on_host().unwrap_or_else(T::zeroed)));
+            return Ok(typed(Factor::on_host(factor.on_host().unwrap_or_else(T::zeroed))));
         };
         factor.check(self.0.operation(), name)?;
         let view = view.operand();
-        self.aligned(name, &view).map(|()| Factor::on_device(T::TYPE, view.address))
+        self.aligned(name, &view).map(|()| typed(Factor::on_device(T::TYPE, view.address)))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -67,9 +67,15 @@ const _: () = assert!(size_of::<Product>() == 2 * 32 + 24 + 24 + 2 * size_of::<C
 unsafe impl NoUninit for Product {}
 
 impl Encoder<'_> {
+    /// A product for which no kernel is preferred, but which no vendor's library can take.
     pub(crate) fn product(&mut self, p: &Problem) -> Result<()> {
-        let method = p.method().ok_or_else(|| self.needs_vendor())?;
-        let Method { algorithm, is_transposed, groups: [blocks, passes], .. } = method;
+        let method = p.method(false).ok_or_else(|| self.needs_vendor())?;
+        self.launch_product(p, &method)
+    }
+
+    /// `method` is that of `p`.
+    pub(crate) fn launch_product(&mut self, p: &Problem, method: &Method) -> Result<()> {
+        let Method { algorithm, is_transposed, groups: [blocks, passes], .. } = *method;
         let (a, b, c) = if is_transposed { (p.b.t(), p.a.t(), p.c.t()) } else { (p.a, p.b, p.c) };
         // The call has borrowed `alpha` if that is on the device, and then its two matrices.
         let weights = usize::from(p.alpha.address != 0) + usize::from(is_transposed);
