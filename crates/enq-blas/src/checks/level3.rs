@@ -103,10 +103,14 @@ fn syrk_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 fn other_updates_of_a_triangle_match_plain_loops<T: Number<Real: Number>>(
     rig: &mut Rig<T>,
 ) -> Checked {
-    rig.sweep("[n, _, k]", sizes(480, &[[67, 0, 35], [35, 0, 67], LONG, LONG, LONG, LONG, LONG].repeat(4)), |rig, [n, _, k]| {
-        let routine = rig.pick("routine", &["herk", "syr2k", "her2k", "gemmt"]);
-        updates_a_triangle(rig, routine, n, k)
-    })
+    rig.sweep(
+        "[n, _, k]",
+        sizes(480, &[[67, 0, 35], [35, 0, 67], LONG, LONG, LONG, LONG, LONG].repeat(4)),
+        |rig, [n, _, k]| {
+            let routine = rig.pick("routine", &["herk", "syr2k", "her2k", "gemmt"]);
+            updates_a_triangle(rig, routine, n, k)
+        },
+    )
 }
 
 /// On a GPU, a triangle of this size is computed in several parts.

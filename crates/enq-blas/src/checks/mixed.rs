@@ -227,14 +227,25 @@ fn vector_products<I: Narrow + Mixed<O, f32>, O: Narrow>(rig: &mut Rig<f32>) -> 
         let a = Grid::<I>::new(rig, "a", op, [m, n, form.count()])?;
         let x = Grid::<I>::new(rig, "x", Op::NoTrans, [n, 1, form.count()])?;
         let mut y = Grid::<O>::new(rig, "y", Op::NoTrans, [m, 1, form.count()])?;
-        let reversed = !matches!(form, Form::Strided(_)) && rig.pick("reversed", &[false, false, true]);
+        let reversed =
+            !matches!(form, Form::Strided(_)) && rig.pick("reversed", &[false, false, true]);
         let (q, factors) = (&rig.q, (alpha.arg(), beta.arg()));
         if let Form::Strided(_) = form {
-            blas::gemv_mixed_batch(q, op, factors.0, &a.matrix()?, &x.matrix()?, factors.1, &mut y.matrix_mut()?)?;
+            blas::gemv_mixed_batch(
+                q,
+                op,
+                factors.0,
+                &a.matrix()?,
+                &x.matrix()?,
+                factors.1,
+                &mut y.matrix_mut()?,
+            )?;
         } else {
             let (x, mut y) = (columns(x.items()?, reversed)?, columns(y.items_mut()?, reversed)?);
             match form {
-                Form::Single => blas::gemv_mixed(q, op, factors.0, &a.matrix()?, &x[0], factors.1, &mut y[0]),
+                Form::Single => {
+                    blas::gemv_mixed(q, op, factors.0, &a.matrix()?, &x[0], factors.1, &mut y[0])
+                }
                 _ => blas::gemv_mixed_group(q, op, factors.0, &a.items()?, &x, factors.1, &mut y),
             }?;
         }
@@ -256,16 +267,20 @@ fn columns<E: Narrow, A: Access>(
 }
 
 fn gemv_of_narrow_types_is_exact_on_integers(target: &Target) -> Checked {
-    let cases = [vector_products::<f16, f16>, vector_products::<bf16, f32>, vector_products::<i8, i32>];
+    let cases =
+        [vector_products::<f16, f16>, vector_products::<bf16, f32>, vector_products::<i8, i32>];
     all(cases.map(|case| Rig::run(target, case)))
 }
 
 /// The diagonal of 1024.25 needs more bits than TF32 has. Tensor cores of NVIDIA's must then lose some.
 fn factors_of_tf32_round_the_inputs_at_most(target: &Target) -> Checked {
     let (q, n, info) = (target.queue()?, sized(target, 40, 1024), target.device().info());
-    let diagonal = |value| Vec::from_iter((0..n * n).map(|at| if at % (n + 1) == 0 { value } else { 0.0 }));
-    let (a, one, mut c) = (q.upload(&diagonal(1024.25))?, q.upload(&diagonal(1.0))?, q.zeros::<f32>(n * n)?);
-    let (a, one, alpha, op) = (a.matrix(n, n)?, one.matrix(n, n)?, q.upload(&[Tf32(2.0)])?, Op::NoTrans);
+    let diagonal =
+        |value| Vec::from_iter((0..n * n).map(|at| if at % (n + 1) == 0 { value } else { 0.0 }));
+    let (a, one, mut c) =
+        (q.upload(&diagonal(1024.25))?, q.upload(&diagonal(1.0))?, q.zeros::<f32>(n * n)?);
+    let (a, one, alpha, op) =
+        (a.matrix(n, n)?, one.matrix(n, n)?, q.upload(&[Tf32(2.0)])?, Op::NoTrans);
     blas::gemm_mixed(&q, op, op, &alpha, &a, &one, Tf32(0.0), &mut c.matrix_mut(n, n)?)?;
     let has_tf32 = info.tensor_cores && Vendor::of(info) == Some(Vendor::Nvidia);
     let got = q.download(&c)?.wait()?;

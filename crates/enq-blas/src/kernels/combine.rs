@@ -86,7 +86,8 @@ fn apply<T: Field>(formula: Formula, terms: [Term<T>; 2], a: T, b: T, on_diagona
     if formula == Formula::Product {
         return a * b;
     }
-    if formula == Formula::HermitianSum && on_diagonal && (first.is_used || second.factor != T::ONE) {
+    if formula == Formula::HermitianSum && on_diagonal && (first.is_used || second.factor != T::ONE)
+    {
         a = T::from_real(a.re());
         b = T::from_real(b.re());
     }

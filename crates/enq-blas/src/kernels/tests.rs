@@ -20,7 +20,8 @@ use crate::problem::{Factor, Operand, Operation, Problem};
 /// The name and the source of every kernel.
 fn sources() -> impl Iterator<Item = (&'static str, CString)> {
     let typed = ElementType::CLASSIC.map(|ty| [Combine(ty), CombineTiles(ty)]);
-    let unchecked = typed.into_iter().flatten().chain([ListAddresses, ListNest, PackBytes, FinishIntegers]);
+    let unchecked =
+        typed.into_iter().flatten().chain([ListAddresses, ListNest, PackBytes, FinishIntegers]);
     let unchecked = unchecked.chain(products()).map(|own| kernel::source(own.instance()).unwrap());
     // The last form has the wide accesses, where a kernel has them.
     let level1 =

@@ -17,7 +17,8 @@ impl Problem {
     /// continue each other.
     pub(crate) fn joined(&self) -> Option<Self> {
         let Self { a, b, c, d, .. } = *self;
-        let is_product = matches!(self.operation, Operation::Gemm | Operation::Gemv | Operation::Mixed);
+        let is_product =
+            matches!(self.operation, Operation::Gemm | Operation::Gemv | Operation::Mixed);
         if !is_product || c.listed || !c.is_full() || !d.is_absent() || a.is_empty() {
             return None;
         }

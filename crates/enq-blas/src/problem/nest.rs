@@ -34,7 +34,8 @@ impl Nest {
         levels.retain(|level| level.count > 1);
         levels.sort_unstable_by_key(|level| level.strides[2]);
         levels.dedup_by(|outer, inner| {
-            let continues = inner.strides.map(|stride| stride.wrapping_mul(inner.count)) == outer.strides;
+            let continues =
+                inner.strides.map(|stride| stride.wrapping_mul(inner.count)) == outer.strides;
             inner.count *= if continues { outer.count } else { 1 };
             continues
         });
@@ -77,7 +78,8 @@ impl Nest {
 impl Level {
     /// The strided batch of `item` along this level.
     fn batch_of(self, item: &Problem) -> Problem {
-        let along = |x, operand: usize| Operand { count: self.count, stride: self.strides[operand], ..x };
+        let along =
+            |x, operand: usize| Operand { count: self.count, stride: self.strides[operand], ..x };
         Problem { a: along(item.a, 0), b: along(item.b, 1), c: along(item.c, 2), ..*item }
     }
 }
@@ -94,7 +96,8 @@ impl Encoder<'_> {
             item = joined;
             nest.levels.remove(index);
         }
-        let Some(longest) = (0..nest.levels.len()).max_by_key(|&index| nest.levels[index].count) else {
+        let Some(longest) = (0..nest.levels.len()).max_by_key(|&index| nest.levels[index].count)
+        else {
             return self.run(&item);
         };
         let batch = nest.levels[longest].batch_of(&item);
@@ -106,7 +109,10 @@ impl Encoder<'_> {
         }
         nest.levels.remove(longest);
         (0..nest.count()).try_for_each(|index| {
-            let at = |x: Operand, operand| Operand { address: x.address.wrapping_add(nest.offset(operand, index)), ..x };
+            let at = |x: Operand, operand| Operand {
+                address: x.address.wrapping_add(nest.offset(operand, index)),
+                ..x
+            };
             self.run(&Problem { a: at(batch.a, 0), b: at(batch.b, 1), c: at(batch.c, 2), ..batch })
         })
     }
@@ -120,7 +126,9 @@ impl Encoder<'_> {
         }
         let mut lists = fallible::zeros::<usize>((3 * nest.count()).next_multiple_of(4))?;
         for (operand, list) in lists.chunks_mut(nest.count()).take(3).enumerate() {
-            list.iter_mut().zip(0..).for_each(|(to, index)| *to = first[operand] + nest.offset(operand, index));
+            list.iter_mut()
+                .zip(0..)
+                .for_each(|(to, index)| *to = first[operand] + nest.offset(operand, index));
         }
         self.upload(bytemuck::cast_slice(&lists))
     }

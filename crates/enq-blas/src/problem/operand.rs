@@ -195,7 +195,11 @@ impl Operand {
     /// A vector of a narrow type, for a product of matrices: that takes one with no gaps best as column-major.
     #[inline]
     pub(crate) fn column_if(self, is_narrow: bool) -> Self {
-        if is_narrow && self.ld == 1 { Self { ld: self.rows.max(1) as isize, row_major: false, ..self } } else { self }
+        if is_narrow && self.ld == 1 {
+            Self { ld: self.rows.max(1) as isize, row_major: false, ..self }
+        } else {
+            self
+        }
     }
 
     /// The matrices of a strided batch as one, each below the one before, if they lie so.

@@ -25,7 +25,12 @@ impl Accesses<'_> {
 
     /// An encoder whose commands borrow all of these arguments.
     #[inline]
-    pub(crate) fn encoder<'e>(&'e self, q: &'e Queue, name: &'static str, overwrites: bool) -> Encoder<'e> {
+    pub(crate) fn encoder<'e>(
+        &'e self,
+        q: &'e Queue,
+        name: &'static str,
+        overwrites: bool,
+    ) -> Encoder<'e> {
         Encoder::new(q, name, &self.reads, &self.writes, overwrites)
     }
 

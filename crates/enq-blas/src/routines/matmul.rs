@@ -61,7 +61,13 @@ pub fn matmul<'a, I: Mixed<O, S>, O: Numeric, S: Numeric>(
     for view in [alpha.on_device(), beta.on_device()].into_iter().flatten() {
         view.enter(&mut accesses);
     }
-    run(q, accesses, &factors, [(op_a, a.tensor_arg()), (op_b, b.tensor_arg())], &mut c.tensor_arg_mut())
+    run(
+        q,
+        accesses,
+        &factors,
+        [(op_a, a.tensor_arg()), (op_b, b.tensor_arg())],
+        &mut c.tensor_arg_mut(),
+    )
 }
 
 /// `accesses` has the borrows of the factors.
@@ -72,11 +78,16 @@ fn run<'a>(
     [(op_a, a), (op_b, b)]: [(Op, TensorArg<'a, Read>); 2],
     c: &'a mut TensorArg<'_, Write>,
 ) -> Result<()> {
-    let (checker, mut check) = (Checker::new(NAME, q.device(), Form::Single), Check::new(q, NAME, Form::Single));
+    let (checker, mut check) =
+        (Checker::new(NAME, q.device(), Form::Single), Check::new(q, NAME, Form::Single));
     let layouts = [a.layout(), b.layout(), c.layout()];
     let item = Problem {
-        a: check.apply("a", first_matrix(&checker, "a", &a, &layouts[0])?, Rule::After(op_a, M, K))?.op(op_a),
-        b: check.apply("b", first_matrix(&checker, "b", &b, &layouts[1])?, Rule::After(op_b, K, N))?.op(op_b),
+        a: check
+            .apply("a", first_matrix(&checker, "a", &a, &layouts[0])?, Rule::After(op_a, M, K))?
+            .op(op_a),
+        b: check
+            .apply("b", first_matrix(&checker, "b", &b, &layouts[1])?, Rule::After(op_b, K, N))?
+            .op(op_b),
         c: check.apply("c", first_matrix(&checker, "c", c, &layouts[2])?, Rule::Dims(M, N))?,
         ..*factors
     };
@@ -101,7 +112,10 @@ fn first_matrix<A: Access>(
     layout: &TensorLayout,
 ) -> Result<Operand> {
     let (&[.., rows, cols], &[.., down, across]) = (layout.dims(), layout.strides()) else {
-        let problem = format!("it has {} dimensions, and needs at least 2. Give it a layout or a matrix's shape", layout.dims().len());
+        let problem = format!(
+            "it has {} dimensions, and needs at least 2. Give it a layout or a matrix's shape",
+            layout.dims().len()
+        );
         return Err(checker.invalid(name, problem));
     };
     let shape = MatrixShape::from_strides(rows, cols, (down as isize, across as isize)).ok();
