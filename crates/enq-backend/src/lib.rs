@@ -29,6 +29,9 @@ pub use raw::{
 /// The alignment of every allocation, in bytes.
 pub const ALIGNMENT: usize = 256;
 
+/// Host work on at most so many bytes ends sooner than another thread would wake up for it.
+pub const SHORT_WORK_BYTES: usize = 16 << 10;
+
 /// One open device: in-order streams, markers, memory, copies and kernels. A *marker* is a point in
 /// a stream, which CUDA and HIP call an event.
 ///
@@ -178,6 +181,15 @@ pub unsafe trait Backend: Send + Sync + 'static {
     /// - `stream` belongs to this device, and `job` does not unwind.
     unsafe fn enqueue_host(&self, _stream: RawStream, _job: HostJob) -> Result<()> {
         Err(self.info().lacks("running host code on a stream"))
+    }
+
+    /// Whether all work of `stream` is known to have finished, with its writes visible to this thread.
+    /// The core then runs short host code itself. Does not block.
+    ///
+    /// # Safety
+    /// - `stream` belongs to this device.
+    unsafe fn is_idle(&self, _stream: RawStream) -> bool {
+        false
     }
 
     /// Compiles `code` if it is source, and loads it. May block.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use enq_backend::RawFunction;
 
+use crate::command::kernel_transfer::launcher_key;
 use crate::device::KernelSource;
 use crate::fusion::{Fuser, HostKernel, KernelRef};
 use crate::memory::ResourceAccess;
@@ -14,6 +15,9 @@ use crate::scheduler::{
 };
 use crate::{Args, Borrowed, Code, Device, Error, KernelInfo, LaunchDims, Queue, Result};
 
+pub use crate::command::kernel_transfer::{
+    KernelTransfer, TransferBorrows, TransferLauncher, WordSource, Words,
+};
 pub use crate::driver::{Chunks, Cores};
 pub use crate::timeline::{Fault, IndexLimit, IndexSite};
 
@@ -140,6 +144,12 @@ fn host_function(facts: &KernelRef) -> RawFunction {
 /// Lets the batches of `device` fuse their commands. Calls after the first have no effect.
 pub fn set_fuser(device: &Device, fuser: &'static dyn Fuser) {
     device.kernels().fuser.get_or_init(|| fuser);
+}
+
+/// Lets `device` do some copies and fills as kernels. Calls after the first have no effect, and so has one
+/// from inside a native closure.
+pub fn set_transfer_launcher(device: &Device, launcher: TransferLauncher) {
+    let _ = cached(device, launcher_key(), &|| Ok(launcher));
 }
 
 /// The most work-groups that can be on the device at once. `kernel` is `None` for host code.

@@ -17,6 +17,7 @@ mod failure;
 #[doc(hidden)]
 pub mod fallible;
 mod label;
+mod lru;
 mod scope;
 mod sync;
 mod worker;

@@ -8,7 +8,18 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The layers and their top-level modules, lowest first. A module may use only those before it.
 const LAYERS: [&[&str]; 7] = [
-    &["sync", "label", "descriptor", "fallible", "worker", "scope", "failure", "exit", "driver"],
+    &[
+        "sync",
+        "label",
+        "lru",
+        "descriptor",
+        "fallible",
+        "worker",
+        "scope",
+        "failure",
+        "exit",
+        "driver",
+    ],
     &["raw", "fusion"],
     &["timeline", "event", "order", "contents"],
     &["pool", "device", "memory", "view", "args"],

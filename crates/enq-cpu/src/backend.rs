@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use enq_backend::{
     Backend, BackendId, DeviceId, DeviceInfo, Guarantee, HostJob, LaunchLimits, MemoryKind,
-    Priority, RawFunction, RawMarker, RawStream, Result, Transfer,
+    Priority, RawFunction, RawMarker, RawStream, Result, SHORT_WORK_BYTES, Transfer,
 };
 use rayon::prelude::*;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
@@ -61,6 +61,25 @@ impl CpuBackend {
     pub(crate) fn new() -> Self {
         Self { priorities: Arc::new(Priorities::new(MAX_DELAY)) }
     }
+
+    /// Enqueues a copy or a fill of so many `bytes`, or runs a short one at once if the stream is idle.
+    ///
+    /// # Safety
+    /// - As for [`Backend::enqueue_host`].
+    unsafe fn transfer(
+        &self,
+        on: RawStream,
+        bytes: usize,
+        job: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let stream = unsafe { stream(on) };
+        if bytes <= SHORT_WORK_BYTES && stream.is_idle() {
+            job();
+            return Ok(());
+        }
+        stream.enqueue(Job::Work(Box::new(job)))
+    }
 }
 
 /// # Safety
@@ -78,7 +97,8 @@ unsafe fn marker<'a>(raw: RawMarker) -> &'a Marker {
 }
 
 // SAFETY: one thread runs a stream's jobs in order, and counts each under the lock that every
-// waiter takes, which makes its writes visible to them.
+// waiter takes, which makes its writes visible to them. Any other thread runs a job only once it
+// has seen under that lock that the stream is idle.
 unsafe impl Backend for CpuBackend {
     fn info(&self) -> &DeviceInfo {
         &INFO
@@ -159,7 +179,7 @@ unsafe impl Backend for CpuBackend {
     unsafe fn copy(&self, on: RawStream, transfer: &Transfer) -> Result<()> {
         let transfer = *transfer;
         // SAFETY: the caller keeps and orders both sides until the stream has run the job.
-        unsafe { self.enqueue_host(on, Box::new(move || memory::copy(transfer))) }
+        unsafe { self.transfer(on, transfer.width * transfer.rows, move || memory::copy(transfer)) }
     }
 
     unsafe fn fill(&self, on: RawStream, dst: *mut u8, pattern: &[u8], count: usize) -> Result<()> {
@@ -171,7 +191,7 @@ unsafe impl Backend for CpuBackend {
             memory::fill(unsafe { std::slice::from_raw_parts_mut(dst, width) }, &pattern);
         };
         // SAFETY: the caller's promise, and a fill does not panic.
-        unsafe { self.enqueue_host(on, Box::new(job)) }
+        unsafe { self.transfer(on, range.width, job) }
     }
 
     /// Each resident group gets a thread. With at most two for each core, one that spins is still
@@ -182,6 +202,11 @@ unsafe impl Backend for CpuBackend {
 
     fn for_each(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         crate::on_compute_pool(|| (0..count).into_par_iter().with_max_len(1).for_each(work));
+    }
+
+    unsafe fn is_idle(&self, on: RawStream) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { stream(on) }.is_idle()
     }
 
     unsafe fn enqueue_host(&self, on: RawStream, job: HostJob) -> Result<()> {

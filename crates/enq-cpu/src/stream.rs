@@ -71,6 +71,11 @@ impl Stream {
         Position { stream: self.clone(), jobs: self.state().enqueued }
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        let state = self.state();
+        state.finished == state.enqueued
+    }
+
     /// Adds `job`, which must not unwind, and starts the stream's thread if there is none.
     pub(crate) fn enqueue(self: &Arc<Self>, job: Job) -> Result<()> {
         let mut state = self.state();

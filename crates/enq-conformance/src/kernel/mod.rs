@@ -35,6 +35,7 @@ mod reductions;
 mod shapes;
 mod spins;
 mod strided;
+mod transfers;
 mod vectors;
 
 use enq_core::{Queue, Result};
@@ -76,6 +77,7 @@ pub(crate) const CASES: &[&[Case]] = &[
     messages::CASES,
     spins::CASES,
     chains::CASES,
+    transfers::CASES,
 ];
 
 pub(crate) fn kernels() -> Vec<Kernel> {

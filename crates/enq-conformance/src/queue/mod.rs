@@ -12,7 +12,7 @@ mod out_of_order;
 mod pressure;
 mod reentry;
 mod state;
-mod transfers;
+pub(crate) mod transfers;
 mod views;
 
 use std::sync::Arc;

@@ -46,7 +46,7 @@ impl Place {
     }
 }
 
-fn fills<T: Element + Debug>(q: &Queue, value: T) -> Checked {
+pub(crate) fn fills<T: Element + Debug>(q: &Queue, value: T) -> Checked {
     let sizes = [(0, 1), (1, 2), (2, 3), (3, 1001)];
     let trials = Place::BOTH.into_iter().flat_map(|place| sizes.map(|size| (value, place, size)));
     each(trials, |(value, place, (offset, count))| {
@@ -96,7 +96,7 @@ fn copies_at_any_byte_offset_touch_only_their_range(t: &Target) -> Checked {
 }
 
 /// The offset of each element of a shape, by batch, column and row.
-pub(super) fn places(shape: MatrixShape) -> Vec<usize> {
+pub(crate) fn places(shape: MatrixShape) -> Vec<usize> {
     let (rows, cols, ld) = (shape.rows(), shape.cols(), shape.leading_dimension());
     let place = |index: usize| {
         let (row, col, item) = (index % rows, index / rows % cols, index / rows / cols);

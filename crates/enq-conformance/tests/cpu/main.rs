@@ -1,6 +1,7 @@
 //! The suite on the CPU and the Level Zero stub, and what takes more than one device to show.
 
 mod devices;
+mod short_work;
 
 use enq_conformance::{Outcome, Target, cases};
 use enq_core::{Device, Path};

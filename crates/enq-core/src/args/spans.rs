@@ -139,3 +139,9 @@ macro_rules! host_spans {
 }
 
 host_spans!(Strided, MatrixShape);
+
+impl Args for ResourceAccess<'_> {
+    type Raw = ();
+
+    fn raw(&self) {}
+}

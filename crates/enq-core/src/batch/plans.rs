@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::describe::{Describer, Geometry, Structure, WordHasher};
 use super::keys::Segment;
-use super::lru::LruCache;
 use super::plan::program::{Kind, Target};
 use super::plan::{Plan, Program, Step, Unit, plan};
 use super::policy::Policy;
 use crate::device::{Compilation, Recipe, UnitKernel};
 use crate::fusion::Outline;
+use crate::lru::LruCache;
 use crate::scheduler::{BRANCHES, Scheduler};
 use crate::scope::Scope;
 use crate::{BatchCause, Device, Error, Result};

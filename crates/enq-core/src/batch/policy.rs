@@ -2,8 +2,8 @@
 //! driver.
 
 use super::keys::{Class, Entry};
-use super::lru::LruCache;
 use crate::args::ArgBits;
+use crate::lru::LruCache;
 use crate::{BatchCause, Error};
 
 /// A segment is captured when it has occurred this many times. By then, issuing it directly has

@@ -1,5 +1,6 @@
 //! Copies between views, vectors and matrices of one device.
 
+use super::kernel_transfer::KernelTransfer;
 use crate::scheduler::{Command, Mode, OnceTask, Task, TransferTask};
 use crate::view::{RawSpan, Read, Shape, Span, Write};
 use crate::{AsMatrix, AsMatrixMut, AsView, AsViewMut, Element, Overwritten, Queue, Result};
@@ -25,7 +26,18 @@ impl Queue {
         dst: &mut impl AsMatrixMut<T>,
     ) -> Result<()> {
         let command = Command::new("copy_matrix", Mode::Transfer);
-        self.copy_span(command, src.as_matrix(), dst.as_matrix_mut(), |copy| copy)
+        let (src, mut dst) = (src.as_matrix(), dst.as_matrix_mut());
+        let (from, to) = (src.raw(), dst.raw());
+        from.check_same_shape(command.what, &to)?;
+        if !from.is_on_host()
+            && !to.is_on_host()
+            && let Some(copy) = KernelTransfer::copy(command.what, from.footprint(), to.footprint())
+            // SAFETY: the footprints are those of the arguments, which the host cannot address.
+            && unsafe { copy.submit(self, &(src, Overwritten::new(dst.reborrow()))) }?
+        {
+            return Ok(());
+        }
+        self.copy_span(command, src, dst, |copy| copy)
     }
 
     /// Submits a copy. `task` may wrap the copy's task, which is how an upload keeps it out of
@@ -48,13 +60,9 @@ impl Queue {
                 &args,
                 OnceTask::new(move |_, _| {
                     let (src, dst) = (from.lowest_ptr().cast(), to.lowest_ptr().cast_mut().cast());
-                    for transfer in from.region().transfers(src, to.region(), dst) {
-                        for row in (0..transfer.rows).map(|row| transfer.row(row)) {
-                            // SAFETY: both sides are pinned arguments of this task, and borrowing
-                            // rules out an overlap.
-                            unsafe { crate::worker::copy_bytes(row.src, row.dst, row.width) };
-                        }
-                    }
+                    // SAFETY: both sides are pinned arguments of this task, and borrowing rules out
+                    // an overlap.
+                    unsafe { from.region().copy_on_host(src, to.region(), dst) };
                     Ok(())
                 }),
             );

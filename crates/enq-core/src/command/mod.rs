@@ -5,6 +5,7 @@ mod copy_from;
 mod download;
 mod fill;
 mod host_task;
+pub(crate) mod kernel_transfer;
 mod raw_kernel;
 mod upload;
 

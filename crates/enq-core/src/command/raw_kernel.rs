@@ -215,7 +215,7 @@ unsafe fn launch_on_host(
     dims: LaunchDims,
     params: impl RawArgs,
 ) -> Result<()> {
-    issue.enqueue_host(move || {
+    issue.enqueue_host(false, move || {
         let mut addresses = SmallVec::<[*const c_void; 32]>::new();
         params.params(&mut |address| addresses.push(address));
         // SAFETY: the caller's promise.

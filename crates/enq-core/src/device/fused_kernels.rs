@@ -1,6 +1,6 @@
 //! The fused and merged kernels of a device: compiled in the background, shared by its queues, and evicted.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock, Weak};
 
 use enq_backend::{Code, RawFunction, RawModule};
@@ -8,6 +8,7 @@ use enq_backend::{Code, RawFunction, RawModule};
 use super::recipe::{Interface, KernelSource, Recipe};
 use crate::driver::{Driver, Object};
 use crate::fusion::Fuser;
+use crate::lru::LruCache;
 use crate::scope::Scope;
 use crate::{Error, Result, worker};
 
@@ -15,11 +16,13 @@ use crate::{Error, Result, worker};
 /// forgotten first, and is unloaded once no plan or graph has it.
 const MAX_FUSED_KERNELS: usize = 256;
 
-#[derive(Default)]
-pub(crate) struct FusedKernels {
-    /// Each compilation, with the `clock` of its last request.
-    compilations: HashMap<Recipe, (u64, Arc<Compilation>)>,
-    clock: u64,
+/// Each compilation with its recipe, by the recipe's hash.
+pub(crate) struct FusedKernels(LruCache<(Recipe, Arc<Compilation>)>);
+
+impl Default for FusedKernels {
+    fn default() -> Self {
+        Self(LruCache::new(MAX_FUSED_KERNELS))
+    }
 }
 
 /// A kernel that is being compiled, or the outcome of that. It is not compiled if the last reference
@@ -51,18 +54,13 @@ impl FusedKernels {
         fuser: &'static dyn Fuser,
         recipe: Recipe,
     ) -> (Arc<Compilation>, bool) {
-        self.clock += 1;
-        if let Some((requested, compilation)) = self.compilations.get_mut(&recipe) {
-            *requested = self.clock;
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&recipe);
+        if let Some((_, compilation)) = self.0.get(hash).filter(|(known, _)| *known == recipe) {
             return (compilation.clone(), false);
-        }
-        if self.compilations.len() >= MAX_FUSED_KERNELS {
-            let oldest = self.compilations.values().map(|(requested, _)| *requested).min();
-            self.compilations.retain(|_, (requested, _)| Some(*requested) != oldest);
         }
         let own = recipe.clone();
         let compilation = Compilation::start(driver, move |driver| own.write(fuser, driver));
-        self.compilations.insert(recipe, (self.clock, compilation.clone()));
+        self.0.insert(hash, (recipe, compilation.clone()));
         (compilation, true)
     }
 }

@@ -42,6 +42,12 @@ struct Node {
     below: [Tree; 2],
 }
 
+/// The factor is odd, so distinct keys stay distinct.
+#[inline(always)]
+fn hashed((id, number): (TypeId, usize)) -> Key {
+    (id, (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+}
+
 /// The subtree whose root has `key`, or the empty one where `key` would be inserted.
 #[inline(always)]
 fn place(mut tree: &Tree, key: Key) -> &Tree {
@@ -59,15 +65,18 @@ impl KernelCache {
         key: (TypeId, usize),
         build: impl Fn() -> Result<Cached> + Copy,
     ) -> Result<&Cached> {
-        // This hashes the key. The factor is odd, so distinct keys stay distinct.
-        let key = (key.0, (key.1 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        // Another thread may fill an empty place at any time, so the key is compared again.
-        let node = match place(&self.cache, key).get().filter(|node| node.key == key) {
-            Some(node) => node,
+        match self.get(key) {
+            Some(value) => Ok(value),
             // Only a miss puts the closure into memory, as this copy.
-            None => insert(&self.cache, key, &{ build })?,
-        };
-        Ok(&node.value)
+            None => Ok(&insert(&self.cache, hashed(key), &{ build })?.value),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, key: (TypeId, usize)) -> Option<&Cached> {
+        // Another thread may fill an empty place at any time, so the key is compared again.
+        let key = hashed(key);
+        place(&self.cache, key).get().filter(|node| node.key == key).map(|node| &node.value)
     }
 
     /// Keeps `module` loaded until the device closes.

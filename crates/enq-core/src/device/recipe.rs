@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use crate::driver::Driver;
-use crate::fusion::{FusedCode, FusedKernel, Fuser, KernelRef, LaunchTable};
+use crate::fusion::{FusedCode, FusedKernel, Fuser, HEADER_BYTES, KernelRef, LaunchTable};
 use crate::{Error, Result};
 
-/// The size of the header of every generated kernel.
-const HEADER_BYTES: usize = 32;
 /// The rows of the smallest table. Each further size has four times as many.
 const FEWEST_ROWS: usize = 16;
 

@@ -70,7 +70,13 @@ impl Queue {
             OnceTask::new(move |issue, _| {
                 let _current = issue.bind()?;
                 issue.scheduler.count(mode, 1);
-                issue.after_start(closure(&mut Context::new(issue, &raw, &mut (), Scratch::NONE)))
+                issue.after_start(closure(&mut Context::new(
+                    issue,
+                    &raw,
+                    &mut (),
+                    Scratch::NONE,
+                    false,
+                )))
             }),
         )
     }

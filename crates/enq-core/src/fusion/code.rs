@@ -3,6 +3,9 @@
 use super::{FusedKernel, LaunchTable};
 use crate::{DeviceInfo, LaunchDims, Result};
 
+/// The size of the header that is the first parameter of every generated kernel.
+pub const HEADER_BYTES: usize = 32;
+
 /// Writes the code of fused steps. `enq-kernel` has the only one.
 ///
 /// # Safety

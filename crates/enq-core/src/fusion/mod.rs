@@ -11,7 +11,7 @@ mod outline;
 mod rewrites;
 mod table;
 
-pub use code::{FusedCode, Fuser, Input, InputSource};
+pub use code::{FusedCode, Fuser, HEADER_BYTES, Input, InputSource};
 pub use facts::{ElementType, KernelFacts, KernelRef, Parameter, PositionUse, Shape, Stores};
 pub use host::{HostKernel, Pieces};
 pub use kernel::{Argument, Body, FusedKernel, Member, Role, Rows, SizeClass, View};

@@ -14,6 +14,8 @@ pub struct Context<'c, B, R, S = ()> {
     args: &'c R,
     state: &'c mut S,
     scratch: *mut [u8],
+    /// Whether the calling thread may run the command's host code.
+    is_short: bool,
     backend: PhantomData<B>,
 }
 
@@ -24,8 +26,9 @@ impl<'c, B: Interop, R: RawArgs, S> Context<'c, B, R, S> {
         args: &'c R,
         state: &'c mut S,
         scratch: *mut [u8],
+        is_short: bool,
     ) -> Self {
-        Self { issue, args, state, scratch, backend: PhantomData }
+        Self { issue, args, state, scratch, is_short, backend: PhantomData }
     }
 
     /// The device, which is current on this thread.
@@ -117,7 +120,7 @@ impl<R: RawArgs, S> Context<'_, Host, R, S> {
         let args = *self.args;
         // SAFETY: the device has host memory. The stream runs one job at a time, within this
         // command, and the borrows cannot leave `job`.
-        self.issue.enqueue_host(move || Ok(job(unsafe { args.into_host() })?))
+        self.issue.enqueue_host(self.is_short, move || Ok(job(unsafe { args.into_host() })?))
     }
 }
 

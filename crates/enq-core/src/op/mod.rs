@@ -60,6 +60,8 @@ pub struct Call<B, R, S: State = ()> {
     enqueue: EnqueueFn<B, R, S>,
     blocks_host: bool,
     is_self_contained: bool,
+    /// Whether it is self-contained host code on few bytes. [`submit`] finds that out.
+    is_short: bool,
 }
 
 impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
@@ -73,7 +75,8 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
 
     /// A call whose state exists once for each `key` on each stream, such as a plan for one size.
     pub fn with_key(name: &'static str, key: S::Key, enqueue: EnqueueFn<B, R, S>) -> Self {
-        Self { name, key, scratch: None, enqueue, blocks_host: false, is_self_contained: false }
+        let (blocks_host, is_self_contained, is_short) = (false, false, false);
+        Self { name, key, scratch: None, enqueue, blocks_host, is_self_contained, is_short }
     }
 
     /// Asks for scratch memory. `bytes` runs just before the call, and enqueues nothing.
@@ -89,6 +92,7 @@ impl<B: Interop, R: RawArgs, S: State> Call<B, R, S> {
     /// Says that the call has no hidden state: it touches only the memory that its arguments borrow,
     /// and its result does not depend on the calls that its state has seen. A [batch](Queue::batch)
     /// may then move other commands past it, and run it beside them with a state of its own.
+    /// On an idle CPU queue, its host code runs on the calling thread if it borrows at most 16 KiB.
     ///
     /// That is not so for a call that advances a generator, or that talks to another process.
     pub fn self_contained(self) -> Self {
@@ -129,10 +133,17 @@ pub fn check_aligned(operation: &str, args: &impl Args) -> Result<()> {
 #[inline(always)]
 pub unsafe fn submit<B: Interop, A: Args, S: State>(
     queue: &Queue,
-    call: Call<B, A::Raw, S>,
+    mut call: Call<B, A::Raw, S>,
     args: A,
 ) -> Result<()> {
     B::check(queue.device().info()).map_err(|error| error.in_command(call.name))?;
+    if call.is_self_contained && queue.device().has_host_memory() {
+        let mut bytes = 0_usize;
+        args.for_each_access(&mut |access| {
+            bytes = bytes.saturating_add(access.footprint.region.size())
+        });
+        call.is_short = bytes <= enq_backend::SHORT_WORK_BYTES;
+    }
     let native = queue.path() != Path::HostTask && !call.blocks_host;
     let (name, task) = (call.name, Submitted { call, args: args.raw() });
     if native {

@@ -32,7 +32,8 @@ impl<B: Interop, R: RawArgs, S: State> Submitted<B, R, S> {
 
     #[inline(always)]
     fn call(&self, issue: IssueContext<'_>, state: &mut S, scratch: *mut [u8]) -> Result<()> {
-        issue.after_start((self.call.enqueue)(&mut Context::new(issue, &self.args, state, scratch)))
+        let context = &mut Context::new(issue, &self.args, state, scratch, self.call.is_short);
+        issue.after_start((self.call.enqueue)(context))
     }
 }
 

@@ -10,8 +10,8 @@ const MAX_RUNS: usize = 1 << 20;
 /// Bytes of one allocation, by their addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Footprint {
-    pub(super) start: usize,
-    pub(super) region: Region,
+    pub(crate) start: usize,
+    pub(crate) region: Region,
 }
 
 impl Footprint {

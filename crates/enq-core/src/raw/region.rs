@@ -32,9 +32,37 @@ impl Region {
         self.width.saturating_mul(self.rows).saturating_mul(self.planes)
     }
 
+    /// Its width, rows and planes.
+    pub(crate) fn sizes(&self) -> [usize; 3] {
+        [self.width, self.rows, self.planes]
+    }
+
+    /// The distance from one unit, row and plane to the next.
+    pub(crate) fn pitches(&self) -> [usize; 3] {
+        [1, self.pitch, self.plane_pitch]
+    }
+
+    /// `count` rows of `width` units, `pitch` apart.
+    pub(crate) fn rows(width: usize, count: usize, pitch: usize) -> Self {
+        Self { rows: count, pitch, ..Self::contiguous(width) }
+    }
+
     /// The same rows with no gaps.
     pub(crate) fn packed(self) -> Self {
         Self { pitch: self.width, plane_pitch: self.width.saturating_mul(self.rows), ..self }
+    }
+
+    /// Copies this region at `src` to the equally sized region `to` at `dst`.
+    ///
+    /// # Safety
+    /// - The host may read the one and write the other, and they do not overlap.
+    pub(crate) unsafe fn copy_on_host(self, src: *const u8, to: Self, dst: *mut u8) {
+        for transfer in self.transfers(src, to, dst) {
+            for row in (0..transfer.rows).map(|row| transfer.row(row)) {
+                // SAFETY: the caller's promise covers each row.
+                unsafe { crate::worker::copy_bytes(row.src, row.dst, row.width) };
+            }
+        }
     }
 
     /// The fewest copies that move this region at `src` to the equally sized region `to` at `dst`.
@@ -44,7 +72,7 @@ impl Region {
         src: *const u8,
         to: Self,
         dst: *mut u8,
-    ) -> impl Iterator<Item = Transfer> {
+    ) -> impl ExactSizeIterator<Item = Transfer> {
         let Self { width, rows, planes, .. } = self;
         let dense = |side: Self| rows == 1 || side.pitch == width;
         let even = |side: Self| Some(side.plane_pitch) == side.pitch.checked_mul(rows);

@@ -32,7 +32,7 @@ fn enqueue(kernel: Option<impl HostKernel + 'static>, issue: IssueContext<'_>) -
     let Some(kernel) = kernel else { return Ok(()) };
     let (cores, seq) = (Cores(issue.device().driver().clone()), issue.seq);
     let timeline = kernel.may_spin().then(|| issue.scheduler.timeline().clone());
-    issue.enqueue_host(move || match timeline {
+    issue.enqueue_host(false, move || match timeline {
         Some(timeline) if timeline.is_sure_to_fail(seq) => Ok(()),
         // SAFETY: this job is the only work of the command.
         _ => unsafe { kernel.run(&cores) },

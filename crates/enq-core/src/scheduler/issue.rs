@@ -1,8 +1,9 @@
 //! The context in which a command's work is put on the stream.
 
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
 
-use enq_backend::{Backend, RawStream};
+use enq_backend::{Backend, RawStream, SHORT_WORK_BYTES};
 
 use super::{Scheduler, Stream, Work};
 use crate::label::Label;
@@ -10,8 +11,11 @@ use crate::order::Waits;
 use crate::raw::{Access, RawSpan, RawViewMut, Region, Shape, Write};
 use crate::scope::Scope;
 use crate::sync::{Mutex, Ordering};
-use crate::timeline::SyncPoint;
+use crate::timeline::{SyncPoint, Timeline};
 use crate::{Device, Element, Error, Path, Result};
+
+/// In host memory, the planes of a copy share one job if each has fewer bytes than this.
+const SMALLEST_HOST_JOB: usize = 64 << 10;
 
 /// What a command's work is given when it is issued. The stream already waits for the command's
 /// inputs.
@@ -138,10 +142,21 @@ impl IssueContext<'_> {
         dst: *mut u8,
         to: Region,
     ) -> Result<()> {
+        let mut transfers = from.transfers(src, to, dst);
+        let is_in_crumbs = transfers.len() > 1 && from.size() / transfers.len() < SMALLEST_HOST_JOB;
+        if is_in_crumbs && self.device().has_host_memory() {
+            let (src, dst) = (src.expose_provenance(), dst.expose_provenance());
+            return self.enqueue_host(from.size() <= SHORT_WORK_BYTES, move || {
+                let (src, dst) = (with_exposed_provenance(src), with_exposed_provenance_mut(dst));
+                // SAFETY: as below.
+                unsafe { from.copy_on_host(src, to, dst) };
+                Ok(())
+            });
+        }
         // SAFETY: the caller's promise. The runtime orders a command's arguments, and keeps them
         // alive.
         let copy = |transfer| unsafe { self.call(|backend| backend.copy(self.stream, &transfer)) };
-        self.after_start(from.transfers(src, to, dst).try_for_each(copy))
+        self.after_start(transfers.try_for_each(copy))
     }
 
     /// # Safety
@@ -160,18 +175,26 @@ impl IssueContext<'_> {
         })
     }
 
-    /// Enqueues host code on a device with host memory. Its failure is this command's.
+    /// Enqueues host code on a device with host memory. Its failure is this command's. On an idle
+    /// stream, this thread runs a job that `is_short`, since handing it over would take longer.
     pub(crate) fn enqueue_host(
         &self,
+        is_short: bool,
         job: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        let (timeline, seq, label) =
-            (self.scheduler.timeline().clone(), self.seq, self.label.clone());
-        let job = Box::new(move || {
+        let (timeline, seq) = (self.scheduler.timeline(), self.seq);
+        let run = move |timeline: &Timeline, label: &Label| {
             if let Err(error) = Scope::Native.run(job) {
-                crate::worker::catch_panic(|| timeline.report(seq, error.in_command(&label)));
+                crate::worker::catch_panic(|| timeline.report(seq, error.in_command(label)));
             }
-        });
+        };
+        // SAFETY: the stream is this scheduler's.
+        if is_short && unsafe { self.backend().is_idle(self.stream) } {
+            run(timeline, self.label);
+            return Ok(());
+        }
+        let (timeline, label) = (timeline.clone(), self.label.clone());
+        let job = Box::new(move || run(&timeline, &label));
         // SAFETY: the stream is this scheduler's, and the job catches panics.
         unsafe { self.backend().enqueue_host(self.stream, job) }
     }

@@ -137,6 +137,8 @@ struct KernelHeader {
     local_bytes: u32,
 }
 
+const _: () = assert!(size_of::<KernelHeader>() == crate::fusion::HEADER_BYTES);
+
 pub(crate) struct KernelLaunch<P> {
     config: LaunchDesc,
     params: P,

@@ -86,7 +86,7 @@ pub(crate) fn emit(program: &Program, entry: &Entry<'_>) -> Result<String, Strin
         if program.is_unchecked { emitter.unchecked_entry(entry) } else { emitter.entry(entry) }
     }
     let definitions = entry.definitions() + &faults::Checks::definition([&emitter.checks]);
-    emitter.finish(definitions + program.wait_definition())
+    emitter.finish(definitions)
 }
 
 /// A program's own name, reduced to what C++ allows. Every use adds a number, so it is never a keyword.

@@ -33,11 +33,6 @@ impl Program {
         self
     }
 
-    /// The `#define` that the prelude needs for it, if any.
-    pub(super) fn wait_definition(&self) -> &'static str {
-        if self.uses(Op::WaitForInputs) { "#define ENQ_PLACES_WAIT\n" } else { "" }
-    }
-
     /// Whether it can load its first operand before it waits for the kernel ahead.
     pub(crate) fn loads_early(&self) -> bool {
         self.uses(Op::WaitUnlessEarly) && self.uses(Op::WaitForInputs)

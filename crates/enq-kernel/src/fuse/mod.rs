@@ -10,9 +10,11 @@ use crate::launch::FusedGrid;
 #[derive(Debug)]
 pub struct KernelFuser;
 
-/// Lets the batches of `device` fuse their commands. Loading any kernel does this too.
+/// Lets the batches of `device` fuse their commands, and gives it kernels for the copies and fills that its
+/// driver is slow at. Loading any kernel does this too.
 pub fn install_fuser(device: &Device) {
     generated::set_fuser(device, &KernelFuser);
+    generated::set_transfer_launcher(device, crate::launch::transfer::launch);
 }
 
 // SAFETY: the emitter runs each member as its own kernel would, in a form that `FusedGrid` covers. A merged

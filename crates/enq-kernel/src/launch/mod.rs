@@ -14,6 +14,7 @@ pub(crate) mod parts;
 mod plan;
 mod range_plan;
 mod reducer;
+pub(crate) mod transfer;
 pub(crate) mod unchecked;
 mod walk;
 

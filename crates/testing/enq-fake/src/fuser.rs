@@ -4,7 +4,8 @@
 use std::ffi::c_void;
 
 use enq_core::fusion::{
-    Body, FusedCode, FusedKernel, Fuser, Input, InputSource, LaunchTable, Member, Role,
+    Body, FusedCode, FusedKernel, Fuser, HEADER_BYTES, Input, InputSource, LaunchTable, Member,
+    Role,
 };
 use enq_core::{
     AsViewMut, BoxError, Buffer, DeviceInfo, Error, LaunchDims, Queue, Result, ViewMut, generated,
@@ -28,7 +29,6 @@ impl Rig {
         &self,
         before: impl Fn() -> Result<(), BoxError> + Send + Sync + 'static,
     ) {
-        const HEADER_BYTES: usize = 32;
         self.fake.register("transfers", &[HEADER_BYTES, size_of::<Block>()], transfers);
         generated::set_fuser(&self.device, Box::leak(Box::new(TransferFuser(before))));
     }

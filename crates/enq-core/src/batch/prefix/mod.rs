@@ -6,9 +6,9 @@ mod cut;
 
 use std::sync::Arc;
 
-use super::lru::LruCache;
 use super::plans::Planned;
 use crate::args::ArgBits;
+use crate::lru::LruCache;
 use crate::scheduler::{HeldCommand, MAX_RUN_LENGTH, MIN_PREFIX_LENGTH, Replay};
 
 /// A run is cut when it has started on an idle device this many times in a row.

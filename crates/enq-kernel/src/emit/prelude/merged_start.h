@@ -1,5 +1,3 @@
-#define ENQ_MERGED
-
 // A merged launch runs the entry point of another kernel as a function. That code sees the grid of its own
 // unit, and its work-group's place there, through these variables.
 struct enq_merged_axes { unsigned x, y, z; };

@@ -18,6 +18,7 @@ mod prefix;
 mod pressure;
 mod same_bits;
 mod simulator;
+mod transfers;
 mod watching;
 
 #[global_allocator]

@@ -16,7 +16,6 @@ inline double __nvvm_rcp_approx_ftz_d(double x) {
 }
 
 inline fake::Size __cvta_generic_to_shared(const void* address) { return fake::shared_offset(address); }
-inline void* __cvta_global_to_generic(fake::Size address) { return (void*)address; }
 inline fake::Size __cvta_generic_to_global(const void* address) { return fake::global_address(address); }
 
 // The instructions of inline PTX, with underscores for their dots. Each takes its operands in the

@@ -1,6 +1,6 @@
 //! A small map that evicts its least recently used entry when it is full.
 
-pub(super) struct LruCache<T> {
+pub(crate) struct LruCache<T> {
     capacity: usize,
     /// The keys are stored apart from the values, so that a search reads few cache lines.
     keys: Vec<u64>,
@@ -10,16 +10,16 @@ pub(super) struct LruCache<T> {
 }
 
 impl<T> LruCache<T> {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { capacity, keys: Vec::new(), values: Vec::new(), clock: 0 }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }
 
     /// Finds the value of `key`, and marks it as the most recently used.
-    pub(super) fn get(&mut self, key: u64) -> Option<&mut T> {
+    pub(crate) fn get(&mut self, key: u64) -> Option<&mut T> {
         let index = self.position(key)?;
         let (used, value) = &mut self.values[index];
         self.clock += 1;
@@ -29,7 +29,7 @@ impl<T> LruCache<T> {
 
     /// Returns the value that was displaced, if any: the old value of `key`, or the least recently
     /// used.
-    pub(super) fn insert(&mut self, key: u64, value: T) -> Option<T> {
+    pub(crate) fn insert(&mut self, key: u64, value: T) -> Option<T> {
         let oldest = || (0..self.values.len()).min_by_key(|&index| self.values[index].0);
         let full = self.keys.len() >= self.capacity;
         let index = self.position(key).or_else(|| full.then(oldest).flatten());
@@ -40,7 +40,7 @@ impl<T> LruCache<T> {
         displaced
     }
 
-    pub(super) fn remove(&mut self, key: u64) -> Option<T> {
+    pub(crate) fn remove(&mut self, key: u64) -> Option<T> {
         self.position(key).map(|index| self.take(index))
     }
 
