@@ -44,7 +44,7 @@ const SETS: &[Set] = &[
     alone("enq-kit", "enq-kit", ""),
     alone("enq-kit-vendor", "enq-kit", "vendor"),
     // The portable kernels alone, as for a GPU backend from another crate.
-    alone("operators-gpu", "enq", "gpu,lapack,dnn"),
+    alone("operators-gpu", "enq", "gpu,lapack,dnn,sparse,fft,random,algorithms"),
     alone("enq-blas-cpu", "enq-blas", "cpu"),
     alone("enq-blas-cuda", "enq-blas", "cuda-13,cuda"),
     alone("enq-blas-hip", "enq-blas", "hip"),
@@ -57,7 +57,36 @@ const SETS: &[Set] = &[
     alone("enq-dnn-cpu", "enq-dnn", "cpu"),
     alone("enq-dnn-cuda", "enq-dnn", "cuda-13,cuda"),
     alone("enq-dnn-hip", "enq-dnn", "hip"),
+    alone("enq-sparse-cpu", "enq-sparse", "cpu"),
+    alone("enq-sparse-cuda", "enq-sparse", "cuda-13,cuda"),
+    alone("enq-sparse-hip", "enq-sparse", "hip"),
+    alone("enq-fft-cpu", "enq-fft", "cpu"),
+    alone("enq-fft-cuda", "enq-fft", "cuda-13,cuda"),
+    alone("enq-fft-hip", "enq-fft", "hip"),
+    alone("enq-random-cpu", "enq-random", "cpu"),
+    alone("enq-random-cuda", "enq-random", "cuda-13,cuda"),
+    alone("enq-random-hip", "enq-random", "hip"),
+    alone("enq-algorithms-cpu", "enq-algorithms", "cpu"),
+    alone("enq-algorithms-cuda", "enq-algorithms", "cuda-13,cuda"),
+    alone("enq-algorithms-hip", "enq-algorithms", "hip"),
     alone("cuda-12", "enq enq-cuda", "enq/cuda,enq/lapack,enq/dnn,cudarc/cuda-12000"),
+];
+
+/// The sets that are checked every day. Between them, each backend's code and each operator's is built
+/// without the others'.
+const EVERYDAY: [&str; 12] = [
+    "cpu",
+    "cuda",
+    "hip",
+    "level-zero",
+    "all-host-task",
+    "no-backend",
+    "no-operators",
+    "blas",
+    "eltwise",
+    "kernel-without-cpu",
+    "operators-gpu",
+    "enq-kit",
 ];
 
 /// The features that turn on every operator crate. Each set of the facade that is tested has them.
@@ -117,7 +146,7 @@ pub(crate) fn list(names: &[String]) {
 }
 
 pub(crate) fn check(report: &mut Report) -> Result<()> {
-    SETS.iter().try_for_each(|set| set.check(report))
+    SETS.iter().filter(|set| EVERYDAY.contains(&set.name)).try_for_each(|set| set.check(report))
 }
 
 pub(crate) fn test(report: &mut Report, names: &[String]) -> Result<()> {

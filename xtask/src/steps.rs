@@ -38,7 +38,7 @@ pub(crate) const STEPS: &[Step] = &[
     }),
     everyday(
         "matrix",
-        "cargo check of each feature set; with --full, its tests",
+        "cargo check of the main feature sets; with --full, all sets and their tests",
         |report, full| {
             if full { matrix::test(report, &[]) } else { matrix::check(report) }
         },
@@ -49,12 +49,16 @@ pub(crate) const STEPS: &[Step] = &[
         let mut tests = cargo("test --workspace --tests");
         report.test("compilers", &mut tests, &["--ignored", "kernel_compiles"])
     }),
-    slow("fake-gpus", "every case of generated kernels on the fake driver", |report, _| {
-        // The largest cases are sized for a GPU, and take minutes here.
-        let mut tests = cargo("test --workspace --test checks");
-        tests.env("ENQ_CHECK_SLOWDOWN", "10");
-        report.test("fake-gpus", &mut tests, &["--include-ignored", "fake-"])
-    }),
+    slow(
+        "every-case",
+        "each case on every host target, and in both dialects of the fake",
+        |report, _| {
+            // The largest cases are sized for a GPU, and take minutes here.
+            let mut tests = cargo("test --workspace --test checks");
+            tests.env("ENQ_CHECK_SLOWDOWN", "10");
+            report.test("every-case", &mut tests, &["--ignored"])
+        },
+    ),
     slow("benchdnn", "the whole of benchdnn's two lists for CI", |report, _| {
         ignored_tests(report, "benchdnn", "--workspace --test dnn")
     }),

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::{Folder, Run};
 
 /// Each operator crate's own tests run its cases, on every path and on the stub.
-const OPERATOR_AREAS: [&str; 4] = ["blas/", "lapack/", "eltwise/", "bnorm/"];
+const OPERATOR_AREAS: [&str; 8] =
+    ["blas/", "lapack/", "eltwise/", "bnorm/", "sparse/", "fft/", "random/", "algorithms/"];
 
 fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
     object[key].as_array().unwrap()

@@ -5,12 +5,12 @@ use enq_core::Path;
 use enq_fake::Dialect;
 use enq_fake::rig::check_compiling;
 
-use crate::{Test, conclude};
+use crate::{Test, conclude, seed, take_turns};
 
-/// Which tests of a list run every day. The others are ignored, and `cargo xtask test --full` runs them.
+/// Which tests of a list run every day. The others are ignored, and `cargo xtask test every-case` runs them.
 #[derive(Clone, Copy, Debug)]
 pub enum Sample {
-    /// Every one.
+    /// Every case, in one dialect. The dialects take turns, starting with one that `ENQ_CHECK_SEED` picks.
     All,
     /// One in so many, drawn by `ENQ_CHECK_SEED`.
     OneIn(usize),
@@ -23,15 +23,15 @@ pub enum Sample {
 pub fn on_fake_gpus(cases: Vec<Case>, everyday: Sample) -> Vec<Test> {
     let tests = cases.into_iter().flat_map(|case| Dialect::ALL.map(|dialect| test(case, dialect)));
     let mut tests: Vec<_> = tests.collect();
-    let count = match everyday {
-        Sample::All => tests.len(),
-        Sample::OneIn(many) => tests.len().div_ceil(many.max(1)),
-        Sample::None => 0,
-    };
-    // Each test reports a seed that is not a number.
-    let mut rng = fastrand::Rng::with_seed(first_seed().unwrap_or(0));
-    for test in rng.choose_multiple(&mut tests, count) {
-        test.is_ignored = false;
+    match everyday {
+        Sample::All => take_turns(tests.chunks_mut(Dialect::ALL.len())),
+        Sample::OneIn(many) => {
+            let count = tests.len().div_ceil(many.max(1));
+            for test in fastrand::Rng::with_seed(seed()).choose_multiple(&mut tests, count) {
+                test.is_ignored = false;
+            }
+        }
+        Sample::None => {}
     }
     tests
 }

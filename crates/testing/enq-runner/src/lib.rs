@@ -69,17 +69,33 @@ pub fn main(lists: impl IntoIterator<Item = Vec<Test>>) -> ExitCode {
 
 /// Each case on each path of the CPU, and on the Level Zero stub. Under `ENQ_TEST_CUDA=1`, on each
 /// path of the first CUDA device instead.
+///
+/// The other targets run the same host code as the native path, so every day a case gets only one of them.
 pub fn on_the_host(cases: Vec<Case>) -> Vec<Test> {
     let on_cuda = std::env::var_os("ENQ_TEST_CUDA").is_some_and(|value| value == "1");
     let targets: &[_] = if on_cuda { &CUDA_TARGETS } else { &TARGETS };
     let tests = cases.into_iter().flat_map(|case| {
         targets.iter().map(move |&(target, open, path)| Test {
             name: format!("{target}::{}", case.name()),
-            is_ignored: false,
+            is_ignored: !on_cuda && target != "native",
             run: Box::new(move |name| conclude(name, run_case(case, open, path)?)),
         })
     });
-    tests.collect()
+    let mut tests: Vec<_> = tests.collect();
+    take_turns(tests.chunks_mut(targets.len()).map(|of_case| &mut of_case[1..]));
+    tests
+}
+
+/// Has one test of each list run every day: each time the one after the last list's.
+fn take_turns<'a>(lists: impl Iterator<Item = &'a mut [Test]>) {
+    for (turn, tests) in (seed() as usize % 1024..).zip(lists) {
+        tests[turn % tests.len()].is_ignored = false;
+    }
+}
+
+/// `ENQ_CHECK_SEED`. Each test reports one that is not a number.
+fn seed() -> u64 {
+    enq_conformance::first_seed().unwrap_or(0)
 }
 
 fn conclude(name: &str, outcome: Outcome) -> Result<(), BoxError> {
