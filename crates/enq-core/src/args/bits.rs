@@ -34,7 +34,7 @@ impl Hasher for ArgBits {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
         let (whole, rest) = bytes.as_chunks();
-        whole.iter().for_each(|&word| self.push(u64::from_le_bytes(word)));
+        self.0.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
         if !rest.is_empty() {
             let mut word = [0; 8];
             word[..rest.len()].copy_from_slice(rest);

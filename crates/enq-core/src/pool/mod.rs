@@ -14,7 +14,6 @@ use self::free::{FreeBlocks, is_held};
 pub(crate) use self::heap::Block;
 use self::heap::{Heap, whole_allocations};
 use crate::driver::Driver;
-use crate::order::Waits;
 use crate::scope::Scope;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering};
 use crate::timeline::{SyncPoint, Timeline};
@@ -223,16 +222,13 @@ impl Pool {
         let mut free = self.free.lock();
         let class = free.classes.get_mut(&size)?;
         let middle = class.get(class.len() / 2)?;
-        let mut busy = Waits::new();
-        if !reuse.allows(middle) {
-            busy = middle.uses.pending(true);
-        }
+        let busy = (!reuse.allows(middle)).then(|| middle.uses.pending(true));
         let lowest = match reuse {
             Reuse::Batching(_) => take_lowest(class, reuse).inspect(|_| free.bytes -= size),
             _ => None,
         };
         drop(free);
-        for point in busy.iter().filter(|point| !is_held(point)) {
+        for point in busy.iter().flatten().filter(|point| !is_held(point)) {
             // A failure loses the device, which the next call reports.
             let _ = point.timeline.marker_after(point.seq);
         }
@@ -348,15 +344,19 @@ impl Reuse<'_> {
 /// in which blocks came back.
 fn take_lowest(class: &mut VecDeque<Block>, reuse: Reuse<'_>) -> Option<Block> {
     let first = class.len().saturating_sub(BATCH_SEARCH_DEPTH);
-    let searched = || class.range(first..);
+    let searched = &class.make_contiguous()[first..];
     // The lowest of all is mostly usable, and finding it looks at no block's uses.
-    let lowest = searched().map(Block::ptr).min()?;
-    let mut index = first + searched().position(|block| block.ptr() == lowest)?;
-    if !reuse.allows(&class[index]) {
-        let usable = (first..).zip(searched()).filter(|(_, block)| reuse.allows(block));
+    let (mut index, mut lowest) = (0, searched.first()?.ptr());
+    for (place, block) in searched.iter().enumerate() {
+        if block.ptr() < lowest {
+            (index, lowest) = (place, block.ptr());
+        }
+    }
+    if !reuse.allows(&searched[index]) {
+        let usable = searched.iter().enumerate().filter(|(_, block)| reuse.allows(block));
         (index, _) = usable.min_by_key(|(_, block)| block.ptr())?;
     }
-    class.remove(index)
+    class.swap_remove_back(first + index)
 }
 
 fn has_finished(block: &Block, wait: bool) -> bool {

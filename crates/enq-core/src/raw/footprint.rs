@@ -39,7 +39,11 @@ impl Footprint {
     }
 
     /// Whether it is one run of consecutive bytes, with none of them twice.
+    #[inline(always)]
     pub(crate) fn is_contiguous(&self) -> bool {
+        if self.region.rows == 1 && self.region.planes == 1 {
+            return !self.is_empty();
+        }
         let Region { width, rows, planes, .. } = self.merged();
         width > 0 && rows == 1 && planes == 1 && width == self.region.size()
     }
