@@ -18,14 +18,17 @@ const MOST_GROUPS: usize = MOST_SLOTS / RANGE_GROUP as usize;
 const MOST_BATCHES: usize = MOST_GROUPS / BATCH;
 /// Each batch's ticket has a cache line of its own, and so has that of the batches together.
 const TICKET_PITCH: usize = 128;
-/// Where the scratch memory has the ticket and the marked results of `enq_reduce_small_grid`.
+/// Where the scratch memory has the ticket and the marked results of `enq_reduce_marked_grid`.
 const MARKED: usize = (MOST_BATCHES + 1) * TICKET_PITCH;
-/// The largest partial results that go there. Their marks double them.
+/// The largest partial results that go there, of one batch and of any grid. Their marks double them.
 const MAX_MARKED_BYTES: usize = 64;
+const MAX_MARKED_BYTES_OF_ANY_GRID: usize = 16;
 /// Where it has the other results, which may leave anything behind.
-const RESULTS: usize = MARKED + TICKET_PITCH + BATCH * 2 * MAX_MARKED_BYTES;
+const RESULTS: usize = MARKED + TICKET_PITCH + MOST_GROUPS * 2 * MAX_MARKED_BYTES_OF_ANY_GRID;
+const _: () = assert!(BATCH * MAX_MARKED_BYTES <= MOST_GROUPS * MAX_MARKED_BYTES_OF_ANY_GRID);
 /// The partial results of all of a kernel's reductions. Local memory holds eight sets of them.
 const MAX_TOTALS_BYTES: usize = 4096;
+const SCRATCH: &str = "u8* const scratch = (u8*)launch.branch->scratch;";
 /// A body of more statements than this is not repeated to overlap its loads.
 const SHORT_BODY: usize = 1000;
 
@@ -56,10 +59,23 @@ impl Totals {
         tuple(self.0.iter().map(|own| &own.ty))
     }
 
-    /// Whether `enq_reduce_small_grid` has room for them.
-    pub(super) fn fit_marks(&self) -> bool {
-        self.ty().size() <= MAX_MARKED_BYTES
+    /// How a grid whose work-groups all reach their end can combine them.
+    pub(super) fn ending(&self, is_one_batch: bool) -> Ending {
+        match self.ty().size() {
+            ..=MAX_MARKED_BYTES if is_one_batch => Ending::Marked(1),
+            ..=MAX_MARKED_BYTES_OF_ANY_GRID => Ending::Marked(MOST_BATCHES),
+            _ => Ending::Fenced,
+        }
     }
+}
+
+/// How the work-groups' results are combined. The bits are the same either way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// By `enq_reduce_grid`.
+    Fenced,
+    /// By `enq_reduce_marked_grid`, for at most so many batches.
+    Marked(usize),
 }
 
 fn tuple<'a>(parts: impl Iterator<Item = &'a Ty>) -> Ty {
@@ -110,9 +126,12 @@ impl Emitter<'_> {
             identity: self.function_name(own.identity),
             merge: self.function_name(own.merge),
         };
-        self.declare_totals(&Totals(program.reductions.iter().map(total).collect()), form);
+        let totals = Totals(program.reductions.iter().map(total).collect());
+        // A work-group that a fault has stopped takes no ticket.
+        let ending = if program.may_spin() { Ending::Fenced } else { totals.ending(false) };
+        self.declare_totals(&totals, form, ending);
         self.run_slots(params, form, axes, may_repeat([program].into_iter()));
-        self.combine_totals(form, "enq_reduce_grid(launch");
+        self.combine_totals(form, ending);
         let outputs = params.iter().filter(|param| param.form == ParamForm::Reducer);
         for (n, (Param { index: i, .. }, own)) in outputs.zip(&program.reductions).enumerate() {
             let output = self.types.name(&program.functions[own.finish].output);
@@ -125,7 +144,7 @@ impl Emitter<'_> {
     }
 
     /// Declares the thread's first `slot`, the `totals` of its slots, and the function that can `merge` two.
-    pub(super) fn declare_totals(&mut self, totals: &Totals, form: Form) {
+    pub(super) fn declare_totals(&mut self, totals: &Totals, form: Form, ending: Ending) {
         let (bytes, lanes) = (totals.ty().size(), form.slots());
         if bytes > MAX_TOTALS_BYTES {
             self.problems.push(format!(
@@ -146,6 +165,10 @@ impl Emitter<'_> {
         ));
         self.line("const u64 count = size.e[0] * size.e[1] * size.e[2];");
         self.line(format!("const u32 slots = gridDim.x * {RANGE_GROUP} * {lanes}, slot = (blockIdx.x * {RANGE_GROUP} + threadIdx.x) * {lanes};"));
+        if ending == Ending::Marked(1) {
+            // It arrives while the work-items run. A larger grid needs the registers more.
+            self.line(SCRATCH);
+        }
     }
 
     /// Runs the work-items of the thread's slots. Unless `may_repeat`, the source has the body only once.
@@ -178,10 +201,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// Opens the block of the one thread that has the `total` of all slots. `call` starts the call of the
-    /// prelude's function that combines them.
-    pub(super) fn combine_totals(&mut self, form: Form, call: &str) {
+    /// Opens the block of the one thread that has the `total` of all slots.
+    pub(super) fn combine_totals(&mut self, form: Form, ending: Ending) {
         let lanes = form.slots();
+        let call = match ending {
+            Ending::Fenced => "enq_reduce_grid(launch".into(),
+            Ending::Marked(batches) => format!("enq_reduce_marked_grid<{batches}>(scratch"),
+        };
+        if matches!(ending, Ending::Marked(2..)) {
+            self.line(SCRATCH);
+        }
         self.line("const u32 live = count < slots ? count : slots;");
         self.line(
             "enq_totals total = enq_reduce_array(totals, enq_reduce_rest(live, slot), merge);",

@@ -7,7 +7,7 @@
 
 use std::slice;
 
-use enq_core::fusion::{Argument, InputSource, KernelRef, Parameter, Role, Stores};
+use enq_core::fusion::{Argument, InputSource, KernelRef, Parameter, Role};
 
 use super::fold::total_name;
 use super::members::{Frame, Value, variable};
@@ -68,9 +68,9 @@ impl FusedEmitter<'_> {
         let (mut declarations, mut resets) = (Vec::new(), Vec::new());
         for param @ Param { index: i, element, .. } in &params {
             let name = variable((member, *i));
-            if let Some(stores) = layout.stores(member, *i) {
+            if layout.stores(member, *i).is_some() {
                 let mut first = "{}".into();
-                if stores != Stores::Always {
+                if layout.needs_old_value(member, *i) {
                     let value = self.incoming(frame, (member, *i))?;
                     first = self.cast(&value, param.ty.element());
                 }

@@ -7,7 +7,7 @@ use enq_core::fusion::{Role, SizeClass};
 use super::FusedEmitter;
 use crate::emit::elements::{Axes, WorkItem};
 use crate::emit::param::{Param, ParamForm};
-use crate::emit::reduction::{Totals, is_one_batch, may_repeat};
+use crate::emit::reduction::{Ending, Totals, is_one_batch, may_repeat};
 use crate::emit::{Entry, Form, RANGE_GROUP, entry_name};
 use crate::ir::Ty;
 
@@ -17,11 +17,15 @@ impl FusedEmitter<'_> {
         // A small step has no more work-items than a reduction has slots, so a thread has one of each.
         let form =
             if is_small && entry.form == Form::Reduce(1) { Form::Dense(1) } else { entry.form };
-        let is_marked = is_small && !totals.0.is_empty() && totals.fit_marks();
+        let ending = totals.ending(is_small);
+        let is_one_marked_batch = !totals.0.is_empty() && ending == Ending::Marked(1);
         // To fit more work-groups than such a step has, ptxas would spill what it loads ahead, or load it late.
         let is_one_item = matches!(form, Form::Dense(_));
-        let groups =
-            if is_marked || is_one_item && layout.is_bound_by_latency() { ", 1" } else { "" };
+        let groups = if is_one_marked_batch || is_one_item && layout.is_bound_by_latency() {
+            ", 1"
+        } else {
+            ""
+        };
         self.out.line(format!(
             "extern \"C\" __global__ void __launch_bounds__({RANGE_GROUP}{groups}) {}(enq_launch launch, enq_inputs in) {{",
             entry_name(entry.name)
@@ -67,18 +71,14 @@ impl FusedEmitter<'_> {
                 self.out.line("}");
             }
         } else {
-            self.out.declare_totals(totals, form);
-            if is_marked {
-                // It arrives while the members run.
-                self.out.line("u8* const scratch = (u8*)launch.branch->scratch;");
-            }
+            self.out.declare_totals(totals, form, ending);
             if let Form::Dense(_) = form {
                 self.out.run_form(form, &params, axes, &late);
             } else {
                 let programs = layout.codes.iter().flatten().map(|(_, code)| &code.program);
                 self.out.run_slots(&params, form, axes, !is_small && may_repeat(programs));
             }
-            self.end_reductions(form, is_marked)?;
+            self.end_reductions(form, ending)?;
         }
         self.out.line("enq_report(cx);");
         self.out.line("}");

@@ -9,7 +9,7 @@ use super::FusedEmitter;
 use super::members::{Frame, Value};
 use crate::emit::Form;
 use crate::emit::param::{Param, ParamForm};
-use crate::emit::reduction::{Total, Totals};
+use crate::emit::reduction::{Ending, Total, Totals};
 use crate::ir::{Program, ReductionFunctions, Ty};
 
 /// One `Reducer` of a member.
@@ -166,18 +166,15 @@ impl FusedEmitter<'_> {
         }
     }
 
-    /// Combines the threads' totals, and runs the epilogue. `is_marked` says that the step is small, and has
-    /// declared the `scratch` of `enq_reduce_small_grid`.
-    pub(super) fn end_reductions(&mut self, form: Form, is_marked: bool) -> Result<(), String> {
+    /// Combines the threads' totals, and runs the epilogue.
+    pub(super) fn end_reductions(&mut self, form: Form, ending: Ending) -> Result<(), String> {
         let mut frame = Frame::new(Role::Epilogue);
         self.out.line("{");
         self.out.line("const u64 index = 0;");
-        if is_marked {
+        if ending == Ending::Marked(1) {
             self.load_ahead(&mut frame)?;
         }
-        let call =
-            if is_marked { "enq_reduce_small_grid(scratch" } else { "enq_reduce_grid(launch" };
-        self.out.combine_totals(form, call);
+        self.out.combine_totals(form, ending);
         self.epilogue(frame)?;
         self.out.line("}");
         self.out.line("}");

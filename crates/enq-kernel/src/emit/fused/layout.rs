@@ -232,10 +232,15 @@ impl<'a> Layout<'a> {
         Some(ViewLayout {
             ty: typed.cloned().or_else(bits)?,
             owner: self.users(view).next()?,
-            is_loaded: first
-                .is_some_and(|(member, n)| self.stores(member, n) != Some(Stores::Always)),
+            is_loaded: first.is_some_and(|(member, n)| self.needs_old_value(member, n)),
             is_element: false,
         })
+    }
+
+    /// Whether a member must be given the present value of its own element `n`.
+    pub(super) fn needs_old_value(&self, member: usize, n: usize) -> bool {
+        self.stores(member, n) != Some(Stores::Always)
+            && !self.codes[member].is_some_and(|(_, code)| code.overwrites_unless_stopped(n))
     }
 
     /// Whether the member would have to divide the index, if the grid had another shape than its range.

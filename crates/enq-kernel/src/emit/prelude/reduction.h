@@ -99,15 +99,45 @@ template <class T, class F> ENQ_FN bool enq_reduce_grid(const enq_launch& launch
   }
 }
 
-// `enq_reduce_grid` without its fences, for one batch of work-groups that all come here, and small values.
+// Combines the marked results of the first `groups` work-groups of a batch, for the first thread, and leaves
+// zeros in their place.
+template <class T, class F> ENQ_FN T enq_reduce_marks(volatile u64* results, u32 groups, F merge) {
+  constexpr u32 WORDS = (sizeof(T) + 3) / 4, EACH = ENQ_REDUCE_BATCH / ENQ_SIZE_X;
+  const u32 members = groups < ENQ_REDUCE_BATCH ? groups : ENQ_REDUCE_BATCH;
+  const u32 first = threadIdx.x * EACH, mine = enq_reduce_rest(members, first);
+  T parts[EACH] = {};
+  if (mine > 0) {
+    for (bool has_all = false; !has_all;) {
+      has_all = true;
+#pragma unroll
+      for (u32 i = 0; i < EACH; ++i) {
+        enq_joint_bits<T> bits;
+#pragma unroll
+        for (u32 word = 0; word < WORDS; ++word) {
+          // Every load is made, so that they overlap.
+          const u64 marked = results[(first + i) * WORDS + word];
+          bits.words[word] = (u32)marked;
+          has_all &= (i >= mine) | (marked >> 32 != 0);
+        }
+        parts[i] = bits.value;
+      }
+    }
+#pragma unroll
+    for (u32 word = 0; word < EACH * WORDS; ++word) results[first * WORDS + word] = 0;
+  }
+  return enq_reduce_group(enq_reduce_array(parts, mine, merge), (members + EACH - 1) / EACH, merge);
+}
+
+// `enq_reduce_grid` without its fences, for small values and at most BATCHES batches of work-groups that all
+// come here. A fence would wait for the work-group's stores, and empty the cache that its neighbours are using.
 //
 // Each word of a work-group's result is stored together with a mark. The last to take a ticket knows that all
 // marks are on their way, whatever the other work-groups do next, and loads until it has them. It leaves the
 // ticket and the marks as zeros.
-template <class T, class F> ENQ_FN bool enq_reduce_small_grid(u8* scratch, T& value, u32 live, F merge) {
-  constexpr u32 GROUP = ENQ_SIZE_X, WORDS = (sizeof(T) + 3) / 4, EACH = ENQ_REDUCE_BATCH / GROUP;
+template <u32 BATCHES, class T, class F> ENQ_FN bool enq_reduce_marked_grid(u8* scratch, T& value, u32 live, F merge) {
+  constexpr u32 WORDS = (sizeof(T) + 3) / 4;
   const u32 own = threadIdx.x, groups = gridDim.x;
-  value = enq_reduce_group(value, enq_reduce_rest(live, blockIdx.x * GROUP), merge);
+  value = enq_reduce_group(value, enq_reduce_rest(live, blockIdx.x * ENQ_SIZE_X), merge);
   if (groups == 1) return own == 0;
 
   u32* const ticket = (u32*)(scratch + ENQ_REDUCE_MARKED);
@@ -122,27 +152,18 @@ template <class T, class F> ENQ_FN bool enq_reduce_small_grid(u8* scratch, T& va
   }
   if (!__syncthreads_or(is_last)) return false;
 
-  T parts[EACH] = {};
-  const u32 mine = enq_reduce_rest(groups, own * EACH);
-  if (mine > 0) {
-    for (bool has_all = false; !has_all;) {
-      has_all = true;
-#pragma unroll
-      for (u32 i = 0; i < EACH; ++i) {
-        enq_joint_bits<T> bits;
-#pragma unroll
-        for (u32 word = 0; word < WORDS; ++word) {
-          // Every load is made, so that they overlap.
-          const u64 marked = results[(own * EACH + i) * WORDS + word];
-          bits.words[word] = (u32)marked;
-          has_all &= (i >= mine) | (marked >> 32 != 0);
-        }
-        parts[i] = bits.value;
-      }
-    }
-#pragma unroll
-    for (u32 word = 0; word < EACH * WORDS; ++word) results[own * EACH * WORDS + word] = 0;
+  if (BATCHES == 1) {
+    value = enq_reduce_marks<T>(results, groups, merge);
+    return own == 0;
   }
-  value = enq_reduce_group(enq_reduce_array(parts, mine, merge), (groups + EACH - 1) / EACH, merge);
+  __shared__ T batches[BATCHES];
+  u32 count = 0;
+#pragma unroll 1
+  for (u32 first = 0; first < groups; first += ENQ_REDUCE_BATCH, ++count) {
+    value = enq_reduce_marks<T>(results + first * WORDS, groups - first, merge);
+    if (own == 0) batches[count] = value;
+    __syncthreads();
+  }
+  if (count > 1 && own < ENQ_LANES) value = enq_reduce_lanes(batches[own < count ? own : 0], BATCHES, count, merge);
   return own == 0;
 }

@@ -56,10 +56,21 @@ impl KernelCode {
         }))
     }
 
+    /// Whether the kernel has a loop that a fault can stop, and otherwise overwrites the own element of this
+    /// parameter. Only a failed command then needs the old value, and any other will do for that.
+    pub(crate) fn overwrites_unless_stopped(&self, parameter: usize) -> bool {
+        self.program.may_spin()
+            && stores::overwritten(&self.program, &self.params).contains(&parameter)
+    }
+
     fn parameters(&self) -> Vec<Parameter> {
-        let program = &self.program;
-        let (overwritten, mut reductions) =
-            (stores::overwritten(program, &self.params), program.reductions.iter());
+        let (program, mut reductions) = (&self.program, self.program.reductions.iter());
+        // A work-item that a fault has stopped stores nothing, whatever its body had done by then.
+        let overwritten = if program.may_spin() {
+            Vec::new()
+        } else {
+            stores::overwritten(program, &self.params)
+        };
         let forms = program.parameters().iter().zip(&self.params).enumerate();
         let parameters = forms.map(|(number, (id, form))| {
             let ty = program.ty(*id);

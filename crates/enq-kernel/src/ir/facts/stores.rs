@@ -51,13 +51,13 @@ struct Run<'a> {
     steps: usize,
 }
 
-/// The numbers of the parameters of the kernel's body whose own elements it overwrites.
+/// The numbers of the parameters of the kernel's body whose own elements it overwrites, unless a fault
+/// stops the work-item.
 pub(super) fn overwritten(program: &Program, forms: &[ParamForm]) -> Vec<usize> {
     let is_written = |n: &usize| forms[*n] == ParamForm::Element { writes: true, optional: false };
     let params = program.parameters();
     let written: Vec<_> = (0..forms.len().min(params.len())).filter(is_written).collect();
-    // A work-item that a fault has stopped stores nothing, whatever its body had done by then.
-    if written.is_empty() || program.may_spin() {
+    if written.is_empty() {
         return Vec::new();
     }
     let sizes: Vec<_> = params.iter().map(|param| program.ty(*param).element().size()).collect();
