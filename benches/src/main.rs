@@ -9,6 +9,7 @@ mod random;
 mod raw;
 mod rows;
 mod run;
+mod sweep;
 mod threads;
 
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ enum Command {
     Run(run::Run),
     Dnn(dnn::Dnn),
     Program(programs::Serve),
+    Sweep(sweep::Sweep),
     #[command(hide = true)]
     FirstLaunch(rows::compile::FirstLaunch),
 }
@@ -32,6 +34,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.run(),
         Command::Dnn(dnn) => dnn.run(),
         Command::Program(program) => program.run(),
+        Command::Sweep(sweep) => sweep.run(),
         Command::FirstLaunch(launch) => launch.run(),
     })
 }
