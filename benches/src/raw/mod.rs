@@ -3,6 +3,7 @@
 //! Every resource is created before the timing, and belongs to a [`Stream`], which destroys it.
 
 pub(crate) mod cudnn;
+pub(crate) mod cusparse;
 mod graph;
 pub(crate) mod handles;
 mod kernel;
@@ -34,6 +35,7 @@ macro_rules! call {
     (@library nvrtc) => { enq_cuda::libraries::NVRTC };
     (@library cublas) => { enq_cuda::libraries::CUBLAS };
     (@library cusolver) => { enq_cuda::libraries::CUSOLVER };
+    (@library cusparse) => { enq_cuda::libraries::CUSPARSE };
     ($library:ident::$function:ident $arguments:tt) => {
         match enq_gpu::call_in!(
             $crate::raw::call!(@library $library), [cudarc::$library::sys]::$function $arguments

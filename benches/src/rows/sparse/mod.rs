@@ -1,7 +1,10 @@
 //! The rows of `enq::sparse`.
 
+mod matrices;
+mod routines;
+
 use super::Row;
 
 pub(super) fn rows() -> Vec<Row> {
-    Vec::new()
+    routines::rows()
 }

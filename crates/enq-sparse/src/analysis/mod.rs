@@ -25,10 +25,7 @@ use crate::structure::Lists;
 pub(crate) const GROUP: usize = 256;
 
 pub(crate) fn tuning(name: &str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.into(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |&(_, v)| v)
+    std::env::var(format!("T_{name}")).map_or(default, |v| v.parse().unwrap())
 }
 
 /// The analyses of one structure. An array has a slot for each [`Selection`].

@@ -8,7 +8,7 @@ use enq_kit::host::fallible;
 
 use super::selection::Selected;
 use super::table::{Part, Table};
-use super::{GROUP, tuning};
+use super::GROUP;
 use crate::structure::Lists;
 
 /// The entries of a row that a work-item holds at once.
@@ -109,7 +109,7 @@ impl Sweep {
 
 /// The bits of the least team that holds so many entries at once, or of the largest.
 fn team_bits(entries: usize) -> u32 {
-    entries.div_ceil(HELD).next_power_of_two().ilog2().min(tuning("TEAM", MAX_TEAM_BITS as usize) as u32)
+    entries.div_ceil(HELD).next_power_of_two().ilog2().min(MAX_TEAM_BITS)
 }
 
 /// Cuts rows that want these teams into runs for one work-group. A run has the largest team of its rows.
