@@ -1,0 +1,164 @@
+//! One pass of a transform. Neighbouring lines are copied into a dense tile, transformed, and copied out.
+
+use std::ops::Range;
+use std::slice;
+
+use enq_core::Result;
+use enq_core::bytemuck::cast_slice_mut;
+use enq_kit::host::{fallible, vectorized};
+use rayon::prelude::*;
+
+use super::plan::{Line, Real};
+use crate::problem::{Dim, Dims, INPUT, OUTPUT};
+
+/// Short lines are taken so many at once that a tile has this many elements.
+const TILE: usize = 2048;
+/// The fewest and the most lines of a tile that is read across its lines. They share cache lines.
+const ACROSS: [usize; 2] = [4, 16];
+/// A tile of more elements would leave the second-level cache.
+const LARGE_TILE: usize = 1 << 16;
+/// A transposition finishes this many rows at a time. If their pitch is a power of two, more would
+/// evict each other from the first-level cache.
+const ROWS: usize = 8;
+/// The shares of the work for each thread, so that a slow one does not hold the others up.
+const JOBS_PER_THREAD: usize = 4;
+
+pub(super) struct Pass<T> {
+    pub(super) axis: Dim,
+    /// A line starts at each of their positions.
+    pub(super) others: Dims,
+    pub(super) scale: T,
+    pub(super) is_parallel: bool,
+}
+
+/// A pass with its memory, cut into tiles.
+struct Tiles<'a, T: Real, L: Line<T>> {
+    pass: &'a Pass<T>,
+    line: &'a L,
+    from: *const L::Input,
+    to: *mut L::Output,
+    /// The dimension along which a tile has up to `width` lines, and the others.
+    across: Dim,
+    outer: Dims,
+    width: usize,
+}
+
+// SAFETY: tiles share no position of the output, and read no input that another writes.
+unsafe impl<T: Real, L: Line<T>> Sync for Tiles<'_, T, L> {}
+
+impl<T: Real> Pass<T> {
+    /// # Safety
+    /// - Each line, with the lengths of `line`, may be read at `from` and written at `to`.
+    /// - No two lines share memory that one of them writes. A line may be in place.
+    pub(super) unsafe fn run<L: Line<T>>(
+        &self,
+        line: &L,
+        from: *const L::Input,
+        to: *mut L::Output,
+    ) -> Result<()> {
+        let (mut outer, len) = (self.others, self.axis.len);
+        let across = outer.pop();
+        let is_dense = self.axis.strides == [1; 2];
+        let least = if is_dense { 1 } else { (LARGE_TILE / len).clamp(ACROSS[0], ACROSS[1]) };
+        let width = (TILE / len).max(least).min(across.len);
+        let tiles = Tiles { pass: self, line, from, to, across, outer, width };
+        let count = outer.positions() * across.len.div_ceil(width);
+        if !self.is_parallel || count == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe { tiles.run(0..count) };
+        }
+        let share = count.div_ceil(JOBS_PER_THREAD * rayon::current_num_threads());
+        // SAFETY: the same, and each tile is in one job.
+        let job = |job: usize| unsafe { tiles.run(job * share..count.min((job + 1) * share)) };
+        in_parallel(count.div_ceil(share), &job)
+    }
+}
+
+fn in_parallel(jobs: usize, job: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    (0..jobs).into_par_iter().try_for_each(job)
+}
+
+impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
+    /// # Safety
+    /// - As for [`Pass::run`], and nothing else runs these tiles.
+    unsafe fn run(&self, tiles: Range<usize>) -> Result<()> {
+        let (&Pass { axis, scale, .. }, across, width) = (self.pass, self.across, self.width);
+        let [input_len, output_len, scratch_len] = self.line.lens();
+        let is_direct = axis.strides[OUTPUT] == 1
+            && (width == 1 || across.strides[OUTPUT] == output_len as isize);
+        let mut input = fallible::zeros(width * input_len)?;
+        let mut output = fallible::zeros(if is_direct { 0 } else { width * output_len })?;
+        let mut scratch = fallible::zeros(scratch_len)?;
+        let per_row = across.len.div_ceil(width);
+        for tile in tiles {
+            let first = tile % per_row * width;
+            let lines = width.min(across.len - first);
+            let (mut rest, mut offsets) = (tile / per_row, across.strides.map(|by| by * first as isize));
+            for dim in self.outer.iter().rev() {
+                let index = (rest % dim.len) as isize;
+                offsets = [INPUT, OUTPUT].map(|side| offsets[side] + index * dim.strides[side]);
+                rest /= dim.len;
+            }
+            let strides = |side: usize| [across.strides[side], axis.strides[side]];
+            let input = &mut input[..lines * input_len];
+            // SAFETY: these lines are the caller's, and each buffer has room for `width` of them. They
+            // have all been read before the slice of the output is made.
+            unsafe {
+                let (from, to) = (self.from.offset(offsets[INPUT]), self.to.offset(offsets[OUTPUT]));
+                let dense = [input_len as isize, 1];
+                copy([lines, input_len], (from, strides(INPUT)), (input.as_mut_ptr(), dense));
+                let result = if is_direct { to } else { output.as_mut_ptr() };
+                let result = slice::from_raw_parts_mut(result, lines * output_len);
+                self.line.process(input, result, &mut scratch);
+                if scale != T::one() {
+                    multiply(cast_slice_mut(result), scale);
+                }
+                if !is_direct {
+                    let dense = [output_len as isize, 1];
+                    copy([lines, output_len], (result.as_ptr(), dense), (to, strides(OUTPUT)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn multiply<T: Real>(values: &mut [T], scale: T) {
+    vectorized(
+        #[inline(always)]
+        || values.iter_mut().for_each(|value| *value = *value * scale),
+    );
+}
+
+/// Copies `lines` lines of `len` elements. Each side has the strides between lines and along them.
+///
+/// # Safety
+/// - Those elements may be read on one side and written on the other, and the sides do not overlap.
+unsafe fn copy<E: Copy>(
+    [lines, len]: [usize; 2],
+    (from, from_strides): (*const E, [isize; 2]),
+    (to, to_strides): (*mut E, [isize; 2]),
+) {
+    let at = |[across, along]: [isize; 2], line: usize, index: usize| {
+        line as isize * across + index as isize * along
+    };
+    // SAFETY: the caller's promise.
+    let run = |line: usize, index: usize, count: usize| unsafe {
+        let (from, to) = (from.offset(at(from_strides, line, index)), to.offset(at(to_strides, line, index)));
+        to.copy_from_nonoverlapping(from, count);
+    };
+    if from_strides == to_strides && to_strides == [len as isize, 1] {
+        return run(0, 0, lines * len);
+    } else if from_strides[1] == 1 && to_strides[1] == 1 {
+        return (0..lines).for_each(|line| run(line, 0, len));
+    }
+    let whole = len / ROWS * ROWS;
+    for first in (0..whole).step_by(ROWS) {
+        for line in 0..lines {
+            (0..ROWS).for_each(|row| run(line, first + row, 1));
+        }
+    }
+    for line in 0..lines {
+        (whole..len).for_each(|index| run(line, index, 1));
+    }
+}
