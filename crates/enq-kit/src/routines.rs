@@ -59,7 +59,7 @@
 /// | `view`, `vector`, `matrix` | `&impl AsView`, `AsVector` or `AsMatrix`. In a batch, a vector is a matrix of one column | that view |
 /// | the same with `_mut` | `&mut` of the trait that writes | a view that it may read and write |
 /// | `view_out`, `matrix_out` | likewise | a view that it overwrites, and does not read first |
-/// | `optional_out` | `Option<MatrixMut>` | the same, to overwrite |
+/// | `optional_out` | `Option<MatrixMut>`; in a group, `&mut` of a slice of those | the same, to overwrite |
 /// | `scalar` | a number, or a view of one element | a `ScalarArg` |
 /// | `mode` | the value, which a whole group shares | the value |
 /// | `group_mode` | the value; in a group, a slice with one for each item | the value |
@@ -232,6 +232,7 @@ macro_rules! __role {
     (type group view_mut $a:lifetime $ty:ty) => { &mut [impl $crate::__macros::core::AsViewMut<$ty>] };
     (type group vector_mut $a:lifetime $ty:ty) => { &mut [impl $crate::__macros::core::AsVectorMut<$ty>] };
     (type group matrix_mut $a:lifetime $ty:ty) => { &mut [impl $crate::__macros::core::AsMatrixMut<$ty>] };
+    (type group optional_out $a:lifetime $ty:ty) => { &mut [Option<$crate::__macros::core::MatrixMut<'_, $ty>>] };
     (type batch vector $a:lifetime $ty:ty) => { &impl $crate::__macros::core::AsMatrix<$ty> };
     (type batch vector_mut $a:lifetime $ty:ty) => { &mut impl $crate::__macros::core::AsMatrixMut<$ty> };
     (type $form:ident mode $a:lifetime $ty:ty) => { $ty };
@@ -246,7 +247,7 @@ macro_rules! __role {
     (type $form:ident matrix_mut $a:lifetime $ty:ty) => { &mut impl $crate::__macros::core::AsMatrixMut<$ty> };
     (type $form:ident view_out $a:lifetime $ty:ty) => { $crate::__role!(type $form view_mut $a $ty) };
     (type $form:ident matrix_out $a:lifetime $ty:ty) => { $crate::__role!(type $form matrix_mut $a $ty) };
-    (type single optional_out $a:lifetime $ty:ty) => { Option<$crate::__macros::core::MatrixMut<'_, $ty>> };
+    (type $form:ident optional_out $a:lifetime $ty:ty) => { Option<$crate::__macros::core::MatrixMut<'_, $ty>> };
 
     // What a runner is given. Each conversion is made once, so the checks see what then runs.
     (argument $form:ident scalar $ty:ty, $arg:ident) => { $arg.into() };
@@ -273,6 +274,7 @@ macro_rules! __role {
     (item scalar $ty:ty, $arg:ident) => { $arg };
     (item group_mode $ty:ty, $arg:ident) => { *$arg };
     (item object $ty:ty, $arg:ident) => { AsRef::<$ty>::as_ref($arg) };
+    (item optional_out $ty:ty, $arg:ident) => { $arg.as_mut().map($crate::__macros::core::AsMatrixMut::<$ty>::as_matrix_mut) };
     (item $role:ident $ty:ty, $arg:ident) => { $crate::__role!(argument single $role $ty, $arg) };
 
     // The checks of `run_checked!`.

@@ -6,6 +6,18 @@
 #[cfg(feature = "gpu")]
 use enq_kernel::device_fn;
 
+/// The exponent that the largest element of a small eigenvalue or singular value problem is scaled to. Fourth
+/// powers of its norm then fit an `f32`, and so do the least squares that the QR iteration needs.
+pub(crate) const WORKING_EXPONENT: i32 = 16;
+/// The QR iteration gives up after this many sweeps for each value, as LAPACK's does. It needs about two.
+pub(crate) const SWEEPS_EACH: u32 = 30;
+
+/// A square that counts as zero beside a matrix at the [`WORKING_EXPONENT`], for reals of so many bytes. Its
+/// own square is a normal number.
+pub(crate) const fn negligible(bytes: usize) -> f64 {
+    f64::from_bits((1023 - if bytes == 4 { 60 } else { 400 }) << 52)
+}
+
 /// `⌊log₂ size⌋`, or 0 unless `size` is positive and finite.
 #[cfg_attr(feature = "gpu", device_fn)]
 pub(crate) fn exponent_of(size: f64) -> i32 {

@@ -7,7 +7,10 @@ fn main() -> std::process::ExitCode {
     enq_runner::main([
         on_the_host(cases.clone()),
         // Every other routine needs a vendor's library on a GPU.
-        on_fake_gpus(take(&mut cases, &["lapack/a-norm-"]), Sample::All),
+        on_fake_gpus(
+            take(&mut cases, &["lapack/a-norm-", "lapack/spectra-need-no-library-"]),
+            Sample::All,
+        ),
         #[cfg(any(feature = "cuda", feature = "hip"))]
         on_fake_gpus(enq_lapack::checks::own_kernels::CASES.into(), Sample::All),
     ])

@@ -22,6 +22,7 @@ pub mod own_kernels;
 mod range;
 mod sizes;
 mod spectral;
+mod spectral_batches;
 mod structured;
 
 use enq_blas::checks::dense::{Dense, Number, ONE, ZERO};
@@ -48,6 +49,7 @@ pub fn cases() -> Vec<Case> {
         accuracy.concat(),
         limits.concat(),
         on_a_queue.concat(),
+        spectral_batches::CASES.into(),
         structured::cases(),
     ]
     .concat()

@@ -8,6 +8,7 @@ mod packed;
 mod range;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod retry;
+mod small_spectra;
 mod spectral;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod tridiagonal;

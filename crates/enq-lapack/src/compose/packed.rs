@@ -66,7 +66,7 @@ impl<T: Scalar> Packed<T> {
 
     /// The whole Hermitian matrix whose triangle `uplo` is in `from`.
     pub(super) fn hermitian(encoder: Encoder<'_>, uplo: Uplo, from: Matrix<'_, T>) -> Result<Self> {
-        let mut whole = Self::new(encoder, from.rows(), from.cols(), 1)?;
+        let mut whole = Self::new(encoder, from.rows(), from.cols(), from.shape().batch_count())?;
         let conjugate = uplo == Uplo::Upper;
         let lower = if conjugate { from.into_transposed() } else { from };
         let modes = Modes { hermitian: true, conjugate, ..Modes::NONE };
@@ -150,7 +150,7 @@ impl Encoder<'_> {
     ) -> Result<R> {
         match to {
             Some(to) if to.layout() != Layout::ColMajor => {
-                let mut own = Packed::new(self, to.rows(), to.cols(), 1)?;
+                let mut own = Packed::new(self, to.rows(), to.cols(), to.shape().batch_count())?;
                 let result = enqueue(Some(own.matrix_mut()?))?;
                 self.rearrange(own.matrix()?, to, Change::NONE).map(|()| result)
             }

@@ -11,20 +11,22 @@ use std::cmp::Ordering;
 use enq_blas::Op;
 use enq_core::bytemuck::{Pod, cast_slice, cast_slice_mut};
 use enq_core::view::{HostMatrix, HostMatrixMut};
-use enq_core::{AsMatrix, AsMatrixMut, AsViewMut, Matrix, MatrixMut, Result, ViewMut};
+use enq_core::{
+    AsMatrix, AsMatrixMut, AsView, AsViewMut, Matrix, MatrixMut, MatrixShape, Result, ViewMut,
+};
 use enq_faer_spectral::Spectral;
 use enq_kit::ElementType;
 use num_complex::{Complex32, Complex64};
 
 use super::packed::Packed;
 use crate::host::Entry;
-use crate::step::{Encoder, Modes, Step, epsilon};
+use crate::step::{Encoder, Modes, Operand, Step, epsilon};
 use crate::{Scalar, Uplo};
 
 /// Smaller matrices are decomposed on the task's own thread.
 const SHARED_ELEMENTS: usize = 1 << 14;
 
-/// What is needed to check one decomposition, and to repeat it.
+/// What is needed to check the decompositions of a batch, and to repeat them.
 pub(super) struct Retry<'a, T: Scalar> {
     encoder: Encoder<'a>,
     a: Matrix<'a, T>,
@@ -32,12 +34,21 @@ pub(super) struct Retry<'a, T: Scalar> {
 }
 
 enum Evidence<T: Scalar> {
-    /// For singular values: the Frobenius norm of the matrix, which must be their length.
-    Norm(Packed<T::Real>),
-    /// For the eigenvalues of the triangle `uplo`: four columns, of which the second is an irregular `x`.
-    /// With the eigenvectors `Z`, the third and fourth become `Zᴴ·Z·x` and `Zᴴ·A·Z·x`, which must be `x`
-    /// and `x` times the eigenvalues.
+    /// For singular values: the Frobenius norm of each matrix, which must be their length.
+    Norms(Packed<T::Real>),
+    /// For the eigenvalues of the triangle `uplo`: an irregular `x`, and then for each matrix with the
+    /// eigenvectors `Z`, `Zᴴ·Z·x` and `Zᴴ·A·Z·x`. Those must be `x`, and `x` times the eigenvalues.
     Products { uplo: Uplo, columns: Packed<T> },
+}
+
+/// What the host needs to compare values with their evidence.
+#[derive(Clone, Copy)]
+struct Judge {
+    /// The triangle of an eigenvalue problem.
+    uplo: Option<Uplo>,
+    /// The values of each matrix.
+    len: usize,
+    tolerance: f64,
 }
 
 impl<'a, T: Scalar> Retry<'a, T> {
@@ -48,20 +59,31 @@ impl<'a, T: Scalar> Retry<'a, T> {
         uplo: Uplo,
         z: Matrix<'_, T>,
     ) -> Result<Self> {
-        let mut columns = Packed::new(encoder, a.rows(), 4, 1)?;
-        encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [columns.matrix_mut()?.into()])?;
-        multiply(encoder, uplo, a, z, &mut columns)?;
+        let (n, count) = (a.rows(), a.shape().batch_count());
+        let mut columns = Packed::new(encoder, n, 2, 1 + count)?;
+        let (mut start, products) = columns.view_mut().into_split_at(2 * n)?;
+        encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [start.matrix_mut(n, 2)?.into()])?;
+        let x = start
+            .slice(n..)?
+            .into_matrix_with(MatrixShape::col_major(n, 1).with_batch(count, 0))?;
+        let products =
+            products.into_matrix_with(MatrixShape::col_major(n, 2).with_batch(count, 2 * n))?;
+        multiply(encoder, Packed::hermitian(encoder, uplo, a)?.matrix()?, z, x, products)?;
         Ok(Self { encoder, a, evidence: Evidence::Products { uplo, columns } })
     }
 
-    /// For the singular values of a matrix with no fewer rows than columns, before the vendor gets `copy`.
+    /// For the singular values of matrices with no fewer rows than columns, before the vendor gets `copy`.
     pub(super) fn of_svd(encoder: Encoder<'a>, a: Matrix<'a, T>, copy: &Packed<T>) -> Result<Self> {
-        let mut norm = Packed::new(encoder, 1, 1, 1)?;
-        enq_blas::nrm2(encoder.q, &copy.view(), &mut norm.view_mut())?;
-        Ok(Self { encoder, a, evidence: Evidence::Norm(norm) })
+        let (each, count) = (a.rows() * a.cols(), a.shape().batch_count());
+        let mut norms = Packed::new(encoder, 1, 1, count)?;
+        for item in 0..count {
+            let elements = copy.view().into_slice(item * each..(item + 1) * each)?;
+            enq_blas::nrm2(encoder.q, &elements, &mut norms.view_mut().into_slice(item..=item)?)?;
+        }
+        Ok(Self { encoder, a, evidence: Evidence::Norms(norms) })
     }
 
-    /// Enqueues the check of what the vendor wrote, and the host task that replaces it if it is bad.
+    /// Enqueues the check of what the vendor wrote, and the host task that replaces what is bad.
     /// `vectors` are the eigenvectors, or `U` and `Vᴴ`, and are column-major.
     pub(super) fn enqueue(
         self,
@@ -69,65 +91,95 @@ impl<'a, T: Scalar> Retry<'a, T> {
         values: ViewMut<'_, T::Real>,
         [left, right]: [Option<MatrixMut<'_, T>>; 2],
     ) -> Result<()> {
-        let Self { encoder, a, .. } = self;
-        let (uplo, norm, products) = match &self.evidence {
+        let (Self { encoder, a, .. }, count) = (&self, info.len());
+        let (uplo, norms, products) = match &self.evidence {
             Evidence::Products { uplo, columns } => (Some(*uplo), None, Some(columns.view())),
-            Evidence::Norm(norm) => {
-                for matrix in left.iter().chain(&right).map(|it| it.as_matrix()).chain([a]) {
-                    let operands = [matrix.into(), info.view_mut().into()];
+            Evidence::Norms(norms) => {
+                for matrix in left.iter().chain(&right).map(|it| it.as_matrix()).chain([*a]) {
+                    let operands = [matrix.into(), Operand::from(info.view_mut()).shared_by(count)];
                     encoder.run::<T, 2>(Step::Scan, Modes::NONE, operands)?;
                 }
-                (None, Some(norm.view()), None)
+                (None, Some(norms.view()), None)
             }
         };
         // A stable method stays several times below this relative error.
         let tolerance = 4.0 * (a.cols() + a.rows().isqrt() + 8) as f64 * epsilon(T::TYPE);
-        // cuSOLVER can leave values that differ only by rounding out of order.
-        let order = move |a: &T::Real, b: &T::Real| {
-            let order = if uplo.is_some() { a.partial_cmp(b) } else { b.partial_cmp(a) };
-            order.unwrap_or(Ordering::Equal)
-        };
-        let is_right =
-            move |values: &[T::Real], norm: Option<&[T::Real]>, products: Option<&[T]>| {
-                let values = widened(values);
-                norm.is_none_or(|norm| has_length(&values, widened(norm)[0], tolerance))
-                    && products.is_none_or(|it| agree(&values, &widened(it), tolerance))
-            };
+        let judge = Judge { uplo, len: a.cols(), tolerance };
         encoder.q.host_task_if(
-            (info, values, norm, products),
-            move |(info, values, norm, products)| {
-                let is_sorted = values.is_sorted_by(|a, b| order(a, b).is_le());
-                info[0] != 0 || !is_sorted || !is_right(values, norm, products)
+            (info, values, norms, products),
+            move |(info, values, norms, products)| {
+                values.chunks(judge.len).enumerate().any(|(item, values)| {
+                    let is_sorted = values.is_sorted_by(|a, b| judge.order(a, b).is_le());
+                    info[item] != 0
+                        || !is_sorted
+                        || !judge.accepts::<T>(item, values, norms, products)
+                })
             },
-            (a, left, right),
-            move |(info, values, norm, products), (a, left, right)| {
-                // Values that pass the check are not NaN, so they can be sorted. They must pass it again once sorted.
-                let is_kept = info[0] == 0 && is_right(values, norm, products) && {
-                    values.sort_by(order);
-                    is_right(values, norm, products)
-                };
-                info[0] = i32::from(!is_kept && !on_host(&a, uplo, values, [left, right]));
+            (*a, left, right),
+            move |(info, values, norms, products), (a, mut left, mut right)| {
+                for (item, values) in values.chunks_mut(judge.len).enumerate() {
+                    // Values that pass the check are not NaN, so they can be sorted. They must pass it again once sorted.
+                    let is_kept =
+                        info[item] == 0 && judge.accepts::<T>(item, values, norms, products) && {
+                            values.sort_by(|a, b| judge.order(a, b));
+                            judge.accepts::<T>(item, values, norms, products)
+                        };
+                    let vectors = [
+                        left.as_mut().and_then(|it| it.item_mut(item)),
+                        right.as_mut().and_then(|it| it.item_mut(item)),
+                    ];
+                    let is_found =
+                        is_kept || a.item(item).is_some_and(|a| on_host(&a, uplo, values, vectors));
+                    info[item] = i32::from(!is_found);
+                }
                 Ok(())
             },
         )
     }
 }
 
+impl Judge {
+    /// cuSOLVER can leave values that differ only by rounding out of this order.
+    fn order<R: PartialOrd>(self, a: &R, b: &R) -> Ordering {
+        let order = if self.uplo.is_some() { a.partial_cmp(b) } else { b.partial_cmp(a) };
+        order.unwrap_or(Ordering::Equal)
+    }
+
+    /// Whether the `values` of matrix `item` agree with the evidence of the whole batch.
+    fn accepts<T: Scalar>(
+        self,
+        item: usize,
+        values: &[T::Real],
+        norms: Option<&[T::Real]>,
+        products: Option<&[T]>,
+    ) -> bool {
+        let (values, Self { len, tolerance, .. }) = (widened(values), self);
+        norms.is_none_or(|norms| has_length(&values, widened(&norms[item..=item])[0], tolerance))
+            && products.is_none_or(|columns| {
+                let columns =
+                    [1, 2 * item + 2, 2 * item + 3].map(|j| widened(&columns[j * len..][..len]));
+                agree(&values, &columns, tolerance)
+            })
+    }
+}
+
 /// Enqueues the products of [`Evidence::Products`].
 fn multiply<T: Scalar>(
     encoder: Encoder<'_>,
-    uplo: Uplo,
     a: Matrix<'_, T>,
     z: Matrix<'_, T>,
-    products: &mut Packed<T>,
+    x: Matrix<'_, T>,
+    mut products: MatrixMut<'_, T>,
 ) -> Result<()> {
-    let (q, n, one, zero) = (encoder.q, a.rows(), T::ONE, T::ZERO);
-    let (mut both, mut products) = (Packed::new(encoder, n, 2, 1)?, products.matrix_mut()?);
-    let (mut zx, mut azx) = both.view_mut().into_split_at(n)?;
-    enq_blas::gemv(q, Op::NoTrans, one, &z, &products.column(1)?, zero, &mut zx)?;
-    enq_blas::hemv(q, uplo, one, &a, &zx, zero, &mut azx)?;
-    let to = &mut products.block_mut(.., 2..)?;
-    enq_blas::gemm(q, Op::ConjTrans, Op::NoTrans, one, &z, &both.matrix()?, zero, to)
+    let times = |op, a: &Matrix<'_, T>, x: &Matrix<'_, T>, y: &mut MatrixMut<'_, T>| {
+        enq_blas::gemv_batch(encoder.q, op, T::ONE, a, x, T::ZERO, y)
+    };
+    let column = || Packed::new(encoder, a.rows(), 1, a.shape().batch_count());
+    let (mut zx, mut azx) = (column()?, column()?);
+    times(Op::NoTrans, &z, &x, &mut zx.matrix_mut()?)?;
+    times(Op::NoTrans, &a, &zx.matrix()?, &mut azx.matrix_mut()?)?;
+    times(Op::ConjTrans, &z, &zx.matrix()?, &mut products.block_mut(.., ..1)?)?;
+    times(Op::ConjTrans, &z, &azx.matrix()?, &mut products.block_mut(.., 1..)?)
 }
 
 /// The real and imaginary parts.
@@ -148,13 +200,13 @@ fn has_length(values: &[f64], norm: f64, tolerance: f64) -> bool {
 }
 
 /// Whether the columns of [`Evidence::Products`] have their expected values. It is false if there is a NaN.
-fn agree(values: &[f64], products: &[f64], tolerance: f64) -> bool {
-    let (len, largest) = (products.len() / 4, values.iter().fold(0.0, |a: f64, b| a.max(b.abs())));
+fn agree(values: &[f64], [x, same, scaled]: &[Vec<f64>; 3], tolerance: f64) -> bool {
+    let (len, largest) = (x.len(), values.iter().fold(0.0, |a: f64, b| a.max(b.abs())));
     // The elements of `x` are of the size of 1 / n.
     let limit = tolerance / values.len() as f64;
     largest.is_finite()
         && (0..len).all(|at| {
-            let [x, same, scaled] = [1, 2, 3].map(|column| products[column * len + at]);
+            let [x, same, scaled] = [x[at], same[at], scaled[at]];
             let value = values[at / (len / values.len())];
             (same - x).abs() <= limit && (scaled - value * x).abs() <= limit * largest
         })

@@ -1,17 +1,21 @@
 //! Eigenvalues and singular values. A wide matrix is decomposed as its transpose or its adjoint.
 //!
-//! Each decomposition works on a copy, so that the matrix is still there if a vendor's result has to
-//! be computed again.
+//! A decomposition that is not [small](Small) works on a copy, so that the matrix is still there if a vendor's
+//! result has to be computed again.
 
-use enq_core::{AsMatrix, AsMatrixMut, AsView, AsViewMut, Matrix, MatrixMut, Result, ViewMut};
+use enq_core::{
+    AsMatrix, AsMatrixMut, AsView, AsViewMut, Element, Matrix, MatrixMut, Result, ViewMut,
+};
 
 use super::linear::{cholesky, cholesky_ops};
 use super::packed::{Change, Packed};
 use super::range::{Plan, in_range};
 #[cfg(any(feature = "cuda", feature = "hip"))]
 use super::retry::Retry;
+use super::small_spectra::Small;
 use crate::report::{Meaning, Report};
-use crate::step::{Direction, Encoder, Modes, Operand, Search, Step};
+use crate::routines::Steps;
+use crate::step::{Dims, Direction, Encoder, Modes, Operand, Search, Step};
 use crate::{Diag, Problem, Scalar, Side, Status, Uplo, Vectors};
 
 pub(crate) fn symmetric_eigen<T: Scalar>(
@@ -22,8 +26,7 @@ pub(crate) fn symmetric_eigen<T: Scalar>(
     vectors: Option<MatrixMut<'_, T>>,
 ) -> Result<Status> {
     let mut report = Report::new(encoder, a.shape())?;
-    let found = eigen(&mut report, vectors.is_some(), uplo, a, values)?;
-    vectors.map_or(Ok(()), |to| encoder.rearrange(found.matrix()?, to, Change::NONE))?;
+    eigen(&mut report, uplo, a, values, vectors)?;
     report.finish(Meaning::NoConvergence)
 }
 
@@ -34,11 +37,24 @@ pub(crate) fn syevd<T: Scalar>(
     a: MatrixMut<'_, T>,
     w: ViewMut<'_, T::Real>,
 ) -> Result<Status> {
-    let (mut report, vectors) = (Report::new(encoder, a.shape())?, vectors == Vectors::Yes);
-    let found = eigen(&mut report, vectors, uplo, a.as_matrix(), w)?;
-    if vectors {
-        encoder.rearrange(found.matrix()?, a, Change::NONE)?;
+    if vectors == Vectors::No {
+        return symmetric_eigen(encoder, uplo, a.into_shared(), w, None);
     }
+    let (mut report, dims) = (Report::new(encoder, a.shape())?, dims_of(Some(&a)));
+    match Small::of(
+        encoder,
+        (Step::Syevd, Modes::uplo(uplo)),
+        T::TYPE,
+        [dims, dims, Dims::default()],
+    ) {
+        Some(small) => {
+            small.enqueue::<T>(&mut report, Operand::default(), w, [a.into(), Operand::default()])
+        }
+        None => {
+            let found = large_eigen(&mut report, true, uplo, a.as_matrix(), w)?;
+            encoder.rearrange(found.matrix()?, a, Change::NONE)
+        }
+    }?;
     report.finish(Meaning::NoConvergence)
 }
 
@@ -87,9 +103,8 @@ pub(crate) fn sygvd<T: Scalar>(
     apply(is_divided, unit, first, l, c)?;
     apply(is_divided, unit, second, adjoint, c)?;
     report.scan::<T>(c.as_matrix().into(), Modes::NONE)?;
-    let found = eigen(&mut report, vectors, Uplo::Lower, c.as_matrix(), w)?;
+    eigen(&mut report, Uplo::Lower, c.as_matrix(), w, vectors.then(|| a.as_matrix_mut()))?;
     if vectors {
-        encoder.rearrange(found.matrix()?, a.as_matrix_mut(), Change::NONE)?;
         let divides = problem != Problem::BaxIsLambdaX;
         apply(divides, &b, Side::Left, if divides { adjoint } else { l }, &mut a)?;
         report.scan::<T>(a.as_matrix().into(), Modes::NONE)?;
@@ -97,15 +112,40 @@ pub(crate) fn sygvd<T: Scalar>(
     report.finish(Meaning::NotPositiveDefinite)
 }
 
-/// Writes the eigenvalues. The result holds the eigenvectors, if they are wanted.
+fn dims_of<T: Scalar>(matrix: Option<&impl AsMatrix<T>>) -> Dims {
+    matrix.map(|matrix| Operand::from(matrix.as_matrix()).dims).unwrap_or_default()
+}
+
+fn operand_of<T: Scalar>(matrix: Option<MatrixMut<'_, T>>) -> Operand<'_> {
+    matrix.map(Operand::from).unwrap_or_default()
+}
+
 fn eigen<T: Scalar>(
+    report: &mut Report<'_>,
+    uplo: Uplo,
+    a: Matrix<'_, T>,
+    values: ViewMut<'_, T::Real>,
+    vectors: Option<MatrixMut<'_, T>>,
+) -> Result<()> {
+    let (encoder, dims) =
+        (report.encoder, [dims_of(Some(&a)), dims_of(vectors.as_ref()), Dims::default()]);
+    if let Some(small) = Small::of(encoder, (Step::Syevd, Modes::uplo(uplo)), T::TYPE, dims) {
+        return small.enqueue::<T>(report, a.into(), values, [vectors, None].map(operand_of));
+    }
+    let found = large_eigen(report, vectors.is_some(), uplo, a, values)?;
+    vectors.map_or(Ok(()), |to| encoder.rearrange(found.matrix()?, to, Change::NONE))
+}
+
+/// Writes the eigenvalues. The result holds the eigenvectors, if they are wanted.
+fn large_eigen<T: Scalar>(
     report: &mut Report<'_>,
     vectors: bool,
     uplo: Uplo,
     a: Matrix<'_, T>,
     mut w: ViewMut<'_, T::Real>,
 ) -> Result<Packed<T>> {
-    let encoder = report.encoder;
+    let (encoder, count) = (report.encoder, a.shape().batch_count());
+    encoder.require(&Steps::of(&[Step::Syevd]), T::TYPE)?;
     // Only its eigenvectors show whether a vendor has a few of the eigenvalues wrong.
     let vectors = vectors || !encoder.is_host();
     // Rescaling reads the whole matrix.
@@ -113,36 +153,42 @@ fn eigen<T: Scalar>(
         true => Packed::copy_of(encoder, a, Change::NONE),
         false => Packed::hermitian(encoder, uplo, a),
     }?;
-    if a.rows() == 0 {
+    if a.rows() == 0 || count == 0 {
         return Ok(work);
     }
     let mut scaling = in_range(encoder, Plan::DESTROYED, work.matrix_mut()?, |work| {
-        let operands = [work.into(), w.view_mut().into(), report.info()?.into()];
+        let operands = [work.into(), shared(w.view_mut(), count), shared(report.info()?, count)];
         encoder.run::<T, 3>(Step::Syevd, Modes { vectors, ..Modes::uplo(uplo) }, operands)
     })?;
-    scaling.undo::<T::Real>(w.view_mut().into())?;
+    scaling.undo::<T::Real>(shared(w.view_mut(), count))?;
     #[cfg(any(feature = "cuda", feature = "hip"))]
     if !encoder.is_host() {
         let retry = Retry::of_eigen(encoder, a, uplo, work.matrix()?)?;
         retry.enqueue(report.info()?, w.view_mut(), [Some(work.matrix_mut()?), None])?;
     }
     let z = vectors.then(|| work.matrix_mut()).transpose()?;
-    conclude_spectrum(report, w, [z, None]).map(|()| work)
+    conclude_spectrum(report, count, w, [z, None]).map(|()| work)
+}
+
+/// A view with a part for each of `count` matrices.
+fn shared<T: Element>(view: ViewMut<'_, T>, count: usize) -> Operand<'_> {
+    Operand::from(view).shared_by(count)
 }
 
 fn conclude_spectrum<T: Scalar>(
     report: &mut Report<'_>,
+    count: usize,
     mut values: ViewMut<'_, T::Real>,
     vectors: [Option<MatrixMut<'_, T>>; 2],
 ) -> Result<()> {
     let modes = Modes { search: Search::Convergence, ..Modes::NONE };
-    report.conclude::<T::Real>(values.view_mut().into(), modes, Operand::default())?;
+    report.conclude::<T::Real>(shared(values.view_mut(), count), modes, Operand::default())?;
     vectors
         .into_iter()
         .flatten()
         .try_for_each(|vectors| report.fill_with_nan::<T>(vectors.into()))?;
     // The largest value of a finite matrix may be too large for its type.
-    report.scan::<T::Real>(values.view().into(), Modes::NONE)
+    report.scan::<T::Real>(Operand::from(values.view()).shared_by(count), Modes::NONE)
 }
 
 pub(crate) fn gesvd<T: Scalar>(
@@ -168,9 +214,15 @@ pub(crate) fn svd<T: Scalar>(
         return svd(encoder, a.into_transposed(), s, left, right);
     }
     let mut report = Report::new(encoder, a.shape())?;
-    if a.cols() == 0 {
+    let right = vt.map(MatrixMut::into_transposed);
+    let dims = [dims_of(Some(&a)), dims_of(u.as_ref()), dims_of(right.as_ref())];
+    if dims[0].is_empty() {
         u.map_or(Ok(()), |u| encoder.identity(u))?;
+    } else if let Some(small) = Small::of(encoder, (Step::Gesvd, Modes::NONE), T::TYPE, dims) {
+        small.enqueue::<T>(&mut report, a.into(), s, [u, right].map(operand_of))?;
     } else {
+        encoder.require(&Steps::of(&[Step::Gesvd]), T::TYPE)?;
+        let vt = right.map(MatrixMut::into_transposed);
         encoder.produce(u, |u| encoder.produce(vt, |vt| tall_svd(&mut report, a, s, [u, vt])))?;
     }
     report.finish(Meaning::NoConvergence)
@@ -183,21 +235,22 @@ fn tall_svd<T: Scalar>(
     mut s: ViewMut<'_, T::Real>,
     mut vectors: [Option<MatrixMut<'_, T>>; 2],
 ) -> Result<()> {
-    let encoder = report.encoder;
+    let (encoder, count) = (report.encoder, a.shape().batch_count());
     let mut work = Packed::copy_of(encoder, a, Change::NONE)?;
     #[cfg(any(feature = "cuda", feature = "hip"))]
     let retry = (!encoder.is_host()).then(|| Retry::of_svd(encoder, a, &work)).transpose()?;
     let mut scaling = in_range(encoder, Plan::DESTROYED, work.matrix_mut()?, |work| {
-        let [u, vt] = reborrow(&mut vectors).map(|to| to.map(Operand::from).unwrap_or_default());
-        let operands = [work.into(), s.view_mut().into(), u, vt, report.info()?.into()];
+        let [u, vt] = reborrow(&mut vectors).map(operand_of);
+        let operands =
+            [work.into(), shared(s.view_mut(), count), u, vt, shared(report.info()?, count)];
         encoder.run::<T, 5>(Step::Gesvd, Modes::NONE, operands)
     })?;
-    scaling.undo::<T::Real>(s.view_mut().into())?;
+    scaling.undo::<T::Real>(shared(s.view_mut(), count))?;
     #[cfg(any(feature = "cuda", feature = "hip"))]
     if let Some(retry) = retry {
         retry.enqueue(report.info()?, s.view_mut(), reborrow(&mut vectors))?;
     }
-    conclude_spectrum(report, s, vectors)
+    conclude_spectrum(report, count, s, vectors)
 }
 
 fn reborrow<'a, T: Scalar>(

@@ -4,6 +4,7 @@ mod condition;
 mod factor;
 mod inspect;
 mod orthogonal;
+pub(crate) mod spectra;
 mod spectral;
 
 use enq_core::op::{self, Host};

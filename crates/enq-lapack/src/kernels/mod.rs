@@ -31,6 +31,7 @@ mod reflector;
 mod rescale;
 mod scaling;
 mod small;
+pub(crate) mod spectra;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 mod tridiagonal;

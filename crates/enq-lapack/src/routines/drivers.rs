@@ -1,6 +1,6 @@
 //! Whole problems in one call, for matrices of either layout.
 
-use crate::{Scalar, Status, Uplo};
+use crate::{Scalar, Status};
 
 enq_kit::routines! {
     { family: "lapack", runner: run, notes: super::Steps }
@@ -34,22 +34,4 @@ enq_kit::routines! {
     /// It fails as [`solve`] does for the identity.
     fn inverse [T: Scalar] (a: matrix_mut<T> = any_layout(N, N))
     -> Status => inverse on steps![Rearrange, Getrf, Getrs];
-
-    /// The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors if asked.
-    ///
-    /// Only the triangle `uplo` is used. `vectors` gets one orthonormal eigenvector to a column.
-    fn symmetric_eigen [T: Scalar] (
-        uplo: mode<Uplo>, a: matrix<T> = any_layout(N, N).decomposed(),
-        values: view_out<T::Real> = Len(N), vectors: optional_out<T> = any_layout(N, N),
-    ) -> Status => symmetric_eigen on steps![Rearrange, Syevd];
-
-    /// `A = U·diag(s)·Vᴴ` with `s` descending, for any shape of `A`.
-    ///
-    /// The shapes of `u` and `vt` say which vectors are wanted: all, one for each singular value,
-    /// or none.
-    fn svd [T: Scalar] (
-        a: matrix<T> = any_layout(M, N).decomposed(), s: view_out<T::Real> = Len(Min),
-        u: optional_out<T> = any_layout(M, OrMin(&M)),
-        vt: optional_out<T> = any_layout(OrMin(&N), N),
-    ) -> Status => svd on steps![Rearrange, Gesvd];
 }

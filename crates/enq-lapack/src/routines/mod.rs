@@ -14,17 +14,23 @@ macro_rules! run {
         use {crate::routines::rules::*, enq_kit::rules::{Len, Size::{self, *}}};
         let compose = |q, name, $($arg),*| {
             let encoder = crate::step::Encoder { q, name };
-            encoder.require(&$steps, T::TYPE)?;
+            if !$steps.only_if_large {
+                encoder.require(&$steps, T::TYPE)?;
+            }
             crate::compose::$function::<T>(encoder, $($arg),*)
         };
         enq_kit::run_checked!($form, $q, $name, ($($arg: $role<$ty> $(= $rule)?),*), compose)
     }};
 }
 
-/// Lists a routine's [`Steps`]. `; trsm` says that it also calls `blas::trsm`.
+/// Lists a routine's [`Steps`]. `; trsm` says that it also calls `blas::trsm`, and `; if large` that
+/// a small problem needs none of them.
 macro_rules! steps {
     ($($step:ident),*) => {
-        crate::routines::Steps { list: &[$(crate::step::Step::$step),*], uses_trsm: false }
+        crate::routines::Steps::of(&[$(crate::step::Step::$step),*])
+    };
+    ($($step:ident),*; if large) => {
+        crate::routines::Steps { only_if_large: true, ..steps![$($step),*] }
     };
     ($($step:ident),*; trsm) => {
         crate::routines::Steps { uses_trsm: true, ..steps![$($step),*] }
@@ -44,4 +50,12 @@ pub(crate) mod spectral;
 pub(crate) struct Steps {
     pub(crate) list: &'static [Step],
     pub(crate) uses_trsm: bool,
+    /// Whether the routine itself requires them of the device, once it has found that the problem is not small.
+    pub(crate) only_if_large: bool,
+}
+
+impl Steps {
+    pub(crate) const fn of(list: &'static [Step]) -> Self {
+        Self { list, uses_trsm: false, only_if_large: false }
+    }
 }

@@ -1,19 +1,37 @@
 //! Eigenvalues and singular values, and the reductions that lead to them.
 
-use crate::{Factor, Op, Problem, Scalar, Side, Status, Uplo, Vectors};
+use crate::{Factor, Op, PerGroup, Problem, Scalar, Side, Status, Uplo, Vectors};
 
 enq_kit::routines! {
     { family: "lapack", runner: run, notes: super::Steps }
 
     /// The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors if asked.
     ///
+    /// Only the triangle `uplo` is used. `vectors` gets one orthonormal eigenvector to a column.
+    fn symmetric_eigen / symmetric_eigen_batch / symmetric_eigen_group [T: Scalar] (
+        uplo: group_mode<Uplo>, a: matrix<T> = any_layout(N, N).decomposed(),
+        values: view_out<T::Real> = Len(N), vectors: optional_out<T> = any_layout(N, N),
+    ) -> Status, PerGroup<Status> => symmetric_eigen on steps![Rearrange, Syevd; if large];
+
+    /// `A = U·diag(s)·Vᴴ` with `s` descending, for any shape of `A`.
+    ///
+    /// The shapes of `u` and `vt` say which vectors are wanted: all, one for each singular value,
+    /// or none.
+    fn svd / svd_batch / svd_group [T: Scalar] (
+        a: matrix<T> = any_layout(M, N).decomposed(), s: view_out<T::Real> = Len(Min),
+        u: optional_out<T> = any_layout(M, OrMin(&M)),
+        vt: optional_out<T> = any_layout(OrMin(&N), N),
+    ) -> Status, PerGroup<Status> => svd on steps![Rearrange, Gesvd; if large];
+
+    /// The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors if asked.
+    ///
     /// Only the triangle `uplo` is read. The orthonormal eigenvectors replace `A`, one to a column;
     /// without them, `A` is not changed. Finite input always converges. NaN or an infinity fails the
     /// status, and makes all outputs NaN.
-    fn syevd (or heevd if T::IS_COMPLEX) [T: Scalar] (
-        vectors: mode<Vectors>, uplo: mode<Uplo>, a: matrix_mut<T> = col_major(N, N).decomposed(),
-        w: view_out<T::Real> = Len(N),
-    ) -> Status => syevd on steps![Syevd];
+    fn syevd / syevd_batch / syevd_group (or heevd if T::IS_COMPLEX) [T: Scalar] (
+        vectors: group_mode<Vectors>, uplo: group_mode<Uplo>,
+        a: matrix_mut<T> = any_layout(N, N).decomposed(), w: view_out<T::Real> = Len(N),
+    ) -> Status, PerGroup<Status> => syevd on steps![Syevd; if large];
 
     /// The same for a generalized problem with a positive definite `B`.
     ///
@@ -30,10 +48,11 @@ enq_kit::routines! {
     ///
     /// The shapes of `u` and `vt` say which vectors are wanted: all, one for each singular value,
     /// or none. `A` is not changed. It converges or fails as [`syevd`] does.
-    fn gesvd [T: Scalar] (
-        a: matrix_mut<T> = col_major(M, N).decomposed(), s: view_out<T::Real> = Len(Min),
-        u: optional_out<T> = col_major(M, OrMin(&M)), vt: optional_out<T> = col_major(OrMin(&N), N),
-    ) -> Status => gesvd on steps![Rearrange, Gesvd];
+    fn gesvd / gesvd_batch / gesvd_group [T: Scalar] (
+        a: matrix_mut<T> = any_layout(M, N).decomposed(), s: view_out<T::Real> = Len(Min),
+        u: optional_out<T> = any_layout(M, OrMin(&M)),
+        vt: optional_out<T> = any_layout(OrMin(&N), N),
+    ) -> Status, PerGroup<Status> => gesvd on steps![Rearrange, Gesvd; if large];
 
     /// `A = Q·T·Qᴴ` for a Hermitian `A` and a real tridiagonal `T`, in place.
     ///

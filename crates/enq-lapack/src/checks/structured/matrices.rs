@@ -7,7 +7,7 @@ use crate::Complex64;
 use Structure::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Structure {
+pub(crate) enum Structure {
     /// Zeros, with a 1 somewhere in each row.
     OneInEachRow,
     /// Zeros and ones, with fewer ones than rows: the graph of a forest, more or less.
@@ -39,7 +39,7 @@ pub(super) enum Structure {
     Banded,
 }
 
-pub(super) const STRUCTURES: [Structure; 14] = [
+pub(crate) const STRUCTURES: [Structure; 14] = [
     OneInEachRow,
     SparseOnes,
     LoneOne,
@@ -58,13 +58,13 @@ pub(super) const STRUCTURES: [Structure; 14] = [
 
 impl Structure {
     /// A matrix whose largest element is about 1.
-    pub(super) fn general<T: Number>(self, rig: &mut Rig<T>, rows: usize, cols: usize) -> Dense {
+    pub(crate) fn general<T: Number>(self, rig: &mut Rig<T>, rows: usize, cols: usize) -> Dense {
         let a = self.draw(rig, rows, cols, false);
         rounded::<T>(&a)
     }
 
     /// A Hermitian matrix whose largest element is about 1.
-    pub(super) fn hermitian<T: Number>(self, rig: &mut Rig<T>, order: usize) -> Dense {
+    pub(crate) fn hermitian<T: Number>(self, rig: &mut Rig<T>, order: usize) -> Dense {
         let a = self.draw(rig, order, order, true);
         rounded::<T>(&super::super::mirrored(&a))
     }
@@ -174,7 +174,7 @@ impl Structure {
     }
 }
 
-pub(super) fn least_normal<T: Number>() -> f64 {
+pub(crate) fn least_normal<T: Number>() -> f64 {
     if size_of::<T::Real>() == 4 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
 }
 

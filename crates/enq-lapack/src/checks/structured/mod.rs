@@ -5,7 +5,7 @@
 //! set. `ENQ_CHECK_SEED` gives other matrices.
 
 mod factors;
-mod matrices;
+pub(super) mod matrices;
 mod spectra;
 
 use enq_blas::checks::dense::Number;
