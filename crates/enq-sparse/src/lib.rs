@@ -39,6 +39,7 @@ mod matrix;
 mod problem;
 mod routines;
 mod slice;
+pub mod solvers;
 mod structure;
 #[cfg(feature = "cuda")]
 mod vendor;

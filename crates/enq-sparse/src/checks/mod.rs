@@ -1,8 +1,10 @@
 //! The checks of this crate, for any device.
 
+mod solvers;
+
 use enq_conformance::Case;
 
 /// The cases that `enq check sparse/` runs.
 pub fn cases() -> Vec<Case> {
-    Vec::new()
+    solvers::CASES.to_vec()
 }
