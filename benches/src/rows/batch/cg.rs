@@ -1,4 +1,4 @@
-//! The conjugate gradients of `enq solve`, for a fixed number of iterations from zero.
+//! Conjugate gradients on a dense matrix, for a fixed number of iterations from zero.
 
 use std::rc::Rc;
 
@@ -6,7 +6,6 @@ use anyhow::Result;
 use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N as N;
 use cudarc::cublas::sys::cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE;
 use enq::prelude::*;
-use enq_programs::cg::ConjugateGradients;
 
 use super::{SOURCE, raw_kernel};
 use crate::contender::{Output, Runtime, on_array};
@@ -18,6 +17,8 @@ use crate::{check, random};
 const ORDER: usize = 500;
 pub(super) const ITERATIONS: u32 = 100;
 const SOLVES: u32 = 5;
+/// One work-group does all of an iteration but its product, with a work-item for each element.
+const GROUP: usize = ORDER.next_power_of_two();
 
 /// What enq's batches are compared with.
 #[derive(Clone, Copy)]
@@ -39,13 +40,16 @@ pub(super) fn cg(bench: &Bench, against: Against) -> Result<Contest> {
 
     let enq = |batched: bool| {
         let q = bench.queue()?;
-        let (on_a, on_b, mut cg) =
-            (q.upload(&a)?, q.upload(&b)?, ConjugateGradients::new(&q, ORDER)?);
+        let (on_a, on_b, mut squares) = (q.upload(&a)?, q.upload(&b)?, q.zeros(1)?);
+        let (mut r, mut p, mut product) = (q.zeros(ORDER)?, q.zeros(ORDER)?, q.zeros(ORDER)?);
         on_array(&q, &unsolved, move |q, x| {
             let mut solve = |q: &Queue| {
-                cg.start(q, &on_b)?;
-                cg.iterate(q, &on_a.matrix(ORDER, ORDER)?, ITERATIONS.into())?;
-                cg.solution(q, x)
+                let (a, group) = (on_a.matrix(ORDER, ORDER)?, NdRange::new(GROUP, GROUP));
+                q.launch(group, begin(&on_b, &mut *x, &mut r, &mut p, &mut squares))?;
+                (0..ITERATIONS).try_for_each(|_| {
+                    blas::gemv(q, blas::Op::NoTrans, 1.0, &a, &p, 0.0, &mut product)?;
+                    q.launch(group, advance(&product, &mut *x, &mut r, &mut p, &mut squares))
+                })
             };
             Ok(if batched { q.batch(|q| Ok(solve(q)?)) } else { solve(q) }?)
         })
@@ -64,6 +68,47 @@ pub(super) fn cg(bench: &Bench, against: Against) -> Result<Contest> {
         }
         Against::PlainCalls => Contest::new(SOLVES, enq(true)?, enq(false)?, check),
     })
+}
+
+#[kernel(gpu_only, group_size = GROUP)]
+fn begin(g: Group, b: &[f64], x: Cells<f64>, r: Cells<f64>, p: Cells<f64>, squares: Cells<f64>) {
+    let (i, mut own) = (g.local_id(0), 0.0);
+    if i < ORDER {
+        own = b[i];
+        x[i] = 0.0;
+        r[i] = own;
+        p[i] = own;
+    }
+    let total = g.reduce(own * own, Sum);
+    if i == 0 {
+        squares[0] = total;
+    }
+}
+
+/// The sums are barriers too, so every work-item has read `squares` before the first one writes it.
+#[kernel(gpu_only, group_size = GROUP)]
+fn advance(
+    g: Group,
+    product: &[f64],
+    x: Cells<f64>,
+    r: Cells<f64>,
+    p: Cells<f64>,
+    squares: Cells<f64>,
+) {
+    let (i, before) = (g.local_id(0), squares[0]);
+    let (image, solution, residual, direction) =
+        if i < ORDER { (product[i], x[i], r[i], p[i]) } else { (0.0, 0.0, 0.0, 0.0) };
+    let step = before / g.reduce(direction * image, Sum);
+    let residual = residual - step * image;
+    let after = g.reduce(residual * residual, Sum);
+    if i < ORDER {
+        x[i] = solution + step * direction;
+        r[i] = residual;
+        p[i] = residual + after / before * direction;
+    }
+    if i == 0 {
+        squares[0] = after;
+    }
 }
 
 /// A `gemv` and one kernel an iteration, as in enq's program, with the whole solve in one graph.

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use anyhow::Result;
 use enq::prelude::*;
 
+use crate::check;
 use crate::contender::{Output, Runtime, on_array};
 use crate::harness::{Contender, Contest};
 use crate::raw::{Kernel, Replay, Stream, params};
+use crate::rows::sparse::poisson::System;
 use crate::rows::{Bench, Row, micros_each};
-use crate::{check, random};
 
 const ITERATIONS: u32 = 50;
 const SOLVES: u32 = 4;
@@ -23,56 +24,11 @@ pub(super) fn rows() -> Vec<Row> {
     vec![row("fuse/sparse-cg-small", 100), row("fuse/sparse-cg-large", 1000)]
 }
 
-/// A matrix in compressed rows, and a right side.
-struct System {
-    starts: Vec<u32>,
-    columns: Vec<u32>,
-    values: Vec<f64>,
-    b: Rc<[f64]>,
-}
-
-impl System {
-    fn poisson(side: usize) -> Self {
-        let (n, mut starts, mut columns, mut values) = (side * side, vec![0], vec![], vec![]);
-        for row in 0..n {
-            let (left, right) = (row % side > 0, (row + 1) % side > 0);
-            let around = [
-                row.checked_sub(side),
-                left.then(|| row - 1),
-                Some(row),
-                right.then_some(row + 1),
-                Some(row + side),
-            ];
-            for column in around.into_iter().flatten().filter(|&column| column < n) {
-                columns.push(column as u32);
-                values.push(if column == row { 4.0 } else { -1.0 });
-            }
-            starts.push(columns.len() as u32);
-        }
-        Self { starts, columns, values, b: random::f64s("b", n) }
-    }
-
-    fn iterate_on_host(&self) -> Vec<f64> {
-        let dot = |x: &[f64], y: &[f64]| x.iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
-        let (mut x, mut r, mut p) = (vec![0.0; self.b.len()], self.b.to_vec(), self.b.to_vec());
-        for _ in 0..ITERATIONS {
-            let term = |at: u32| self.values[at as usize] * p[self.columns[at as usize] as usize];
-            let rows = self.starts.windows(2).map(|ends| (ends[0]..ends[1]).map(term).sum());
-            let (product, squares) = (rows.collect::<Vec<f64>>(), dot(&r, &r));
-            let step = squares / dot(&p, &product);
-            x.iter_mut().zip(&p).for_each(|(x, p)| *x += step * p);
-            r.iter_mut().zip(product).for_each(|(r, product)| *r -= step * product);
-            let turn = dot(&r, &r) / squares;
-            p.iter_mut().zip(&r).for_each(|(p, r)| *p = r + turn * *p);
-        }
-        x
-    }
-}
-
 fn contest(bench: &Bench, side: usize) -> Result<Contest> {
     let (system, unsolved) = (System::poisson(side), vec![f64::NAN; side * side].into());
     let enq = batches(&bench.queue()?, &system, &unsolved)?;
-    let (raw, want) = (by_hand(&bench.stream()?, &system, &unsolved)?, system.iterate_on_host());
+    let (raw, want) =
+        (by_hand(&bench.stream()?, &system, &unsolved)?, system.iterate_on_host(ITERATIONS));
     Ok(Contest::new(SOLVES, enq, raw, move |got: &Output<f64>| {
         check::close(&got.array, &want, 1e-8)
     }))
