@@ -148,6 +148,16 @@ pub(super) fn large_padded_layouts(target: &Target) -> Checked {
     all_passes::<f32>(&q, &blocked, &Placement::new(&[3, 19, 700], &[0, 2, 1], &[]), &blocked)
 }
 
+/// No row of these is a whole number of packs, and all are large enough for a GPU to unroll.
+pub(super) fn large_odd_layouts(target: &Target) -> Checked {
+    let q = target.queue()?;
+    let planes = |start| Placement { start, ..Placement::new(&[41, 33, 49], &[0, 1, 2], &[]) };
+    let bias = Placement::new(&[1, 33, 1], &[0, 1, 2], &[]);
+    all_passes::<f16>(&q, &planes(3), &planes(3), &bias)?;
+    let spread = Placement { spread: 2, ..Placement::new(&[41, 33, 49], &[2, 0, 1], &[]) };
+    all_passes::<f32>(&q, &planes(1), &spread, &bias)
+}
+
 pub(super) fn lengths_and_alignments(target: &Target) -> Checked {
     let q = target.queue()?;
     let at = |len, start| Placement { start, ..Placement::new(&[len], &[0], &[]) };

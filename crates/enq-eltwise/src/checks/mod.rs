@@ -29,6 +29,7 @@ pub fn cases() -> Vec<Case> {
         Case::new("eltwise/the-longest-chain-rounds-only-once", types::longest_chain),
         Case::new("eltwise/random-layouts-clear-padding-and-keep-gaps", layouts::random_layouts),
         Case::new("eltwise/large-layouts-clear-padding", layouts::large_padded_layouts),
+        Case::new("eltwise/large-odd-layouts-work", layouts::large_odd_layouts),
         Case::new("eltwise/any-length-and-alignment-works", layouts::lengths_and_alignments),
         Case::new("eltwise/vectors-and-matrices-are-tensors", layouts::vectors_and_matrices),
         Case::new("eltwise/no-index-wraps-at-32-bits", layouts::past_32_bits),

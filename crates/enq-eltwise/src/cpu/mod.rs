@@ -39,7 +39,9 @@ pub(crate) fn submit(q: &Queue, mut call: Call<'_, '_>) -> Result<()> {
         })?)
     });
     // SAFETY: the closure only enqueues, and the work touches only its arguments.
-    unsafe { op::submit(q, command, (call.borrows(), Value(program), Value(nest))) }
+    unsafe {
+        op::submit(q, command.self_contained(), (call.borrows(), Value(program), Value(nest)))
+    }
 }
 
 /// # Safety

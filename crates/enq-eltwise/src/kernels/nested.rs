@@ -7,7 +7,7 @@ use enq_kit::kernel::assembly::{
     repeat, traced,
 };
 
-use super::{MIN_PACKED_LEN, PACK, lanes, number_of, steps};
+use super::{MIN_PACKED_LEN, PACK, divider, lanes, number_of, steps};
 use crate::nest::{BOUNDS, COLUMNS, LOOPS, Nest, Position, TENSORS};
 use crate::program::{STEPS, Signature};
 use crate::routines::Call;
@@ -53,18 +53,14 @@ impl Packs {
     /// Work-items take packs if the call is large, and in every tensor a pack is either aligned or one
     /// repeated element.
     pub(super) fn of(nest: &Nest, call: &Call<'_, '_>) -> Option<Self> {
-        let output @ (start, ty) = (call.output.address(), call.output.element_type());
+        let (start, ty) = (call.output.address(), call.output.element_type());
         let (lanes, (inner, outer)) = (lanes(ty), nest.loops().split_first()?);
         if nest.len() < MIN_PACKED_LEN || inner.step[0] != 1 || inner.size < lanes as u64 {
             return None;
         }
         let lead = if nest.bounds == 0 { start % PACK / ty.size() } else { 0 };
-        let inputs = call
-            .inputs
-            .iter()
-            .map(|input| input.map_or(output, |input| (input.address(), input.element_type())));
         let mut repeated = 0;
-        for (column, (address, ty)) in [output].into_iter().chain(inputs).enumerate() {
+        for (column, (address, ty)) in call.places().enumerate() {
             let first_pack = address.wrapping_sub(lead * ty.size());
             let aligned = first_pack.is_multiple_of(PACK.min(lanes * ty.size()))
                 && outer.iter().all(|own| own.step[column] % lanes as i64 == 0);
@@ -101,17 +97,14 @@ pub(super) fn submit(
 
     let (dividers, constants) = ([[0; 2]; LOOPS], call.program.constants);
     let mut walk = Walk { nest, lane, lead: lead as i64, dividers, constants };
-    walk.dividers.iter_mut().zip(nest.loops()).for_each(|(slot, own)| *slot = divider(own.size));
+    walk.dividers
+        .iter_mut()
+        .zip(nest.loops())
+        .for_each(|(slot, own)| *slot = divider(own.size, 64));
     let kernel = Nested { signature, wide: packs.is_some(), repeated, bounded: nest.bounds > 0 };
     let range = Range::new([nest.len(), 1, 1]);
     // SAFETY: the nest gives each element and all padding to one work-item, and packs are aligned.
     unsafe { assembly::launch(q, &kernel, &range, (call.borrows(), Value(walk))) }
-}
-
-/// `[m, s]` with `n / size = ⌊2n·m / 2⁶⁴⌋ >> s` for every `n` below 2⁶³.
-fn divider(size: u64) -> [u64; 2] {
-    let shift = size.next_power_of_two().ilog2();
-    [(1_u128 << (63 + shift)).div_ceil(size.into()) as u64, shift.into()]
 }
 
 impl Assembly for Nested {
@@ -248,22 +241,4 @@ fn is_below(at: Position, limits: [i64; BOUNDS]) -> bool {
         below &= (at[TENSORS + bound] as u64) < limits[bound] as u64;
     }
     below
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_divider_divides_every_position_exactly() {
-        let near_powers =
-            (0..63).flat_map(|bits| [(1_u64 << bits) - 1, 1 << bits, (1 << bits) + 1]);
-        let numbers: Vec<_> = near_powers.chain([7, 1000, 1_000_003, i64::MAX as u64]).collect();
-        for &size in numbers.iter().filter(|&&size| size > 0) {
-            let [factor, shift] = super::divider(size);
-            let multiple = i64::MAX as u64 / size * size;
-            for &n in numbers.iter().chain(&[multiple, multiple - 1]) {
-                let quotient = (u128::from(2 * n) * u128::from(factor)) >> (64 + shift);
-                assert_eq!(quotient, u128::from(n / size), "{n} / {size}");
-            }
-        }
-    }
 }

@@ -10,6 +10,7 @@ use enq_kit::kernel::assembly::{self, Assembly};
 
 use super::nested::Nested;
 use super::own::Own;
+use super::unrolled::Unrolled;
 use crate::element::{needs_f64, with_types};
 use crate::formula::Formula;
 use crate::program::{Direction, Signature};
@@ -105,12 +106,14 @@ fn kernel_sources() -> impl Iterator<Item = Result<(String, String)>> {
             signature.push(Formula::BINARY[next % Formula::BINARY.len()], operand);
         }
         let own = Own { signature, in_place: 1, scalars: 2 };
+        let unrolled = Unrolled { signature, depth: 3, packed: [0, 3][index % 2] };
         let nested =
             |wide: bool| Nested { signature, wide, repeated: u8::from(wide) << 2, bounded: wide };
         [
             source(&own, [small, general][index % 2], format!("post-ops-{ty:?}")),
             source(&nested(false), general, format!("nested-{ty:?}")),
             source(&nested(true), small, format!("nested-wide-{ty:?}")),
+            source(&unrolled, small, format!("unrolled-{ty:?}")),
         ]
     });
     of_formulas.chain(of_types)

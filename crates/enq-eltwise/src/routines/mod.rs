@@ -93,6 +93,16 @@ impl Call<'_, '_> {
     pub(crate) fn borrows(&mut self) -> Borrows<'_, INPUTS> {
         borrows(self.output, self.inputs)
     }
+
+    /// The address and the type of the output, and then of each input.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn places(&self) -> impl Iterator<Item = (usize, enq_kit::ElementType)> {
+        let output = (self.output.address(), self.output.element_type());
+        let place = move |input: &Option<&TensorArg<'_, Read>>| {
+            input.map_or(output, |input| (input.address(), input.element_type()))
+        };
+        [output].into_iter().chain(self.inputs.iter().map(place))
+    }
 }
 
 /// A valid call with no post-ops, whose tensors are dense and have each element at the same offset.

@@ -103,7 +103,7 @@ unsafe fn submit<A: enq_core::Args>(
     enqueue: op::EnqueueFn<Host, A::Raw, ()>,
 ) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { op::submit(q, Call::new(name, enqueue), args) }
+    unsafe { op::submit(q, Call::new(name, enqueue).self_contained(), args) }
 }
 
 fn each<V>(pair: Option<[V; 2]>) -> [Option<V>; 2] {
