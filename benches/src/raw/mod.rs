@@ -2,6 +2,7 @@
 //!
 //! Every resource is created before the timing, and belongs to a [`Stream`], which destroys it.
 
+mod cub;
 pub(crate) mod cudnn;
 pub(crate) mod cusparse;
 mod graph;
@@ -19,6 +20,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+pub(crate) use cub::Cub;
 use cudarc::driver::sys::{CUdevice, CUdeviceptr, CUstream, CUstream_flags};
 use enq::{Device, Element};
 pub(crate) use graph::{Graph, Replay};

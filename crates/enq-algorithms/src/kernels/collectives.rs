@@ -1,0 +1,130 @@
+//! What the work-items of a group do together, for values of any type.
+
+use enq_kernel::Vec1;
+use enq_kernel::prelude::*;
+
+use crate::bounds::zeroed;
+use crate::partial::{Partial, byte, identity, merge, set_byte};
+use crate::{KernelElement, Operation};
+
+/// The work-items of a work-group.
+pub(super) const GROUP: usize = 256;
+/// The most sub-groups that it can have.
+pub(super) const SUB_GROUPS: usize = GROUP / 32;
+
+/// The 32-bit words that hold a `V`.
+pub(super) const fn words_of<V>() -> usize {
+    size_of::<V>().div_ceil(4)
+}
+
+/// Calls `put` with the number and the bits of each word of `value`.
+#[device_fn]
+pub(super) fn to_words<V: KernelType>(value: V, put: impl Fn(usize, u32)) {
+    for number in 0..const { words_of::<V>() as u32 } {
+        put(number as usize, word(&value, number));
+    }
+}
+
+#[device_fn]
+fn word<V: KernelType>(value: &V, number: u32) -> u32 {
+    let mut bits = 0_u32;
+    #[unroll]
+    for i in 0..4_u32 {
+        if 4 * number + i < const { size_of::<V>() as u32 } {
+            bits |= (byte::<V>(value, 4 * number + i)[0] as u32) << (8 * i);
+        }
+    }
+    bits
+}
+
+#[device_fn]
+pub(super) fn set_word<V: KernelType>(value: &mut V, number: u32, bits: u32) {
+    #[unroll]
+    for i in 0..4_u32 {
+        if 4 * number + i < const { size_of::<V>() as u32 } {
+            set_byte::<V>(value, 4 * number + i, Vec1::splat((bits >> (8 * i)) as u8));
+        }
+    }
+}
+
+/// The inverse of [`to_words`]. `value` is any value, which is overwritten.
+#[device_fn]
+pub(super) fn from_words<V: KernelType>(mut value: V, get: impl Fn(usize) -> u32) -> V {
+    for number in 0..const { words_of::<V>() as u32 } {
+        set_word::<V>(&mut value, number, get(number as usize));
+    }
+    value
+}
+
+/// `Group::shuffle_up`, for any type.
+#[device_fn]
+fn shuffle_up<V: KernelType>(g: Group, value: V, distance: usize) -> V {
+    let mut below = value;
+    for number in 0..const { words_of::<V>() as u32 } {
+        let bits = g.shuffle_up(word(&value, number), distance);
+        set_word::<V>(&mut below, number, bits);
+    }
+    below
+}
+
+/// The values of the sub-group up to this work-item's, combined in their order.
+#[device_fn]
+pub(super) fn sub_group_scan<T: KernelElement, R: Operation<T>>(
+    g: Group,
+    mut value: Partial<T, R>,
+) -> Partial<T, R> {
+    #[unroll]
+    for step in 0..6_u32 {
+        let distance = 1_usize << step;
+        if distance < g.sub_group_size() {
+            let below = shuffle_up(g, value, distance);
+            if g.lane() >= distance {
+                value = merge::<T, R>(below, value);
+            }
+        }
+    }
+    value
+}
+
+/// The values of the work-group before this work-item's, and all of them, combined in their order. It has
+/// a barrier, and may be called once.
+#[device_fn]
+pub(super) fn group_scan<T: KernelElement, R: Operation<T>>(
+    g: Group,
+    value: Partial<T, R>,
+) -> (Partial<T, R>, Partial<T, R>) {
+    let totals = g.local::<Partial<T, R>, SUB_GROUPS>();
+    let scanned = sub_group_scan::<T, R>(g, value);
+    let below = shuffle_up(g, scanned, 1);
+    if g.lane() == g.sub_group_size() - 1 {
+        totals[g.sub_group_id()] = scanned;
+    }
+    g.barrier();
+    let (mut before, mut all) = (identity::<T, R>(), totals[0]);
+    for sub_group in 1..g.sub_group_count() {
+        if sub_group == g.sub_group_id() {
+            before = all;
+        }
+        all = merge::<T, R>(all, totals[sub_group]);
+    }
+    (if g.lane() == 0 { before } else { merge::<T, R>(before, below) }, all)
+}
+
+/// The elements at `first`, `first + step` and so on, with zeros for those outside `from`. All are loaded
+/// before any is used, so that the loads overlap.
+#[device_fn]
+pub(super) fn load_spaced<T: KernelElement, I: Int, const ITEMS: usize>(
+    from: impl Readable<T>,
+    first: I,
+    step: I,
+) -> [T; ITEMS] {
+    let mut own = [const { zeroed::<T>() }; ITEMS];
+    #[unroll]
+    for k in 0..ITEMS {
+        let index = first + k as I * step;
+        if (index as usize) < from.len() {
+            own[k] = from[index];
+        }
+    }
+    own
+}

@@ -1,0 +1,174 @@
+//! Histograms on a GPU. Each work-group counts into a table in its local memory, if the bins fit there.
+
+use enq_core::op::Outputs;
+use enq_core::{Queue, Result, View, ViewMut};
+use enq_kernel::prelude::*;
+
+use super::collectives::load_spaced;
+use crate::bins::{EvenBins, bin_between, even_bin, numbered_bin};
+use crate::{Counter, Key};
+
+const GROUP: usize = 512;
+/// The vectors that a work-item loads at a time.
+const LOADS: usize = 4;
+/// The counters of a table that has several copies of each bin. Lanes that use different copies do not
+/// meet in a bank of local memory.
+const SPREAD_TABLE: usize = 8192;
+
+/// What every histogram works on. The elements are split where vectors of them are aligned.
+#[derive(Clone, Copy, KernelParam)]
+struct Arrays<'a, T: Real, C> {
+    head: &'a [T],
+    body: &'a [Vec4<T>],
+    tail: &'a [T],
+    counts: Atomics<C>,
+}
+
+type Given<'a, T, C> = ArraysArgs<View<'a, T>, View<'a, Vec4<T>>, View<'a, T>, ViewMut<'a, C>>;
+
+pub(crate) fn even<T: Key, C: Counter>(
+    q: &Queue,
+    bins: EvenBins,
+    x: View<'_, T>,
+    counts: ViewMut<'_, C>,
+) -> Result<()> {
+    run(q, x, counts, |range, arrays, table| {
+        q.launch(range, histogram::<T, C>(bins, arrays, table))
+    })
+}
+
+pub(crate) fn between<T: Real, C: Counter>(
+    q: &Queue,
+    edges: View<'_, T>,
+    x: View<'_, T>,
+    counts: ViewMut<'_, C>,
+) -> Result<()> {
+    run(q, x, counts, |range, arrays, table| {
+        q.launch(range, histogram_edges::<T, C>(&edges, arrays, table))
+    })
+}
+
+pub(crate) fn numbered<T: Int, C: Counter>(
+    q: &Queue,
+    x: View<'_, T>,
+    counts: ViewMut<'_, C>,
+) -> Result<()> {
+    run(q, x, counts, |range, arrays, table| q.launch(range, bincount::<T, C>(arrays, table)))
+}
+
+fn run<T: Real, C: Counter>(
+    q: &Queue,
+    x: View<'_, T>,
+    mut counts: ViewMut<'_, C>,
+    launch: impl FnOnce(NdRange, Given<'_, T, C>, usize) -> Result<()>,
+) -> Result<()> {
+    let (info, len, bins) = (q.device().info(), x.len(), counts.len());
+    let room = info.launch_limits.unwrap_or_default().local_bytes as usize / size_of::<u32>();
+    // A table must repay clearing it and adding it to the counts.
+    let has_table = bins <= room && bins <= len.max(SPREAD_TABLE);
+    let table = if has_table { bins << (SPREAD_TABLE / bins).clamp(1, 32).ilog2() } else { 0 };
+    let resident = info.compute_units as usize * (room / table.max(1)).clamp(1, 4);
+    // A table's counters have 32 bits.
+    let groups = len.div_ceil((4 * LOADS * GROUP).max(table)).min(resident).max((len >> 31) + 1);
+
+    let misaligned = x.erase_shape().as_ptr().addr().wrapping_neg() % align_of::<Vec4<T>>();
+    let (head, rest) = x.into_split_at(len.min(misaligned / size_of::<T>()))?;
+    let (body, tail) = rest.into_split_at(rest.len() / 4 * 4)?;
+    // An empty view in the middle of a vector cannot be cast, and a new buffer is aligned.
+    // SAFETY: it has no elements.
+    let nothing = body.is_empty().then(|| unsafe { q.uninit::<T>(0) }).transpose()?;
+    let body = nothing.as_ref().map_or(body, enq_core::AsView::view).into_cast()?;
+
+    let mut outputs = Outputs::new(q);
+    outputs.overwrites(&counts);
+    if groups > 1 || !has_table {
+        q.fill(&mut counts, C::ZERO)?;
+    }
+    let arrays = ArraysArgs { head, body, tail, counts };
+    outputs.finish(launch(NdRange::groups(groups, GROUP), arrays, table))
+}
+
+#[kernel(gpu_only, group_size = GROUP)]
+fn histogram<T: Key, C: Counter>(
+    g: Group,
+    bins: EvenBins,
+    arrays: Arrays<'_, T, C>,
+    table: Local<u32>,
+) {
+    tally(g, arrays, table, |value: T| even_bin(bins, value));
+}
+
+#[kernel(gpu_only, group_size = GROUP)]
+fn histogram_edges<T: Real, C: Counter>(
+    g: Group,
+    edges: &[T],
+    arrays: Arrays<'_, T, C>,
+    table: Local<u32>,
+) {
+    tally(g, arrays, table, |value: T| bin_between(edges, value));
+}
+
+#[kernel(gpu_only, group_size = GROUP)]
+fn bincount<T: Int, C: Counter>(g: Group, arrays: Arrays<'_, T, C>, table: Local<u32>) {
+    tally(g, arrays, table, |value: T| numbered_bin(value));
+}
+
+/// `table` is empty, or has a power of two of copies of each bin. A single work-group with a table stores
+/// the counts, and any others add to them.
+#[device_fn]
+fn tally<T: Real, C: Counter>(
+    g: Group,
+    arrays: Arrays<'_, T, C>,
+    table: Local<u32>,
+    bin_of: impl Fn(T) -> u32,
+) {
+    let (counts, it, id) = (arrays.counts, g.item(), g.local_id(0) as u32);
+    let bins = counts.len() as u32;
+    let copies = table.len() as u32 / bins;
+    let copy = id & (copies - 1);
+    for_share(it, arrays, |value: T| {
+        let bin = bin_of(value);
+        if bin < bins {
+            if copies == 0 {
+                counts[bin].fetch_add(C::ONE, MemoryOrder::Relaxed);
+            } else {
+                table.atomic(bin * copies + copy).fetch_add(1, MemoryOrder::Relaxed);
+            }
+        }
+    });
+    g.barrier();
+    for bin in (id..if copies == 0 { 0 } else { bins }).step_by(GROUP) {
+        let mut count = 0_u32;
+        for turn in 0..copies {
+            count += table[bin * copies + (copy ^ turn)];
+        }
+        if g.group_count(0) == 1 {
+            counts[bin].store(count as C, MemoryOrder::Relaxed);
+        } else if count != 0 {
+            counts[bin].fetch_add(count as C, MemoryOrder::Relaxed);
+        }
+    }
+}
+
+/// Calls `visit` on each element that is this work-item's.
+#[device_fn]
+fn for_share<T: Real, C: Counter>(it: Item, arrays: Arrays<'_, T, C>, visit: impl Fn(T)) {
+    let (id, body) = (it.global_id(0), arrays.body);
+    let start = id / GROUP * GROUP * LOADS + id % GROUP;
+    for first in (start..body.len()).step_by(it.global_size(0) * LOADS) {
+        let own = load_spaced::<Vec4<T>, usize, LOADS, _>(body, first, GROUP);
+        #[unroll]
+        for k in 0..LOADS {
+            if first + k * GROUP < body.len() {
+                #[unroll]
+                for lane in 0..4 {
+                    visit(own[k][lane]);
+                }
+            }
+        }
+    }
+    let in_head = arrays.head.len();
+    if id < in_head + arrays.tail.len() {
+        visit(if id < in_head { arrays.head[id] } else { arrays.tail[id - in_head] });
+    }
+}
