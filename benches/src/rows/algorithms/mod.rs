@@ -1,6 +1,6 @@
 //! The rows of `enq::algorithms`, against CUB.
 
-mod tune;
+mod windows;
 
 use std::rc::Rc;
 
