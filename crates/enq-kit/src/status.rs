@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use enq_core::{BoxError, Completion, Error, Event, PinnedBuffer, Queue, Result, op};
+use enq_core::{
+    AsView, BoxError, Buffer, Completion, Error, Event, PinnedBuffer, Queue, Result, op,
+};
 
 /// Whether a routine succeeded, for each of its matrices. [`wait`](Self::wait) for it or `.await`
 /// it, as often as you like. A failure that is dropped unread is
@@ -28,10 +30,20 @@ struct Reported {
     name: &'static str,
     /// Complete when `infos` has been written.
     event: Event,
-    /// The code of each matrix.
+    /// The code of each matrix, or the summary of each run of `details`.
     infos: PinnedBuffer<i32>,
+    details: Option<Details>,
     decode: fn(i32) -> Option<NumericalError>,
 }
+
+/// The codes that [`Status::summarized`] leaves on the device.
+struct Details {
+    codes: Buffer<i32>,
+    run: usize,
+}
+
+/// The bits of a summary that say which matrix of its run has failed.
+const PLACE: i32 = 127;
 
 /// What was wrong with a matrix. [`Error::downcast_ref`] finds it in the error of a [`Status`],
 /// which tells it from a failure of the queue.
@@ -69,8 +81,34 @@ impl Status {
         infos: PinnedBuffer<i32>,
         decode: fn(i32) -> Option<NumericalError>,
     ) -> Result<Self> {
-        let reported = Arc::new(Reported { name, event: q.event()?, infos, decode });
-        Ok(Self(Arc::new(Shared { reported, is_read: AtomicBool::new(false) })))
+        Ok(Self::of(Reported { name, event: q.event()?, infos, details: None, decode }))
+    }
+
+    /// The same for so many matrices that the host would take longer to clear and to search their codes
+    /// than the device takes for its work.
+    ///
+    /// Each `run` consecutive matrices, at most 128, share one of the `summaries`, which start as zeros. If any
+    /// of them fails, the commands write the `codes` of the whole run, and the summary
+    /// `code.rotate_left(8) | place` of the first that has. Bits 24 to 30 of a code must be 0. The codes of other
+    /// runs are never read.
+    pub fn summarized(
+        q: &Queue,
+        name: &'static str,
+        summaries: PinnedBuffer<i32>,
+        (codes, run): (Buffer<i32>, usize),
+        decode: fn(i32) -> Option<NumericalError>,
+    ) -> Result<Self> {
+        if !(1..=PLACE as usize + 1).contains(&run) || summaries.len() != codes.len().div_ceil(run)
+        {
+            let problem = "there must be one for each run of 1 to 128 codes";
+            return Err(Error::invalid_argument("Status::summarized", "summaries", problem));
+        }
+        let details = Some(Details { codes, run });
+        Ok(Self::of(Reported { name, event: q.event()?, infos: summaries, details, decode }))
+    }
+
+    fn of(reported: Reported) -> Self {
+        Self(Arc::new(Shared { reported: Arc::new(reported), is_read: AtomicBool::new(false) }))
     }
 
     /// Blocks until the outcome is known.
@@ -89,7 +127,9 @@ impl Status {
     pub fn wait_each(&self) -> Result<Vec<Result<(), NumericalError>>> {
         self.event().wait()?;
         let reported = self.read();
-        reported.infos.read()?.iter().map(|&info| reported.decode(info)).collect()
+        let infos = reported.infos.read()?;
+        let fetched = reported.details.as_ref().map(|details| details.fetch(infos)).transpose()?;
+        fetched.as_deref().unwrap_or(infos).iter().map(|&info| reported.decode(info)).collect()
     }
 
     /// Waits for at most `timeout`, and says whether [`wait`](Self::wait) would now return at once.
@@ -128,10 +168,19 @@ impl Reported {
     /// Call it only once the event has succeeded.
     fn first_failure(&self) -> Result<()> {
         let infos = self.infos.read()?;
-        let Some(index) = infos.iter().position(|&info| info != 0) else { return Ok(()) };
-        self.decode(infos[index])?.map_err(|failure| {
+        // A search with no early exit is vectorised, and mostly there is nothing to find.
+        let has_failure = infos.iter().fold(0, |bits, info| bits | info) != 0;
+        let first = has_failure.then(|| infos.iter().position(|&info| info != 0)).flatten();
+        let Some((at, info)) = first.map(|at| (at, infos[at])) else { return Ok(()) };
+        let (index, code, count) = match &self.details {
+            Some(Details { codes, run }) => {
+                (at * run + (info & PLACE) as usize, (info & !PLACE).rotate_right(8), codes.len())
+            }
+            None => (at, info, infos.len()),
+        };
+        self.decode(code)?.map_err(|failure| {
             let error = Error::from(BoxError::from(failure));
-            match infos.len() {
+            match count {
                 1 => error,
                 _ => error.in_command(format_args!("item {index} of {}", self.name)),
             }
@@ -144,6 +193,31 @@ impl Reported {
         }
         let refused = || Error::vendor(self.name, info, "the library refused an argument");
         (self.decode)(info).map(Err).ok_or_else(refused)
+    }
+}
+
+impl Details {
+    /// The code of each matrix. Call it only once the commands that write them have succeeded.
+    fn fetch(&self, summaries: &[i32]) -> Result<Vec<i32>> {
+        let mut codes = enq_core::fallible::zeros(self.codes.len())?;
+        if summaries.iter().all(|&summary| summary == 0) {
+            return Ok(codes);
+        }
+        // On the routine's own queue, a download would wait for all that was submitted since.
+        let q = Queue::new(self.codes.device())?;
+        let (mut start, mut downloads) = (0, Vec::new());
+        for alike in summaries.chunk_by(|a, b| (*a == 0) == (*b == 0)) {
+            let end = codes.len().min(start + alike.len() * self.run);
+            if alike[0] != 0 {
+                downloads
+                    .push((start..end, q.download(&self.codes.view().into_slice(start..end)?)?));
+            }
+            start = end;
+        }
+        for (range, download) in downloads {
+            codes[range].copy_from_slice(&download.wait()?);
+        }
+        Ok(codes)
     }
 }
 

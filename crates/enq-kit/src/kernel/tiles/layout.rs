@@ -64,6 +64,8 @@ pub enum Lanes {
     Rows(usize),
     /// They take neighbouring columns.
     Columns(usize),
+    /// They take rows at one time and columns at another. This padding mostly rules out wide accesses.
+    Both(usize),
 }
 
 /// The matrices of a work-group in local memory. They keep the layout that they have in the operand.
@@ -128,19 +130,7 @@ impl Tile {
             false => (rows, cols, strides.down, strides.across),
         };
         let (size, piece) = (len * lines, WIDE / element_bytes);
-        let (Lanes::Rows(team) | Lanes::Columns(team)) = lanes;
-        let crosses_lines =
-            team > 1 && lines > 1 && matches!(lanes, Lanes::Rows(_)) == is_row_major;
-
-        // Padding comes in whole pieces. Sizes that are not whole pieces spread over the banks by themselves.
-        let pads_lines = crosses_lines && len.is_multiple_of(piece);
-        let line_pitch = if pads_lines { odd_multiple(len, piece) } else { len };
-        let team = team.clamp(1, BANKS).next_power_of_two();
-        let team_width = if pads_lines { team * piece } else { team.max(piece) };
-        let slot_pitch = match size.is_multiple_of(piece) && team_width * element_bytes < BANKS {
-            true => odd_multiple(lines * line_pitch, team_width),
-            false => lines * line_pitch,
-        };
+        let (line_pitch, slot_pitch) = pitches(lanes, is_row_major, [len, lines], element_bytes);
 
         let has_dense_lines = len == 1 || step == 1;
         let is_packed = has_dense_lines && (lines == 1 || line_stride == len as i64);
@@ -152,7 +142,10 @@ impl Tile {
             && (count == 1 || is_whole(strides.batch.unsigned_abs() as usize));
         let has_whole_groups =
             is_dense && is_whole(slots as usize * size) && is_whole(count % piece * size);
-        let is_wide = address.is_multiple_of(WIDE) && (has_whole_matrices || has_whole_groups);
+        let has_whole_pads =
+            is_whole(line_pitch - len) && is_whole(slot_pitch - lines * line_pitch);
+        let has_whole_units = has_whole_matrices || has_whole_groups && slot_pitch == size;
+        let is_wide = address.is_multiple_of(WIDE) && has_whole_pads && has_whole_units;
 
         // Every work-item takes part in the last turn of a load, which may therefore pass the last slot.
         let turn = group_size as usize * if is_wide { piece } else { 1 };
@@ -174,6 +167,36 @@ impl Tile {
         };
         (tile, (end * element_bytes).next_multiple_of(WIDE))
     }
+}
+
+/// The distances between `lines` of `len` elements, and between matrices, at which work-items use different banks.
+fn pitches(
+    lanes: Lanes,
+    is_row_major: bool,
+    [len, lines]: [usize; 2],
+    element_bytes: usize,
+) -> (usize, usize) {
+    let (Lanes::Rows(team) | Lanes::Columns(team) | Lanes::Both(team)) = lanes;
+    let (team, piece) = (team.clamp(1, BANKS).next_power_of_two(), WIDE / element_bytes);
+    let crosses_lines = team > 1 && lines > 1;
+    // The width is the number of elements in the banks that one team uses at once.
+    let (line_pitch, width) = match lanes {
+        Lanes::Both(_) => (len | usize::from(crosses_lines), team),
+        // Padding comes in whole pieces. Sizes that are not whole pieces spread over the banks by themselves.
+        _ if !(len * lines).is_multiple_of(piece) => return (len, len * lines),
+        Lanes::Rows(_) | Lanes::Columns(_) => {
+            let pads_lines = crosses_lines
+                && matches!(lanes, Lanes::Rows(_)) == is_row_major
+                && len.is_multiple_of(piece);
+            if pads_lines {
+                (odd_multiple(len, piece), team * piece)
+            } else {
+                (len, team.max(piece))
+            }
+        }
+    };
+    let size = lines * line_pitch;
+    (line_pitch, if width * element_bytes < BANKS { odd_multiple(size, width) } else { size })
 }
 
 /// The least odd multiple of `unit` that is at least `least`.
