@@ -147,7 +147,9 @@ impl Dims {
         for &dim in self.iter().filter(|dim| dim.len > 1) {
             let span = dim.strides.map(|stride| stride.wrapping_mul(dim.len as isize));
             match merged.last_mut() {
-                Some(outer) if outer.strides == span => *outer = Dim { len: outer.len * dim.len, ..dim },
+                Some(outer) if outer.strides == span => {
+                    *outer = Dim { len: outer.len * dim.len, ..dim }
+                }
                 _ => merged.extend([dim]),
             }
         }

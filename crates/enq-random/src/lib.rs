@@ -19,9 +19,9 @@
 //! The manual's page "Random numbers" says which results are the same on every device.
 
 // The unit tests leave them out, because `tests/checks.rs` runs them.
+mod blocks;
 #[cfg(all(feature = "checks", not(test)))]
 pub mod checks;
-mod blocks;
 #[cfg(feature = "cpu")]
 mod cpu;
 mod distributions;
@@ -32,8 +32,8 @@ mod kernels;
 mod routines;
 mod transforms;
 
-pub use generator::{Generator, Streams};
 pub use blocks::philox;
+pub use generator::{Generator, Streams};
 pub use routines::{
     bernoulli, bits, exponential, gamma, integers, lognormal, normal, poisson, uniform,
 };

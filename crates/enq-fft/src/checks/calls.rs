@@ -26,13 +26,19 @@ fn holds(q: &Queue, what: &str, got: &Buffer<Complex64>, want: &[Complex64]) -> 
 pub(super) fn vectors_and_matrices(target: &Target) -> Checked {
     let (q, values) = (queue(target)?, noise(24));
     let (x, mut y) = (q.upload(&values)?, q.zeros(24)?);
-    let forward = |shape: &[usize], axes: &[usize], x: &[_]| transform(Kind::Forward, shape, axes, x);
+    let forward =
+        |shape: &[usize], axes: &[usize], x: &[_]| transform(Kind::Forward, shape, axes, x);
 
     let backwards = Vec::from_iter(values.iter().rev().copied());
     Fft::last(1).forward(&q, &x.step_by(1)?.into_reversed(), &mut y)?;
     holds(&q, "a reversed input", &y, &forward(&[24], &[0], &backwards))?;
     Fft::last(1).forward(&q, &x, &mut y.step_by_mut(1)?.into_reversed())?;
-    holds(&q, "a reversed output", &y, &Vec::from_iter(forward(&[24], &[0], &values).into_iter().rev()))?;
+    holds(
+        &q,
+        "a reversed output",
+        &y,
+        &Vec::from_iter(forward(&[24], &[0], &values).into_iter().rev()),
+    )?;
 
     Fft::along(&[0]).forward(&q, &x.matrix(4, 6)?, &mut y.matrix_mut(4, 6)?)?;
     holds(&q, "the columns of a matrix", &y, &forward(&[6, 4], &[1], &values))?;
@@ -74,16 +80,28 @@ pub(super) fn bad_arguments(target: &Target) -> Checked {
 /// The chain has a scale, a staged copy, a work area and two plans that are independent.
 pub(super) fn same_bits_on_every_path(target: &Target) -> Checked {
     queue(target)?;
-    let (values, whole, half) = (noise(4 * 131), TensorLayout::row_major(&[4, 131])?, TensorLayout::row_major(&[4, 66])?);
+    let (values, whole, half) =
+        (noise(4 * 131), TensorLayout::row_major(&[4, 131])?, TensorLayout::row_major(&[4, 66])?);
     let got = op::check_same_bits(target.device(), &values, |q, x| {
         let (fft, mut spectrum) = (Fft::last(2).norm(Norm::Ortho), q.zeros::<Complex64>(4 * 66)?);
         fft.forward_in_place(q, &mut TensorMut::new(x, &whole)?)?;
         let mut parts = x.cast_mut::<f64>()?;
-        fft.forward_real(q, &Tensor::new(&parts, &whole)?, &mut TensorMut::new(&mut spectrum, &half)?)?;
-        fft.inverse_real(q, &Tensor::new(&spectrum, &half)?, &mut TensorMut::new(&mut parts, &whole)?)?;
+        fft.forward_real(
+            q,
+            &Tensor::new(&parts, &whole)?,
+            &mut TensorMut::new(&mut spectrum, &half)?,
+        )?;
+        fft.inverse_real(
+            q,
+            &Tensor::new(&spectrum, &half)?,
+            &mut TensorMut::new(&mut parts, &whole)?,
+        )?;
         Ok(fft.inverse_in_place(q, &mut TensorMut::new(x, &whole)?)?)
     })?;
-    ensure!(got.iter().zip(values).all(|(got, want)| (got - want).norm() < 1e-12), "it did not return");
+    ensure!(
+        got.iter().zip(values).all(|(got, want)| (got - want).norm() < 1e-12),
+        "it did not return"
+    );
     Ok(())
 }
 
@@ -125,7 +143,11 @@ pub(super) fn outputs(target: &Target) -> Checked {
             |q, x, y| Fft::last(1).inverse(q, &x.cast::<Complex32>()?, &mut y.cast_mut()?),
             Some(&[2.0, 0.5, 2.0, -0.5]),
         ),
-        ("in place", |q, _, y| Fft::last(1).forward_in_place(q, &mut y.cast_mut::<Complex32>()?), None),
+        (
+            "in place",
+            |q, _, y| Fft::last(1).forward_in_place(q, &mut y.cast_mut::<Complex32>()?),
+            None,
+        ),
         (
             "a tensor with gaps",
             |q, x, y| {

@@ -23,7 +23,8 @@ pub(super) fn waves(target: &Target) -> Checked {
         (&[1024 * batch * 4], &[0]),
     ];
     all(shapes.map(|(shape, axes)| {
-        wave(&q, shape, axes).map_err(|error| format!("{error}, along {axes:?} of {shape:?}").into())
+        wave(&q, shape, axes)
+            .map_err(|error| format!("{error}, along {axes:?} of {shape:?}").into())
     }))
 }
 
@@ -46,7 +47,8 @@ fn wave(q: &Queue, shape: &[usize], axes: &[usize]) -> Checked {
         }
         (phase, amplitude, peaks)
     };
-    let (whole, half) = (TensorLayout::row_major(shape)?, TensorLayout::row_major(&halved(shape, axes))?);
+    let (whole, half) =
+        (TensorLayout::row_major(shape)?, TensorLayout::row_major(&halved(shape, axes))?);
     let cosine = |place| {
         let (phase, amplitude, _) = at(shape, place);
         (2.0 * amplitude * (TAU * phase + 1.0).cos()) as f32
@@ -68,12 +70,16 @@ fn wave(q: &Queue, shape: &[usize], axes: &[usize]) -> Checked {
     let mut complex = q.upload(&Vec::from_iter(signal.iter().map(Complex32::from)))?;
     fft.forward_in_place(q, &mut TensorMut::new(&mut complex, &whole)?)?;
     is_spectrum(&complex, &whole)?;
-    let (x, mut spectrum, mut back) = (q.upload(&signal)?, q.zeros(half.len())?, q.zeros(whole.len())?);
+    let (x, mut spectrum, mut back) =
+        (q.upload(&signal)?, q.zeros(half.len())?, q.zeros(whole.len())?);
     fft.forward_real(q, &Tensor::new(&x, &whole)?, &mut TensorMut::new(&mut spectrum, &half)?)?;
     fft.inverse_real(q, &Tensor::new(&spectrum, &half)?, &mut TensorMut::new(&mut back, &whole)?)?;
     is_spectrum(&spectrum, &half)?;
     let back = q.download(&back)?.wait()?;
-    ensure!(back.iter().zip(signal).all(|(got, want)| (got - want).abs() < 1e-3), "it did not return");
+    ensure!(
+        back.iter().zip(signal).all(|(got, want)| (got - want).abs() < 1e-3),
+        "it did not return"
+    );
     Ok(())
 }
 
@@ -90,7 +96,10 @@ pub(super) fn past_32_bits(target: &Target) -> Checked {
         let mut x = x.cast_mut::<Complex32>()?;
         let lines = [(0, 1.0), (LINES - 2, 0.0), (LINES - 1, 3.0)];
         for (line, height) in lines {
-            q.write(&mut x.slice_mut(line * LEN..=line * LEN)?, &[Complex32::from(height * LEN as f32)])?;
+            q.write(
+                &mut x.slice_mut(line * LEN..=line * LEN)?,
+                &[Complex32::from(height * LEN as f32)],
+            )?;
         }
         let layout = TensorLayout::row_major(&[LINES, LEN])?;
         Fft::last(1).inverse_in_place(q, &mut TensorMut::new(&mut x, &layout)?)?;

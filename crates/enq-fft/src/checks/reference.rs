@@ -29,7 +29,12 @@ pub(super) fn halved(shape: &[usize], axes: &[usize]) -> Vec<usize> {
 
 /// The transform with no scale, for the transform's own `shape`. The result of a real inverse has an
 /// imaginary part if no real signal has that spectrum.
-pub(super) fn transform(kind: Kind, shape: &[usize], axes: &[usize], x: &[Complex64]) -> Vec<Complex64> {
+pub(super) fn transform(
+    kind: Kind,
+    shape: &[usize],
+    axes: &[usize],
+    x: &[Complex64],
+) -> Vec<Complex64> {
     let half = halved(shape, axes);
     let mut values = x.to_vec();
     if kind == Kind::RealInverse {

@@ -67,7 +67,13 @@ fn run_trials(target: &Target, count: usize, trial: &dyn Fn(&mut Rng, usize) -> 
 }
 
 impl Trial {
-    fn new(rng: &mut Rng, kind: Kind, shape: Vec<usize>, axes: Vec<usize>, is_strided: bool) -> Self {
+    fn new(
+        rng: &mut Rng,
+        kind: Kind,
+        shape: Vec<usize>,
+        axes: Vec<usize>,
+        is_strided: bool,
+    ) -> Self {
         let (is_in_place, last) = (rng.u8(..3) == 0, axes[axes.len() - 1]);
         let mut order = Vec::from_iter(0..shape.len());
         let mut sides = [INPUT, OUTPUT].map(|side| {
@@ -134,30 +140,51 @@ impl Trial {
         let (after_x, got) = (widen(q.download(&x)?.wait()?), widen(q.download(&y)?.wait()?));
         let (before_x, before_y) = (widen(before_x), widen(before_y));
         ensure!(after_x == before_x, "the input has changed");
-        self.compare(if self.is_in_place { &before_y } else { &before_x }, &before_y, got, tolerance)
+        self.compare(
+            if self.is_in_place { &before_y } else { &before_x },
+            &before_y,
+            got,
+            tolerance,
+        )
     }
 
     fn compare(&self, x: &[f64], before: &[f64], mut got: Vec<f64>, tolerance: f64) -> Checked {
         let kind = self.kind;
-        let element = |at: usize| Complex64::new(x[at], if kind.is_real_on(INPUT) { 0.0 } else { x[at + 1] });
+        let element =
+            |at: usize| Complex64::new(x[at], if kind.is_real_on(INPUT) { 0.0 } else { x[at + 1] });
         let input = Vec::from_iter(self.places(INPUT).into_iter().map(element));
         let len = self.axes.iter().map(|&axis| self.shape[axis] as f64).product::<f64>();
         let scale = match self.norm {
-            Norm::Backward => if kind.is_forward() { 1.0 } else { 1.0 / len },
+            Norm::Backward => {
+                if kind.is_forward() {
+                    1.0
+                } else {
+                    1.0 / len
+                }
+            }
             Norm::Ortho => 1.0 / len.sqrt(),
-            Norm::Forward => if kind.is_forward() { 1.0 / len } else { 1.0 },
+            Norm::Forward => {
+                if kind.is_forward() {
+                    1.0 / len
+                } else {
+                    1.0
+                }
+            }
         };
         let want = transform(kind, &self.shape, &self.axes, &input);
         let limit = tolerance * scale * want.iter().map(|value| value.norm()).fold(1.0, f64::max);
         for (place, want) in self.places(OUTPUT).into_iter().zip(want) {
-            let parts = [want.re, want.im].into_iter().take(if kind.is_real_on(OUTPUT) { 1 } else { 2 });
+            let parts =
+                [want.re, want.im].into_iter().take(if kind.is_real_on(OUTPUT) { 1 } else { 2 });
             for (at, want) in (place..).zip(parts.map(|part| part * scale)) {
                 ensure!((got[at] - want).abs() <= limit, "number {at} is {}, not {want}", got[at]);
                 got[at] = before[at];
             }
         }
         if self.is_in_place && kind == Kind::RealInverse {
-            self.places(INPUT).into_iter().for_each(|at| got[at..at + 2].copy_from_slice(&before[at..at + 2]));
+            self.places(INPUT)
+                .into_iter()
+                .for_each(|at| got[at..at + 2].copy_from_slice(&before[at..at + 2]));
         }
         ensure!(got == before, "a number outside the output has changed");
         Ok(())
@@ -192,7 +219,9 @@ impl Trial {
         match (self.kind, self.is_in_place) {
             (Kind::Forward, true) => call!(fft.forward_in_place(q, y), InPlace, y),
             (Kind::Inverse, true) => call!(fft.inverse_in_place(q, y), InPlace, y),
-            (Kind::RealForward, true) => call!(fft.forward_real_in_place(q, len, y), Padded(len), y),
+            (Kind::RealForward, true) => {
+                call!(fft.forward_real_in_place(q, len, y), Padded(len), y)
+            }
             (Kind::RealInverse, _) => call!(fft.inverse_real_in_place(q, len, y), Padded(len), y),
             (Kind::RealForward, false) => {
                 let x = &Tensor::from_view(x, from)?;

@@ -8,6 +8,7 @@ use enq_core::bytemuck::cast_slice_mut;
 use enq_kit::host::{fallible, vectorized};
 use rayon::prelude::*;
 
+use super::copy::copy;
 use super::plan::{Line, Real};
 use crate::problem::{Dim, Dims, INPUT, OUTPUT};
 
@@ -17,9 +18,6 @@ const TILE: usize = 2048;
 const ACROSS: [usize; 2] = [4, 16];
 /// A tile of more elements would leave the second-level cache.
 const LARGE_TILE: usize = 1 << 16;
-/// A transposition finishes this many rows at a time. If their pitch is a power of two, more would
-/// evict each other from the first-level cache.
-const ROWS: usize = 8;
 /// The shares of the work for each thread, so that a slow one does not hold the others up.
 const JOBS_PER_THREAD: usize = 4;
 
@@ -49,7 +47,7 @@ unsafe impl<T: Real, L: Line<T>> Sync for Tiles<'_, T, L> {}
 impl<T: Real> Pass<T> {
     /// # Safety
     /// - Each line, with the lengths of `line`, may be read at `from` and written at `to`.
-    /// - No two lines share memory that one of them writes. A line may be in place.
+    /// - No two lines share memory that one of them writes. If `from` is `to`, each line is in place.
     pub(super) unsafe fn run<L: Line<T>>(
         &self,
         line: &L,
@@ -84,32 +82,46 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
     unsafe fn run(&self, tiles: Range<usize>) -> Result<()> {
         let (&Pass { axis, scale, .. }, across, width) = (self.pass, self.across, self.width);
         let [input_len, output_len, scratch_len] = self.line.lens();
-        let is_direct = axis.strides[OUTPUT] == 1
-            && (width == 1 || across.strides[OUTPUT] == output_len as isize);
-        let mut input = fallible::zeros(width * input_len)?;
+        let is_dense = |side: usize, len: usize| {
+            axis.strides[side] == 1 && (width == 1 || across.strides[side] == len as isize)
+        };
+        // The library reads and writes the tensors themselves where it can.
+        let is_direct = is_dense(OUTPUT, output_len);
+        let is_apart = !std::ptr::addr_eq(self.from, self.to);
+        let keeping = L::KEEPING.filter(|_| is_apart && is_dense(INPUT, input_len));
+        let mut input = fallible::zeros(if keeping.is_some() { 0 } else { width * input_len })?;
         let mut output = fallible::zeros(if is_direct { 0 } else { width * output_len })?;
         let mut scratch = fallible::zeros(scratch_len)?;
         let per_row = across.len.div_ceil(width);
         for tile in tiles {
             let first = tile % per_row * width;
             let lines = width.min(across.len - first);
-            let (mut rest, mut offsets) = (tile / per_row, across.strides.map(|by| by * first as isize));
+            let (mut rest, mut offsets) =
+                (tile / per_row, across.strides.map(|by| by * first as isize));
             for dim in self.outer.iter().rev() {
                 let index = (rest % dim.len) as isize;
                 offsets = [INPUT, OUTPUT].map(|side| offsets[side] + index * dim.strides[side]);
                 rest /= dim.len;
             }
             let strides = |side: usize| [across.strides[side], axis.strides[side]];
-            let input = &mut input[..lines * input_len];
-            // SAFETY: these lines are the caller's, and each buffer has room for `width` of them. They
-            // have all been read before the slice of the output is made.
+            // SAFETY: these lines are the caller's, and each buffer has room for `width` of them. Lines
+            // that are in place have been copied before the slice of the output is made.
             unsafe {
-                let (from, to) = (self.from.offset(offsets[INPUT]), self.to.offset(offsets[OUTPUT]));
+                let (from, to) =
+                    (self.from.offset(offsets[INPUT]), self.to.offset(offsets[OUTPUT]));
                 let dense = [input_len as isize, 1];
-                copy([lines, input_len], (from, strides(INPUT)), (input.as_mut_ptr(), dense));
+                if keeping.is_none() {
+                    copy([lines, input_len], (from, strides(INPUT)), (input.as_mut_ptr(), dense));
+                }
                 let result = if is_direct { to } else { output.as_mut_ptr() };
                 let result = slice::from_raw_parts_mut(result, lines * output_len);
-                self.line.process(input, result, &mut scratch);
+                let len = lines * input_len;
+                match keeping {
+                    Some(run) => {
+                        run(self.line, slice::from_raw_parts(from, len), result, &mut scratch)
+                    }
+                    None => self.line.process(&mut input[..len], result, &mut scratch),
+                }
                 if scale != T::one() {
                     multiply(cast_slice_mut(result), scale);
                 }
@@ -128,37 +140,4 @@ fn multiply<T: Real>(values: &mut [T], scale: T) {
         #[inline(always)]
         || values.iter_mut().for_each(|value| *value = *value * scale),
     );
-}
-
-/// Copies `lines` lines of `len` elements. Each side has the strides between lines and along them.
-///
-/// # Safety
-/// - Those elements may be read on one side and written on the other, and the sides do not overlap.
-unsafe fn copy<E: Copy>(
-    [lines, len]: [usize; 2],
-    (from, from_strides): (*const E, [isize; 2]),
-    (to, to_strides): (*mut E, [isize; 2]),
-) {
-    let at = |[across, along]: [isize; 2], line: usize, index: usize| {
-        line as isize * across + index as isize * along
-    };
-    // SAFETY: the caller's promise.
-    let run = |line: usize, index: usize, count: usize| unsafe {
-        let (from, to) = (from.offset(at(from_strides, line, index)), to.offset(at(to_strides, line, index)));
-        to.copy_from_nonoverlapping(from, count);
-    };
-    if from_strides == to_strides && to_strides == [len as isize, 1] {
-        return run(0, 0, lines * len);
-    } else if from_strides[1] == 1 && to_strides[1] == 1 {
-        return (0..lines).for_each(|line| run(line, 0, len));
-    }
-    let whole = len / ROWS * ROWS;
-    for first in (0..whole).step_by(ROWS) {
-        for line in 0..lines {
-            (0..ROWS).for_each(|row| run(line, first + row, 1));
-        }
-    }
-    for line in 0..lines {
-        (whole..len).for_each(|index| run(line, index, 1));
-    }
 }

@@ -1,5 +1,6 @@
 //! Transforms on the host, as a pass along each axis. rustfft and realfft transform the lines.
 
+mod copy;
 mod lines;
 mod plan;
 
@@ -50,12 +51,14 @@ fn submit_as<T: Real>(q: &Queue, call: Call<'_>) -> Result<()> {
 unsafe fn transform<T: Real>(plan: &Plan<T>, args: &Raw, is_parallel: bool) -> Result<()> {
     let &(input, output, Value(problem)) = args;
     let output = output.as_mut_ptr();
-    let (source, is_in_place) = (input.map_or(output.cast_const(), |x| x.as_ptr()), input.is_none());
+    let (source, is_in_place) =
+        (input.map_or(output.cast_const(), |x| x.as_ptr()), input.is_none());
     let last = problem.axes.len() - 1;
     let pass = |problem: &Problem, axis: usize| {
         let others = problem.axes_on(if problem.kind.is_real_on(INPUT) { OUTPUT } else { INPUT });
         let others = others.iter().enumerate().filter(|(index, _)| *index != axis);
-        let others: Dims = others.map(|(_, dim)| *dim).chain(problem.batch.iter().copied()).collect();
+        let others: Dims =
+            others.map(|(_, dim)| *dim).chain(problem.batch.iter().copied()).collect();
         // The pass along the last axis is the one that scales.
         let scale = T::of(if axis == last { problem.scale } else { 1.0 });
         Pass { axis: problem.axes[axis], others: others.merged(), scale, is_parallel }
@@ -89,7 +92,8 @@ unsafe fn transform<T: Real>(plan: &Plan<T>, args: &Raw, is_parallel: bool) -> R
             from = at;
         }
         let mut real = plan.real_inverse.iter();
-        let outcome = real.try_for_each(|real| pass(&spectrum, last).run(real, from.cast(), output.cast()));
+        let outcome =
+            real.try_for_each(|real| pass(&spectrum, last).run(real, from.cast(), output.cast()));
         drop(temporary);
         outcome
     }

@@ -21,27 +21,48 @@ pub(super) trait Real: FftNum + Element {
 impl Real for f32 {}
 impl Real for f64 {}
 
+type Keeping<L, T> =
+    fn(&L, &[<L as Line<T>>::Input], &mut [<L as Line<T>>::Output], &mut [Complex<T>]);
+
 /// The transform of lines of one length.
-pub(super) trait Line<T: Real>: Sync {
+pub(super) trait Line<T: Real>: Sync + Sized {
     type Input: Element;
     type Output: Element;
+
+    /// Transforms equally many whole lines without changing the input, if the library can.
+    const KEEPING: Option<Keeping<Self, T>> = None;
 
     /// The elements of a line of the input and of the output, and of the scratch.
     fn lens(&self) -> [usize; 3];
 
     /// Transforms equally many whole lines, and leaves anything in `input`.
-    fn process(&self, input: &mut [Self::Input], output: &mut [Self::Output], scratch: &mut [Complex<T>]);
+    fn process(
+        &self,
+        input: &mut [Self::Input],
+        output: &mut [Self::Output],
+        scratch: &mut [Complex<T>],
+    );
 }
 
 impl<T: Real> Line<T> for Arc<dyn rustfft::Fft<T>> {
     type Input = Complex<T>;
     type Output = Complex<T>;
 
+    const KEEPING: Option<Keeping<Self, T>> = Some(|fft, input, output, scratch| {
+        fft.process_immutable_with_scratch(input, output, scratch)
+    });
+
     fn lens(&self) -> [usize; 3] {
-        [self.len(), self.len(), self.get_outofplace_scratch_len()]
+        let scratch = self.get_outofplace_scratch_len().max(self.get_immutable_scratch_len());
+        [self.len(), self.len(), scratch]
     }
 
-    fn process(&self, input: &mut [Complex<T>], output: &mut [Complex<T>], scratch: &mut [Complex<T>]) {
+    fn process(
+        &self,
+        input: &mut [Complex<T>],
+        output: &mut [Complex<T>],
+        scratch: &mut [Complex<T>],
+    ) {
         self.process_outofplace_with_scratch(input, output, scratch);
     }
 }
@@ -116,7 +137,8 @@ impl<T: Real> State for Plans<T> {
         // The planners end the process if they find no room for their tables, which are at least this large.
         fallible::check_room::<Complex<T>>(lens.iter().copied().max().unwrap_or(0))?;
         let real = lens.pop_if(|_| kind.is_real());
-        let direction = if kind.is_forward() { FftDirection::Forward } else { FftDirection::Inverse };
+        let direction =
+            if kind.is_forward() { FftDirection::Forward } else { FftDirection::Inverse };
         let (mut planner, mut real_planner) = (FftPlanner::new(), RealFftPlanner::new());
         let (forward, inverse) = if kind.is_forward() { (real, None) } else { (None, real) };
         Ok(Self(Arc::new(Plan {

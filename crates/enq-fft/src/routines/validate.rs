@@ -66,7 +66,8 @@ impl Fft {
 
     /// Its axes in a tensor of `dims` dimensions. The first `self.rank` count.
     fn axes_of(&self, name: &str, dims: usize) -> Result<[usize; MAX_RANK]> {
-        let (rank, refuse) = (self.rank, |problem| Err(Error::invalid_argument(name, "axes", problem)));
+        let (rank, refuse) =
+            (self.rank, |problem| Err(Error::invalid_argument(name, "axes", problem)));
         if !(1..=MAX_RANK).contains(&rank) {
             return refuse(format!("there are {rank}, and a transform has 1 to {MAX_RANK}"));
         } else if rank > dims {
@@ -115,7 +116,11 @@ fn name(kind: Kind, is_in_place: bool) -> &'static str {
     names[usize::from(is_in_place)]
 }
 
-fn plain_layout<A: Access>(name: &str, argument: &str, x: &TensorArg<'_, A>) -> Result<TensorLayout> {
+fn plain_layout<A: Access>(
+    name: &str,
+    argument: &str,
+    x: &TensorArg<'_, A>,
+) -> Result<TensorLayout> {
     let layout = x.layout();
     let problem = if !layout.blocks().is_empty() {
         "its layout is blocked. Copy it to one with plain strides"
@@ -145,10 +150,14 @@ fn check_shapes(name: &str, kind: Kind, shapes: [&[usize]; 2], last: usize) -> R
     if wanted.clone().eq(shapes[other].iter().copied()) {
         return Ok(());
     }
-    let ([of_whole, argument], wanted) = ([whole, other].map(|side| ["x", "y"][side]), Vec::from_iter(wanted));
-    let halved = if kind.is_real() { format!(" with n/2 + 1 on axis {last}") } else { String::new() };
-    let problem =
-        format!("its shape is {:?}, and must be {wanted:?}, that of `{of_whole}`{halved}", shapes[other]);
+    let ([of_whole, argument], wanted) =
+        ([whole, other].map(|side| ["x", "y"][side]), Vec::from_iter(wanted));
+    let halved =
+        if kind.is_real() { format!(" with n/2 + 1 on axis {last}") } else { String::new() };
+    let problem = format!(
+        "its shape is {:?}, and must be {wanted:?}, that of `{of_whole}`{halved}",
+        shapes[other]
+    );
     Err(Error::invalid_argument(name, argument, problem))
 }
 
@@ -157,7 +166,8 @@ fn pad(name: &str, kind: Kind, len: usize, dims: &mut [Dim], last: usize) -> Res
     let (real, complex) = if kind.is_real_on(INPUT) { (INPUT, OUTPUT) } else { (OUTPUT, INPUT) };
     let (Dim { len: has, strides: [stride, _] }, needs) = (dims[last], kind.last_len(complex, len));
     if has != needs {
-        let problem = format!("it has {has} elements on axis {last}, and must have {needs}, len/2 + 1");
+        let problem =
+            format!("it has {has} elements on axis {last}, and must have {needs}, len/2 + 1");
         return Err(Error::invalid_argument(name, "x", problem));
     } else if has > 1 && stride != 1 {
         let problem = format!(

@@ -1,6 +1,8 @@
 //! Splits, limits, refusals, paths and batches.
 
-use enq_conformance::operators::{Checked, OutputCall, all, check_fuses, check_outputs, ensure, refused};
+use enq_conformance::operators::{
+    Checked, OutputCall, all, check_fuses, check_outputs, ensure, refused,
+};
 use enq_conformance::{Target, skip};
 use enq_core::bytemuck::cast_slice;
 use enq_core::prelude::*;
@@ -34,12 +36,20 @@ fn split<T: Element>(q: &Queue, name: &str, len: usize, fill: Fill<T>) -> Checke
         fill(q, &mut rng, &mut pieces.slice_mut(ends[0]..ends[1])?)?;
     }
     let (whole, pieces) = (q.download(&whole)?.wait()?, q.download(&pieces)?.wait()?);
-    ensure!(cast_slice::<T, u8>(&whole) == cast_slice::<T, u8>(&pieces), "the pieces of {name} differ");
+    ensure!(
+        cast_slice::<T, u8>(&whole) == cast_slice::<T, u8>(&pieces),
+        "the pieces of {name} differ"
+    );
     Ok(())
 }
 
 pub(super) fn extremes(target: &Target) -> Checked {
-    fn within<T: Element + PartialOrd + std::fmt::Debug>(q: &Queue, low: T, high: T, fill: Fill<T>) -> Checked {
+    fn within<T: Element + PartialOrd + std::fmt::Debug>(
+        q: &Queue,
+        low: T,
+        high: T,
+        fill: Fill<T>,
+    ) -> Checked {
         let mut x = q.zeros(500)?;
         fill(q, &mut Generator::new(1), &mut x.view_mut())?;
         let outside = q.download(&x)?.wait()?.into_iter().find(|x| !(low..=high).contains(x));
@@ -59,16 +69,21 @@ pub(super) fn extremes(target: &Target) -> Checked {
     within::<u32>(&q, 1, u32::MAX, |q, rng, x| random::integers(q, rng, .., x))?;
 
     let mut rng = Generator::new(1);
-    let is_nan = [0.0, -1.0, f32::NAN, f32::INFINITY].into_iter().all(|shape| rng.gamma(shape).is_nan());
+    let is_nan =
+        [0.0, -1.0, f32::NAN, f32::INFINITY].into_iter().all(|shape| rng.gamma(shape).is_nan());
     let is_zero = [0.0, -1.0, f64::NAN].into_iter().all(|mean| rng.poisson(mean) == 0);
     let ends = rng.poisson(f64::INFINITY) == u32::MAX || rng.poisson(f64::MAX) == u32::MAX;
-    ensure!(is_nan && is_zero && ends && rng.integer(5, 5) == 5, "a bad parameter gave another value");
+    ensure!(
+        is_nan && is_zero && ends && rng.integer(5, 5) == 5,
+        "a bad parameter gave another value"
+    );
     Ok(())
 }
 
 pub(super) fn bad_arguments(target: &Target) -> Checked {
     let (q, rng) = (target.queue()?, &mut Generator::new(0));
-    let (x, counts, bytes) = (&mut q.zeros::<f32>(8)?, &mut q.zeros::<i32>(8)?, &mut q.zeros::<i8>(8)?);
+    let (x, counts, bytes) =
+        (&mut q.zeros::<f32>(8)?, &mut q.zeros::<i32>(8)?, &mut q.zeros::<i8>(8)?);
     let mut ending = Generator::new(0);
     ending.skip(u64::MAX - 7);
     refused! { q:
@@ -116,7 +131,8 @@ pub(super) fn fusion(target: &Target) -> Checked {
 
     // Here the numbers never reach memory, and each thread has a pack of them.
     let len = if target.device().has_host_memory() { 1000 } else { LARGE - 1 };
-    let q = target.queue_with_options(target.options().path(enq_core::Path::Native).eager_capture(true))?;
+    let q = target
+        .queue_with_options(target.options().path(enq_core::Path::Native).eager_capture(true))?;
     let estimate = |q: &Queue, rng: &mut Generator, total: &mut Buffer<f32>| {
         let mut x = q.zeros(len)?;
         random::normal(q, rng, 0.0, 1.0, &mut x)?;
@@ -128,19 +144,33 @@ pub(super) fn fusion(target: &Target) -> Checked {
         let want = q.download(&total)?.wait()?[0];
         q.batch(|q| Ok(estimate(q, &mut rng, &mut total)?))?;
         let got = q.download(&total)?.wait()?[0];
-        ensure!(got == want && !seen.contains(&got), "batch {round} gave {got}, not {want}, after {seen:?}");
+        ensure!(
+            got == want && !seen.contains(&got),
+            "batch {round} gave {got}, not {want}, after {seen:?}"
+        );
         seen.push(got);
         q.wait_for_compilation()?;
     }
     let report = q.batch_report();
-    ensure!(report.rewrites.dropped_stores > 0 || !q.device().info().graphs, "it was stored: {report}");
+    ensure!(
+        report.rewrites.dropped_stores > 0 || !q.device().info().graphs,
+        "it was stored: {report}"
+    );
     Ok(())
 }
 
 pub(super) fn outputs(target: &Target) -> Checked {
     const CALLS: &[OutputCall] = &[
-        ("a fill", |q, _, y| random::normal(q, &mut Generator::new(0), 2.0, 0.0, y), Some(&[2.0; 4])),
-        ("a part", |q, _, y| random::normal(q, &mut Generator::new(0), 2.0, 0.0, &mut y.slice_mut(..2)?), None),
+        (
+            "a fill",
+            |q, _, y| random::normal(q, &mut Generator::new(0), 2.0, 0.0, y),
+            Some(&[2.0; 4]),
+        ),
+        (
+            "a part",
+            |q, _, y| random::normal(q, &mut Generator::new(0), 2.0, 0.0, &mut y.slice_mut(..2)?),
+            None,
+        ),
     ];
     check_outputs(target, CALLS)
 }

@@ -49,7 +49,8 @@ pub(super) fn known_answers(target: &Target) -> Checked {
     let (q, mut count) = (target.queue()?, 0);
     for line in text.lines().filter_map(|line| line.strip_prefix("philox4x32 10 ")) {
         let numbers = line.split_whitespace().map(|number| u32::from_str_radix(number, 16));
-        let [a, b, c, d, low, high, ref want @ ..] = numbers.collect::<Result<Vec<_>, _>>()?[..] else {
+        let [a, b, c, d, low, high, ref want @ ..] = numbers.collect::<Result<Vec<_>, _>>()?[..]
+        else {
             return Err(format!("{line:?} is too short").into());
         };
         let (counter, key) = ([a, b, c, d], [low, high]);
@@ -69,7 +70,14 @@ pub(super) fn known_answers(target: &Target) -> Checked {
 /// Every word of a block, a carry into the counter's second word, and memory at any alignment.
 pub(super) fn fills(target: &Target) -> Checked {
     let (q, carry) = (target.queue()?, (4 << 32) - 8);
-    let mut trials = vec![(0, 0, 0), (0, 1, 0), (1, 2, 1), (2, 1031, 0), (carry + 3, 67, 3), (u64::MAX - 11, 5, 0)];
+    let mut trials = vec![
+        (0, 0, 0),
+        (0, 1, 0),
+        (1, 2, 1),
+        (2, 1031, 0),
+        (carry + 3, 67, 3),
+        (u64::MAX - 11, 5, 0),
+    ];
     let large = if q.device().has_host_memory() { 40_001 } else { LARGE };
     trials.extend([(carry, large, 0), (carry + 1, large, 0), (1, large, 1)]);
     for (position, len, offset) in trials {
@@ -97,7 +105,8 @@ pub(super) fn fills(target: &Target) -> Checked {
         ensure!(after.next_u32() == single(len), "the generator does not follow {what}");
         let unit = |index| (single(index) >> 8) as f32 / (1 << 24) as f32;
         check!(uniform(-3.0, 4.5), 7.0_f32, |index| f32::mul_add(unit(index), 7.5, -3.0));
-        check!(uniform(0.0, 1.0), 7.0_f64, |index| (double(index) >> 11) as f64 / (1_u64 << 53) as f64);
+        check!(uniform(0.0, 1.0), 7.0_f64, |index| (double(index) >> 11) as f64
+            / (1_u64 << 53) as f64);
         // Of all words, this range rejects one in 2³⁰.
         check!(integers(-3..3), 7_i8, |index| ((u64::from(single(index)) * 6) >> 32) as i8 - 3);
     }
@@ -134,9 +143,15 @@ pub(super) fn kernels(target: &Target) -> Checked {
     let mut drawn = q.zeros(100)?;
     q.launch(33, draw(rng.streams(33), &mut drawn.slice_mut(..33)?))?;
     q.launch(67, draw(rng.streams(67), &mut drawn.slice_mut(33..)?))?;
-    let [low, high, ..] = plain_philox([0, 3 << 30, STREAM as u32, (STREAM >> 32) as u32], [SEED as u32, (SEED >> 32) as u32]);
+    let [low, high, ..] = plain_philox(
+        [0, 3 << 30, STREAM as u32, (STREAM >> 32) as u32],
+        [SEED as u32, (SEED >> 32) as u32],
+    );
     for (got, stream) in q.download(&drawn)?.wait()?.into_iter().zip(3..) {
-        ensure!(got == want(u64::from(low) | u64::from(high) << 32, stream), "stream {stream} is wrong");
+        ensure!(
+            got == want(u64::from(low) | u64::from(high) << 32, stream),
+            "stream {stream} is wrong"
+        );
     }
     Ok(())
 }
@@ -145,7 +160,9 @@ pub(super) fn past_32_bits(target: &Target) -> Checked {
     const LEN: usize = (1 << 32) + 1024;
     let info = target.device().info();
     if info.architecture == "fake" || info.host_memory && cfg!(debug_assertions) && !is_large()? {
-        return Err(skip("it draws 2³² numbers, so it needs a GPU, a release build or ENQ_CHECK_LARGE=1"));
+        return Err(skip(
+            "it draws 2³² numbers, so it needs a GPU, a release build or ENQ_CHECK_LARGE=1",
+        ));
     }
     let case = |q: &Queue, x: &mut Buffer<f32>| -> Checked {
         let mut x = x.cast_mut::<u8>()?;

@@ -7,8 +7,8 @@ use enq_kernel::KernelType;
 use enq_kit::host::{inlined, vectorized};
 use rayon::prelude::*;
 
-use crate::distributions::{Distribution, Start, element, words_of};
 use crate::blocks::block_of;
+use crate::distributions::{Distribution, Start, element, words_of};
 
 /// The blocks of a tile, which stays in the first-level cache.
 const TILE: usize = 256;
@@ -36,7 +36,13 @@ pub(crate) fn fill<T: KernelType + Element, D: Distribution<T>>(
         })?)
     });
     // SAFETY: the closure only enqueues, and the work touches only its arguments.
-    unsafe { op::submit(q, call.self_contained(), (Value(start), Value(distribution), Overwritten::new(x))) }
+    unsafe {
+        op::submit(
+            q,
+            call.self_contained(),
+            (Value(start), Value(distribution), Overwritten::new(x)),
+        )
+    }
 }
 
 fn fill_chunk<T: KernelType + Element, D: Distribution<T>>(

@@ -6,8 +6,8 @@
 use enq_core::{AsView, Element, Queue, Result, ViewMut};
 use enq_kernel::prelude::*;
 
-use crate::distributions::{Distribution, Start, element, words_of};
 use crate::blocks::block_of;
+use crate::distributions::{Distribution, Start, element, words_of};
 
 /// Shorter fills take one kernel wherever they start, so that a batch of them is always the same graph.
 const LARGE: usize = 1 << 18;

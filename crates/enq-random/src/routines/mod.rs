@@ -8,11 +8,11 @@ use enq_core::{AsViewMut, Element, Error, Queue, Result};
 use enq_kernel::{Int, Real};
 
 use self::fill::fill;
+use crate::blocks::{NORMAL_PAIRS, WORDS};
 use crate::distributions::{
     Bernoulli, Bits, Exponential, Gamma, Integers, Lognormal, Normal, Poisson, Uniform,
 };
 use crate::generator::bernoulli_threshold;
-use crate::blocks::{NORMAL_PAIRS, WORDS};
 use crate::transforms::{is_wide, rejected_below};
 use crate::{Generator, RandomFloat};
 
