@@ -85,7 +85,7 @@ step_check() {
 step_hip() {
     # Links, so that the loader takes them for one library, with one state.
     mkdir -p "$scratch/rocm/lib"
-    for name in amdhip64 hiprtc amd_comgr hipblas hipsolver rocsolver; do
+    for name in amdhip64 hiprtc amd_comgr hipblas hipfft hipsolver rocsolver; do
         ln -sf "$here/libenq_forwarder.so" "$scratch/rocm/lib/lib$name.so"
     done
     for path in native host-task batch; do
@@ -141,7 +141,7 @@ step_examples() {
     local nccl
     nccl=$(python3 -c 'import nvidia.nccl as n; print(n.__path__[0])' 2>/dev/null)/lib/libnccl.so.2
     [[ -e $nccl ]] && ln -sf "$nccl" "$scratch/libnccl.so"
-    for name in with-cudarc own-bindings low-pass triangles with-tokio ranks; do
+    for name in with-cudarc own-bindings triangles with-tokio ranks; do
         if [[ -e $here/$name ]]; then
             run "$name" succeeds env LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$scratch" "$here/$name"
         else

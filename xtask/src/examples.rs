@@ -40,7 +40,7 @@ pub(crate) fn run(report: &mut Report) -> Result<()> {
     let all = format!("--locked {} --exclude own-bindings", members()?);
     report.build("the examples", &mut in_examples(&format!("build {all}"))?)?;
     let built = target_dir()?.join("examples/debug");
-    for name in ["low-pass", "triangles", "with-tokio"] {
+    for name in ["triangles", "with-tokio"] {
         report.build(name, &mut Command::new(built.join(name)))?;
     }
     report.test("matrices", &mut in_examples(&format!("test {all} --doc"))?, &[])?;

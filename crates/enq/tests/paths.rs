@@ -55,7 +55,7 @@ type Call = fn(&Queue, &Buffer<f32>, &mut Buffer<f32>, usize) -> enq::Result<()>
 
 /// A call of each operator crate, whether it is the vendor's on every GPU, and the first element of its
 /// result. It is given an identity matrix, and one of that order which has 4 on its diagonal.
-const CALLS: [(&str, Call, bool, f32); 4] = [
+const CALLS: &[(&str, Call, bool, f32)] = &[
     (
         "blas",
         |q, one, x, n| {
@@ -76,13 +76,23 @@ const CALLS: [(&str, Call, bool, f32); 4] = [
         false,
         1.5,
     ),
+    #[cfg(feature = "fft")]
+    (
+        "fft",
+        |q, _, x, n| {
+            let mut pairs = x.cast_mut::<Complex<f32>>()?;
+            fft::Fft::along(&[0]).forward_in_place(q, &mut pairs.matrix_mut(2, n * n / 4)?)
+        },
+        true,
+        4.0,
+    ),
 ];
 
 /// Tries a small call of each crate that names the vendor, and a large one that leaves the choice to enq.
 fn check(device: &Device, options: QueueOptions, path: Path) -> Result<(), BoxError> {
     let q = Queue::with_options(device, options.synchronous(false))?;
     assert_eq!(q.path(), path, "on {device}");
-    for (name, call, has_default_vendor, want) in CALLS {
+    for &(name, call, has_default_vendor, want) in CALLS {
         for (provider, order) in [(Provider::Vendor, 2), (Provider::Enq, 512)] {
             // cuDNN runs only on request, and only on CUDA. enq's own kernels take no path.
             let is_cudnn = provider == Provider::Vendor && device.backend() == BackendId::CUDA;

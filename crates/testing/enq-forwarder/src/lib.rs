@@ -1,4 +1,4 @@
-//! One shared library that stands in for HIP, hipRTC, hipBLAS and hipSOLVER, for enq's own tests.
+//! One shared library that stands in for HIP, hipRTC, hipBLAS, hipFFT and hipSOLVER, for enq's own tests.
 //!
 //! It has the functions that enq calls, and one device, with the limits of an AMD GPU.
 //! `ENQ_FORWARD_TO` says where the calls go: `cuda` is the first NVIDIA GPU, and `fake` is the fake
@@ -9,6 +9,7 @@
 
 mod blas;
 mod compiler;
+mod fft;
 mod math;
 mod runtime;
 mod solver;
