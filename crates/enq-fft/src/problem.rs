@@ -140,6 +140,15 @@ impl Dims {
         self.iter().map(|dim| dim.len).product()
     }
 
+    /// The offsets on both sides of the position with this number.
+    pub(crate) fn offsets(&self, mut position: usize) -> [isize; 2] {
+        self.iter().rev().fold([0; 2], |offsets, dim| {
+            let index = (position % dim.len) as isize;
+            position /= dim.len;
+            [INPUT, OUTPUT].map(|side| offsets[side] + index * dim.strides[side])
+        })
+    }
+
     /// The same positions in as few dimensions as possible, by falling stride in the output.
     pub(crate) fn merged(mut self) -> Self {
         by_falling_stride(&mut self);

@@ -11,7 +11,7 @@ use super::queue;
 use super::reference::halved;
 use crate::{Fft, Norm, Tensor, TensorLayout, TensorMut};
 
-/// They reach all cores, wide tiles, a large prime, and on a GPU a loop of executions.
+/// They reach all cores, wide tiles, a large prime, a line that the CPU splits, and on a GPU a loop of executions.
 pub(super) fn waves(target: &Target) -> Checked {
     let q = queue(target)?;
     let (batch, prime) = sized(target, (35, 4099), (257, 100_003));
@@ -20,7 +20,7 @@ pub(super) fn waves(target: &Target) -> Checked {
         (&[5, 1024, batch], &[1]),
         (&[batch, 40, 50], &[0, 1, 2]),
         (&[batch, 40, 27], &[2, 0]),
-        (&[1024 * batch * 4], &[0]),
+        (&[1025 * batch * 4, 2], &[0]),
     ];
     all(shapes.map(|(shape, axes)| {
         wave(&q, shape, axes)
@@ -70,6 +70,11 @@ fn wave(q: &Queue, shape: &[usize], axes: &[usize]) -> Checked {
     let mut complex = q.upload(&Vec::from_iter(signal.iter().map(Complex32::from)))?;
     fft.forward_in_place(q, &mut TensorMut::new(&mut complex, &whole)?)?;
     is_spectrum(&complex, &whole)?;
+    let mut again = q.zeros::<Complex32>(whole.len())?;
+    fft.inverse(q, &Tensor::new(&complex, &whole)?, &mut TensorMut::new(&mut again, &whole)?)?;
+    let again = q.download(&again)?.wait()?;
+    let is_signal = again.iter().zip(&signal).all(|(got, want)| (got - want).l1_norm() < 1e-3);
+    ensure!(is_signal, "the complex inverse did not return");
     let (x, mut spectrum, mut back) =
         (q.upload(&signal)?, q.zeros(half.len())?, q.zeros(whole.len())?);
     fft.forward_real(q, &Tensor::new(&x, &whole)?, &mut TensorMut::new(&mut spectrum, &half)?)?;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::copy::copy;
 use super::plan::{Line, Real};
+use super::split::Roots;
 use crate::problem::{Dim, Dims, INPUT, OUTPUT};
 
 /// Short lines are taken so many at once that a tile has this many elements.
@@ -21,17 +22,19 @@ const LARGE_TILE: usize = 1 << 16;
 /// The shares of the work for each thread, so that a slow one does not hold the others up.
 const JOBS_PER_THREAD: usize = 4;
 
-pub(super) struct Pass<T> {
+pub(super) struct Pass<'a, T> {
     pub(super) axis: Dim,
     /// A line starts at each of their positions.
     pub(super) others: Dims,
     pub(super) scale: T,
+    /// For the first pass of a split line. It has one other dimension, which numbers its lines.
+    pub(super) roots: Option<&'a Roots>,
     pub(super) is_parallel: bool,
 }
 
 /// A pass with its memory, cut into tiles.
 struct Tiles<'a, T: Real, L: Line<T>> {
-    pass: &'a Pass<T>,
+    pass: &'a Pass<'a, T>,
     line: &'a L,
     from: *const L::Input,
     to: *mut L::Output,
@@ -44,7 +47,7 @@ struct Tiles<'a, T: Real, L: Line<T>> {
 // SAFETY: tiles share no position of the output, and read no input that another writes.
 unsafe impl<T: Real, L: Line<T>> Sync for Tiles<'_, T, L> {}
 
-impl<T: Real> Pass<T> {
+impl<T: Real> Pass<'_, T> {
     /// # Safety
     /// - Each line, with the lengths of `line`, may be read at `from` and written at `to`.
     /// - No two lines share memory that one of them writes. If `from` is `to`, each line is in place.
@@ -80,7 +83,7 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
     /// # Safety
     /// - As for [`Pass::run`], and nothing else runs these tiles.
     unsafe fn run(&self, tiles: Range<usize>) -> Result<()> {
-        let (&Pass { axis, scale, .. }, across, width) = (self.pass, self.across, self.width);
+        let (&Pass { axis, scale, roots, .. }, across, width) = (self.pass, self.across, self.width);
         let [input_len, output_len, scratch_len] = self.line.lens();
         let is_dense = |side: usize, len: usize| {
             axis.strides[side] == 1 && (width == 1 || across.strides[side] == len as isize)
@@ -96,13 +99,8 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
         for tile in tiles {
             let first = tile % per_row * width;
             let lines = width.min(across.len - first);
-            let (mut rest, mut offsets) =
-                (tile / per_row, across.strides.map(|by| by * first as isize));
-            for dim in self.outer.iter().rev() {
-                let index = (rest % dim.len) as isize;
-                offsets = [INPUT, OUTPUT].map(|side| offsets[side] + index * dim.strides[side]);
-                rest /= dim.len;
-            }
+            let outer = self.outer.offsets(tile / per_row);
+            let offsets = [INPUT, OUTPUT].map(|side| outer[side] + first as isize * across.strides[side]);
             let strides = |side: usize| [across.strides[side], axis.strides[side]];
             // SAFETY: these lines are the caller's, and each buffer has room for `width` of them. Lines
             // that are in place have been copied before the slice of the output is made.
@@ -121,6 +119,10 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
                         run(self.line, slice::from_raw_parts(from, len), result, &mut scratch)
                     }
                     None => self.line.process(&mut input[..len], result, &mut scratch),
+                }
+                if let Some(roots) = roots {
+                    let lines = cast_slice_mut(result).chunks_exact_mut(output_len);
+                    lines.zip(first..).for_each(|(line, number)| roots.apply::<T>(number, line));
                 }
                 if scale != T::one() {
                     multiply(cast_slice_mut(result), scale);

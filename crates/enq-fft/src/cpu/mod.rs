@@ -3,6 +3,7 @@
 mod copy;
 mod lines;
 mod plan;
+mod split;
 
 use std::sync::Arc;
 
@@ -53,6 +54,10 @@ unsafe fn transform<T: Real>(plan: &Plan<T>, args: &Raw, is_parallel: bool) -> R
     let output = output.as_mut_ptr();
     let (source, is_in_place) =
         (input.map_or(output.cast_const(), |x| x.as_ptr()), input.is_none());
+    if let Some(roots) = &plan.roots {
+        // SAFETY: the caller's promise.
+        return unsafe { split::transform((plan, roots), &problem, source.cast(), output.cast()) };
+    }
     let last = problem.axes.len() - 1;
     let pass = |problem: &Problem, axis: usize| {
         let others = problem.axes_on(if problem.kind.is_real_on(INPUT) { OUTPUT } else { INPUT });
@@ -61,7 +66,7 @@ unsafe fn transform<T: Real>(plan: &Plan<T>, args: &Raw, is_parallel: bool) -> R
             others.map(|(_, dim)| *dim).chain(problem.batch.iter().copied()).collect();
         // The pass along the last axis is the one that scales.
         let scale = T::of(if axis == last { problem.scale } else { 1.0 });
-        Pass { axis: problem.axes[axis], others: others.merged(), scale, is_parallel }
+        Pass { axis: problem.axes[axis], others: others.merged(), scale, roots: None, is_parallel }
     };
     let complex = |problem: &Problem, axis: usize, from: *const u8, to: *mut u8| {
         // SAFETY: the promise of each call below.

@@ -9,6 +9,7 @@ use num_complex::Complex;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{FftDirection, FftNum, FftPlanner};
 
+use super::split::{self, Roots};
 use crate::problem::{Kind, MAX_RANK, Problem};
 
 /// `f32` or `f64`.
@@ -110,12 +111,14 @@ pub(super) struct Key {
     kind: Kind,
     /// The lengths of the axes, and then zeros.
     lens: [usize; MAX_RANK],
+    /// The lengths of the passes, if one long line is split.
+    factors: Option<[usize; 2]>,
 }
 
 impl Key {
     pub(super) fn of(problem: &Problem) -> Self {
         let lens = std::array::from_fn(|axis| problem.axes.get(axis).map_or(0, |dim| dim.len));
-        Self { kind: problem.kind, lens }
+        Self { kind: problem.kind, lens, factors: split::factors(problem) }
     }
 }
 
@@ -124,6 +127,8 @@ pub(super) struct Plan<T> {
     pub(super) complex: Vec<Arc<dyn rustfft::Fft<T>>>,
     pub(super) real_forward: Option<Arc<dyn RealToComplex<T>>>,
     pub(super) real_inverse: Option<Arc<dyn ComplexToReal<T>>>,
+    /// If it has these, `complex` has the two passes of a split line.
+    pub(super) roots: Option<Roots>,
 }
 
 /// A stream's state. A command that is running shares it.
@@ -132,8 +137,10 @@ pub(super) struct Plans<T>(pub(super) Arc<Plan<T>>);
 impl<T: Real> State for Plans<T> {
     type Key = Key;
 
-    fn init(_: &mut InitContext<'_>, &Key { kind, lens }: &Key) -> Result<Self, BoxError> {
-        let mut lens = Vec::from_iter(lens.into_iter().filter(|&len| len > 0));
+    fn init(_: &mut InitContext<'_>, &Key { kind, lens, factors }: &Key) -> Result<Self, BoxError> {
+        let roots = factors.map(|_| Roots::new(lens[0], kind.is_forward()));
+        let mut lens = factors.map_or(lens.to_vec(), Vec::from);
+        lens.retain(|&len| len > 0);
         // The planners end the process if they find no room for their tables, which are at least this large.
         fallible::check_room::<Complex<T>>(lens.iter().copied().max().unwrap_or(0))?;
         let real = lens.pop_if(|_| kind.is_real());
@@ -145,6 +152,7 @@ impl<T: Real> State for Plans<T> {
             complex: lens.into_iter().map(|len| planner.plan_fft(len, direction)).collect(),
             real_forward: forward.map(|len| real_planner.plan_fft_forward(len)),
             real_inverse: inverse.map(|len| real_planner.plan_fft_inverse(len)),
+            roots,
         })))
     }
 }
