@@ -11,6 +11,7 @@ mod info;
 mod profiler;
 mod progress;
 mod raw;
+mod spin;
 
 use std::ffi::c_void;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub use raw::{
     Code, HostJob, KernelInfo, LaunchDims, LaunchMode, MemoryKind, RawContext, RawFunction,
     RawGraph, RawMarker, RawModule, RawNode, RawStream, Transfer,
 };
+
+pub use spin::spin_briefly;
 
 /// The alignment of every allocation, in bytes.
 pub const ALIGNMENT: usize = 256;

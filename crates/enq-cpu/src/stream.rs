@@ -1,10 +1,12 @@
 //! An in-order stream: a list of jobs, and a thread while there are any.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use enq_backend::{BoxError, HostJob, Priority, Result};
+use enq_backend::{BoxError, HostJob, Priority, Result, spin_briefly};
 
 use crate::priority::Priorities;
 
@@ -17,6 +19,9 @@ pub(crate) struct Stream {
     priority: Priority,
     priorities: Arc<Priorities>,
     state: Mutex<State>,
+    /// Copies of the state's two counts, for threads that spin. They order nothing.
+    enqueued: AtomicU64,
+    finished: AtomicU64,
     arrived: Condvar,
     advanced: Condvar,
 }
@@ -58,6 +63,8 @@ impl Stream {
             priority,
             priorities,
             state: Mutex::default(),
+            enqueued: AtomicU64::new(0),
+            finished: AtomicU64::new(0),
             arrived: Condvar::new(),
             advanced: Condvar::new(),
         })
@@ -96,8 +103,11 @@ impl Stream {
         }
         state.jobs.push_back(job);
         state.enqueued += 1;
-        if std::mem::replace(&mut state.thread, Thread::Busy) == Thread::Asleep {
-            drop(state);
+        let (enqueued, thread) =
+            (state.enqueued, std::mem::replace(&mut state.thread, Thread::Busy));
+        drop(state);
+        self.enqueued.fetch_max(enqueued, Relaxed);
+        if thread == Thread::Asleep {
             self.arrived.notify_one();
         }
         Ok(())
@@ -143,6 +153,14 @@ impl Stream {
             if state.awaited.take_if(|least| *least <= finished).is_some() {
                 self.advanced.notify_all();
             }
+            if state.jobs.is_empty() {
+                drop(state);
+                self.finished.store(finished, Relaxed);
+                spin_briefly(|| self.enqueued.load(Relaxed) > finished);
+                state = self.state();
+            } else {
+                self.finished.store(finished, Relaxed);
+            }
         }
     }
 }
@@ -153,6 +171,7 @@ impl Position {
     }
 
     pub(crate) fn wait(&self) {
+        spin_briefly(|| self.stream.finished.load(Relaxed) >= self.jobs);
         drop(self.stream.wait_for(self.stream.state(), self.jobs));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
@@ -60,6 +61,10 @@ pub(crate) fn block_on<F: Future>(future: F, deadline: Option<Instant>) -> Optio
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return Some(output);
         }
+        if !cfg!(loom) {
+            enq_backend::spin_briefly(|| signal.is_woken_soon.load(Relaxed));
+            signal.is_woken_soon.store(false, Relaxed);
+        }
         let mut woken = signal.woken.lock();
         while !std::mem::take(&mut *woken) {
             let left = match deadline {
@@ -74,12 +79,15 @@ pub(crate) fn block_on<F: Future>(future: F, deadline: Option<Instant>) -> Optio
 #[derive(Default)]
 struct Signal {
     woken: Mutex<bool>,
+    /// A hint of `woken` that takes no lock.
+    is_woken_soon: std::sync::atomic::AtomicBool,
     changed: Condvar,
 }
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         *self.woken.lock() = true;
+        self.is_woken_soon.store(true, Relaxed);
         self.changed.notify_one();
     }
 }
