@@ -4,7 +4,6 @@
 #![doc(hidden)]
 
 pub mod bench;
-pub mod cg;
 pub mod dense;
 pub mod market;
 mod memory;

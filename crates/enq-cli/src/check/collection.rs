@@ -8,7 +8,7 @@ use enq_conformance::operators::{Checked, all, ensure};
 use enq_conformance::{Case, Target, skip};
 use num_complex::Complex64;
 
-use crate::market::Reader;
+use enq_programs::market::Reader;
 
 pub(super) const CASE: Case = Case::new("lapack/the-test-data-is-reconstructed", check_each_file);
 

@@ -1,19 +1,22 @@
 //! Solves the system on the device by one method, and measures the error. A direct method enqueues
 //! all of its work, and waits only at the end.
 
-use anyhow::Result;
-use enq::blas::{Diag, Op, Scalar, Side, Uplo};
+use anyhow::{Context, Result, bail};
+use enq::blas::{Op, Scalar};
 use enq::lapack::{NumericalError, Status};
 use enq::prelude::*;
+use enq::sparse::{Base, SparseMatrix};
 use enq::{Download, Matrix, MatrixMut};
 
+use super::factor::{Ordered, Verdict};
+use super::iterate::{Iterated, Settings};
 use super::method::{Failure, Method};
 use super::residual::{Errors, Norms};
+use super::stored::Stored;
 use super::system::System;
-use super::{condition, iterate, pivot};
+use super::{condition, pivot};
 use enq_programs::dense::{Dense, Value};
 
-/// A solution with a larger backward error is rejected. A stable method stays far below it.
 const MAX_ERROR: f64 = 1e-10;
 
 /// An element type that both the host's matrices and the operators support.
@@ -23,30 +26,46 @@ impl<T: Value + Scalar<Real = f64>> Number for T {}
 
 /// A system in the device's memory. No attempt changes it.
 pub(super) struct DeviceSystem<T: Number> {
-    /// A, or the adjoint of a wide A, because QR factors a tall matrix.
-    tall: Buffer<T>,
+    pub(super) a: OnDevice<T>,
     pub(super) b: Buffer<T>,
     pub(super) rows: usize,
     pub(super) cols: usize,
     pub(super) nrhs: usize,
     /// The largest magnitude in A.
     pub(super) largest: f64,
-    pub(super) max_iterations: u64,
+}
+
+pub(super) enum OnDevice<T: Number> {
+    /// A, or the adjoint of a wide A, because QR factors a tall matrix.
+    Dense(Buffer<T>),
+    Sparse(SparseMatrix<T>),
+}
+
+/// A method, and what it needs besides the system.
+#[derive(Clone)]
+pub(super) enum Plan {
+    Dense(Method),
+    Sparse(Method, Ordered),
+    Iterative(Method, Settings),
 }
 
 /// A solve that has been enqueued.
 pub(super) struct Attempt<'a, T> {
-    method: Method,
-    status: Option<Status>,
-    /// How many iterations an iterative method took, or why it gave up.
-    iterations: Option<Result<u64, Failure>>,
+    plan: Plan,
+    pending: Pending<'a, T>,
     norms: Norms,
     x: Download<T>,
     /// The numbers of rows of X and of the factors.
     rows: (usize, usize),
-    rank_check: Option<RankCheck<'a, T>>,
     /// Completes when every command of the attempt has.
     done: Event,
+}
+
+/// What says whether a method has succeeded.
+enum Pending<'a, T> {
+    Dense(Option<Status>, Option<RankCheck<'a, T>>),
+    Sparse(Verdict),
+    Iterative(Result<Iterated, Failure>),
 }
 
 /// The pending results that show whether A is singular to working precision.
@@ -58,144 +77,132 @@ struct RankCheck<'a, T> {
 }
 
 /// The host's copy of A, and its [weights](super::balance::Balance::weights) if it has any.
-pub(super) type HostMatrix<'a, T> = (&'a Dense<T>, Option<&'a [i32]>);
+type HostMatrix<'a, T> = (&'a Dense<T>, Option<&'a [i32]>);
 
 pub(super) struct Solution<T> {
     pub(super) x: Dense<T>,
     pub(super) errors: Errors,
-    pub(super) iterations: Option<u64>,
+    pub(super) iterated: Option<Iterated>,
     /// The estimated condition number, if a direct method ran with a rank check.
     pub(super) condition: Option<f64>,
 }
 
-impl<T: Number> DeviceSystem<T> {
-    pub(super) fn upload(q: &Queue, System { a, b }: &System<T>) -> Result<Self> {
-        let (rows, cols) = (a.rows(), a.cols());
-        let tall = match rows < cols {
-            true => q.upload(Dense::from_fn(cols, rows, |i, j| a[(j, i)].conj())?.values()),
-            false => q.upload(a.values()),
-        }?;
-        let largest = a.values().iter().map(|value| value.abs()).fold(0.0, f64::max);
-        let max_iterations = iterate::default_limit(rows);
-        Ok(Self {
-            tall,
-            b: q.upload(b.values())?,
-            rows,
-            cols,
-            nrhs: b.cols(),
-            largest,
-            max_iterations,
-        })
+impl Plan {
+    pub(super) fn method(&self) -> Method {
+        let (Self::Dense(method) | Self::Sparse(method, _) | Self::Iterative(method, _)) = self;
+        *method
     }
 
-    /// Enqueues the solve by `method`. Only an iterative method waits, to read its residual.
+    /// A solution with a larger backward error is rejected. A stable method stays far below it.
+    fn max_error(&self) -> f64 {
+        match self {
+            Self::Iterative(_, Settings { tolerance: Some(given), .. }) => {
+                MAX_ERROR.max(2.0 * given)
+            }
+            _ => MAX_ERROR,
+        }
+    }
+}
+
+impl<T: Number> DeviceSystem<T> {
+    pub(super) fn upload(q: &Queue, System { a, b }: &System<T>) -> Result<Self> {
+        let (rows, cols) = a.shape();
+        let largest = a.values().iter().map(|value| value.abs()).fold(0.0, f64::max);
+        let a = match a {
+            Stored::Dense(a) if rows < cols => OnDevice::Dense(
+                q.upload(Dense::from_fn(cols, rows, |i, j| a[(j, i)].conj())?.values())?,
+            ),
+            Stored::Dense(a) => OnDevice::Dense(q.upload(a.values())?),
+            Stored::Sparse(a) => {
+                let (shape, starts, columns) = ([rows, cols], a.starts(), a.columns());
+                OnDevice::Sparse(SparseMatrix::from_csr(
+                    q,
+                    shape,
+                    Base::Zero,
+                    starts,
+                    columns,
+                    a.values(),
+                )?)
+            }
+        };
+        Ok(Self { a, b: q.upload(b.values())?, rows, cols, nrhs: b.cols(), largest })
+    }
+
+    /// Enqueues the solve. Only an iterative method waits, to read its residual.
     ///
-    /// With `rank_check`, it also estimates the condition number, and downloads the factors so that
-    /// their pivots can be checked.
+    /// The first solve gives the matrix `on_host`. A factorization then also estimates the condition
+    /// number and has its pivots checked, and an iterative method shows its progress.
     pub(super) fn submit<'a>(
         &self,
         q: &Queue,
-        method: Method,
-        rank_check: Option<HostMatrix<'a, T>>,
+        plan: &Plan,
+        on_host: Option<(&'a Stored<T>, Option<&'a [i32]>)>,
     ) -> Result<Attempt<'a, T>> {
-        let mut x = q.zeros(self.cols * self.nrhs)?;
-        let (status, iterations, rank_check) = if method == Method::Cg {
-            (None, Some(iterate::solve(q, self, &mut x)?), None)
-        } else {
-            let (status, factors) = self.solve_directly(q, method, &mut x)?;
-            let enqueue = |matrix| -> enq::Result<_> {
-                let (long, short) = self.tall_shape();
-                let rcond =
-                    condition::enqueue(q, method, &self.a()?.1, &factors.matrix(long, short)?)?;
-                Ok(RankCheck { q: q.clone(), matrix, factors: q.download(&factors)?, rcond })
-            };
-            (status, None, rank_check.map(enqueue).transpose()?)
+        let (mut x, (long, short)) = (q.zeros(self.cols * self.nrhs)?, self.tall_shape());
+        let pending = match (plan, &self.a) {
+            (Plan::Iterative(method, settings), _) => {
+                Pending::Iterative(settings.solve(q, *method, self, &mut x, on_host.is_some())?)
+            }
+            (Plan::Sparse(_, ordered), _) => {
+                Pending::Sparse(ordered.enqueue(q, &self.b, &mut x, on_host.is_some())?)
+            }
+            (&Plan::Dense(method), OnDevice::Dense(tall)) => {
+                let (status, factors) = self.solve_densely(q, method, tall, &mut x)?;
+                let mut rank_check = None;
+                if let Some((Stored::Dense(a), weights)) = on_host {
+                    let matrices = (tall.matrix(long, short)?, factors.matrix(long, short)?);
+                    let rcond = condition::enqueue(q, method, &matrices.0, &matrices.1)?;
+                    let (factors, matrix) = (q.download(&factors)?, (a, weights));
+                    rank_check = Some(RankCheck { q: q.clone(), matrix, factors, rcond });
+                }
+                Pending::Dense(status, rank_check)
+            }
+            (Plan::Dense(_), OnDevice::Sparse(_)) => bail!("a dense factor needs a dense matrix"),
         };
         let norms = Norms::enqueue(q, self, &x.matrix(self.cols, self.nrhs)?)?;
-        let (x, rows) = (q.download(&x)?, (self.cols, self.tall_shape().0));
-        Ok(Attempt { method, status, iterations, norms, x, rows, rank_check, done: q.event()? })
+        let (x, rows) = (q.download(&x)?, (self.cols, long));
+        Ok(Attempt { plan: plan.clone(), pending, norms, x, rows, done: q.event()? })
     }
 
-    /// Enqueues a direct solve into `x`. Returns the factorization's status and its factors.
-    fn solve_directly(
+    /// Enqueues `Y ← alpha·A·X + beta·Y`, or the same with the `adjoint` of A.
+    pub(super) fn multiply(
         &self,
         q: &Queue,
-        method: Method,
-        x: &mut Buffer<T>,
-    ) -> Result<(Option<Status>, Buffer<T>)> {
-        let (long, short) = self.tall_shape();
-        let mut factors = q.zeros(long * short)?;
-        q.copy(&self.tall, &mut factors)?;
-        // This buffer holds B before the solve and X after it, so it has the rows of the taller
-        // one.
-        let mut work = q.zeros(long * self.nrhs)?;
-        let mut both = work.matrix_mut(long, self.nrhs)?;
-        let b = self.b.matrix(self.rows, self.nrhs)?;
-        q.copy_matrix(&b, &mut both.block_mut(..self.rows, ..)?)?;
-
-        let status =
-            self.factor_and_solve(q, method, &mut factors.matrix_mut(long, short)?, &mut both)?;
-        q.copy_matrix(&both.block(..self.cols, ..)?, &mut x.matrix_mut(self.cols, self.nrhs)?)?;
-        Ok((status, factors))
-    }
-
-    /// Factors `a` in place, and turns the top rows of `x` from B into X.
-    fn factor_and_solve(
-        &self,
-        q: &Queue,
-        method: Method,
-        a: &mut MatrixMut<'_, T>,
-        x: &mut MatrixMut<'_, T>,
-    ) -> enq::Result<Option<Status>> {
-        match method {
-            Method::Cholesky => {
-                let status = lapack::potrf(q, Uplo::Lower, a)?;
-                lapack::potrs(q, Uplo::Lower, a, x)?;
-                Ok(Some(status))
+        adjoint: bool,
+        [alpha, beta]: [T; 2],
+        x: &Matrix<'_, T>,
+        y: &mut MatrixMut<'_, T>,
+    ) -> enq::Result<()> {
+        let op = |adjoint| if adjoint { Op::ConjTrans } else { Op::NoTrans };
+        match &self.a {
+            OnDevice::Dense(tall) => {
+                let ((long, short), op) =
+                    (self.tall_shape(), op(adjoint != (self.rows < self.cols)));
+                blas::gemm(q, op, Op::NoTrans, alpha, &tall.matrix(long, short)?, x, beta, y)
             }
-            Method::Lu => {
-                let (pivots, status) = lapack::getrf(q, a)?.into_parts();
-                lapack::getrs(q, Op::NoTrans, a, &pivots, x)?;
-                Ok(Some(status))
-            }
-            Method::Cg => unreachable!("it factors nothing"),
-            Method::Qr => {
-                let n = a.cols();
-                let mut tau = q.zeros(n)?;
-                lapack::geqrf(q, a, &mut tau)?;
-                let by_q =
-                    |op, x: &mut MatrixMut<'_, T>| lapack::ormqr(q, Side::Left, op, a, &tau, x);
-                let by_inverse_r = |op, x: &mut MatrixMut<'_, T>| {
-                    let (r, mut top) = (a.block(..n, ..)?, x.block_mut(..n, ..)?);
-                    blas::trsm(q, Side::Left, Uplo::Upper, op, Diag::NonUnit, T::ONE, &r, &mut top)
-                };
-                if self.rows < self.cols {
-                    // Here A = Rᴴ·Qᴴ. The rows below B stay zero, which gives the X of minimum
-                    // norm.
-                    by_inverse_r(Op::ConjTrans, x)?;
-                    by_q(Op::NoTrans, x)?;
-                } else {
-                    by_q(Op::ConjTrans, x)?;
-                    by_inverse_r(Op::NoTrans, x)?;
-                }
-                Ok(None)
-            }
+            OnDevice::Sparse(a) => (0..x.cols()).try_for_each(|col| {
+                sparse::spmv(
+                    q,
+                    op(adjoint),
+                    alpha,
+                    a,
+                    &x.column(col)?,
+                    beta,
+                    &mut y.column_mut(col)?,
+                )
+            }),
         }
-    }
-
-    /// The stored matrix, and the `Op` that turns it into A.
-    pub(super) fn a(&self) -> enq::Result<(Op, Matrix<'_, T>)> {
-        let (long, short) = self.tall_shape();
-        let op = if self.rows < self.cols { Op::ConjTrans } else { Op::NoTrans };
-        Ok((op, self.tall.matrix(long, short)?))
     }
 
     /// The elements of A or their conjugates, in some order.
     pub(super) fn elements(&self) -> &Buffer<T> {
-        &self.tall
+        match &self.a {
+            OnDevice::Dense(tall) => tall,
+            OnDevice::Sparse(a) => a.values(),
+        }
     }
 
-    fn tall_shape(&self) -> (usize, usize) {
+    pub(super) fn tall_shape(&self) -> (usize, usize) {
         (self.rows.max(self.cols), self.rows.min(self.cols))
     }
 }
@@ -204,31 +211,45 @@ impl<T: Number> Attempt<'_, T> {
     /// Waits for the solution. The outer error is a failure of the device. The inner one says why
     /// this method cannot solve this system.
     pub(super) fn wait(self) -> Result<Result<Solution<T>, Failure>> {
-        let Self { method, status, iterations, norms, x, rows, rank_check, done } = self;
+        let Self { plan, pending, norms, x, rows, done } = self;
         // No later wait blocks, except in the rank check of a matrix with weights.
         done.wait()?;
-        let iterations = match iterations.transpose() {
-            Ok(iterations) => iterations,
-            Err(failure) => return Ok(Err(failure)),
+        let method = plan.method();
+        let verdict = match pending {
+            Pending::Iterative(outcome) => outcome.map(|iterated| (Some(iterated), None)),
+            Pending::Sparse(verdict) => {
+                let check = |found: f64| condition::check(method, rows.1, found.recip());
+                let found = *verdict.get().context("the host task has not run")?;
+                found.and_then(|found| Ok((None, found.map(check).transpose()?)))
+            }
+            Pending::Dense(status, rank_check) => match bad_factor(status)? {
+                Some(failure) => Err(failure),
+                None => {
+                    let found = rank_check.map(|it| it.condition(method, rows.1)).transpose()?;
+                    found.transpose().map(|condition| (None, condition))
+                }
+            },
         };
-
-        if let Err(error) = status.map_or(Ok(()), |status| status.wait()) {
-            return match error.downcast_ref() {
-                Some(
-                    NumericalError::Singular { pivot }
-                    | NumericalError::NotPositiveDefinite { minor: pivot },
-                ) => Ok(Err(Failure::BadPivot(pivot - 1))),
-                Some(NumericalError::NotFinite) => Ok(Err(Failure::Overflow)),
-                _ => Err(error.into()),
-            };
+        match verdict {
+            Ok((iterated, condition)) => {
+                let x = Dense::from_columns(rows.0, x.wait()?);
+                Solution::measured(x, norms, &plan, iterated, condition)
+            }
+            Err(failure) => Ok(Err(failure)),
         }
-        let verdict =
-            rank_check.map(|rank_check| rank_check.condition(method, rows.1)).transpose()?;
-        let condition = match verdict.transpose() {
-            Ok(condition) => condition,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        Solution::measured(Dense::from_columns(rows.0, x.wait()?), norms, iterations, condition)
+    }
+}
+
+/// What the status of a dense factorization finds wrong with its matrix.
+fn bad_factor(status: Option<Status>) -> Result<Option<Failure>> {
+    let Err(error) = status.map_or(Ok(()), |status| status.wait()) else { return Ok(None) };
+    match error.downcast_ref() {
+        Some(
+            NumericalError::Singular { pivot }
+            | NumericalError::NotPositiveDefinite { minor: pivot },
+        ) => Ok(Some(Failure::BadPivot(pivot - 1))),
+        Some(NumericalError::NotFinite) => Ok(Some(Failure::Overflow)),
+        _ => Err(error.into()),
     }
 }
 
@@ -254,14 +275,15 @@ impl<T: Number> Solution<T> {
     pub(super) fn measured(
         x: Dense<T>,
         norms: Norms,
-        iterations: Option<u64>,
+        plan: &Plan,
+        iterated: Option<Iterated>,
         condition: Option<f64>,
     ) -> Result<Result<Self, Failure>> {
         let Some(errors) = norms.errors()?.filter(|_| x.is_finite()) else {
             return Ok(Err(Failure::Overflow));
         };
         Ok(match errors.least_squares.unwrap_or(errors.backward) {
-            error if error <= MAX_ERROR => Ok(Self { x, errors, iterations, condition }),
+            error if error <= plan.max_error() => Ok(Self { x, errors, iterated, condition }),
             error => Err(Failure::Inaccurate(error)),
         })
     }
@@ -289,11 +311,13 @@ mod tests {
                 Queue::with_options(&device, QueueOptions::new().path(path).synchronous(false))?;
             for (method, rows, cols) in cases {
                 let a = Dense::from_fn(rows, cols, |i, j| if i == j { 4.0 } else { 0.0 })?;
-                let system = System { a, b: Dense::from_fn(rows, 1, |_, _| 2.0)? };
+                let system =
+                    System { a: Stored::Dense(a), b: Dense::from_fn(rows, 1, |_, _| 2.0)? };
                 let on_device = DeviceSystem::upload(&q, &system)?;
 
                 let gate = Gate::hold(&q)?;
-                let attempt = on_device.submit(&q, method, Some((&system.a, None)))?;
+                let attempt =
+                    on_device.submit(&q, &Plan::Dense(method), Some((&system.a, None)))?;
                 assert!(!attempt.done.is_complete());
                 gate.open()?;
                 assert_eq!(attempt.wait()?.expect("it has full rank").x.values()[..2], [0.5, 0.5]);

@@ -6,6 +6,7 @@
 use anyhow::Result;
 
 use super::method::Method;
+use super::stored::Stored;
 use super::system::System;
 use enq_programs::dense::{Dense, Value};
 
@@ -25,16 +26,21 @@ pub(super) struct Balance {
 impl Balance {
     /// The scalings that are worth trying for `method`. A scaling is left out if it is close to an
     /// earlier one, or to the identity. Each is computed only when the iterator reaches it.
-    pub(super) fn candidates<T: Value>(a: &Dense<T>, method: Method) -> impl Iterator<Item = Self> {
-        let none = || [vec![0; a.rows()], vec![0; a.cols()]];
+    pub(super) fn candidates<T: Value>(
+        a: &Stored<T>,
+        method: Method,
+    ) -> impl Iterator<Item = Self> {
+        let (rows, cols) = a.shape();
+        let none = move || [vec![0; rows], vec![0; cols]];
         let mut tried = vec![none()];
-        let (is_square, short) = (a.rows() == a.cols(), usize::from(a.rows() > a.cols()));
+        let (is_square, short) = (rows == cols, usize::from(rows > cols));
         let exponents = move |attempt| match (method, attempt) {
             (Method::Cholesky, 0) => {
-                let halves = (0..a.rows()).map(|i| exponent(a[(i, i)]).map_or(0, |it| -it / 2));
-                Some([halves.clone().collect(), halves.collect()])
+                let halves =
+                    Vec::from_iter(a.diagonal().map(|it| exponent(it).map_or(0, |it| -it / 2)));
+                Some([halves.clone(), halves])
             }
-            (Method::Cholesky | Method::Cg, _) => None,
+            (Method::Cholesky, _) => None,
             (_, 0) => (!is_square).then(|| by_largest(a, none(), &[short])),
             (_, 1) => Some(by_largest(a, none(), &[0, 1])),
             (_, 2) => Some(by_largest(a, none(), &[1, 0])),
@@ -63,10 +69,14 @@ impl Balance {
     }
 
     pub(super) fn apply<T: Value>(&self, System { a, b }: &System<T>) -> Result<System<T>> {
-        let ([of_row, of_col], [rows, cols]) = (&self.exponents, &self.order);
-        let element = |i: usize, j: usize| scaled(a[(i, j)], of_row[i] + of_col[j]);
+        let ([of_row, of_col], rows) = (&self.exponents, &self.order[0]);
+        let [to_row, to_col] = self.order.each_ref().map(|order| {
+            let mut positions = vec![0; order.len()];
+            order.iter().enumerate().for_each(|(position, &index)| positions[index] = position);
+            positions
+        });
         Ok(System {
-            a: Dense::from_fn(a.rows(), a.cols(), |i, j| element(rows[i], cols[j]))?,
+            a: a.map(|i, j, value| (to_row[i], to_col[j], scaled(value, of_row[i] + of_col[j])))?,
             b: Dense::from_fn(b.rows(), b.cols(), |i, j| scaled(b[(rows[i], j)], of_row[rows[i]]))?,
         })
     }
@@ -102,12 +112,9 @@ fn exponent<T: Value>(value: T) -> Option<i32> {
     logarithm(value).map(|logarithm| logarithm.floor() as i32)
 }
 
-/// The row, the column and the logarithm of each element that is not zero.
-fn entries<T: Value>(a: &Dense<T>) -> impl Iterator<Item = ([usize; 2], f64)> {
-    (0..a.cols()).flat_map(move |j| {
-        let entry = move |(i, &value)| Some(([i, j], logarithm(value)?));
-        a.column(j).iter().enumerate().filter_map(entry)
-    })
+/// Gives `take` the row, the column and the logarithm of each element that is not zero.
+fn for_each_logarithm<T: Value>(a: &Stored<T>, mut take: impl FnMut([usize; 2], f64)) {
+    a.for_each(|i, j, value| logarithm(value).into_iter().for_each(|found| take([i, j], found)));
 }
 
 /// How much two scalings differ: the largest change, in bits, of the ratio of any two elements.
@@ -121,13 +128,13 @@ fn distance(first: &Exponents, second: &Exponents) -> i32 {
 
 /// Equilibrates the matrix, starting from `exponents`. For each of `sides` in turn (0 for rows, 1
 /// for columns), it scales the largest element of each row or column to about 1.
-fn by_largest<T: Value>(a: &Dense<T>, mut exponents: Exponents, sides: &[usize]) -> Exponents {
+fn by_largest<T: Value>(a: &Stored<T>, mut exponents: Exponents, sides: &[usize]) -> Exponents {
     for &side in sides {
         let mut largest = vec![None; exponents[side].len()];
-        for (place, logarithm) in entries(a) {
+        for_each_logarithm(a, |place, logarithm| {
             let size = logarithm.floor() as i32 + exponents[1 - side][place[1 - side]];
             largest[place[side]] = largest[place[side]].max(Some(size));
-        }
+        });
         // A row or column of zeros gets the largest factor, so that it is sorted last.
         let least = largest.iter().flatten().min().copied().unwrap_or(0);
         exponents[side] = largest.into_iter().map(|size| -size.unwrap_or(least)).collect();
@@ -137,21 +144,23 @@ fn by_largest<T: Value>(a: &Dense<T>, mut exponents: Exponents, sides: &[usize])
 
 /// Curtis and Reid's scaling, which brings the logarithms of the elements as near to 0 as it can, in
 /// the sense of least squares. Its result does not depend on how the matrix was scaled before.
-fn by_geometric_means<T: Value>(a: &Dense<T>) -> Exponents {
+fn by_geometric_means<T: Value>(a: &Stored<T>) -> Exponents {
     // The unknowns are the exponents of the rows, and then those of the columns.
-    let (rows, len) = (a.rows(), a.rows() + a.cols());
+    let (rows, len) = (a.shape().0, a.shape().0 + a.shape().1);
     let (mut counts, mut residual) = (vec![0.0_f64; len], vec![0.0; len]);
-    let mut pattern = vec![Vec::new(); a.cols()];
-    for ([i, j], logarithm) in entries(a) {
+    let mut pattern = vec![Vec::new(); len - rows];
+    for_each_logarithm(a, |[i, j], logarithm| {
         pattern[j].push(i as u32);
         for unknown in [i, rows + j] {
             counts[unknown] += 1.0;
             residual[unknown] -= logarithm;
         }
-    }
+    });
     // Conjugate gradients on the normal equations, whose diagonal is `counts`.
     let (mut found, mut direction, mut before) = (vec![0.0; len], vec![0.0; len], 1.0);
-    for _ in 0..len {
+    // A large matrix gets as many as take a few seconds, which leaves only smooth errors.
+    let work = len + pattern.iter().map(Vec::len).sum::<usize>();
+    for _ in 0..len.min((500_000_000 / work).max(100)) {
         let mean = |k: usize| residual[k] / counts[k].max(1.0);
         let size: f64 = (0..len).map(|k| residual[k] * mean(k)).sum();
         if size < 1e-10 {

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use enq::{Device, Queue, QueueOptions};
 use serde::Serialize;
 
-use super::attempt::{DeviceSystem, Number, Solution};
-use super::method::Method;
+use super::attempt::Number;
+use super::rescale::Solved;
 
 /// The timing goes on for this long, as far as [`ROUNDS`] allows that number of rounds.
 const DURATION: Duration = Duration::from_millis(500);
@@ -21,18 +21,14 @@ pub(super) struct Timing {
     pub(super) runs: usize,
 }
 
-/// Times `method` on each path in turn, after a round that warms them up. Fails unless every run
-/// gives the bits of `expected`.
-pub(super) fn paths<T: Number>(
-    device: &Device,
-    on_device: &DeviceSystem<T>,
-    method: Method,
-    expected: &Solution<T>,
-) -> Result<Vec<Timing>> {
+/// Times the solve on each path in turn, after a round that warms them up. Fails unless every run
+/// gives the bits of the first.
+pub(super) fn paths<T: Number>(device: &Device, solved: &Solved<T>) -> Result<Vec<Timing>> {
+    let expected = solved.scaled.as_ref().unwrap_or(&solved.solution);
     let _spinner = enq_programs::progress("timing every path", None);
     let run = |q: &Queue| {
         let start = Instant::now();
-        let solution = on_device.submit(q, method, None)?.wait()?;
+        let solution = solved.on_device.submit(q, &solved.plan, None)?.wait()?;
         let time = start.elapsed();
         ensure!(
             solution.is_ok_and(|solution| solution.has_same_bits(expected)),

@@ -4,13 +4,17 @@ use std::fmt::{self, Display};
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
+use enq::sparse::solvers::{NumericalError, Outcome, Report};
+use enq_programs::dense::Value;
 use serde::Serialize;
 
-use enq_programs::dense::{Dense, Value};
+use super::iterate::Preconditioner;
+use super::stored::Stored;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Choice {
-    /// Cholesky if the matrix is symmetric positive definite, LU if it is square, else QR
+    /// Cholesky if the matrix is symmetric positive definite, LU if it is square, else QR; an
+    /// iterative method where a sparse factor would be too costly
     Auto,
     /// LU with partial pivoting, for a square matrix
     Lu,
@@ -20,6 +24,10 @@ pub(super) enum Choice {
     Qr,
     /// Conjugate gradients, for a symmetric or Hermitian positive definite matrix
     Cg,
+    /// BiCGSTAB, for a square matrix
+    Bicgstab,
+    /// Restarted GMRES, for a square matrix
+    Gmres,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -29,6 +37,8 @@ pub(super) enum Method {
     Lu,
     Qr,
     Cg,
+    Bicgstab,
+    Gmres,
 }
 
 /// Why a method gives no solution. Pivots count from 0.
@@ -45,27 +55,42 @@ pub(super) enum Failure {
     Inaccurate(f64),
     /// This iteration met a direction in which the matrix is not positive.
     Indefinite(u64),
-    /// After so many iterations, the relative residual is this large.
-    NoConvergence(u64, f64),
+    /// The iterations ran out, stagnated or broke down.
+    Unconverged(Report),
+    Preconditioner(Preconditioner, NumericalError),
+    /// The sparse factors do not fit. They may have been predicted to need this many bytes.
+    NoRoom(Option<f64>),
 }
 
 impl Choice {
+    /// The method that it names.
+    pub(super) fn only(self) -> Option<Method> {
+        match self {
+            Self::Auto => None,
+            Self::Lu => Some(Method::Lu),
+            Self::Cholesky => Some(Method::Cholesky),
+            Self::Qr => Some(Method::Qr),
+            Self::Cg => Some(Method::Cg),
+            Self::Bicgstab => Some(Method::Bicgstab),
+            Self::Gmres => Some(Method::Gmres),
+        }
+    }
+
     /// The methods to try on `a`, in order.
-    pub(super) fn methods<T: Value>(self, a: &Dense<T>) -> Result<Vec<Method>> {
-        let (rows, cols) = (a.rows(), a.cols());
-        Ok(match self {
-            Self::Qr => vec![Method::Qr],
-            Self::Auto if rows != cols => vec![Method::Qr],
+    pub(super) fn methods<T: Value>(self, a: &Stored<T>) -> Result<Vec<Method>> {
+        let (rows, cols) = a.shape();
+        Ok(match self.only() {
+            Some(Method::Qr) => vec![Method::Qr],
+            None if rows != cols => vec![Method::Qr],
             _ if rows != cols => {
                 bail!(
                     "the matrix is {rows} x {cols}, but this method needs a square one; use --method qr"
                 )
             }
-            Self::Lu => vec![Method::Lu],
-            Self::Auto if a.first_asymmetry().is_some() => vec![Method::Lu, Method::Qr],
-            Self::Auto => vec![Method::Cholesky, Method::Lu, Method::Qr],
-            Self::Cholesky | Self::Cg => {
-                let method = if matches!(self, Self::Cg) { Method::Cg } else { Method::Cholesky };
+            None if a.first_asymmetry().is_some() => vec![Method::Lu, Method::Qr],
+            None => vec![Method::Cholesky, Method::Lu, Method::Qr],
+            Some(method @ (Method::Lu | Method::Bicgstab | Method::Gmres)) => vec![method],
+            Some(method @ (Method::Cholesky | Method::Cg)) => {
                 let Some((row, col)) = a.first_asymmetry() else {
                     return Ok(vec![method]);
                 };
@@ -84,7 +109,7 @@ impl Choice {
 impl Failure {
     /// Whether no other method can do better.
     pub(super) fn is_final(self, method: Method) -> bool {
-        self.is_singular(method) && method != Method::Cholesky
+        matches!(self, Self::NoRoom(_)) || (self.is_singular(method) && method != Method::Cholesky)
     }
 
     /// Whether the matrix looks singular, which its scaling alone may cause.
@@ -95,8 +120,8 @@ impl Failure {
         }
     }
 
-    pub(super) fn explain<T: Value>(self, method: Method, a: &Dense<T>) -> String {
-        let singular = if a.rows() == a.cols() { "singular" } else { "rank-deficient (singular)" };
+    pub(super) fn explain(self, method: Method, is_square: bool) -> String {
+        let singular = if is_square { "singular" } else { "rank-deficient (singular)" };
         let (index, precision, size) = match self {
             Self::IllConditioned(condition) => {
                 // An estimate that has overflowed is infinite or NaN, and `min` passes over both.
@@ -112,13 +137,36 @@ impl Failure {
             }
             Self::Indefinite(iteration) => {
                 return format!(
-                    "the matrix is not positive definite: iteration {iteration} of {method} met a direction in which it is not positive"
+                    "the matrix is not positive definite: iteration {iteration} of CG met a direction in which it is not positive"
                 );
             }
-            Self::NoConvergence(iterations, residual) => {
+            Self::Unconverged(Report { outcome, iterations, residual, .. }) => {
                 let iterations = enq_programs::count(iterations, "iteration", "iterations");
+                let what = match outcome {
+                    Outcome::Stagnation => "stagnated",
+                    Outcome::Breakdown => "broke down",
+                    _ => "did not converge",
+                };
                 return format!(
-                    "{method} did not converge: after {iterations} the relative residual is {residual:.1e}"
+                    "{method} {what}: after {iterations} the relative residual is {residual:.1e}"
+                );
+            }
+            Self::Preconditioner(kind, error) => {
+                let fault = match error {
+                    NumericalError::Singular { pivot } => format!("its pivot {pivot} is zero"),
+                    NumericalError::NotPositiveDefinite { minor } => {
+                        format!("its pivot {minor} is not positive")
+                    }
+                    _ => "it overflows".into(),
+                };
+                return format!("{method} cannot be preconditioned by {kind}: {fault}");
+            }
+            Self::NoRoom(bytes) => {
+                let size = bytes.map(|bytes| enq_programs::bytes(bytes as u128));
+                let size = size.map_or(String::new(), |size| format!(": they need about {size}"));
+                return format!(
+                    "the sparse factors of {method} are too large for the host's memory or for \
+                     32-bit indices{size}"
                 );
             }
             Self::BadPivot(index) if method == Method::Cholesky => (index, "", "not positive"),
@@ -133,11 +181,26 @@ impl Failure {
     pub(super) fn advice(self, method: Method) -> &'static str {
         match (self, method) {
             (Self::Overflow, _) | (Self::Inaccurate(_), Method::Qr) => "; scale the system",
-            (Self::NoConvergence(..), _) => "; raise --max-iterations, or use --method cholesky",
+            (Self::Unconverged(Report { outcome: Outcome::NoConvergence, .. }), _) => {
+                "; raise --max-iterations, or use another --preconditioner or a factorization"
+            }
+            (Self::Unconverged(_), _) => {
+                "; raise --tolerance, or use another --preconditioner or a factorization"
+            }
+            (Self::Preconditioner(..), _) => "; use another --preconditioner",
+            (Self::NoRoom(_), Method::Qr) => "; use a machine with more memory",
+            (Self::NoRoom(_), _) => "; use an iterative --method with a higher --max-iterations",
             (Self::Indefinite(_), _) | (_, Method::Cholesky | Method::Cg) => "; use --method lu",
+            (_, Method::Bicgstab | Method::Gmres) => "; use --method lu",
             (Self::Inaccurate(_), Method::Lu) => "; use --method qr",
             (Self::BadPivot(_) | Self::LostPivot(_) | Self::IllConditioned(_), _) => "",
         }
+    }
+}
+
+impl Method {
+    pub(super) fn is_iterative(self) -> bool {
+        matches!(self, Self::Cg | Self::Bicgstab | Self::Gmres)
     }
 }
 
@@ -148,6 +211,8 @@ impl Display for Method {
             Self::Lu => "LU",
             Self::Qr => "QR",
             Self::Cg => "CG",
+            Self::Bicgstab => "BiCGSTAB",
+            Self::Gmres => "GMRES",
         })
     }
 }

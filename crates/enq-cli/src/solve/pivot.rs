@@ -26,7 +26,7 @@ pub(super) fn check<T: Value>(
             Method::Cholesky => unit.sqrt() * a[(k, k)].re().sqrt(),
             Method::Lu => above.enumerate().map(|(j, u)| factors[(k, j)].abs() * u).sum(),
             Method::Qr => above.fold(0.0, f64::hypot),
-            Method::Cg => return Ok(()),
+            _ => return Ok(()),
         };
         match factors[(k, k)] {
             pivot if pivot.is_zero() => return Err(Failure::BadPivot(k)),

@@ -6,11 +6,11 @@ use enq::Queue;
 use enq_programs::Table;
 use serde::Serialize;
 
-use super::attempt::Solution;
+use super::attempt::{Number, OnDevice};
 use super::compare::Timing;
+use super::iterate::Iterated;
 use super::method::Method;
-use super::system::System;
-use enq_programs::dense::Value;
+use super::rescale::Solved;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -22,14 +22,18 @@ pub(super) struct Report {
     rows: usize,
     cols: usize,
     right_hand_sides: usize,
+    /// How the method kept the matrix: `dense` or `sparse`.
+    storage: &'static str,
     method: Method,
+    /// Why that method was used.
+    reason: String,
     rejected: Vec<Rejected>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    iterations: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(flatten)]
+    iterated: Option<Iterated>,
     condition: Option<f64>,
+    singularity_checked: bool,
     /// Whether the matrix was scaled before it was factored.
-    pub(super) scaled: bool,
+    scaled: bool,
     backward_error: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     least_squares_error: Option<f64>,
@@ -45,12 +49,11 @@ pub(super) struct Rejected {
 }
 
 impl Report {
-    pub(super) fn new<T: Value>(
+    pub(super) fn new<T: Number>(
         q: &Queue,
         matrix: String,
-        system: &System<T>,
-        method: Method,
-        solution: &Solution<T>,
+        Solved { solution, on_device, plan, scaled }: &Solved<T>,
+        reason: String,
         rejected: Vec<Rejected>,
     ) -> Self {
         Self {
@@ -59,14 +62,17 @@ impl Report {
             path: q.path().to_string(),
             matrix,
             field: if T::COMPLEX { "complex" } else { "real" },
-            rows: system.a.rows(),
-            cols: system.a.cols(),
-            right_hand_sides: system.b.cols(),
-            method,
+            rows: on_device.rows,
+            cols: on_device.cols,
+            right_hand_sides: on_device.nrhs,
+            storage: if let OnDevice::Dense(_) = on_device.a { "dense" } else { "sparse" },
+            method: plan.method(),
+            reason,
             rejected,
-            iterations: solution.iterations,
+            iterated: solution.iterated,
             condition: solution.condition,
-            scaled: false,
+            singularity_checked: solution.condition.is_some(),
+            scaled: scaled.is_some(),
             backward_error: solution.errors.backward,
             least_squares_error: solution.errors.least_squares,
             compare: None,
@@ -95,8 +101,13 @@ impl Display for Report {
             std::cmp::Ordering::Equal => "",
         };
         table.row(&[&"method", &format!("{method}{aim}")]);
-        if let Some(iterations) = self.iterations {
+        table.row(&[&"because", &self.reason]);
+        table.row(&[&"storage", &self.storage]);
+        if let Some(Iterated { preconditioner, iterations, residual }) = self.iterated {
+            table.row(&[&"preconditioner", &preconditioner]);
             table.row(&[&"iterations", &iterations]);
+            table.row(&[&"residual", &format!("{residual:.1e}")]);
+            table.row(&[&"condition", &"unknown: singularity was not checked"]);
         }
         if let Some(condition) = self.condition {
             let scaled = if self.scaled { ", after scaling" } else { "" };

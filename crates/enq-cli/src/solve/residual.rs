@@ -1,7 +1,6 @@
 //! The errors of a solution. The device takes the norms, and the host only divides them.
 
 use anyhow::Result;
-use enq::blas::Op;
 use enq::prelude::*;
 use enq::{Download, Matrix};
 
@@ -33,7 +32,6 @@ impl Norms {
         x: &Matrix<'_, T>,
     ) -> enq::Result<Self> {
         let &DeviceSystem { rows, cols, nrhs, largest, .. } = system;
-        let (op, a) = system.a()?;
         let mut norms = q.zeros(1 + NORMS_PER_RHS * nrhs)?;
         blas::nrm2(q, system.elements(), &mut norms.slice_mut(..1)?)?;
         let mut of_columns = |place: usize, matrix: &Matrix<'_, T>| {
@@ -47,7 +45,7 @@ impl Norms {
 
         let mut r = q.zeros(rows * nrhs)?;
         q.copy(&system.b, &mut r)?;
-        blas::gemm(q, op, Op::NoTrans, -T::ONE, &a, x, T::ONE, &mut r.matrix_mut(rows, nrhs)?)?;
+        system.multiply(q, false, [-T::ONE, T::ONE], x, &mut r.matrix_mut(rows, nrhs)?)?;
         of_columns(2, &r.matrix(rows, nrhs)?)?;
 
         let scale = (rows > cols).then(|| largest.max(f64::MIN_POSITIVE).recip());
@@ -55,7 +53,7 @@ impl Norms {
             blas::scal(q, T::real(scale), &mut r)?;
             let mut gradient = q.zeros(cols * nrhs)?;
             let (r, mut gradient) = (r.matrix(rows, nrhs)?, gradient.matrix_mut(cols, nrhs)?);
-            blas::gemm(q, Op::ConjTrans, Op::NoTrans, T::ONE, &a, &r, T::ZERO, &mut gradient)?;
+            system.multiply(q, true, [T::ONE, T::ZERO], &r, &mut gradient)?;
             of_columns(3, &gradient.as_matrix())?;
         }
         Ok(Self { download: q.download(&norms)?, scale })
@@ -99,13 +97,14 @@ mod tests {
     #[cfg(feature = "cpu")]
     #[test]
     fn the_errors_of_a_wrong_solution_are_those_of_their_formulas() -> Result<()> {
+        use crate::solve::stored::Stored;
         use crate::solve::system::System;
         use enq_programs::dense::Dense;
 
         let q = Queue::new(&enq::device("cpu")?)?;
         let errors = |rows: usize, a: &[f64], b: &[f64], x: &[f64]| -> Result<Errors> {
             let [a, b] = [a, b].map(|values| Dense::from_columns(rows, values.to_vec()));
-            let system = DeviceSystem::upload(&q, &System { a, b })?;
+            let system = DeviceSystem::upload(&q, &System { a: Stored::Dense(a), b })?;
             let x = q.upload(x)?;
             let norms = Norms::enqueue(&q, &system, &x.matrix(system.cols, system.nrhs)?)?;
             Ok(norms.errors()?.expect("the norms are finite"))

@@ -9,6 +9,12 @@ use enq::Device;
 use enq_programs::dense::{Dense, Value};
 use enq_programs::market::Reader;
 
+use super::stored::Stored;
+
+/// A matrix of up to this many elements is factored sooner as a dense one, however few are not zero.
+const SMALL: u64 = 512 * 512;
+/// So is one of whose elements more than one in this many are listed.
+const SPARSE: u64 = 8;
 /// The order of the built-in matrix.
 const BUILT_IN_ORDER: usize = 256;
 /// The most elements in a matrix that the LAPACK routines take on a GPU.
@@ -16,7 +22,7 @@ const GPU_ELEMENTS: u128 = i32::MAX as u128;
 
 /// A·X = B.
 pub(super) struct System<T> {
-    pub(super) a: Dense<T>,
+    pub(super) a: Stored<T>,
     pub(super) b: Dense<T>,
 }
 
@@ -53,15 +59,26 @@ impl Sources {
 
     /// Reads the entries, unless the solve would not fit on `device` or on the host.
     pub(super) fn read<T: Value>(self, device: &Device) -> Result<System<T>> {
+        let (shape, entries) = (self.shape(), self.sparse_entries());
         if let Some(a) = &self.a {
-            check_room::<T>(device, self.shape(), 1).with_context(|| a.place())?;
+            check_room::<T>(device, shape, entries, 1).with_context(|| a.place())?;
         }
         if let Some(b) = &self.b {
-            check_room::<T>(device, self.shape(), b.shape().1).with_context(|| b.place())?;
+            check_room::<T>(device, shape, entries, b.shape().1).with_context(|| b.place())?;
         }
-        let a = self.a.map_or_else(lehmer, Reader::read)?;
+        let a = match self.a {
+            Some(a) if entries.is_some() => Stored::Sparse(a.read_sparse()?),
+            a => Stored::Dense(a.map_or_else(lehmer, Reader::read)?),
+        };
         let b = self.b.map_or_else(|| row_sums(&a).context(self.name), Reader::read)?;
         Ok(System { a, b })
+    }
+
+    /// The most entries of A, if it is to be kept sparse.
+    fn sparse_entries(&self) -> Option<u64> {
+        let elements = self.shape().0 as u64 * self.shape().1 as u64;
+        let entries = self.a.as_ref()?.most_entries();
+        entries.filter(|&entries| elements > SMALL && entries <= elements / SPARSE)
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -69,18 +86,33 @@ impl Sources {
     }
 }
 
-/// Fails if a solve would not fit in memory. The host and the device each hold A, its factors, and
-/// up to four matrices that are shaped like B or X. The device needs an eighth more, for workspace
-/// and for the pool's rounding.
-fn check_room<T>(device: &Device, (rows, cols): (usize, usize), nrhs: usize) -> Result<()> {
-    let [rows, cols, nrhs] = [rows, cols, nrhs].map(|size| size as u128);
-    let on_host = (2 * rows * cols + 4 * rows.max(cols) * nrhs) * size_of::<T>() as u128;
+/// The host's memory in bytes. In a build with no CPU backend, only the allocator can refuse.
+pub(super) fn host_memory() -> u128 {
+    enq::device("cpu").map_or(u128::MAX, |host| host.info().memory_bytes as u128)
+}
+
+/// Fails if a solve would not fit in memory. The host and the device each hold up to four matrices
+/// that are shaped like B or X. They also hold a dense A and its factors, or else the `entries` of a
+/// sparse A twice, with their indices, and a few vectors. The device needs an eighth more, for
+/// workspace and for the pool's rounding.
+pub(super) fn check_room<T>(
+    device: &Device,
+    (rows, cols): (usize, usize),
+    entries: Option<u64>,
+    nrhs: usize,
+) -> Result<()> {
+    let [rows, cols, nrhs, size] = [rows, cols, nrhs, size_of::<T>()].map(|size| size as u128);
+    let (kind, elements, for_a) = match entries.map(u128::from) {
+        Some(entries) => ("sparse", entries, 2 * entries * (size + 4) + 8 * rows.max(cols) * size),
+        None => ("dense", rows * cols, 2 * rows * cols * size),
+    };
+    let on_host = for_a + 4 * rows.max(cols) * nrhs * size;
     let on_device = on_host + on_host / 8;
     let check = |place: &Device, needed: u128| {
         let memory = place.info().memory_bytes as u128;
         ensure!(
             needed <= memory,
-            "a {rows} x {cols} matrix with {} is too large for {}: it is solved as a dense one, \
+            "a {rows} x {cols} matrix with {} is too large for {}: it is solved as a {kind} one, \
              which needs {} of memory, and there are {}",
             enq_programs::count(nrhs as u64, "right-hand side", "right-hand sides"),
             place.id(),
@@ -94,7 +126,7 @@ fn check_room<T>(device: &Device, (rows, cols): (usize, usize), nrhs: usize) -> 
     }
     check(device, on_device)?;
     ensure!(
-        (rows * cols).max(rows.max(cols) * nrhs) <= GPU_ELEMENTS,
+        elements.max(rows.max(cols) * nrhs) <= GPU_ELEMENTS,
         "the system is too large for {}: on a GPU, no matrix may have more than {GPU_ELEMENTS} elements",
         device.id()
     );
@@ -110,14 +142,12 @@ fn lehmer<T: Value>() -> Result<Dense<T>> {
 }
 
 /// The default right-hand side: A times a vector of ones.
-fn row_sums<T: Value>(a: &Dense<T>) -> Result<Dense<T>> {
-    let mut sums = vec![T::real(0.0); a.rows()];
-    for col in 0..a.cols() {
-        sums.iter_mut().zip(a.column(col)).for_each(|(sum, &value)| *sum = *sum + value);
-    }
+fn row_sums<T: Value>(a: &Stored<T>) -> Result<Dense<T>> {
+    let mut sums = vec![T::real(0.0); a.shape().0];
+    a.for_each(|row, _, value| sums[row] = sums[row] + value);
     ensure!(
         sums.iter().all(|sum| sum.is_finite()),
         "the default right-hand side, the sums of the rows, overflows; give one with --rhs"
     );
-    Ok(Dense::from_columns(a.rows(), sums))
+    Ok(Dense::from_columns(sums.len(), sums))
 }

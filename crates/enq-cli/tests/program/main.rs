@@ -11,6 +11,7 @@ mod machines;
 mod memory;
 mod out;
 mod solve;
+mod sparse;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -161,12 +161,16 @@ fn bad_input_names_its_file_and_line() {
 
 #[test]
 fn a_system_that_is_too_large_is_refused_at_its_size_line() {
-    let huge = "coordinate real general|50000000 50000000 1|never read";
-    check_refused(
-        huge,
-        "",
-        "a.mtx: line 2: a 50000000 x 50000000 matrix with 1 right-hand side is too large",
-    );
+    for huge in [
+        "array real general|50000000 50000000",
+        "coordinate real general|50000000 50000000 9000000000000",
+    ] {
+        check_refused(
+            &format!("{huge}|never read"),
+            "",
+            "a.mtx: line 2: a 50000000 x 50000000 matrix with 1 right-hand side is too large",
+        );
+    }
     let folder = Folder::new();
     folder.matrix("a.mtx", "coordinate real general|100000 1 1|never read");
     folder.matrix("b.mtx", "coordinate real general|100000 2000000000 0");

@@ -14,19 +14,19 @@ use crate::solvers::{Operator, Report, Solver};
 use crate::{Base, SparseMatrix};
 
 pub(super) const CASES: &[Case] = &[
-    Case::new("sparse/solvers/each-method-and-preconditioner/f64", solutions::each_pair::<f64>),
+    Case::new("sparse/solvers-each-method-and-preconditioner-f64", solutions::each_pair::<f64>),
     Case::new(
-        "sparse/solvers/each-method-and-preconditioner/c32",
+        "sparse/solvers-each-method-and-preconditioner-c32",
         solutions::each_pair::<Complex32>,
     ),
-    Case::new("sparse/solvers/any-operator-at-any-scale", solutions::any_operator_at_any_scale),
-    Case::new("sparse/solvers/cg-takes-the-textbooks-iterations", solutions::textbook_iterations),
-    Case::new("sparse/solvers/the-same-bits-however-it-runs", solutions::same_bits),
-    Case::new("sparse/solvers/an-iteration-of-cg-is-two-kernels", solutions::two_kernels),
-    Case::new("sparse/solvers/each-failure-has-its-outcome", outcomes::failures),
-    Case::new("sparse/solvers/trivial-and-bad-arguments", outcomes::arguments),
-    Case::new("sparse/solvers/preconditioners-invert-what-they-keep", preconditioners::exact),
-    Case::new("sparse/solvers/preconditioners-report-bad-pivots", preconditioners::failures),
+    Case::new("sparse/solvers-any-operator-at-any-scale", solutions::any_operator_at_any_scale),
+    Case::new("sparse/solvers-cg-takes-the-textbooks-iterations", solutions::textbook_iterations),
+    Case::new("sparse/solvers-the-same-bits-however-it-runs", solutions::same_bits),
+    Case::new("sparse/solvers-an-iteration-of-cg-is-two-kernels", solutions::two_kernels),
+    Case::new("sparse/solvers-each-failure-has-its-outcome", outcomes::failures),
+    Case::new("sparse/solvers-trivial-and-bad-arguments", outcomes::arguments),
+    Case::new("sparse/preconditioners-invert-what-they-keep", preconditioners::exact),
+    Case::new("sparse/preconditioners-report-bad-pivots", preconditioners::failures),
 ];
 
 fn queue(target: &Target) -> Checked<Queue> {
