@@ -1,34 +1,28 @@
 //! Conjugate gradients over MPI ranks: `mpiexec -n 4 ranks`.
 //!
-//! Each rank keeps some columns of the matrix, and an all-reduce adds up the ranks' products. On a
-//! GPU, give each rank its own with `ENQ_DEVICE`.
+//! Each rank keeps some rows of a sparse matrix, and an all-reduce puts the ranks' parts of a product
+//! together. That is the operator of enq's solver. Every rank then has the same vectors, so all take
+//! the same steps and stop together. On a GPU, give each rank its own with `ENQ_DEVICE`.
 
 mod reduce;
 mod world;
 
 use anyhow::{Result, ensure};
-use enq::blas::Op::NoTrans;
 use enq::prelude::*;
+use enq::sparse::solvers::{Identity, Solver, from_fn};
+use enq::sparse::{Base, Op, SparseMatrix, spmv};
 use reduce::Reducer;
 use world::World;
 
-const ORDER: usize = 250;
-/// The condition number is under 9, so each iteration halves the error.
-const ITERATIONS: usize = 45;
+const SIDE: usize = 25;
+const ORDER: usize = SIDE * SIDE;
 
-fn element(row: usize, col: usize) -> f64 {
-    0.5_f64.powi(row.abs_diff(col) as i32)
-}
-
-#[kernel]
-fn advance(rr: f64, pap: f64, p: &f64, ap: &f64, x: &mut f64, r: &mut f64) {
-    *x += rr / pap * *p;
-    *r -= rr / pap * *ap;
-}
-
-#[kernel]
-fn turn(rr: f64, earlier_rr: f64, r: &f64, p: &mut f64) {
-    *p = *r + rr / earlier_rr * *p;
+/// The columns and values in a row of the Poisson matrix of a square grid.
+fn row(point: usize) -> impl Iterator<Item = (usize, f64)> {
+    let (x, y) = (point % SIDE, point / SIDE);
+    let around = [(x.wrapping_sub(1), y), (x + 1, y), (x, y.wrapping_sub(1)), (x, y + 1)];
+    let inside = around.into_iter().filter(|&(x, y)| x < SIDE && y < SIDE);
+    inside.map(|(x, y)| (y * SIDE + x, -1.0)).chain([(point, 4.0)])
 }
 
 fn main() -> Result<()> {
@@ -37,38 +31,33 @@ fn main() -> Result<()> {
     let reducer = Reducer::new(&world, &q)?;
 
     let own = ORDER * world.rank / world.size..ORDER * (world.rank + 1) / world.size;
-    let columns = own.clone().flat_map(|col| (0..ORDER).map(move |row| element(row, col)));
-    let a = q.upload(&Vec::from_iter(columns))?;
-    let want = Vec::from_iter((0..ORDER).map(|at| (at as f64).sin()));
-    let b = (0..ORDER).map(|row| (0..ORDER).map(|col| element(row, col) * want[col]).sum());
-    let b = Vec::<f64>::from_iter(b);
-
-    let (mut x, mut r, mut p, mut ap) =
-        (q.zeros(ORDER)?, q.upload(&b)?, q.upload(&b)?, q.zeros(ORDER)?);
-    let (mut rr, mut earlier_rr, mut pap) = (q.zeros(1)?, q.zeros(1)?, q.zeros(1)?);
-    blas::dot(&q, &r, &r, &mut rr)?;
-    for _ in 0..ITERATIONS {
-        blas::gemv(
-            &q,
-            NoTrans,
-            1.0,
-            &a.matrix(ORDER, own.len())?,
-            &p.slice(own.clone())?,
-            0.0,
-            &mut ap,
-        )?;
-        reducer.sum(&mut ap)?;
-        blas::dot(&q, &p, &ap, &mut pap)?;
-        q.launch(ORDER, advance(&rr, &pap, &p, &ap, &mut x, &mut r))?;
-        std::mem::swap(&mut rr, &mut earlier_rr);
-        blas::dot(&q, &r, &r, &mut rr)?;
-        q.launch(ORDER, turn(&rr, &earlier_rr, &r, &mut p))?;
+    let (mut starts, mut entries) = (vec![0], (Vec::new(), Vec::new()));
+    for point in own.clone() {
+        entries.extend(row(point));
+        starts.push(entries.0.len());
     }
+    let (columns, values) = entries;
+    let part =
+        SparseMatrix::from_csr(&q, [own.len(), ORDER], Base::Zero, &starts, &columns, &values)?;
+    let a = from_fn(|q, x, y| {
+        q.fill(y, 0.0)?;
+        spmv(q, Op::NoTrans, 1.0, &part, x, 0.0, &mut y.slice_mut(own.clone())?)?;
+        Ok(reducer.sum(y)?)
+    });
 
-    // This is the only wait.
+    let want = Vec::from_iter((0..ORDER).map(|at| (at as f64).sin()));
+    let b = (0..ORDER).map(|point| row(point).map(|(col, value)| value * want[col]).sum());
+    let (b, mut x) = (q.upload(&Vec::<f64>::from_iter(b))?, q.zeros(ORDER)?);
+    let solver = Solver::cg().tolerance(1e-13).check_every(16);
+    let report = solver.solve(&q, &a, &Identity, &b, &mut x)?.converged()?;
+
     let got = q.download(&x)?.wait()?;
     let is_solved = got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-10);
     ensure!(is_solved, "rank {} has a wrong solution", world.rank);
-    println!("rank {} of {} solved it on {}", world.rank, world.size, q.device().id());
+    let (device, iterations) = (q.device().id(), report.iterations);
+    println!(
+        "rank {} of {} solved it on {device} in {iterations} iterations",
+        world.rank, world.size
+    );
     Ok(())
 }

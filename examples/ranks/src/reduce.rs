@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use anyhow::{Result, anyhow, ensure};
 use cudarc::nccl::{result as nccl, sys};
 use enq::prelude::*;
-use enq::{BackendId, Cuda};
+use enq::{BackendId, Cuda, ViewMut};
 
 use crate::world::{self, World};
 
@@ -33,7 +33,7 @@ impl<'w> Reducer<'w> {
     }
 
     /// Enqueues the replacement of `x` by its sum over the ranks.
-    pub fn sum(&self, x: &mut Buffer<f64>) -> enq::Result<()> {
+    pub fn sum(&self, x: &mut ViewMut<'_, f64>) -> enq::Result<()> {
         let Some(communicator) = self.nccl else {
             return self.q.host_task(x, |x| {
                 world::sum(x);
