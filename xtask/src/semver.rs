@@ -11,6 +11,7 @@ use crate::package::published;
 const INTERNAL: &[&str] = &[
     "enq-cli",
     "enq-faer",
+    "enq-faer-sparse",
     "enq-faer-spectral",
     "enq-lc0",
     "enq-macros",
