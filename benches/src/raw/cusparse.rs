@@ -43,7 +43,12 @@ impl Call {
 }
 
 impl Csr {
-    pub(crate) fn upload(stream: &Stream, starts: &[u32], columns: &[u32], values: &[f64]) -> Result<Self> {
+    pub(crate) fn upload(
+        stream: &Stream,
+        starts: &[u32],
+        columns: &[u32],
+        values: &[f64],
+    ) -> Result<Self> {
         let mut handle = null_mut();
         // SAFETY: the pointer is to a local, and the stream is destroyed after the handle.
         unsafe {
@@ -59,17 +64,56 @@ impl Csr {
     ///
     /// # Safety
     /// - `x` and `y` are different arrays of the matrix's stream, with an element for each row.
-    pub(crate) unsafe fn spmv(&self, algorithm: usize, alpha: f64, x: *mut f64, y: *mut f64) -> Result<Call> {
+    pub(crate) unsafe fn spmv(
+        &self,
+        algorithm: usize,
+        alpha: f64,
+        x: *mut f64,
+        y: *mut f64,
+    ) -> Result<Call> {
         let how = [CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2][algorithm];
         let (handle, a, x, y) = (self.handle, self.descriptor()?, self.vector(x)?, self.vector(y)?);
         // SAFETY: the caller's promise, and all that the calls use belongs to the stream.
         unsafe {
             let work = self.buffer(|bytes| {
-                call!(cusparse::cusparseSpMV_bufferSize(handle, N, at(&alpha), a, x, at(&0.0), y, F64, how, bytes))
+                call!(cusparse::cusparseSpMV_bufferSize(
+                    handle,
+                    N,
+                    at(&alpha),
+                    a,
+                    x,
+                    at(&0.0),
+                    y,
+                    F64,
+                    how,
+                    bytes
+                ))
             })?;
-            call!(cusparse::cusparseSpMV_preprocess(handle, N, at(&alpha), a, x, at(&0.0), y, F64, how, work))?;
+            call!(cusparse::cusparseSpMV_preprocess(
+                handle,
+                N,
+                at(&alpha),
+                a,
+                x,
+                at(&0.0),
+                y,
+                F64,
+                how,
+                work
+            ))?;
             Ok(Call(Box::new(move || {
-                call!(cusparse::cusparseSpMV(handle, N, at(&alpha), a, x, at(&0.0), y, F64, how, work))
+                call!(cusparse::cusparseSpMV(
+                    handle,
+                    N,
+                    at(&alpha),
+                    a,
+                    x,
+                    at(&0.0),
+                    y,
+                    F64,
+                    how,
+                    work
+                ))
             })))
         }
     }
@@ -85,17 +129,54 @@ impl Csr {
         (cols, layout): (usize, Layout),
         [b, c]: [*mut f64; 2],
     ) -> Result<Call> {
-        let how = [CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3][algorithm];
+        let how =
+            [CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3][algorithm];
         let (handle, a) = (self.handle, self.descriptor()?);
         let (b, c) = (self.matrix(b, cols, layout)?, self.matrix(c, cols, layout)?);
         // SAFETY: the caller's promise, and all that the calls use belongs to the stream.
         unsafe {
             let work = self.buffer(|bytes| {
-                call!(cusparse::cusparseSpMM_bufferSize(handle, N, N, at(&alpha), a, b, at(&0.0), c, F64, how, bytes))
+                call!(cusparse::cusparseSpMM_bufferSize(
+                    handle,
+                    N,
+                    N,
+                    at(&alpha),
+                    a,
+                    b,
+                    at(&0.0),
+                    c,
+                    F64,
+                    how,
+                    bytes
+                ))
             })?;
-            call!(cusparse::cusparseSpMM_preprocess(handle, N, N, at(&alpha), a, b, at(&0.0), c, F64, how, work))?;
+            call!(cusparse::cusparseSpMM_preprocess(
+                handle,
+                N,
+                N,
+                at(&alpha),
+                a,
+                b,
+                at(&0.0),
+                c,
+                F64,
+                how,
+                work
+            ))?;
             Ok(Call(Box::new(move || {
-                call!(cusparse::cusparseSpMM(handle, N, N, at(&alpha), a, b, at(&0.0), c, F64, how, work))
+                call!(cusparse::cusparseSpMM(
+                    handle,
+                    N,
+                    N,
+                    at(&alpha),
+                    a,
+                    b,
+                    at(&0.0),
+                    c,
+                    F64,
+                    how,
+                    work
+                ))
             })))
         }
     }
@@ -112,9 +193,31 @@ impl Csr {
             call!(cusparse::cusparseSpSV_createDescr(&raw mut plan))?;
             self.stream.at_end(move || call!(cusparse::cusparseSpSV_destroyDescr(plan)));
             let work = self.buffer(|bytes| {
-                call!(cusparse::cusparseSpSV_bufferSize(handle, N, at(&alpha), a, x, y, F64, SPSV, plan, bytes))
+                call!(cusparse::cusparseSpSV_bufferSize(
+                    handle,
+                    N,
+                    at(&alpha),
+                    a,
+                    x,
+                    y,
+                    F64,
+                    SPSV,
+                    plan,
+                    bytes
+                ))
             })?;
-            call!(cusparse::cusparseSpSV_analysis(handle, N, at(&alpha), a, x, y, F64, SPSV, plan, work))?;
+            call!(cusparse::cusparseSpSV_analysis(
+                handle,
+                N,
+                at(&alpha),
+                a,
+                x,
+                y,
+                F64,
+                SPSV,
+                plan,
+                work
+            ))?;
             Ok(Call(Box::new(move || {
                 call!(cusparse::cusparseSpSV_solve(handle, N, at(&alpha), a, x, y, F64, SPSV, plan))
             })))
@@ -132,7 +235,9 @@ impl Csr {
         let values = self.values.ptr().cast();
         // SAFETY: the pointer is to a local, and the function only records the others.
         unsafe {
-            call!(cusparse::cusparseCreateCsr(&raw mut a, n, n, entries, starts, columns, values, I32, I32, FROM_0, F64))?;
+            call!(cusparse::cusparseCreateCsr(
+                &raw mut a, n, n, entries, starts, columns, values, I32, I32, FROM_0, F64
+            ))?;
             self.stream.at_end(move || call!(cusparse::cusparseDestroySpMat(a)));
         }
         Ok(a)
@@ -156,7 +261,15 @@ impl Csr {
         };
         // SAFETY: as in `descriptor`.
         unsafe {
-            call!(cusparse::cusparseCreateDnMat(&raw mut b, rows, cols, ld, first.cast(), F64, order))?;
+            call!(cusparse::cusparseCreateDnMat(
+                &raw mut b,
+                rows,
+                cols,
+                ld,
+                first.cast(),
+                F64,
+                order
+            ))?;
             self.stream.at_end(move || call!(cusparse::cusparseDestroyDnMat(b)));
         }
         Ok(b)

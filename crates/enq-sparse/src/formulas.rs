@@ -23,21 +23,15 @@ pub(crate) const CONJUGATE: u32 = 1;
 /// In a reading: mirrored entries are conjugated, and those on the diagonal are taken as real.
 pub(crate) const HERMITIAN: u32 = 2;
 
-/// The value of the entry at `place`. If that has no stored value, `stored` may be anything.
+/// The value of the entry at `place`. If that has no stored value, `stored` is 0. It needs no branch.
 #[device_fn]
 pub(crate) fn entry<T: Field>(stored: T, place: u32, reading: u32) -> T {
     let (flags, is_hermitian) = (place & !INDEX, reading & HERMITIAN != 0);
-    if flags == ZERO {
-        if place == ONE { T::ONE } else { T::ZERO }
-    } else if !T::IS_COMPLEX {
-        stored
-    } else if is_hermitian & (flags == DIAGONAL) {
-        T::from_real(stored.re())
-    } else if (reading & CONJUGATE != 0) != (is_hermitian & (flags == MIRRORED)) {
-        stored.conj()
-    } else {
-        stored
-    }
+    let conjugates = (reading & CONJUGATE != 0) != (is_hermitian & (flags == MIRRORED));
+    let (re, im, zero) = (stored.re(), stored.im(), 0.0 as T::Part);
+    let im = if conjugates { -im } else { im };
+    let is_real = (flags == ZERO) | (is_hermitian & (flags == DIAGONAL));
+    T::from_parts(if place == ONE { 1.0 as T::Part } else { re }, if is_real { zero } else { im })
 }
 
 /// [`entry`], which loads the stored value if there is one.

@@ -57,7 +57,8 @@ impl<T: Scalar> SparseMatrix<T> {
         let [rows, cols] = size;
         let (has, wanted) =
             ((elements.len(), "elements"), (rows.saturating_mul(cols), "rows times columns"));
-        Checker::new("sparse::from_dense", q.device(), Form::Single).agree("elements", has, wanted)?;
+        Checker::new("sparse::from_dense", q.device(), Form::Single)
+            .agree("elements", has, wanted)?;
         let mut kept = fallible::with_capacity(elements.iter().filter(|&&x| x != T::ZERO).count())?;
         kept.extend((0..elements.len()).filter(|&at| elements[at] != T::ZERO));
         let along = |axis: usize| {

@@ -24,7 +24,9 @@ pub struct SparseSlice<'a, T> {
     pub cols: usize,
 }
 
-impl<'a, T: KernelType + Element> IntoArgument<'a, SparseSlice<'static, T>> for &'a SparseMatrix<T> {
+impl<'a, T: KernelType + Element> IntoArgument<'a, SparseSlice<'static, T>>
+    for &'a SparseMatrix<T>
+{
     fn into_argument(self) -> Argument<'a, SparseSlice<'static, T>> {
         let table = &self.structure().cache().stored().table;
         let (starts, columns) = (table.part(Part::Starts), table.part(Part::Columns));

@@ -49,7 +49,8 @@ impl Kind {
             Self::PowerLaw(n) => Csr::from_rows(n, |row, columns| {
                 // A Pareto tail with the exponent 1.2: half of the rows have 3 entries or fewer.
                 let len = (2.0 / (1.0 - rng.f64()).powf(1.0 / 1.2)) as usize;
-                columns.extend((1..len.min(n / 2)).map(|_| rng.u32(..n as u32)).chain([row as u32]));
+                columns
+                    .extend((1..len.min(n / 2)).map(|_| rng.u32(..n as u32)).chain([row as u32]));
                 columns.sort_unstable();
                 columns.dedup();
             }),
@@ -58,7 +59,8 @@ impl Kind {
                 _ => columns.push(row as u32),
             }),
             Self::File(name) => {
-                let path = folder().context("ENQ_TEST_DATA is not set")?.join(format!("{name}.mtx.gz"));
+                let path =
+                    folder().context("ENQ_TEST_DATA is not set")?.join(format!("{name}.mtx.gz"));
                 let file = Reader::open(&path)?.read_sparse::<f64>()?;
                 let (starts, columns) = (file.starts().into(), file.columns().into());
                 Csr { starts, columns, values: file.values().into() }
@@ -97,7 +99,8 @@ impl Csr {
             columns.clear();
             fill(row, &mut columns);
             let weight = 1.0 / columns.len() as f64;
-            let value = |&column: &u32| if column as usize == row { 1.0 } else { -weight * rng.f64() };
+            let value =
+                |&column: &u32| if column as usize == row { 1.0 } else { -weight * rng.f64() };
             all.values.extend(columns.iter().map(value));
             all.columns.extend_from_slice(&columns);
             all.starts.push(all.columns.len() as u32);

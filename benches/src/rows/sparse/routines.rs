@@ -79,12 +79,19 @@ pub(super) fn rows() -> Vec<Row> {
         let (name, unit) = (format!("sparse/{name}"), micros_each("us", steps(routine, kind)));
         (Row::cuda(&name, unit, baseline, move |bench| on_gpu(bench, routine, kind)), kind)
     });
-    let for_cpu = ["2d-1e4", "2d-1e6", "3d-1e6", "elements-1e5", "power-law-1e6", "bayer10", "bcsstk13"];
-    let on_cpu = MATRICES.into_iter().filter(|(name, _)| for_cpu.contains(name)).map(|(name, kind)| {
-        let (name, unit) = (format!("sparse/cpu-spmv-{name}"), micros_each("us", steps(Routine::Spmv, kind)));
-        (Row::new(&name, unit, "a plain loop on one core", move |bench| on_cpu(bench, kind)), kind)
-    });
-    let with_data = |(row, kind): (Row, _)| if matches!(kind, File(_)) { row.unless(lacks_files) } else { row };
+    let for_cpu =
+        ["2d-1e4", "2d-1e6", "3d-1e6", "elements-1e5", "power-law-1e6", "bayer10", "bcsstk13"];
+    let on_cpu =
+        MATRICES.into_iter().filter(|(name, _)| for_cpu.contains(name)).map(|(name, kind)| {
+            let (name, unit) =
+                (format!("sparse/cpu-spmv-{name}"), micros_each("us", steps(Routine::Spmv, kind)));
+            (
+                Row::new(&name, unit, "a plain loop on one core", move |bench| on_cpu(bench, kind)),
+                kind,
+            )
+        });
+    let with_data =
+        |(row, kind): (Row, _)| if matches!(kind, File(_)) { row.unless(lacks_files) } else { row };
     on_gpu.chain(on_cpu).map(with_data).collect()
 }
 
@@ -92,7 +99,11 @@ pub(super) fn rows() -> Vec<Row> {
 fn steps(routine: Routine, kind: Kind) -> u32 {
     let is_large = matches!(
         kind,
-        Stencil2d(1000..) | Stencil3d(100..) | Elements(32.., _) | PowerLaw(1_000_000..) | FewRows(_)
+        Stencil2d(1000..)
+            | Stencil3d(100..)
+            | Elements(32.., _)
+            | PowerLaw(1_000_000..)
+            | FewRows(_)
     );
     if is_large || routine != Routine::Spmv { 2 } else { 20 }
 }
@@ -128,7 +139,9 @@ impl Chain {
         for at in 0..y.len() {
             y[at] = match self.routine {
                 Routine::Spmv => self.alpha * times(at, x, 1),
-                Routine::Spmm(_, Layout::ColMajor) => self.alpha * times(at % n, &x[at / n * n..], 1),
+                Routine::Spmm(_, Layout::ColMajor) => {
+                    self.alpha * times(at % n, &x[at / n * n..], 1)
+                }
                 Routine::Spmm(cols, _) => self.alpha * times(at / cols, &x[at % cols..], cols),
                 Routine::Spsv => a.row(at).fold(x[at], |rest, (column, value)| {
                     if column == at { rest / value } else { rest - value * y[column] }
@@ -154,7 +167,10 @@ impl Chain {
         move |got| check::close(&got.array, &want, 1e-9)
     }
 
-    pub(super) fn with_enq(&self, q: &Queue) -> Result<impl Contender<Output = Output<f64>> + use<>> {
+    pub(super) fn with_enq(
+        &self,
+        q: &Queue,
+    ) -> Result<impl Contender<Output = Output<f64>> + use<>> {
         let (Csr { starts, columns, values }, n) = (&self.a, self.a.order());
         let a = SparseMatrix::from_csr(q, [n, n], Base::Zero, starts, columns, values)?;
         let (start, mut between) = (q.upload(&self.start)?, q.zeros(self.start.len())?);
@@ -166,7 +182,9 @@ impl Chain {
                 let (b, mut c) = (x.matrix_with(shape)?, y.view_mut().into_matrix_with(shape)?);
                 sparse::spmm(q, NoTrans, NoTrans, alpha, &a, &b, 0.0, &mut c)
             }
-            Routine::Spsv => sparse::spsv(q, NoTrans, alpha, &a.triangular(Uplo::Lower, Diag::NonUnit), x, y),
+            Routine::Spsv => {
+                sparse::spsv(q, NoTrans, alpha, &a.triangular(Uplo::Lower, Diag::NonUnit), x, y)
+            }
         };
         on_array(q, &self.unsolved(), move |q, end| {
             Ok(q.batch(|q| {
@@ -184,8 +202,14 @@ impl Chain {
         &self,
         stream: &Stream,
     ) -> Result<(impl Contender<Output = Output<f64>> + use<>, Duration)> {
-        let a = Rc::new(cusparse::Csr::upload(stream, &self.a.starts, &self.a.columns, &self.a.values)?);
-        let (start, between) = (stream.upload(&self.start)?, stream.allocate::<f64>(self.start.len())?);
+        let a = Rc::new(cusparse::Csr::upload(
+            stream,
+            &self.a.starts,
+            &self.a.columns,
+            &self.a.values,
+        )?);
+        let (start, between) =
+            (stream.upload(&self.start)?, stream.allocate::<f64>(self.start.len())?);
         let (&Self { routine, alpha, steps, .. }, mut best) = (self, None);
         let algorithms = match self.routine {
             Routine::Spmv => cusparse::SPMV_ALGORITHMS,
@@ -202,7 +226,9 @@ impl Chain {
                 let call = |x, y| unsafe {
                     match routine {
                         Routine::Spmv => a.spmv(algorithm, alpha, x, y),
-                        Routine::Spmm(cols, layout) => a.spmm(algorithm, alpha, (cols, layout), [x, y]),
+                        Routine::Spmm(cols, layout) => {
+                            a.spmm(algorithm, alpha, (cols, layout), [x, y])
+                        }
                         Routine::Spsv => a.spsv(alpha, x, y),
                     }
                 };
@@ -244,14 +270,18 @@ pub(super) fn time_of(side: &mut impl Contender) -> Result<Duration> {
 
 fn on_gpu(bench: &Bench, routine: Routine, kind: Kind) -> Result<Contest> {
     let chain = Chain::new(routine, kind)?;
-    let (enq, (raw, _)) = (chain.with_enq(&bench.queue()?)?, chain.with_cusparse(&bench.stream()?)?);
-    if std::env::var_os("TUNE").is_some() { return tune(bench); }
+    let (enq, (raw, _)) =
+        (chain.with_enq(&bench.queue()?)?, chain.with_cusparse(&bench.stream()?)?);
+    if std::env::var_os("TUNE").is_some() {
+        return tune(bench);
+    }
     Ok(Contest::new(CALLS, enq, raw, chain.check()).quick())
 }
 
 fn on_cpu(bench: &Bench, kind: Kind) -> Result<Contest> {
     let chain = Chain::new(Routine::Spmv, kind)?;
-    let (enq, check, mut between) = (chain.with_enq(&bench.cpu_queue()?)?, chain.check(), chain.start.to_vec());
+    let (enq, check, mut between) =
+        (chain.with_enq(&bench.cpu_queue()?)?, chain.check(), chain.start.to_vec());
     let plain = on_array(&Host, &chain.unsolved(), move |_, end| {
         chain.on_host(&mut between, end);
         Ok(())
@@ -275,7 +305,10 @@ fn tune(bench: &Bench) -> Result<Contest> {
         let kind = MATRICES.iter().find(|m| m.0 == name).context("name")?.1;
         let chain = Chain::new(routine, kind)?;
         let us = |t: Duration| t.as_secs_f64() * 1e6 / chain.steps as f64;
-        let base = chain.with_cusparse(&bench.stream()?).map(|own| us(own.1)).unwrap_or_else(|e| { println!("{e:#}"); 0.0 });
+        let base = chain.with_cusparse(&bench.stream()?).map(|own| us(own.1)).unwrap_or_else(|e| {
+            println!("{e:#}");
+            0.0
+        });
         print!("{routine:?} {name} nnz {}: cusparse {base:.2}", chain.a.values.len());
         for variant in std::iter::once("").chain(words) {
             let sets: Vec<_> = variant.split(',').filter_map(|s| s.split_once('=')).collect();
@@ -286,8 +319,12 @@ fn tune(bench: &Bench) -> Result<Contest> {
             q.wait_for_compilation()?;
             let t = us(time_of(&mut side)?);
             print!(" | {variant} {t:.2} ({:.2}x)", base / t);
-            if variant.is_empty() && chain.a.values.len() * chain.start.len() / chain.a.order() < 20_000_000 {
-                if let Err(e) = chain.check()(&side.output()?) { print!(" WRONG {e}") }
+            if variant.is_empty()
+                && chain.a.values.len() * chain.start.len() / chain.a.order() < 20_000_000
+            {
+                if let Err(e) = chain.check()(&side.output()?) {
+                    print!(" WRONG {e}")
+                }
             }
             sets.iter().for_each(|(k, _)| unsafe { std::env::remove_var(format!("T_{k}")) });
         }

@@ -10,6 +10,9 @@ use crate::structure::Lists;
 /// The entries that a work-group multiplies at once, in a product with a vector.
 pub(crate) const BLOCK: usize = 4 * GROUP;
 
+/// The most entries of a row, if each has one work-item in a product with a vector.
+const SHORT_ROW: usize = 32;
+
 /// The operand of a product.
 ///
 /// Its `Blocks` and `Pieces` are each four numbers: the first row, the number of rows, the first entry,
@@ -44,12 +47,17 @@ impl Rows {
         let (mut blocks, mut pieces) = (Shares::default(), Shares::default());
         if !device.has_host_memory() {
             // No work-group has much more than its share of a large matrix.
-            let most = (entries / tuning("SEG", 2048)).next_multiple_of(BLOCK).clamp(2 * BLOCK, 32 * BLOCK);
+            let most = (entries / tuning("SEG", 2048))
+                .next_multiple_of(BLOCK)
+                .clamp(2 * BLOCK, 32 * BLOCK);
             if !are_short(rows, entries, longest) {
                 blocks = Shares::of_long_rows(lists, tuning("BLOCK", BLOCK), most)?;
                 // A small matrix gets smaller blocks, so that it reaches all multiprocessors.
                 let even = entries / device.info().compute_units.max(1) as usize;
-                blocks.add_blocks(lists, even.clamp(tuning("MINBLOCK", GROUP), tuning("BLOCK", BLOCK)));
+                blocks.add_blocks(
+                    lists,
+                    even.clamp(tuning("MINBLOCK", GROUP), tuning("BLOCK", BLOCK)),
+                );
             }
             pieces = Shares::of_long_rows(lists, long_row(rows, entries), most / 2)?;
         }
@@ -81,7 +89,7 @@ impl Rows {
 
 /// Whether a work-item for each row is the fastest way to multiply with a vector. Then there are no blocks.
 fn are_short(rows: usize, entries: usize, longest: usize) -> bool {
-    longest <= tuning("LONGEST", 32) && entries <= tuning("MEAN", 10) * rows
+    longest <= SHORT_ROW && entries <= tuning("MEAN", 10) * rows
 }
 
 fn long_row(rows: usize, entries: usize) -> usize {

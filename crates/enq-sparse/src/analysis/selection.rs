@@ -40,9 +40,10 @@ impl Selection {
         let both = |uplo| Self { triangle: Some(uplo), mirrors: true, ..Self::STORED };
         match kind {
             Kind::General => (all, reading),
-            Kind::Triangular(uplo, diag) => {
-                (Self { triangle: Some(uplo), has_unit_diagonal: diag == Diag::Unit, ..all }, reading)
-            }
+            Kind::Triangular(uplo, diag) => (
+                Self { triangle: Some(uplo), has_unit_diagonal: diag == Diag::Unit, ..all },
+                reading,
+            ),
             Kind::Symmetric(uplo) => (both(uplo), reading),
             Kind::Hermitian(uplo) => {
                 (both(uplo), HERMITIAN | (CONJUGATE * u32::from(op == Op::Trans)))
@@ -53,8 +54,9 @@ impl Selection {
     /// A number that no other selection has.
     #[inline]
     pub(super) fn number(self) -> usize {
-        let triangle =
-            self.triangle.map_or(0, |uplo| 1 + 2 * uplo as usize + usize::from(self.has_unit_diagonal));
+        let triangle = self
+            .triangle
+            .map_or(0, |uplo| 1 + 2 * uplo as usize + usize::from(self.has_unit_diagonal));
         3 * triangle + usize::from(self.mirrors) + usize::from(!self.keeps)
     }
 

@@ -6,9 +6,9 @@
 use enq_core::{Device, Error, Result};
 use enq_kit::host::fallible;
 
+use super::GROUP;
 use super::selection::Selected;
 use super::table::{Part, Table};
-use super::GROUP;
 use crate::structure::Lists;
 
 /// The entries of a row that a work-item holds at once.
@@ -50,7 +50,8 @@ impl Sweep {
                 false => (range.start + 1..range.end, range.start),
             }
         };
-        let has_pivot = |row| !lists.range(row).is_empty() && lists.items[parts_of(row).1] == row as u32;
+        let has_pivot =
+            |row| !lists.range(row).is_empty() && lists.items[parts_of(row).1] == row as u32;
         if let Some(row) = (0..rows).find(|&row| !has_pivot(row)) {
             let problem = format!(
                 "it is singular, as its row {row}, counted from 0, has no entry on the diagonal. Add \
@@ -61,7 +62,8 @@ impl Sweep {
 
         let mut level = fallible::zeros::<u32>(rows)?;
         for row in (0..rows).map(nth) {
-            let above = lists.items[parts_of(row).0].iter().map(|&column| level[column as usize] + 1);
+            let above =
+                lists.items[parts_of(row).0].iter().map(|&column| level[column as usize] + 1);
             level[row] = above.max().unwrap_or(0);
         }
         let levels = level.iter().max().map_or(0, |&last| last as usize + 1);

@@ -15,7 +15,8 @@ pub(super) const CASES: &[Case] = &[
 ];
 
 fn draw(order: usize, shape: Shape) -> Entries {
-    Draw { rng: fastrand::Rng::with_seed(order as u64), is_complex: false }.matrix(order, order, shape)
+    Draw { rng: fastrand::Rng::with_seed(order as u64), is_complex: false }
+        .matrix(order, order, shape)
 }
 
 fn spmv_fuses(target: &Target) -> Checked {
@@ -37,11 +38,13 @@ fn same_bits(target: &Target) -> Checked {
     let mut entries = draw(ORDER, Shape::Arrow(1));
     entries.list.extend(draw(ORDER, Shape::Scattered(3)).list);
     entries.list.iter_mut().for_each(|entry| entry.2 = (entry.2 + 0.1) / 7.0);
-    let (a, x) = (entries.upload::<f64>(&q)?, Vec::from_iter((0..2 * ORDER).map(|at| (at as f64).sin())));
+    let (a, x) =
+        (entries.upload::<f64>(&q)?, Vec::from_iter((0..2 * ORDER).map(|at| (at as f64).sin())));
     let x = q.upload(&x)?;
     let (general, one) = (a.as_sparse(), x.slice(..ORDER)?);
     let got = check_same_bits(target.device(), &[0.0; 6 * ORDER], |q, all| {
-        let views = [(Op::NoTrans, general), (Op::Trans, general), (Op::NoTrans, a.symmetric(Uplo::Lower))];
+        let views =
+            [(Op::NoTrans, general), (Op::Trans, general), (Op::NoTrans, a.symmetric(Uplo::Lower))];
         for ((op, a), first) in views.into_iter().zip((0..).step_by(ORDER)) {
             spmv(q, op, 0.3, &a, &one, 0.0, &mut all.slice_mut(first..first + ORDER)?)?;
         }

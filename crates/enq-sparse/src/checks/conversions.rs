@@ -8,9 +8,7 @@ use enq_kernel::prelude::*;
 use num_complex::Complex32;
 
 use super::reference::{Entries, NAN, Number, OPS, ZERO, for_each_matrix, narrow, same};
-use crate::{
-    AsSparse, Base, Index, Op, SparseMatrix, SparseSlice, diagonal, to_dense, to_general,
-};
+use crate::{AsSparse, Base, Index, Op, SparseMatrix, SparseSlice, diagonal, to_dense, to_general};
 
 pub(super) const CASES: &[Case] = &[
     Case::new("sparse/every-format-index-and-base-gives-one-matrix", every_format),
@@ -22,7 +20,9 @@ pub(super) const CASES: &[Case] = &[
 /// Fails unless `a` is `want`, with ascending columns and no repeats.
 fn is<T: Number>(q: &Queue, a: &SparseMatrix<T>, want: &Entries) -> Checked {
     let mut sums = std::collections::BTreeMap::new();
-    want.list.iter().for_each(|&(row, col, value)| *sums.entry((row, col)).or_insert(ZERO) += value);
+    want.list
+        .iter()
+        .for_each(|&(row, col, value)| *sums.entry((row, col)).or_insert(ZERO) += value);
     let (rows, columns) = a.structure().to_coo::<usize>(Base::Zero)?;
     ensure!([a.rows(), a.cols()] == [want.rows, want.cols], "it is {a:?}");
     ensure!(rows.into_iter().zip(columns).eq(sums.keys().copied()), "it has other entries");
@@ -34,35 +34,54 @@ fn every_format(target: &Target) -> Checked {
         if !entries.is_small() {
             return Ok(());
         }
-        let checks = [round_trips::<i32>, round_trips::<u32>, round_trips::<i64>, round_trips::<u64>];
+        let checks =
+            [round_trips::<i32>, round_trips::<u32>, round_trips::<i64>, round_trips::<u64>];
         draw.pick(&checks)(q, draw.pick(&[Base::Zero, Base::One]), &entries)?;
 
         let Entries { rows, cols, .. } = entries;
         let dense = entries.dense();
-        let list = dense.iter().zip(0..).filter(|(z, _)| **z != ZERO).map(|(&z, at)| (at / cols, at % cols, z));
+        let list = dense
+            .iter()
+            .zip(0..)
+            .filter(|(z, _)| **z != ZERO)
+            .map(|(&z, at)| (at / cols, at % cols, z));
         let (want, dense) = (Entries { rows, cols, list: list.collect() }, narrow::<f32>(&dense));
         is(q, &SparseMatrix::from_dense(q, [rows, cols], Layout::RowMajor, &dense)?, &want)?;
-        is(q, &SparseMatrix::from_dense(q, [cols, rows], Layout::ColMajor, &dense)?.transposed(q)?, &want)
+        is(
+            q,
+            &SparseMatrix::from_dense(q, [cols, rows], Layout::ColMajor, &dense)?.transposed(q)?,
+            &want,
+        )
     })
 }
 
-fn round_trips<I: Index + TryFrom<usize> + Default>(q: &Queue, base: Base, entries: &Entries) -> Checked {
+fn round_trips<I: Index + TryFrom<usize> + Default>(
+    q: &Queue,
+    base: Base,
+    entries: &Entries,
+) -> Checked {
     let index = |at: usize| I::try_from(at + base as usize).unwrap_or_default();
     let (size, mut by_row) = ([entries.rows, entries.cols], entries.clone());
     let coordinates = |of: &Entries| -> (Vec<_>, Vec<_>) {
         of.list.iter().map(|&(row, col, _)| (index(row), index(col))).unzip()
     };
     let (rows, columns) = coordinates(entries);
-    let a = SparseMatrix::<f32>::from_coo(q, size, base, &rows, &columns, &narrow(&entries.values()))?;
+    let a =
+        SparseMatrix::<f32>::from_coo(q, size, base, &rows, &columns, &narrow(&entries.values()))?;
     is(q, &a, entries)?;
 
     by_row.list.sort_by_key(|entry| entry.0);
     let starts = (0..=size[0]).map(|row| index(by_row.list.partition_point(|entry| entry.0 < row)));
     let (starts, values) = (Vec::from_iter(starts), narrow::<f32>(&by_row.values()));
-    is(q, &SparseMatrix::from_csr(q, size, base, &starts, &coordinates(&by_row).1, &values)?, entries)?;
+    is(
+        q,
+        &SparseMatrix::from_csr(q, size, base, &starts, &coordinates(&by_row).1, &values)?,
+        entries,
+    )?;
 
     let values = q.download(a.values())?.wait()?;
-    let ((starts, columns), (rows, _)) = (a.structure().to_csr::<I>(base)?, a.structure().to_coo(base)?);
+    let ((starts, columns), (rows, _)) =
+        (a.structure().to_csr::<I>(base)?, a.structure().to_coo(base)?);
     is(q, &SparseMatrix::from_csr(q, size, base, &starts, &columns, &values)?, entries)?;
     is(q, &SparseMatrix::from_coo(q, size, base, &rows, &columns, &values)?, entries)
 }
@@ -74,17 +93,24 @@ fn conversions_match<T: Number>(target: &Target) -> Checked {
         a.set_values(q, &q.upload(&narrow(&entries.values()))?)?;
         let (a, viewed) = (a.as_sparse().with_kind(kind), entries.viewed(kind, Op::NoTrans));
         let failed = |what: &str, error| format!("{what} of {kind:?}: {error}");
-        is(q, &to_general(q, op, &a)?, &entries.viewed(kind, op)).map_err(|e| failed(&format!("{op:?}"), e))?;
+        is(q, &to_general(q, op, &a)?, &entries.viewed(kind, op))
+            .map_err(|e| failed(&format!("{op:?}"), e))?;
 
         let mut want = vec![ZERO; a.rows().min(a.cols())];
-        viewed.list.iter().filter(|entry| entry.0 == entry.1).for_each(|entry| want[entry.0] += entry.2);
+        viewed
+            .list
+            .iter()
+            .filter(|entry| entry.0 == entry.1)
+            .for_each(|entry| want[entry.0] += entry.2);
         let mut got = q.filled(want.len(), T::narrow(NAN))?;
         diagonal(q, &a, &mut got)?;
         same(&q.download(&got)?.wait()?, &want).map_err(|e| failed("the diagonal", e))?;
 
         if viewed.is_small() {
-            let (layout, op) = draw.pick(&[(Layout::RowMajor, Op::NoTrans), (Layout::ColMajor, Op::Trans)]);
-            let (want, shape) = (entries.viewed(kind, op).dense(), MatrixShape::new(a.rows(), a.cols(), layout));
+            let (layout, op) =
+                draw.pick(&[(Layout::RowMajor, Op::NoTrans), (Layout::ColMajor, Op::Trans)]);
+            let (want, shape) =
+                (entries.viewed(kind, op).dense(), MatrixShape::new(a.rows(), a.cols(), layout));
             let mut got = q.filled(want.len(), T::narrow(NAN))?;
             to_dense(q, &a, &mut got.view_mut().into_matrix_with(shape)?)?;
             same(&q.download(&got)?.wait()?, &want).map_err(|e| failed("the dense form", e))?;
@@ -107,7 +133,8 @@ fn one_parameter(target: &Target) -> Checked {
     if q.device().info().launch_limits.is_none() {
         return Err(skip("the device runs no kernels"));
     }
-    let a = SparseMatrix::from_coo(&q, [3, 4], Base::One, &[3, 1, 1], &[2, 4, 3], &[7.0, 1.0, 10.0])?;
+    let a =
+        SparseMatrix::from_coo(&q, [3, 4], Base::One, &[3, 1, 1], &[2, 4, 3], &[7.0, 1.0, 10.0])?;
     let mut sums = q.zeros(3)?;
     q.launch(3, weigh_rows(&a, &mut sums))?;
     let got = q.download(&sums)?.wait()?;

@@ -50,7 +50,9 @@ pub(super) fn narrow<T: Number>(values: &[C]) -> Vec<T> {
 /// Fails unless the two are equal. A NaN is wanted where nothing may be written.
 pub(super) fn same<T: Number>(got: &[T], want: &[C]) -> Checked {
     ensure!(got.len() == want.len(), "there are {} elements, not {}", got.len(), want.len());
-    let differs = |&at: &usize| got[at].widen() != want[at] && !(got[at].widen().is_nan() && want[at].is_nan());
+    let differs = |&at: &usize| {
+        got[at].widen() != want[at] && !(got[at].widen().is_nan() && want[at].is_nan())
+    };
     match (0..got.len()).find(differs) {
         Some(at) => Err(format!("element {at} is {:?}, not {}", got[at], want[at]).into()),
         None => Ok(()),
@@ -111,13 +113,15 @@ pub(super) fn for_each_matrix<T: Number>(
     trial: &dyn Fn(&Queue, &mut Draw, Entries) -> Checked,
 ) -> Checked {
     let (q, first) = (target.queue()?, first_seed()?);
-    let shapes = SHAPES[..SMALL_SHAPES].iter().cycle().take(5 * SMALL_SHAPES).chain(&SHAPES[SMALL_SHAPES..]);
+    let shapes =
+        SHAPES[..SMALL_SHAPES].iter().cycle().take(5 * SMALL_SHAPES).chain(&SHAPES[SMALL_SHAPES..]);
     for (&(rows, cols, shape), number) in shapes.zip(0..).step_by(one_in()?) {
         let seed = (first << 16) + ((T::TYPE as u64) << 8) + number;
         let mut draw = Draw { rng: Rng::with_seed(seed), is_complex: T::IS_COMPLEX };
         let entries = draw.matrix(rows, cols, shape);
-        trial(&q, &mut draw, entries)
-            .map_err(|error| format!("{rows} × {cols}, {shape:?}, with the seed {seed}: {error}"))?;
+        trial(&q, &mut draw, entries).map_err(|error| {
+            format!("{rows} × {cols}, {shape:?}, with the seed {seed}: {error}")
+        })?;
     }
     Ok(())
 }
@@ -137,7 +141,10 @@ impl Draw {
     }
 
     pub(super) fn triangular(&mut self) -> Kind {
-        Kind::Triangular(self.pick(&[Uplo::Lower, Uplo::Upper]), self.pick(&[Diag::Unit, Diag::NonUnit]))
+        Kind::Triangular(
+            self.pick(&[Uplo::Lower, Uplo::Upper]),
+            self.pick(&[Diag::Unit, Diag::NonUnit]),
+        )
     }
 
     /// A view that `a` can have.
@@ -152,9 +159,13 @@ impl Draw {
         for row in (0..rows).filter(|_| cols > 0) {
             let mut anywhere = |count| Vec::from_iter((0..count).map(|_| self.rng.usize(..cols)));
             let columns = match shape {
-                Shape::Scattered(most) => anywhere(if row % 3 == 1 { 0 } else { (row * 7 + most) % (most + 1) }),
+                Shape::Scattered(most) => {
+                    anywhere(if row % 3 == 1 { 0 } else { (row * 7 + most) % (most + 1) })
+                }
                 Shape::PowerLaw => anywhere(cols / (1 + row * 37 % rows)),
-                Shape::Band(width) => (row.saturating_sub(width)..cols.min(row + width + 1)).collect(),
+                Shape::Band(width) => {
+                    (row.saturating_sub(width)..cols.min(row + width + 1)).collect()
+                }
                 Shape::Arrow(full) if row + full >= rows => (0..cols).collect(),
                 Shape::Arrow(full) => (0..full).chain([row]).filter(|&col| col < cols).collect(),
             };
@@ -181,8 +192,16 @@ impl Entries {
     }
 
     pub(super) fn upload<T: Number>(&self, q: &Queue) -> Result<SparseMatrix<T>> {
-        let (rows, columns): (Vec<_>, Vec<_>) = self.list.iter().map(|&(row, col, _)| (row, col)).unzip();
-        SparseMatrix::from_coo(q, [self.rows, self.cols], Base::Zero, &rows, &columns, &narrow(&self.values()))
+        let (rows, columns): (Vec<_>, Vec<_>) =
+            self.list.iter().map(|&(row, col, _)| (row, col)).unzip();
+        SparseMatrix::from_coo(
+            q,
+            [self.rows, self.cols],
+            Base::Zero,
+            &rows,
+            &columns,
+            &narrow(&self.values()),
+        )
     }
 
     /// The general matrix that `op` of this view is, by the definitions.
@@ -193,9 +212,15 @@ impl Entries {
             match kind {
                 Kind::Hermitian(_) if row == col => list.push((row, col, value.re.into())),
                 Kind::Triangular(_, Diag::Unit) if row == col => {}
-                Kind::Symmetric(uplo) if is_inside(uplo, row, col) => list.extend([(row, col, value), (col, row, value)]),
-                Kind::Hermitian(uplo) if is_inside(uplo, row, col) => list.extend([(row, col, value), (col, row, value.conj())]),
-                Kind::Triangular(uplo, _) if is_inside(uplo, row, col) => list.push((row, col, value)),
+                Kind::Symmetric(uplo) if is_inside(uplo, row, col) => {
+                    list.extend([(row, col, value), (col, row, value)])
+                }
+                Kind::Hermitian(uplo) if is_inside(uplo, row, col) => {
+                    list.extend([(row, col, value), (col, row, value.conj())])
+                }
+                Kind::Triangular(uplo, _) if is_inside(uplo, row, col) => {
+                    list.push((row, col, value))
+                }
                 _ if row == col || kind == Kind::General => list.push((row, col, value)),
                 _ => {}
             }
@@ -206,7 +231,9 @@ impl Entries {
         if op == Op::NoTrans {
             return Self { list, ..*self };
         }
-        let flip = |(row, col, value): (_, _, C)| (col, row, if op == Op::Trans { value } else { value.conj() });
+        let flip = |(row, col, value): (_, _, C)| {
+            (col, row, if op == Op::Trans { value } else { value.conj() })
+        };
         Self { rows: self.cols, cols: self.rows, list: list.into_iter().map(flip).collect() }
     }
 
@@ -226,7 +253,10 @@ impl Entries {
     pub(super) fn times(&self, x: &[C]) -> Vec<C> {
         let mut y = vec![ZERO; self.rows];
         if self.is_small() {
-            self.dense().iter().zip(0..).for_each(|(a, at)| y[at / self.cols] += a * x[at % self.cols]);
+            self.dense()
+                .iter()
+                .zip(0..)
+                .for_each(|(a, at)| y[at / self.cols] += a * x[at % self.cols]);
         } else {
             self.list.iter().for_each(|&(row, col, value)| y[row] += value * x[col]);
         }

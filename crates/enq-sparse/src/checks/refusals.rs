@@ -13,13 +13,18 @@ use crate::{Diag, SparseMatrix, Structure, diagonal, spmm, spmv, spsv, to_dense}
 pub(super) const CASES: &[Case] = &[
     Case::new("sparse/a-bad-index-names-its-entry", bad_indices),
     Case::new("sparse/bad-arguments-are-refused-by-name", bad_arguments),
-    Case::new("sparse/only-overwritten-outputs-lose-a-failure", |target| check_outputs(target, CALLS)),
+    Case::new("sparse/only-overwritten-outputs-lose-a-failure", |target| {
+        check_outputs(target, CALLS)
+    }),
 ];
 
 fn bad_indices(target: &Target) -> Checked {
     let q = target.queue()?;
-    let coo = |base, rows: &[i64], columns: &[i64]| Structure::from_coo(&q, [2, 3], base, rows, columns);
-    let csr = |base, starts: &[i32], columns: &[i32]| Structure::from_csr(&q, [2, 3], base, starts, columns);
+    let coo =
+        |base, rows: &[i64], columns: &[i64]| Structure::from_coo(&q, [2, 3], base, rows, columns);
+    let csr = |base, starts: &[i32], columns: &[i32]| {
+        Structure::from_csr(&q, [2, 3], base, starts, columns)
+    };
     refused! { q:
         coo(Zero, &[0, 1, 2], &[0, 0, 0]) => "rows", "entry 2 has the index 2, and the matrix has 2 rows";
         coo(One, &[1, 1], &[3, 0]) => "columns", "entry 1 has the index 0";
@@ -74,7 +79,11 @@ fn twice(q: &Queue) -> Result<SparseMatrix<f32>> {
 }
 
 const CALLS: &[OutputCall] = &[
-    ("spmv, β = 0", |q, x, y| spmv(q, NoTrans, 1.0, &twice(q)?, x, 0.0, y), Some(&[8.0, 0.0, 0.0, 2.0])),
+    (
+        "spmv, β = 0",
+        |q, x, y| spmv(q, NoTrans, 1.0, &twice(q)?, x, 0.0, y),
+        Some(&[8.0, 0.0, 0.0, 2.0]),
+    ),
     ("spmv, β = 1", |q, x, y| spmv(q, NoTrans, 1.0, &twice(q)?, x, 1.0, y), None),
     (
         "spsv",

@@ -155,14 +155,27 @@ fn spmm_matches<T: Number>(target: &Target) -> Checked {
             let product = columns.iter().flat_map(|column| viewed.times(column)).collect();
             let [old, new] = update(draw, alpha.value, product, beta.value);
 
-            let (b_shape, c_shape) = (any_shape(draw, viewed.cols, cols), any_shape(draw, viewed.rows, cols));
+            let (b_shape, c_shape) =
+                (any_shape(draw, viewed.cols, cols), any_shape(draw, viewed.rows, cols));
             let mut b = laid_out(&columns.concat(), b_shape);
             b.iter_mut().filter(|_| op_b == Op::ConjTrans).for_each(|z| *z = z.conj());
-            let (b, mut c) = (q.upload(&narrow::<T>(&b))?, q.upload(&narrow(&laid_out(&old, c_shape)))?);
-            let b = b.matrix_with(if op_b == Op::NoTrans { b_shape } else { b_shape.transposed() })?;
-            spmm(q, op_a, op_b, alpha.arg(), &a, &b, beta.arg(), &mut c.view_mut().into_matrix_with(c_shape)?)?;
-            same(&q.download(&c)?.wait()?, &laid_out(&new, c_shape))
-                .map_err(|error| format!("{op_b:?} of {b_shape:?} into {c_shape:?}: {error}").into())
+            let (b, mut c) =
+                (q.upload(&narrow::<T>(&b))?, q.upload(&narrow(&laid_out(&old, c_shape)))?);
+            let b =
+                b.matrix_with(if op_b == Op::NoTrans { b_shape } else { b_shape.transposed() })?;
+            spmm(
+                q,
+                op_a,
+                op_b,
+                alpha.arg(),
+                &a,
+                &b,
+                beta.arg(),
+                &mut c.view_mut().into_matrix_with(c_shape)?,
+            )?;
+            same(&q.download(&c)?.wait()?, &laid_out(&new, c_shape)).map_err(|error| {
+                format!("{op_b:?} of {b_shape:?} into {c_shape:?}: {error}").into()
+            })
         })
     })
 }
@@ -210,8 +223,11 @@ fn cusparse_matches(target: &Target) -> Checked {
         ("spsv", [spsv_matches::<f64>, spsv_matches::<Complex64>]),
     ];
     let target = target.with_provider(Provider::Vendor);
-    let outcomes = checks.into_iter().flat_map(|(name, checks)| checks.map(|check| (name, check(&target))));
-    enq_conformance::operators::all(outcomes.map(|(name, outcome)| Ok(outcome.map_err(|error| format!("{name}: {error}"))?)))
+    let outcomes =
+        checks.into_iter().flat_map(|(name, checks)| checks.map(|check| (name, check(&target))));
+    enq_conformance::operators::all(
+        outcomes.map(|(name, outcome)| Ok(outcome.map_err(|error| format!("{name}: {error}"))?)),
+    )
 }
 
 const LOWER: Kind = Kind::Triangular(Uplo::Lower, Diag::NonUnit);
@@ -226,8 +242,10 @@ fn wide_levels_and_long_chains(target: &Target) -> Checked {
     let is_fake = q.device().info().architecture == "fake";
     let [wide, long] = if is_fake { [1_000, 600] } else { [20_000, 20_000] };
     for (order, distance) in [(3 * wide, wide), (long, 1), (long, 70)] {
-        let list = (distance..order).flat_map(|row| [(row, row - distance, -ONE), (row, row % distance, ONE)]);
-        let entries = solvable(&mut draw, Entries { rows: order, cols: order, list: list.collect() });
+        let list = (distance..order)
+            .flat_map(|row| [(row, row - distance, -ONE), (row, row % distance, ONE)]);
+        let entries =
+            solvable(&mut draw, Entries { rows: order, cols: order, list: list.collect() });
         solves::<f64>(&q, &mut draw, &entries, LOWER, Op::NoTrans)?;
     }
     Ok(())
@@ -258,10 +276,15 @@ fn giving_up(target: &Target) -> Checked {
     }
     let entries = draw.matrix(600, 600, Shape::Band(5));
     let (entries, solution) = (solvable(&mut draw, entries), draw.numbers(600));
-    let (name, a, (selection, reading)) = ("spsv", entries.upload::<f64>(&q)?, Selection::of(LOWER, Op::NoTrans));
+    let (name, a, (selection, reading)) =
+        ("spsv", entries.upload::<f64>(&q)?, Selection::of(LOWER, Op::NoTrans));
     let x = q.upload(&narrow(&entries.viewed(LOWER, Op::NoTrans).times(&solution)))?;
     let mut y = q.zeros(600)?;
-    let a = Operand { indices: a.structure().sweep_of(name, selection)?, values: a.values().view(), reading };
+    let a = Operand {
+        indices: a.structure().sweep_of(name, selection)?,
+        values: a.values().view(),
+        reading,
+    };
     let solve = Solve { name, alpha: 1.0.into(), a, x: x.vector(), y: y.vector_mut() };
     crate::kernels::spsv_with_patience(&q, solve, 1)?;
     same(&q.download(&y)?.wait()?, &solution)

@@ -44,8 +44,11 @@ impl<T> Elements<T> {
 #[inline(always)]
 unsafe fn value_at<T: Field>(values: &[T], place: u32, reading: u32) -> T {
     // SAFETY: a place under `ZERO` has the index of a stored value.
-    let stored =
-        if place < ZERO { unsafe { *values.get_unchecked((place & INDEX) as usize) } } else { T::ZERO };
+    let stored = if place < ZERO {
+        unsafe { *values.get_unchecked((place & INDEX) as usize) }
+    } else {
+        T::ZERO
+    };
     inlined!(entry(stored, place, reading))
 }
 
@@ -73,5 +76,8 @@ fn share_rows(
         }
         start
     };
-    (0..tasks).into_par_iter().with_max_len(1).for_each(|task| job(start_of(task)..start_of(task + 1)));
+    (0..tasks)
+        .into_par_iter()
+        .with_max_len(1)
+        .for_each(|task| job(start_of(task)..start_of(task + 1)));
 }

@@ -33,21 +33,33 @@ where
     let (b, c): (Dense<_, _>, Dense<_, _>) = (b.into(), c.into());
     let call = Call::<Host, Arguments<T>>::new(name, |cx| {
         let (.., (b, Value(b_strides), conjugates_b), (c, Value(c_strides), cols)) = cx.args();
-        Ok(cx.enqueue(move |([starts, columns, places], (values, reading), [alpha, beta], ..)| {
-            let b = Elements { first: b.as_ptr().cast_mut(), strides: b_strides };
-            let c = Elements { first: c.as_mut_ptr(), strides: c_strides };
-            let job = Job {
-                starts, columns, places, values, reading, alpha, beta, b, conjugates_b, c, cols,
-                is_shared: false,
-            };
-            let rows = 0..starts.len() - 1;
-            let work = (rows.end + columns.len()).saturating_mul(cols);
-            on_cores_for(work, |is_shared| match job.on_pool(is_shared) {
-                job if is_shared => share_rows(starts, rows, cols, &|rows| job.run(rows)),
-                job => job.run(rows),
-            });
-            Ok(())
-        })?)
+        Ok(cx.enqueue(
+            move |([starts, columns, places], (values, reading), [alpha, beta], ..)| {
+                let b = Elements { first: b.as_ptr().cast_mut(), strides: b_strides };
+                let c = Elements { first: c.as_mut_ptr(), strides: c_strides };
+                let job = Job {
+                    starts,
+                    columns,
+                    places,
+                    values,
+                    reading,
+                    alpha,
+                    beta,
+                    b,
+                    conjugates_b,
+                    c,
+                    cols,
+                    is_shared: false,
+                };
+                let rows = 0..starts.len() - 1;
+                let work = (rows.end + columns.len()).saturating_mul(cols);
+                on_cores_for(work, |is_shared| match job.on_pool(is_shared) {
+                    job if is_shared => share_rows(starts, rows, cols, &|rows| job.run(rows)),
+                    job => job.run(rows),
+                });
+                Ok(())
+            },
+        )?)
     });
     let arguments = (
         [Part::Starts, Part::Columns, Part::Places].map(|part| a.indices.table.part(part)),
@@ -101,7 +113,9 @@ impl<T: Field> Job<'_, T> {
             while col < self.cols {
                 let (band, left) = (first..rows.end.min(first + BAND), self.cols - col);
                 let (tile, width): (fn(&Self, _, _), _) = match left {
-                    16.. if across == 1 && !self.conjugates_b => (Self::tile::<16, false, true>, 16),
+                    16.. if across == 1 && !self.conjugates_b => {
+                        (Self::tile::<16, false, true>, 16)
+                    }
                     4.. => (Self::tile::<4, false, false>, 4),
                     _ => (Self::tile::<1, false, false>, 1),
                 };
@@ -123,14 +137,21 @@ impl<T: Field> Job<'_, T> {
     ) {
         // The vector instructions that gather are slower than single loads.
         if N > 1 && PLAIN {
-            vectorized(#[inline(always)] || self.each_row::<N, DIRECT, PLAIN>(rows, col));
+            vectorized(
+                #[inline(always)]
+                || self.each_row::<N, DIRECT, PLAIN>(rows, col),
+            );
         } else {
             self.each_row::<N, DIRECT, PLAIN>(rows, col);
         }
     }
 
     #[inline(always)]
-    fn each_row<const N: usize, const DIRECT: bool, const PLAIN: bool>(&self, rows: Range<usize>, col: usize) {
+    fn each_row<const N: usize, const DIRECT: bool, const PLAIN: bool>(
+        &self,
+        rows: Range<usize>,
+        col: usize,
+    ) {
         // The fields of a copy can stay in registers while `c` is written.
         let job = *self;
         for (ends, row) in job.starts[rows.start..=rows.end].windows(2).zip(rows) {
@@ -174,8 +195,14 @@ impl<T: Field> Job<'_, T> {
         let mut sums = [T::ZERO; N];
         // With one column, four terms are added among themselves first, so that the sum is no bottleneck.
         while N == 1 && k + 4 <= end {
-            let (a, b) = (self.terms::<N, DIRECT, PLAIN>(k, col), self.terms::<N, DIRECT, PLAIN>(k + 1, col));
-            let (c, d) = (self.terms::<N, DIRECT, PLAIN>(k + 2, col), self.terms::<N, DIRECT, PLAIN>(k + 3, col));
+            let (a, b) = (
+                self.terms::<N, DIRECT, PLAIN>(k, col),
+                self.terms::<N, DIRECT, PLAIN>(k + 1, col),
+            );
+            let (c, d) = (
+                self.terms::<N, DIRECT, PLAIN>(k + 2, col),
+                self.terms::<N, DIRECT, PLAIN>(k + 3, col),
+            );
             sums[0] = sums[0] + ((a[0] + b[0]) + (c[0] + d[0]));
             k += 4;
         }

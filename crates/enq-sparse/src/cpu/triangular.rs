@@ -20,13 +20,18 @@ pub(crate) fn solve<T: Field>(q: &Queue, Solve { name, alpha, a, x, y }: Solve<T
     let call = Call::<Host, Arguments<T>>::new(name, |cx| {
         Ok(cx.enqueue(|(indices, (values, reading), alpha, x, y)| {
             let [levels, order, pivots, starts, columns, places] = indices;
-            let line = |first, stride| Elements { first, strides: Strides { down: stride as i64, across: 0 } };
+            let line = |first, stride| Elements {
+                first,
+                strides: Strides { down: stride as i64, across: 0 },
+            };
             let (x, y) = (x.as_raw(), y.as_raw());
-            let (x, y) = (line(x.as_ptr().cast_mut(), x.stride()), line(y.as_mut_ptr(), y.stride()));
+            let (x, y) =
+                (line(x.as_ptr().cast_mut(), x.stride()), line(y.as_mut_ptr(), y.stride()));
             let substitute = |positions: Range<usize>| {
                 let (x, y) = (x, y);
                 for at in positions {
-                    let (row, entries) = (order[at] as usize, starts[at] as usize..starts[at + 1] as usize);
+                    let (row, entries) =
+                        (order[at] as usize, starts[at] as usize..starts[at + 1] as usize);
                     // SAFETY: the indices are those of a checked structure, and the vectors have its
                     // order. A row reads only the elements of `y` that earlier levels have written.
                     unsafe {
@@ -54,7 +59,8 @@ pub(crate) fn solve<T: Field>(q: &Queue, Solve { name, alpha, a, x, y }: Solve<T
             Ok(())
         })?)
     });
-    let parts = [Part::Blocks, Part::Order, Part::Pivots, Part::Starts, Part::Columns, Part::Places];
+    let parts =
+        [Part::Blocks, Part::Order, Part::Pivots, Part::Starts, Part::Columns, Part::Places];
     let indices = parts.map(|part| a.indices.table.part(part));
     // SAFETY: the closure only enqueues, and the work touches only its arguments.
     unsafe { op::submit(q, call.self_contained(), (indices, (a.values, a.reading), alpha, x, y)) }

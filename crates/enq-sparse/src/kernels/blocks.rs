@@ -9,7 +9,10 @@ use enq_kernel::prelude::*;
 use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs, wait_unless_early};
 
 use super::MAX_GROUPS;
-use super::operands::{factor, factor_arguments, multiply_add, team_sum, update, value_at};
+use super::operands::{
+    entries, factor, factor_arguments, factors, locate, multiply_add, stored, team_sum, update,
+    value_of,
+};
 use super::split_rows::SplitRows;
 use crate::analysis::{GROUP, Offsets, Part};
 use crate::field::Field;
@@ -29,7 +32,12 @@ pub(super) fn spmv<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK:
     let blocks = rows.table.len(Part::Blocks) / 4;
     for first in (0..blocks).step_by(MAX_GROUPS) {
         let arguments = (
-            (rows.table.whole(), Value(rows.table.offsets()), first as u32, rows.split_blocks as u32),
+            (
+                rows.table.whole(),
+                Value(rows.table.offsets()),
+                first as u32,
+                rows.split_blocks as u32,
+            ),
             (a.values, a.reading, x, x.stride() as i64),
             (factor_arguments(alpha), factor_arguments(beta)),
             (y.first.reborrow(), y.strides.down, split.as_mut().map(|own| own.partials.view_mut())),
@@ -66,18 +74,17 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     wait_unless_early(blocks.address);
     let block = blocks[number];
     let (count, start, end) = (block[1], block[2], block[3]);
-    let mut next = load_indices::<DIRECT, EACH>(indices, &offsets, start + own, end);
+    let a = entries(indices, &offsets, values, reading, DIRECT);
+    let mut run = locate::<T, EACH>(&a, EACH as u32, start + own, GROUP as u32, end);
 
     // Teams are as large as the rows leave room for. This one's products are `from..to`.
     let team_bits = ((count - 1).leading_zeros() - 24).min(5);
     let (slot, member) = (own >> team_bits, own & ((1 << team_bits) - 1));
     let (row, starts) = (block[0] + slot, ptr::offset(indices, offsets.starts));
-    let (mut from, mut to) = (0, 0);
-    if slot < count && count == 1 {
-        to = (end - start).min(BLOCK as u32);
-    } else if slot < count {
-        from = starts[row] - start;
-        to = starts[row + 1] - start;
+    let (mut from, mut to) = (start, start);
+    if slot < count {
+        from = starts[row];
+        to = starts[row + 1];
     }
     wait_for_inputs(0);
 
@@ -85,28 +92,16 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     let (mut sums, mut at) = ([T::ZERO; EACH], start + own);
     #[unroll(1)]
     loop {
-        let ((columns, places), mut left, mut right) = (next, [T::ZERO; EACH], [T::ZERO; EACH]);
+        let (left, right) = (stored::<T, EACH>(&a, &run), factors::<T, EACH>(x, x_step, &run));
         #[unroll]
         for j in 0..EACH {
-            if at + ((j * GROUP) as u32) < end {
-                left[j] = value_at::<T, DIRECT>(values, places[j], reading);
-            }
-        }
-        #[unroll]
-        for j in 0..EACH {
-            if at + ((j * GROUP) as u32) < end {
-                right[j] = x[columns[j] as i64 * x_step];
-            }
+            sums[j] = multiply_add(value_of(&a, left[j], run.places[j]), right[j], sums[j]);
         }
         at += BLOCK as u32;
-        next = load_indices::<DIRECT, EACH>(indices, &offsets, at, end);
-        #[unroll]
-        for j in 0..EACH {
-            sums[j] = multiply_add(left[j], right[j], sums[j]);
-        }
         if at >= end {
             break;
         }
+        run = locate::<T, EACH>(&a, EACH as u32, at, GROUP as u32, end);
     }
     let (alpha, beta) = (factor(alpha, alpha_address), factor(beta, beta_address));
     let products = g.local::<T, BLOCK>();
@@ -116,6 +111,8 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     }
     g.barrier();
 
+    // A block of one row may have only a part of it, and has added its rounds together.
+    let (from, to) = (from.max(start) - start, (to.min(end) - start).min(BLOCK as u32));
     let is_long = to - from > TEAM_SHARE << team_bits;
     let short = sum_between(products, from + member, if is_long { 0 } else { to }, 1 << team_bits);
     // SAFETY: the whole work-group has one block, and a whole sub-group the same ballot.
@@ -136,29 +133,6 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     } else if slot < count && member == 0 {
         update(ptr::offset(y, row as i64 * y_step), alpha, sum, beta);
     }
-}
-
-/// The columns and the places of a work-item's entries, which lie a work-group apart from `first` on.
-#[device_fn]
-fn load_indices<const DIRECT: bool, const EACH: usize>(
-    indices: Ptr<u32>,
-    offsets: &Offsets,
-    first: u32,
-    end: u32,
-) -> ([u32; EACH], [u32; EACH]) {
-    let (mut columns, mut places) = ([0; EACH], [0; EACH]);
-    #[unroll]
-    for j in 0..EACH {
-        let k = first + (j * GROUP) as u32;
-        places[j] = k;
-        if k < end {
-            columns[j] = indices[offsets.columns + k as i64];
-            if !DIRECT {
-                places[j] = indices[offsets.places + k as i64];
-            }
-        }
-    }
-    (columns, places)
 }
 
 /// The sum of every `step`th product from `first` to just before `end`.

@@ -1,11 +1,11 @@
 //! Copying values into other arrangements.
 
-use enq_core::{Matrix, MatrixMut, Queue, Result, Vector, VectorMut};
+use enq_core::{MatrixMut, Queue, Result};
 use enq_kernel::prelude::*;
 
 use crate::analysis::Part;
 use crate::field::Field;
-use crate::formulas::{conjugate_if, entry_at, find, gathered};
+use crate::formulas::{conjugate_if, entry_at, find, gathered, updated};
 use crate::problem::{Gather, Operand};
 
 pub(crate) fn gather<T: Field>(q: &Queue, gather: Gather<T>) -> Result<()> {
@@ -29,7 +29,10 @@ pub(crate) fn to_dense<T: Field>(q: &Queue, a: Operand<T>, mut dense: MatrixMut<
     let [starts, columns, places] =
         [Part::Starts, Part::Columns, Part::Places].map(|part| a.indices.table.part(part));
     let range = [dense.rows(), dense.cols()];
-    q.launch(range, sparse_to_dense::<T>(&starts, &columns, &places, &a.values, a.reading, &mut dense))
+    q.launch(
+        range,
+        sparse_to_dense::<T>(&starts, &columns, &places, &a.values, a.reading, &mut dense),
+    )
 }
 
 /// Without `places`, the entries are the stored ones.
@@ -55,22 +58,22 @@ fn sparse_to_dense<T: Field>(
     };
 }
 
-/// Copies between dense matrices of one size and any layouts.
-pub(crate) fn copy_matrix<T: Field>(
+/// `to ← alpha·from + beta·to`, or the same with the conjugate of `from`, for dense operands of this `size`
+/// in any layouts.
+#[cfg(feature = "cuda")]
+pub(crate) fn update<T: Field>(
     q: &Queue,
+    size: [usize; 2],
+    alpha: enq_core::ScalarArg<T>,
     conjugates: bool,
-    from: Matrix<T>,
-    mut to: MatrixMut<T>,
+    from: &impl enq_kernel::AsElements<T>,
+    beta: enq_core::ScalarArg<T>,
+    to: &mut impl enq_kernel::AsElementsMut<T>,
 ) -> Result<()> {
-    q.launch([to.rows(), to.cols()], sparse_copy::<T>(conjugates, &from, &mut to))
-}
-
-/// Copies between vectors of one length and any strides.
-pub(crate) fn copy_vector<T: Field>(q: &Queue, from: Vector<T>, mut to: VectorMut<T>) -> Result<()> {
-    q.launch(to.len(), sparse_copy::<T>(false, &from, &mut to))
+    q.launch(size, sparse_update::<T>(alpha, conjugates, from, beta, to))
 }
 
 #[kernel(gpu_only)]
-fn sparse_copy<T: Field>(conjugates: bool, from: &T, to: &mut T) {
-    *to = conjugate_if(conjugates, *from);
+fn sparse_update<T: Field>(alpha: T, conjugates: bool, from: &T, beta: T, to: &mut T) {
+    *to = updated(alpha, conjugate_if(conjugates, *from), beta, *to);
 }

@@ -11,7 +11,9 @@ mod triangular;
 use enq_core::view::Strided;
 use enq_core::{Queue, Result};
 
-pub(crate) use self::conversions::{copy_matrix, copy_vector, gather, to_dense};
+#[cfg(feature = "cuda")]
+pub(crate) use self::conversions::update;
+pub(crate) use self::conversions::{gather, to_dense};
 pub(crate) use self::tiles::spmm;
 pub(crate) use self::triangular::{spsv, spsv_with_patience};
 use crate::analysis::Part;
@@ -23,12 +25,7 @@ const MAX_GROUPS: usize = 1 << 23;
 
 pub(crate) fn spmv<T: Field>(q: &Queue, product: Product<T, Strided>) -> Result<()> {
     match (product.a.indices.table.len(Part::Blocks), product.a.indices.is_direct) {
-        (0, true) => match crate::analysis::tuning("STEP", 4) {
-            1 => short_rows::spmv::<T, true, 1>(q, product),
-            4 => short_rows::spmv::<T, true, 4>(q, product),
-            _ => short_rows::spmv::<T, true, 8>(q, product),
-        },
-        (0, false) => short_rows::spmv::<T, false, 4>(q, product),
+        (0, _) => short_rows::spmv(q, product),
         (_, true) => match crate::analysis::tuning("BLOCK", 1024) {
             1024 => blocks::spmv::<T, true, 4, 1024>(q, product),
             _ => blocks::spmv::<T, true, 8, 2048>(q, product),

@@ -3,7 +3,7 @@
 use enq_core::view::Write;
 use enq_core::{Buffer, Queue, Result, ScalarArg, Value, View};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{self, LoadedKernel, Ptr, ptr};
+use enq_kit::kernel::{self, LoadedKernel, Ptr, ptr, wait_for_inputs};
 
 use super::MAX_GROUPS;
 use super::operands::{factor, factor_arguments, update};
@@ -67,6 +67,7 @@ fn sparse_split_rows<T: Field>(
     c: Ptr<T>,
     strides: Strides,
 ) {
+    wait_for_inputs(0);
     let (alpha, beta) = (factor(alpha, alpha_address), factor(beta, beta_address));
     let first = g.group_id(0) * g.sub_group_count() + g.sub_group_id();
     for element in (first..count).step_by(g.group_count(0) * g.sub_group_count()) {

@@ -5,10 +5,13 @@
 
 use enq_core::{AsViewMut, Error, MatrixShape, Queue, Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{self, Ptr, ptr};
+use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs, wait_unless_early};
 
 use super::MAX_GROUPS;
-use super::operands::{factor, factor_arguments, multiply_add, team_sum, update, value_at};
+use super::operands::{
+    entries, factor, factor_arguments, factors, locate, multiply_add, stored, team_sum, update,
+    value_of,
+};
 use super::split_rows::SplitRows;
 use crate::Structure;
 use crate::analysis::{GROUP, Offsets, Part, tuning};
@@ -124,6 +127,7 @@ fn sparse_spmm<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
     let member = own & ((1 << team_bits) - 1);
     let mut row = ((run - tiling.pieces) << (GROUP_BITS - team_bits)) + (own >> team_bits);
     let (mut start, mut end, mut has_row) = (0, 0, true);
+    wait_unless_early(row as u64);
     if is_piece {
         let piece = ptr::cast::<u32, Vec4<u32>>(ptr::offset(indices, offsets.pieces))[run];
         row = piece[0];
@@ -137,7 +141,7 @@ fn sparse_spmm<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
         has_row = row < tiling.rows && end - start <= tiling.long_row;
         end = if has_row { end } else { start };
     }
-    let (alpha, beta) = (factor(alpha, alpha_address), factor(beta, beta_address));
+    wait_for_inputs(0);
 
     // The work-item's columns lie a team's width apart. Past the last, that one is read again.
     let first_col = ((pass * N as u32) << across_bits) + (own & ((1 << across_bits) - 1));
@@ -148,33 +152,21 @@ fn sparse_spmm<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
         lines[j] = ptr::offset(b, col as i64 * b_strides.across);
     }
     let (along, mut at) = (1_u32 << (team_bits - across_bits), start + (member >> across_bits));
-    let mut sums = [T::ZERO; N];
+    let (a, mut sums) = (entries(indices, &offsets, values, reading, DIRECT), [T::ZERO; N]);
     #[unroll(1)]
     while at < end {
-        let (mut left, mut right, mut down) = ([T::ZERO; STEP], [[T::ZERO; N]; STEP], [0; STEP]);
+        let run = locate::<T, STEP>(&a, STEP as u32, at, along, end);
+        let (left, mut right) = (stored::<T, STEP>(&a, &run), [[T::ZERO; STEP]; N]);
         #[unroll]
-        for i in 0..STEP {
-            let k = at + i as u32 * along;
-            if k < end {
-                down[i] = indices[offsets.columns + k as i64];
-                let place = if DIRECT { k } else { indices[offsets.places + k as i64] };
-                left[i] = value_at::<T, DIRECT>(values, place, reading);
-            }
+        for j in 0..N {
+            right[j] = factors::<T, STEP>(lines[j], b_strides.down, &run);
         }
         #[unroll]
         for i in 0..STEP {
+            let value = value_of(&a, left[i], run.places[i]);
             #[unroll]
             for j in 0..N {
-                if at + i as u32 * along < end {
-                    right[i][j] = lines[j][down[i] as i64 * b_strides.down];
-                }
-            }
-        }
-        #[unroll]
-        for i in 0..STEP {
-            #[unroll]
-            for j in 0..N {
-                sums[j] = multiply_add(left[i], conjugate_if(conjugates_b, right[i][j]), sums[j]);
+                sums[j] = multiply_add(value, conjugate_if(conjugates_b, right[j][i]), sums[j]);
             }
         }
         at += STEP as u32 * along;
@@ -201,6 +193,7 @@ fn sparse_spmm<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
         }
     }
     if has_row && member >> across_bits == 0 {
+        let (alpha, beta) = (factor(alpha, alpha_address), factor(beta, beta_address));
         #[unroll]
         for j in 0..N {
             let col = first_col + ((j as u32) << across_bits);

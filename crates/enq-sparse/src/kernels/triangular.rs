@@ -10,12 +10,14 @@
 
 use enq_core::{Queue, Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{self, Ptr, ptr};
+use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs};
 
-use super::operands::{factor, factor_arguments, multiply_add, team_sum, value_at};
+use super::operands::{
+    entries, factor, factor_arguments, locate, multiply_add, stored, team_sum, value_of,
+};
 use crate::analysis::{GROUP, HELD, Offsets, Part, tuning};
 use crate::field::Field;
-use crate::formulas::{ONE, quotient, term};
+use crate::formulas::{INDEX, ONE, quotient, term};
 use crate::problem::Solve;
 
 /// The words of the scratch memory, all of which start as ones: one less than the next ticket,
@@ -40,23 +42,30 @@ struct Pass {
 pub(crate) fn spsv<T: Field>(q: &Queue, solve: Solve<T>) -> Result<()> {
     use ExecutionScope::{Root, SubGroup, WorkGroup};
     let strongest = |actor, within| q.device().info().progress.strongest(actor, within);
-    let is_fair = matches!(strongest(WorkGroup, Root), Some(Guarantee::Parallel | Guarantee::Concurrent))
-        && strongest(SubGroup, WorkGroup) == Some(Guarantee::Concurrent);
+    let is_fair =
+        matches!(strongest(WorkGroup, Root), Some(Guarantee::Parallel | Guarantee::Concurrent))
+            && strongest(SubGroup, WorkGroup) == Some(Guarantee::Concurrent);
     spsv_with_patience(q, solve, if is_fair { 0 } else { 1 << 20 })
 }
 
 /// [`spsv`] with this limit on the polls, or with none if it is 0.
-pub(crate) fn spsv_with_patience<T: Field>(q: &Queue, solve: Solve<T>, patience: u32) -> Result<()> {
+pub(crate) fn spsv_with_patience<T: Field>(
+    q: &Queue,
+    solve: Solve<T>,
+    patience: u32,
+) -> Result<()> {
     let Solve { alpha, a, x, mut y, .. } = solve;
     let (sweep, loaded) = (a.indices, kernel::load(q.device(), sparse_spsv::kernel::<T>())?);
     let mut scratch = q.filled(UNKNOWNS + sweep.rows * size_of::<T>() / 4, u32::MAX)?;
     // Enough work-groups to load some levels ahead. More would only crowd the cache with their polls.
     let blocks = sweep.table.len(Part::Blocks) / 4;
     let wanted = tuning("AHEAD", 12) * blocks / sweep.levels + 4;
-    let groups = wanted.min(tuning("PERSM", 4) * q.device().info().compute_units as usize).clamp(1, blocks);
+    let groups =
+        wanted.min(tuning("PERSM", 4) * q.device().info().compute_units as usize).clamp(1, blocks);
     let passes = [(groups, patience, 0), (1, 0, 1)];
     for (groups, patience, is_alone) in passes.into_iter().take(if patience == 0 { 1 } else { 2 }) {
-        let (pass, y_step) = (Pass { blocks: blocks as u32, patience, is_alone, reading: a.reading }, y.stride());
+        let (pass, y_step) =
+            (Pass { blocks: blocks as u32, patience, is_alone, reading: a.reading }, y.stride());
         let arguments = (
             (sweep.table.whole(), Value(sweep.table.offsets()), Value(pass), a.values),
             (factor_arguments(alpha), x, x.stride() as i64, &mut y, y_step as i64, &mut scratch),
@@ -83,6 +92,8 @@ fn sparse_spsv<T: Field>(
     y_step: i64,
     scratch: Ptr<u32>,
 ) {
+    wait_for_inputs(0);
+    let a = entries(indices, &offsets, values, pass.reading, false);
     let (own, is_alone) = (g.local_id(0) as u32, pass.is_alone != 0);
     let (alpha, near) = (factor(alpha, alpha_address), g.local::<T::Part, { 2 * GROUP }>());
     let far = ptr::cast::<u32, T::Part>(ptr::offset(scratch, UNKNOWNS as i64));
@@ -113,67 +124,69 @@ fn sparse_spsv<T: Field>(
             row = indices[offsets.order + position as i64];
             pivot = indices[offsets.pivots + position as i64];
         }
-        let right = if is_leader { term(alpha, x[row as i64 * x_step]) } else { T::ZERO };
-        let divisor = value_at::<T, false>(values, pivot, pass.reading);
+        let (mut right, mut divisor) = (T::ZERO, T::ZERO);
+        if is_leader {
+            right = x[row as i64 * x_step];
+        }
+        if pivot != ONE {
+            divisor = values[pivot & INDEX];
+        }
         let team = ((1_u64 << (1_u32 << bits)) - 1) << (g.lane() as u32 - member);
 
         // When alone, the sub-groups take turns.
         for turn in 0..if is_alone { g.sub_group_count() } else { 1 } {
-            let (mut columns, mut left, mut known) = ([0; HELD], [T::ZERO; HELD], [T::ZERO; HELD]);
-            let (mut rest, mut awaited, mut polls, mut is_due) = (right, 0_u32, 0_u32, is_leader);
-            while !is_alone || turn == g.sub_group_id() {
-                if awaited == 0 && at < end {
+            if !is_alone || turn == g.sub_group_id() {
+                let mut run = locate::<T, HELD>(&a, HELD as u32, at, 1 << bits, end);
+                let (mut left, mut known) = (stored::<T, HELD>(&a, &run), [T::ZERO; HELD]);
+                let (mut rest, divisor) = (term(alpha, right), value_of(&a, divisor, pivot));
+                let (mut awaited, mut polls, mut is_due) = (run.exists, 0_u32, is_leader);
+                loop {
                     #[unroll]
                     for j in 0..HELD {
-                        left[j] = T::ZERO;
-                        known[j] = T::ZERO;
-                        if at < end {
-                            let place = indices[offsets.places + at as i64];
-                            columns[j] = indices[offsets.columns + at as i64];
-                            left[j] = -value_at::<T, false>(values, place, pass.reading);
-                            awaited |= 1 << j;
-                        }
-                        at += 1 << bits;
+                        known[j] =
+                            poll::<T>(near, far, first, run.columns[j], awaited[j], known[j]);
                     }
-                }
-                if awaited != 0 {
+                    let mut is_complete = at < end;
                     #[unroll]
                     for j in 0..HELD {
-                        if awaited & (1 << j) != 0 {
-                            known[j] = poll::<T>(near, far, first, columns[j]);
-                        }
+                        awaited[j] = is_unknown(known[j]);
+                        is_complete &= !awaited[j];
                     }
-                    awaited = 0;
-                    #[unroll]
-                    for j in 0..HELD {
-                        awaited |= (is_unknown(known[j]) as u32) << j;
-                    }
-                    if awaited == 0 {
+                    if is_complete {
                         #[unroll]
                         for j in 0..HELD {
-                            rest = multiply_add(left[j], known[j], rest);
+                            rest =
+                                multiply_add(-value_of(&a, left[j], run.places[j]), known[j], rest);
+                        }
+                        at += (HELD as u32) << bits;
+                        if at < end {
+                            run = locate::<T, HELD>(&a, HELD as u32, at, 1 << bits, end);
+                            left = stored::<T, HELD>(&a, &run);
+                            known = [T::ZERO; HELD];
+                            awaited = run.exists;
                         }
                     }
-                }
-                let busy = g.ballot(awaited != 0 || at < end);
-                let is_ready = is_due && busy & team == 0;
-                if g.sub_group_any(is_ready) {
-                    // SAFETY: the whole work-group has one block.
-                    let total = unsafe { team_sum(g, 0, bits, rest) };
-                    if is_ready {
-                        let solution = if pivot == ONE { total } else { quotient(total, divisor) };
-                        publish::<T>(near, far, slot, position, solution);
-                        y[row as i64 * y_step] = solution;
-                        is_due = false;
+                    let busy = g.ballot(at < end);
+                    let is_ready = is_due && busy & team == 0;
+                    if g.sub_group_any(is_ready) {
+                        // SAFETY: the whole work-group has one block.
+                        let total = unsafe { team_sum(g, 0, bits, rest) };
+                        if is_ready {
+                            let solution =
+                                if pivot == ONE { total } else { quotient(total, divisor) };
+                            publish::<T>(near, far, slot, position, solution);
+                            y[row as i64 * y_step] = solution;
+                            is_due = false;
+                        }
                     }
-                }
-                polls += 1;
-                if busy == 0 {
-                    break;
-                } else if polls == pass.patience && polls != 0 {
-                    scratch.atomic(IS_INTACT).store(0, MemoryOrder::Relaxed);
-                    scratch.atomic(TICKET).swap(pass.blocks, MemoryOrder::Relaxed);
-                    break;
+                    polls += 1;
+                    if busy == 0 {
+                        break;
+                    } else if polls == pass.patience && polls != 0 {
+                        scratch.atomic(IS_INTACT).store(0, MemoryOrder::Relaxed);
+                        scratch.atomic(TICKET).swap(pass.blocks, MemoryOrder::Relaxed);
+                        break;
+                    }
                 }
             }
             g.barrier();
@@ -193,17 +206,26 @@ fn is_unknown<T: Field>(value: T) -> bool {
     (value.re().to_bits() == ones) | (T::IS_COMPLEX & (value.im().to_bits() == ones))
 }
 
-/// The unknown at `position`, or what stands for it. Those from `first` on are `near`.
+/// The unknown at `position` or what stands for it, if it `is_awaited`; and otherwise `old`. Those from
+/// `first` on are `near`.
 #[device_fn]
-fn poll<T: Field>(near: Local<T::Part>, far: Ptr<T::Part>, first: u32, position: u32) -> T {
-    let (count, mut parts) = (if T::IS_COMPLEX { 2_u32 } else { 1 }, [0.0 as T::Part; 2]);
+fn poll<T: Field>(
+    near: Local<T::Part>,
+    far: Ptr<T::Part>,
+    first: u32,
+    position: u32,
+    is_awaited: bool,
+    old: T,
+) -> T {
+    let (count, mut parts) = (if T::IS_COMPLEX { 2_u32 } else { 1 }, [old.re(), old.im()]);
     #[unroll]
     for part in 0..count {
-        parts[part] = if position >= first {
-            near.atomic((position - first) * count + part).load(MemoryOrder::Relaxed)
-        } else {
-            far.atomic(position * count + part).load(MemoryOrder::Relaxed)
-        };
+        if is_awaited & (position >= first) {
+            parts[part] = near.atomic((position - first) * count + part).load(MemoryOrder::Relaxed);
+        }
+        if is_awaited & (position < first) {
+            parts[part] = far.atomic(position * count + part).load(MemoryOrder::Relaxed);
+        }
     }
     T::from_parts(parts[0], parts[1])
 }

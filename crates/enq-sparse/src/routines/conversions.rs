@@ -26,7 +26,8 @@ pub fn diagonal<T: Scalar>(
     if let Kind::Triangular(_, Diag::Unit) = a.kind {
         return enq_blas::copy(q, &q.filled(out.len(), T::ONE)?, &mut { out });
     }
-    let (table, (_, reading)) = (a.structure.diagonal_table(name)?, Selection::of(a.kind, Op::NoTrans));
+    let (table, (_, reading)) =
+        (a.structure.diagonal_table(name)?, Selection::of(a.kind, Op::NoTrans));
     let (starts, places) = (table.part(Part::Starts), table.part(Part::Places));
     gather(q, Gather { name, starts, places, values: a.values, reading, out })
 }
@@ -43,7 +44,9 @@ pub fn to_general<T: Scalar>(q: &Queue, op: Op, a: &impl AsSparse<T>) -> Result<
         q.copy(&a.values, &mut values)?;
         let structure = match a.structure.sources() {
             None => a.structure.clone(),
-            Some(_) => Structure::from_sorted(q.device(), a.cols(), a.structure.lists().try_clone()?)?,
+            Some(_) => {
+                Structure::from_sorted(q.device(), a.cols(), a.structure.lists().try_clone()?)?
+            }
         };
         return SparseMatrix::new(structure, values);
     }
@@ -82,7 +85,11 @@ pub(crate) fn assemble<T: Scalar>(
     let check = Checker::new(name, q.device(), Form::Single);
     let given = sources.map_or(structure.entries(), |sources| sources.items.len());
     check.same_device(structure.device())?;
-    check.agree("values", (values.len(), "elements"), (given, "the entries that it was made from"))?;
+    check.agree(
+        "values",
+        (values.len(), "elements"),
+        (given, "the entries that it was made from"),
+    )?;
     check.memory("values", &values)?;
     let Some(sources) = sources else { return q.copy(&values, &mut out.view_mut()) };
     let table = structure.sources_table(name, sources)?;

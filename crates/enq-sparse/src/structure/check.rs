@@ -21,7 +21,8 @@ impl Check {
         base: Base,
     ) -> Result<Self> {
         let (check, most) = (Self { operation, base: base as u64 }, Structure::MAX_SIZE);
-        let sizes = [("size", rows, "rows"), ("size", cols, "columns"), ("columns", entries, "entries")];
+        let sizes =
+            [("size", rows, "rows"), ("size", cols, "columns"), ("columns", entries, "entries")];
         match sizes.into_iter().find(|&(_, count, _)| count > most) {
             None => Ok(check),
             Some((argument, count, what)) => Err(check.invalid(
@@ -63,7 +64,8 @@ impl Check {
     ) -> Result<Vec<u32>> {
         if starts.len() != rows + 1 {
             let (has, wanted) = (starts.len(), rows + 1);
-            let problem = format!("it has {has} elements, and must have {wanted}, one more than the rows");
+            let problem =
+                format!("it has {has} elements, and must have {wanted}, one more than the rows");
             return Err(self.invalid("starts", problem));
         }
         let (mut checked, mut least) = (fallible::with_capacity(rows + 1)?, self.base);

@@ -72,7 +72,11 @@ impl Structure {
         Checker::new(NAME, q.device(), Form::Single).agree("columns", has, wanted)?;
         let rows = check.indices("rows", rows, size[0])?;
         let columns = check.indices("columns", columns, size[1])?;
-        Self::new(q.device(), size[1], Pattern::merging(Lists::grouping(&rows, size[0])?, &columns)?)
+        Self::new(
+            q.device(),
+            size[1],
+            Pattern::merging(Lists::grouping(&rows, size[0])?, &columns)?,
+        )
     }
 
     /// From rows whose columns are known to ascend, and to be under `cols`.
