@@ -67,7 +67,7 @@ MATRICES: dict[str, Callable[[], Any]] = {
 def time_scipy(matrix: Any) -> float:
     """Gives the median microseconds of one product."""
     x, calls = np.linspace(-1, 1, matrix.shape[1]), 1 + ROUND_ENTRIES // matrix.nnz
-    times = []
+    times: list[float] = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
         for _ in range(calls):

@@ -40,7 +40,7 @@ pub(crate) fn run() -> Result<()> {
     let programs = pack.join("programs");
     fs::create_dir_all(programs.join("tests"))?;
     let script = fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/run.sh"), pack.join("run.sh"))?;
-    for name in ["peers.py", "whole_programs.py"] {
+    for name in ["peers.py", "sparse_peers.py", "whole_programs.py"] {
         fs::copy(root().join("benches").join(name), programs.join(name))?;
     }
     for artifact in &built {

@@ -86,7 +86,33 @@ const CALLS: &[(&str, Call, bool, f32)] = &[
         true,
         4.0,
     ),
+    #[cfg(feature = "sparse")]
+    (
+        "sparse",
+        |q, one, x, n| {
+            let structure = diagonal_structure(q, n * n)?;
+            sparse::spmv(q, NoTrans, 3.0, &structure.with_values(one)?, one, 1.0, x)
+        },
+        false,
+        7.0,
+    ),
 ];
+
+/// The structure of a diagonal matrix. It is made once, so that the call behind the gate uploads nothing.
+#[cfg(feature = "sparse")]
+fn diagonal_structure(q: &Queue, order: usize) -> enq::Result<sparse::Structure> {
+    use sparse::{Base, Structure};
+    thread_local!(static LAST: std::cell::Cell<Option<Structure>> = const { std::cell::Cell::new(None) });
+
+    let is_wanted = |last: &Structure| last.device() == q.device() && last.rows() == order;
+    if let Some(last) = LAST.take().filter(is_wanted) {
+        return Ok(last);
+    }
+    let indices = Vec::from_iter(0..order);
+    let structure = Structure::from_coo(q, [order; 2], Base::Zero, &indices, &indices)?;
+    LAST.set(Some(structure.clone()));
+    Ok(structure)
+}
 
 /// Tries a small call of each crate that names the vendor, and a large one that leaves the choice to enq.
 fn check(device: &Device, options: QueueOptions, path: Path) -> Result<(), BoxError> {
@@ -94,12 +120,12 @@ fn check(device: &Device, options: QueueOptions, path: Path) -> Result<(), BoxEr
     assert_eq!(q.path(), path, "on {device}");
     for &(name, call, has_default_vendor, want) in CALLS {
         for (provider, order) in [(Provider::Vendor, 2), (Provider::Enq, 512)] {
-            // cuDNN runs only on request, and only on CUDA. enq's own kernels take no path.
-            let is_cudnn = provider == Provider::Vendor && device.backend() == BackendId::CUDA;
-            let takes_path = device.has_host_memory() || has_default_vendor || is_cudnn;
+            // cuDNN and cuSPARSE run only on request, and only on CUDA. enq's own kernels take no path.
+            let is_requested = provider == Provider::Vendor && device.backend() == BackendId::CUDA;
+            let takes_path = device.has_host_memory() || has_default_vendor || is_requested;
             let what = format!("{name} with {provider:?} on {device}");
             match path_of(&q.with_provider(provider), call, order) {
-                Err(error) if is_cudnn && !has_default_vendor && is_missing(&error) => {
+                Err(error) if is_requested && !has_default_vendor && is_missing(&error) => {
                     println!("skipped: {what}: no package: {error}");
                 }
                 outcome => {
