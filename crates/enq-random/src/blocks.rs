@@ -35,11 +35,18 @@ pub(crate) const NORMAL_PAIRS: [u64; 2] = [1 << 62, 2 << 62];
 /// The block that gives the seed of a stream's [`Streams`](crate::Streams).
 pub(crate) const CHILD_SEED: u64 = 3 << 62;
 
+/// A seed as a key, which is how it is kept. Given the halves of a `u64`, NVRTC would do every round in
+/// 64 bits, with a third more instructions.
+#[device_fn]
+pub(crate) fn key_of(seed: u64) -> [u32; 2] {
+    [seed as u32, (seed >> 32) as u32]
+}
+
 /// The block with this number in a stream.
 #[device_fn]
-pub(crate) fn block_of(seed: u64, stream: u64, number: u64) -> [u32; 4] {
+pub(crate) fn block_of(key: [u32; 2], stream: u64, number: u64) -> [u32; 4] {
     let counter = [number as u32, (number >> 32) as u32, stream as u32, (stream >> 32) as u32];
-    philox(counter, [seed as u32, (seed >> 32) as u32])
+    philox(counter, key)
 }
 
 /// The first or the second 64 bits of a block. The earlier word is the low half.

@@ -12,7 +12,7 @@ use crate::{Generator, RandomFloat, Streams};
 #[derive(Clone, Copy, KernelType, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Start {
-    pub(crate) seed: u64,
+    pub(crate) key: [u32; 2],
     pub(crate) stream: u64,
     /// The number of the block that has the first element's words, with its region.
     pub(crate) block: u64,
@@ -175,7 +175,7 @@ pub(crate) fn element<T: KernelType, D: Distribution<T>>(
     word: u32,
 ) -> T {
     let first = start.streams.first.wrapping_add(ahead);
-    distribution.sample(Draw { block, word, streams: Streams { seed: start.streams.seed, first } })
+    distribution.sample(Draw { block, word, streams: Streams { key: start.streams.key, first } })
 }
 
 /// The words that an element takes.

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use enq_kernel::prelude::*;
 
 use crate::RandomFloat;
-use crate::blocks::{CHILD_SEED, block_of, half_of, word_of};
+use crate::blocks::{CHILD_SEED, block_of, half_of, key_of, word_of};
 use crate::transforms::{
     box_muller, is_wide, ln_factorial, positive_unit, rejected_below, scale_down,
     standard_exponential, unit,
@@ -16,13 +16,13 @@ const ATTEMPTS: u32 = 100;
 
 /// A position in one of the 2⁶⁴ streams of a seed. A stream is a sequence of 2⁶⁴ words of 32 bits.
 ///
-/// Word `4·n + i` is word `i` of [`philox`](crate::philox()) with the seed as its key, and `n` and the
+/// Word `4·n + i` is word `i` of [`philox`](fn@crate::philox) with the seed as its key, and `n` and the
 /// stream as its counter, each low half first. Every method works on the host and in kernel code.
 /// A copy repeats the numbers of its original.
 #[derive(Clone, Copy, Debug, KernelType, Pod, Zeroable)]
 #[repr(C)]
 pub struct Generator {
-    pub(crate) seed: u64,
+    pub(crate) key: [u32; 2],
     pub(crate) stream: u64,
     position: u64,
     /// The block that `position` lies in, unless that is its first word.
@@ -33,7 +33,7 @@ pub struct Generator {
 #[derive(Clone, Copy, Debug, KernelType, Pod, Zeroable)]
 #[repr(C)]
 pub struct Streams {
-    pub(crate) seed: u64,
+    pub(crate) key: [u32; 2],
     pub(crate) first: u64,
 }
 
@@ -42,7 +42,8 @@ impl Streams {
     /// The generator with this number, which must be less than the count that was asked for.
     /// Any other may repeat the numbers of a later call.
     pub fn get(&self, number: usize) -> Generator {
-        Generator::new(self.seed).with_stream(self.first.wrapping_add(number as u64))
+        let stream = self.first.wrapping_add(number as u64);
+        Generator { key: self.key, stream, position: 0, block: [0; 4] }
     }
 }
 
@@ -50,13 +51,13 @@ impl Streams {
 impl Generator {
     /// The start of stream 0 of `seed`.
     pub fn new(seed: u64) -> Self {
-        Self { seed, stream: 0, position: 0, block: [0; 4] }
+        Self { key: key_of(seed), stream: 0, position: 0, block: [0; 4] }
     }
 
     /// The start of another stream of the same seed, such as one for each rank or thread.
     #[must_use]
     pub fn with_stream(&self, stream: u64) -> Self {
-        Self { seed: self.seed, stream, position: 0, block: [0; 4] }
+        Self { key: self.key, stream, position: 0, block: [0; 4] }
     }
 
     /// The number of words that lie behind it. To resume a run, [`skip`](Self::skip) as many.
@@ -68,7 +69,7 @@ impl Generator {
     pub fn skip(&mut self, words: u64) {
         self.position = self.position.wrapping_add(words);
         if self.position & 3 != 0 {
-            self.block = block_of(self.seed, self.stream, self.position >> 2);
+            self.block = block_of(self.key, self.stream, self.position >> 2);
         }
     }
 
@@ -77,10 +78,10 @@ impl Generator {
     /// Each may draw any amount. They are independent of each other, of this generator's own words,
     /// and of those that later calls give. Two calls give what one would for the sum of their counts.
     pub fn streams(&mut self, count: usize) -> Streams {
-        let seed = half_of(block_of(self.seed, self.stream, CHILD_SEED), false);
+        let [low, high, _, _] = block_of(self.key, self.stream, CHILD_SEED);
         let first = self.position;
         self.skip(count as u64);
-        Streams { seed, first }
+        Streams { key: [low, high], first }
     }
 
     /// The next word.
@@ -183,7 +184,7 @@ impl Generator {
     fn advance(&mut self, words: u64) -> u32 {
         let start = self.position.wrapping_add(words - 1) & !(words - 1);
         if start & 3 == 0 {
-            self.block = block_of(self.seed, self.stream, start >> 2);
+            self.block = block_of(self.key, self.stream, start >> 2);
         }
         self.position = start.wrapping_add(words);
         start as u32 & 3

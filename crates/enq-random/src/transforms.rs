@@ -1,6 +1,6 @@
 //! From random bits to numbers. Each function takes 64 bits, and a type of 32 bits uses only the low half.
 
-use std::f64::consts::FRAC_PI_4;
+use std::f64::consts::{FRAC_PI_4, LN_2};
 
 use enq_core::Element;
 use enq_kernel::prelude::*;
@@ -91,7 +91,10 @@ pub(crate) fn rejected_below<T: Int>(span: u64) -> u64 {
 /// Two independent standard normal values, by the Box–Muller transform.
 #[device_fn]
 pub(crate) fn box_muller<T: Float>(radius_bits: u64, angle_bits: u64) -> (T, T) {
-    let radius = (positive_unit::<T>(radius_bits).ln_approx() * -2.0 as T).sqrt_approx();
+    // This logarithm has no branch, so a GPU's compiler shares it between the two elements of a pair.
+    // Near 1 its error is absolute, and may have either sign.
+    let exponent = positive_unit::<T>(radius_bits).log2_native().abs();
+    let radius = (exponent * const { 2.0 * LN_2 } as T).sqrt_approx();
     // The top two bits choose a quarter of the circle, so that the angle needs no reduction.
     let (top, angle) = if const { is_wide::<T>() } {
         let step = const { FRAC_PI_4 * half_to_the(63) } as T;

@@ -3,6 +3,9 @@
 //! A block of Philox serves up to four elements. A large launch gives each thread the work-items of
 //! 16 bytes, and the compiler sees that they compute the same block, so it does that once.
 
+#[cfg(test)]
+mod tests;
+
 use enq_core::{AsView, Element, Queue, Result, ViewMut};
 use enq_kernel::prelude::*;
 
@@ -24,12 +27,16 @@ fn random<T: KernelType + Element, D: Distribution<T>, const AT_BLOCK: bool>(
 ) {
     let index = item.global_index() as u64;
     let ahead = index * const { words_of::<T>() as u64 };
-    let number = start.block + (index >> const { 3 - words_of::<T>() as u32 });
-    let mut block = block_of(start.seed, start.stream, number);
+    // NVRTC does not see that `(4·k + 1) >> 2` is `k`, so the place within the block is subtracted first.
+    // That place goes through a table, or the subtraction would be simplified away before it is a constant.
+    let shift = const { 3 - words_of::<T>() as u32 };
+    let within = 0x3210_u32 >> (4 * (index as u32 & ((1 << shift) - 1))) & 3;
+    let number = start.block + ((index - within as u64) >> shift);
+    let mut block = block_of(start.key, start.stream, number);
     let mut word = ahead as u32 & 3;
     if !AT_BLOCK {
         // Both blocks are the same for all neighbours, which one block that is chosen first would not be.
-        let next = block_of(start.seed, start.stream, number + 1);
+        let next = block_of(start.key, start.stream, number + 1);
         word += start.streams.first as u32 & 3;
         block = if word < 4 { block } else { next };
     }

@@ -51,5 +51,5 @@ fn take(
     rng.skip(padding);
     let streams = rng.streams(count);
     let block = region | streams.first >> 2;
-    Ok((Start { seed: rng.seed, stream: rng.stream, block, streams }, rng))
+    Ok((Start { key: rng.key, stream: rng.stream, block, streams }, rng))
 }
