@@ -83,7 +83,8 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
     /// # Safety
     /// - As for [`Pass::run`], and nothing else runs these tiles.
     unsafe fn run(&self, tiles: Range<usize>) -> Result<()> {
-        let (&Pass { axis, scale, roots, .. }, across, width) = (self.pass, self.across, self.width);
+        let (&Pass { axis, scale, roots, .. }, across, width) =
+            (self.pass, self.across, self.width);
         let [input_len, output_len, scratch_len] = self.line.lens();
         let is_dense = |side: usize, len: usize| {
             axis.strides[side] == 1 && (width == 1 || across.strides[side] == len as isize)
@@ -100,7 +101,8 @@ impl<T: Real, L: Line<T>> Tiles<'_, T, L> {
             let first = tile % per_row * width;
             let lines = width.min(across.len - first);
             let outer = self.outer.offsets(tile / per_row);
-            let offsets = [INPUT, OUTPUT].map(|side| outer[side] + first as isize * across.strides[side]);
+            let offsets =
+                [INPUT, OUTPUT].map(|side| outer[side] + first as isize * across.strides[side]);
             let strides = |side: usize| [across.strides[side], axis.strides[side]];
             // SAFETY: these lines are the caller's, and each buffer has room for `width` of them. Lines
             // that are in place have been copied before the slice of the output is made.

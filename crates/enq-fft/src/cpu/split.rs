@@ -26,7 +26,8 @@ const RUN: usize = 32;
 /// The lengths of the two passes, if `problem` is split.
 pub(super) fn factors(problem: &Problem) -> Option<[usize; 2]> {
     let [Dim { len, .. }] = *problem.axes else { return None };
-    (!problem.kind.is_real() && len >= LONG && problem.batch.positions() < MANY_LINES).then_some(())?;
+    (!problem.kind.is_real() && len >= LONG && problem.batch.positions() < MANY_LINES)
+        .then_some(())?;
     let first = (LEAST_FACTOR..=len.isqrt()).rev().find(|&factor| len.is_multiple_of(factor))?;
     Some([first, len / first])
 }
@@ -40,7 +41,9 @@ pub(super) struct Roots {
 impl Roots {
     pub(super) fn new(len: usize, is_forward: bool) -> Self {
         let (count, turn) = (len.isqrt() + 1, if is_forward { -TAU } else { TAU });
-        let table = |step: usize| (0..count).map(move |k| Complex64::cis(turn * ((k * step) as f64 / len as f64)));
+        let table = |step: usize| {
+            (0..count).map(move |k| Complex64::cis(turn * ((k * step) as f64 / len as f64)))
+        };
         Self { fine: table(1).collect(), coarse: table(count).collect() }
     }
 
@@ -57,7 +60,10 @@ impl Roots {
             || {
                 for (run, values) in line.chunks_mut(RUN).enumerate() {
                     let far = root(run * RUN);
-                    values.iter_mut().zip(near).for_each(|(value, near)| *value = *value * near * far);
+                    values
+                        .iter_mut()
+                        .zip(near)
+                        .for_each(|(value, near)| *value = *value * near * far);
                 }
             },
         );
@@ -86,7 +92,13 @@ pub(super) unsafe fn transform<T: Real>(
     };
     let (rows, columns) = (n1 as isize, n2 as isize);
     let down = pass([n1, n2], [columns * step, between], [step, rows * between], 1.0, Some(roots));
-    let across = pass([n2, n1], [rows * between, rows * last_step], [between, last_step], problem.scale, None);
+    let across = pass(
+        [n2, n1],
+        [rows * between, rows * last_step],
+        [between, last_step],
+        problem.scale,
+        None,
+    );
     for position in 0..problem.batch.positions() {
         let offsets = problem.batch.offsets(position);
         // SAFETY: both passes visit each element of this line once, in the tensors or in the temporary.

@@ -172,3 +172,22 @@ pub(crate) unsafe fn symmetrize(
     // SAFETY: these are its parameters, and each pair of elements is one work-item's.
     unsafe { kernel::load(q.device(), kernel)?.launch(q, count.div_ceil(GROUP).min(GROUPS), args) }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::CString;
+
+    use super::*;
+
+    /// The checks run these kernels on NVIDIA's GPUs, but on none of AMD's.
+    #[test]
+    fn hiprtc_compiles_the_kernels() {
+        if !enq_fake::stand_in::finds_rocm() {
+            return;
+        }
+        for kernel in [fft_copy::kernel::<Complex<f32>>(), fft_symmetrize::kernel::<f64>()] {
+            let source = CString::new(kernel::source(kernel).unwrap().text).unwrap();
+            enq_hip::compiler::compile(&source, &[], "gfx942").unwrap();
+        }
+    }
+}
