@@ -4,6 +4,8 @@
 
 mod cub;
 pub(crate) mod cudnn;
+pub(crate) mod cufft;
+pub(crate) mod curand;
 pub(crate) mod cusparse;
 mod graph;
 pub(crate) mod handles;
@@ -13,6 +15,7 @@ pub(crate) mod openblas;
 pub(crate) mod opencl;
 pub(crate) mod parts;
 mod pinned;
+pub(crate) mod scipy;
 pub(crate) mod solver;
 
 use std::cell::RefCell;
@@ -36,6 +39,8 @@ macro_rules! call {
     (@library driver) => { enq_cuda::libraries::DRIVER };
     (@library nvrtc) => { enq_cuda::libraries::NVRTC };
     (@library cublas) => { enq_cuda::libraries::CUBLAS };
+    (@library cufft) => { enq_cuda::libraries::CUFFT };
+    (@library curand) => { $crate::raw::curand::CURAND };
     (@library cusolver) => { enq_cuda::libraries::CUSOLVER };
     (@library cusparse) => { enq_cuda::libraries::CUSPARSE };
     ($library:ident::$function:ident $arguments:tt) => {
