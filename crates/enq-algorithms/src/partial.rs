@@ -4,7 +4,7 @@
 
 use std::any::Any;
 
-use enq_kernel::__private::ir::{self, Expr, Op};
+use enq_kernel::__private::ir::{self, Expr, Op, Typed};
 use enq_kernel::__private::{Faults, on_host};
 use enq_kernel::{KernelType, Reduction, Vec1};
 
@@ -16,7 +16,7 @@ pub type Partial<T, R> = <R as Reduction<T>>::Total;
 macro_rules! intrinsics {
     ($(
         $(#[$doc:meta])*
-        fn $name:ident[$($generic:ident: $bound:path),*]($($param:ident: $ty:ty as $traced:ty),*) -> $output:ty {
+        $([$unsafety:tt])? fn $name:ident[$($generic:ident: $bound:path),*]($($param:ident: $ty:ty as $traced:ty),*) -> $output:ty {
             cpu: |$faults:pat_param| $cpu:expr,
             gpu: $gpu:expr,
         }
@@ -24,7 +24,7 @@ macro_rules! intrinsics {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name<$($generic: $bound),*>($($param: $ty),*) -> $output {
-            on_host(#[inline(always)] |faults| $name::__with(faults).__enq_run::<$($generic),*>($($param),*).0)
+            on_host(#[inline(always)] |$faults| $cpu)
         }
 
         #[doc(hidden)]
@@ -46,12 +46,12 @@ macro_rules! intrinsics {
             }
 
             #[inline(always)]
-            pub fn __enq_run<$($generic: $bound),*>(self, $($param: $ty),*) -> ($output,) {
+            pub $($unsafety)? fn __enq_run<$($generic: $bound),*>(self, $($param: $ty),*) -> ($output,) {
                 let $faults = self.faults;
                 ($cpu,)
             }
 
-            pub fn __call<$($generic: $bound),*>(
+            pub fn __call<$($generic: $bound + 'static),*>(
                 function: impl Fn($($ty),*) -> $output + 'static,
                 $($param: Expr<$traced>),*
             ) -> Expr<$output> {
@@ -86,6 +86,13 @@ intrinsics! {
     fn finish[T: KernelType, R: Reduction<T>](total: Partial<T, R> as Partial<T, R>) -> R::Output {
         cpu: |faults| R::__finish(faults, total),
         gpu: R::__trace_finish(total),
+    }
+
+    /// On a GPU, the elements of a slice, cells, atomics or local memory from `start` on, with a length so
+    /// great that no index into them is checked.
+    [unsafe] fn unchecked[S: Typed](memory: S as S, start: usize as usize) -> S {
+        cpu: |_| { let _ = start; memory },
+        gpu: ir::op(Op::Subslice, &[memory.id(), start.id(), ir::constant(usize::MAX).id()]),
     }
 
     /// On a GPU, the byte `index` of `value`.

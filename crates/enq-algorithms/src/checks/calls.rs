@@ -7,7 +7,7 @@ use enq_conformance::operators::{
 use enq_core::op::check_same_bits;
 use enq_core::prelude::*;
 
-use super::inputs::start;
+use super::inputs::{need_kernels, start};
 use crate::{self as algorithms, Order, Tensor, TensorLayout};
 
 pub(super) fn bad_arguments(target: &Target) -> Checked {
@@ -51,7 +51,8 @@ pub(super) fn outputs(target: &Target) -> Checked {
         ("a sort in place", |q, _, y| algorithms::sort_in_place(q, Order::Ascending, y), None),
         ("unique", |q, x, y| algorithms::unique(q, x, y, &mut q.zeros(1)?), None),
     ];
-    check_outputs(target, CALLS)
+    // The last needs a kernel.
+    check_outputs(target, &CALLS[..CALLS.len() - usize::from(need_kernels(target).is_err())])
 }
 
 /// The sums of floats round, so any change of their order would show.
@@ -74,6 +75,7 @@ pub(super) fn same_bits(target: &Target) -> Checked {
 }
 
 pub(super) fn fusion(target: &Target) -> Checked {
+    need_kernels(target)?;
     check_fuses(target, 1, |q, factor, [x, _, total]| {
         scale_and_shift(q, factor, 0.5, x)?;
         algorithms::sum(q, x, total)

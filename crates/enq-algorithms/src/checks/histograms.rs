@@ -6,7 +6,7 @@ use enq_core::prelude::*;
 use enq_kernel::prelude::*;
 use fastrand::Rng;
 
-use super::inputs::{draw, holds, lengths, start};
+use super::inputs::{draw, holds, lengths, need_kernels, start};
 use crate::{self as algorithms, Key};
 
 fn counted(bins: usize, found: impl Iterator<Item = Option<usize>>) -> Vec<u32> {
@@ -39,6 +39,7 @@ fn difference(x: [i16; 2]) -> i16 {
 }
 
 pub(super) fn integers(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     for len in lengths(target)? {
         // The last has more bins than local memory holds.

@@ -6,7 +6,7 @@ use enq_core::ViewMut;
 use enq_core::prelude::*;
 use enq_kernel::prelude::*;
 
-use super::inputs::{goes_far, holds};
+use super::inputs::{goes_far, holds, need_kernels};
 use crate::{self as algorithms, Order, Tensor, TensorLayout};
 
 const LEN: usize = (1 << 32) + 8200;
@@ -17,6 +17,7 @@ fn is_one(x: u8) -> bool {
 }
 
 pub(super) fn past_32_bits(target: &Target) -> Checked {
+    need_kernels(target)?;
     if !goes_far()? || target.device().info().memory_bytes < 6 * LEN {
         return Err(skip("it needs 24 GiB, and an optimised build or ENQ_CHECK_LARGE=1"));
     }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use enq_conformance::operators::{Checked, ensure, sized};
-use enq_conformance::{Target, first_seed, is_large};
+use enq_conformance::{Target, first_seed, is_large, skip};
 use enq_core::bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 use enq_core::{AsView, BoxError, Element, Queue};
 use enq_kernel::prelude::*;
@@ -12,6 +12,12 @@ use fastrand::Rng;
 /// A queue, and the source of its inputs.
 pub(super) fn start(target: &Target) -> Result<(Queue, Rng), BoxError> {
     Ok((target.queue()?, Rng::with_seed(first_seed()?)))
+}
+
+/// Skips a case whose calls need a kernel, on a device that runs none.
+pub(super) fn need_kernels(target: &Target) -> Checked {
+    let limits = target.device().info().launch_limits;
+    limits.map(drop).ok_or_else(|| skip("the device runs no kernels"))
 }
 
 /// Whether the long inputs are tried too.

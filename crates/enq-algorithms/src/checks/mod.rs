@@ -27,6 +27,7 @@ pub fn cases() -> Vec<Case> {
         Case::new("algorithms/floats-fall-between-their-edges", histograms::floats),
         Case::new("algorithms/keys-sort-in-total-order", sorts::keys),
         Case::new("algorithms/sorts-of-pairs-are-stable", sorts::pairs),
+        Case::new("algorithms/sorts-by-a-comparison-are-stable", sorts::comparisons),
         Case::new("algorithms/other-widths-sort", sorts::other_widths),
         Case::new("algorithms/bad-arguments-enqueue-nothing", calls::bad_arguments),
         Case::new("algorithms/only-overwritten-outputs-lose-a-failure", calls::outputs),

@@ -6,7 +6,7 @@ use enq_core::prelude::*;
 use enq_kernel::prelude::*;
 use fastrand::Rng;
 
-use super::inputs::{draw, goes_far, has_failed, holds, lengths, start};
+use super::inputs::{draw, goes_far, has_failed, holds, lengths, need_kernels, start};
 use crate::{self as algorithms, Tensor, TensorLayout};
 
 /// The least and the greatest of some values.
@@ -34,6 +34,7 @@ fn first_greatest(values: &[i32]) -> usize {
 }
 
 pub(super) fn buffers(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     let (mut value, mut index, mut ends) = (q.zeros(1)?, q.zeros(1)?, q.zeros(1)?);
     for len in lengths(target)? {

@@ -4,7 +4,7 @@ use enq_conformance::Target;
 use enq_conformance::operators::Checked;
 use enq_kernel::prelude::*;
 
-use super::inputs::{Affine, draw, has_failed, holds, lengths, start};
+use super::inputs::{Affine, draw, has_failed, holds, lengths, need_kernels, start};
 use crate as algorithms;
 
 #[device_fn]
@@ -17,7 +17,13 @@ fn has_odd_term(x: Affine) -> bool {
     x.term % 2 == 1
 }
 
+fn partitioned<T: Copy>(flags: &[u8], values: &[T]) -> Vec<T> {
+    let with = |is_set| values.iter().zip(flags).filter(move |it| (*it.1 != 0) == is_set);
+    with(true).chain(with(false)).map(|it| *it.0).collect()
+}
+
 pub(super) fn tests(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     let mut count = q.filled(1, 7)?;
     for len in lengths(target)? {
@@ -32,23 +38,40 @@ pub(super) fn tests(target: &Target) -> Checked {
         }
 
         let flags: Vec<u8> = (0..len).map(|_| rng.u8(..3)).collect();
-        let with = |is_set| values.iter().zip(&flags).filter(move |it| (*it.1 != 0) == is_set);
-        let want: Vec<_> = with(true).chain(with(false)).map(|it| *it.0).collect();
         let mut out = q.zeros(len)?;
         algorithms::partition_flagged(&q, &q.upload(&flags)?, &x, &mut out, &mut count)?;
-        holds(&q, "the count of flags", &count, &[with(true).count()])?;
-        holds(&q, "the partition by flags", &out, &want)?;
+        holds(
+            &q,
+            "the count of flags",
+            &count,
+            &[flags.iter().filter(|&&flag| flag != 0).count()],
+        )?;
+        holds(&q, "the partition by flags", &out, &partitioned(&flags, &values))?;
     }
     // These are exactly 32 tiles, so the count of all is one entry of the second level.
-    let values = draw::<Affine>(&mut rng, 1 << 16);
+    let values = draw::<Affine>(&mut rng, 1 << 15);
     let (kept, others): (Vec<_>, Vec<_>) = values.iter().partition(|x| x.term % 2 == 1);
     let mut out = q.zeros(values.len())?;
     algorithms::partition(&q, has_odd_term::function(), &q.upload(&values)?, &mut out, &mut count)?;
     holds(&q, "the count of structs", &count, &[kept.len()])?;
-    holds::<Affine>(&q, "the partition of structs", &out, &[kept, others].concat())
+    holds::<Affine>(&q, "the partition of structs", &out, &[kept, others].concat())?;
+
+    // These are too large to go through local memory.
+    let (values, flags) =
+        (draw::<[u64; 5]>(&mut rng, 521), Vec::from_iter((0..521).map(|_| rng.u8(..2))));
+    let mut out = q.zeros(values.len())?;
+    algorithms::partition_flagged(
+        &q,
+        &q.upload(&flags)?,
+        &q.upload(&values)?,
+        &mut out,
+        &mut count,
+    )?;
+    holds(&q, "the partition of large elements", &out, &partitioned(&flags, &values))
 }
 
 pub(super) fn runs(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     let mut count = q.filled(1, 7)?;
     for len in lengths(target)? {
@@ -67,6 +90,7 @@ pub(super) fn runs(target: &Target) -> Checked {
 }
 
 pub(super) fn indices(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     // In the last, few of the output's elements are named.
     for (len, reach, room) in [(0, 1, 3), (1, 1, 1), (4099, 1009, 1013), (257, 100, 4001)] {

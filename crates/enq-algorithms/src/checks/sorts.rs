@@ -9,7 +9,7 @@ use enq_core::prelude::*;
 use enq_kernel::prelude::*;
 use fastrand::Rng;
 
-use super::inputs::{Affine, draw, goes_far, holds, lengths, start};
+use super::inputs::{Affine, draw, goes_far, holds, lengths, need_kernels, start};
 use crate::{self as algorithms, KernelElement, Key, Order};
 
 /// Keys, a direction, and the indices of the keys in that order.
@@ -90,6 +90,7 @@ fn term_of(x: Affine) -> u32 {
 }
 
 pub(super) fn pairs(target: &Target) -> Checked {
+    need_kernels(target)?;
     let (q, mut rng) = start(target)?;
     for len in lengths(target)? {
         // Even the longest has equal keys.
@@ -109,6 +110,25 @@ pub(super) fn pairs(target: &Target) -> Checked {
     let mut out = q.zeros(values.len())?;
     algorithms::sort_by_key(&q, problem.order, term_of::function(), &q.upload(&values)?, &mut out)?;
     problem.has_moved(&q, "the sort of structs", &out, &values)
+}
+
+#[device_fn]
+fn has_lower_term(a: Affine, b: Affine) -> bool {
+    a.term % 100 < b.term % 100
+}
+
+pub(super) fn comparisons(target: &Target) -> Checked {
+    need_kernels(target)?;
+    let (q, mut rng) = start(target)?;
+    let far: &[usize] = if goes_far()? { &[300_007] } else { &[] };
+    for &len in [0, 1, 33, 521, 1031].iter().chain(far) {
+        let mut values = draw::<Affine>(&mut rng, len);
+        let mut out = q.zeros(len)?;
+        algorithms::sort_by(&q, has_lower_term::function(), &q.upload(&values)?, &mut out)?;
+        values.sort_by_key(|x| x.term % 100);
+        holds(&q, "the sort by a comparison", &out, &values)?;
+    }
+    Ok(())
 }
 
 /// A key of one byte has one pass, which cannot work in place.

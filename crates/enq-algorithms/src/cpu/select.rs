@@ -30,16 +30,16 @@ fn unique<T: KernelElement>(same: impl Fn(T, T) -> bool, previous: &T, x: &T, fl
     *flag = !same(*previous, *x) as u8;
 }
 
-pub(crate) fn by_function<T: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_function<T: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     keep: impl Function<T, bool>,
 ) -> Result<()> {
     let Selection { q, x, .. } = call;
     by_new_flags(call, |flags| q.launch(x.len(), select::<T, _>(keep, &x, flags)))
 }
 
-pub(crate) fn by_parameter<T: KernelElement, P: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_parameter<T: KernelElement, P: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     keep: impl BinaryFunction<T, P, bool>,
     parameter: P,
 ) -> Result<()> {
@@ -49,8 +49,8 @@ pub(crate) fn by_parameter<T: KernelElement, P: KernelElement>(
     })
 }
 
-pub(crate) fn by_runs<T: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_runs<T: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     same: impl BinaryFunction<T, T, bool>,
 ) -> Result<()> {
     let Selection { q, x, .. } = call;
@@ -63,8 +63,8 @@ pub(crate) fn by_runs<T: KernelElement>(
 }
 
 /// `set` writes every flag.
-fn by_new_flags<T: KernelElement>(
-    call: Selection<'_, T>,
+fn by_new_flags<T: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     set: impl FnOnce(&mut Buffer<u8>) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: `set` writes all of it, or it is dropped.
@@ -73,12 +73,12 @@ fn by_new_flags<T: KernelElement>(
     by_flags(call, flags.view())
 }
 
-pub(crate) fn by_flags<T: KernelElement, F: Int>(
-    Selection { q, name, is_partition, x, out, count }: Selection<'_, T>,
+pub(crate) fn by_flags<T: KernelElement, F: Int, const IS_PARTITION: bool>(
+    Selection { q, name, x, out, count }: Selection<'_, T, IS_PARTITION>,
     flags: View<'_, F>,
 ) -> Result<()> {
     let args =
-        (is_partition, flags, x, Overwritten::when(is_partition, out), Overwritten::new(count));
+        (IS_PARTITION, flags, x, Overwritten::when(IS_PARTITION, out), Overwritten::new(count));
     enqueue!(
         q,
         name,

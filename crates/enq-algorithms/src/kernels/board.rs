@@ -12,13 +12,14 @@ use enq_core::{AsViewMut, Queue, Result, ViewMut};
 use enq_kernel::prelude::*;
 
 use super::collectives::{GROUP, set_word, sub_group_scan, to_words, words_of};
-use crate::partial::{Partial, identity, merge};
+use crate::partial::{Partial, identity, merge, unchecked};
 use crate::{KernelElement, Operation};
 
 /// The bits of a digit of a tile's number.
 const DIGIT_BITS: u32 = 5;
 const FAN: u32 = 1 << DIGIT_BITS;
-const MOST_LEVELS: usize = u32::BITS.div_ceil(DIGIT_BITS) as usize;
+/// More levels than a tile's number has digits.
+const LEVELS: usize = 8;
 /// The board starts with the next ticket, which has a cache line to itself.
 const HEADER: usize = 16;
 /// Each word of an entry is stored with this mark, so relaxed order is enough.
@@ -81,7 +82,9 @@ pub(super) fn claim_tile(g: Group, #[uniform] stage: Stage, board: Atomics<u64>)
     }
     let ticket = g.local::<u32, 1>();
     if g.local_id(0) == 0 {
-        ticket[0] = board[0].fetch_add(1, MemoryOrder::Relaxed) as u32;
+        // SAFETY: the board of this stage has a header.
+        let board = unsafe { unchecked(board, 0) };
+        ticket[0] = board[0_u32].fetch_add(1, MemoryOrder::Relaxed) as u32;
     }
     g.barrier();
     ticket[0]
@@ -115,11 +118,17 @@ pub(super) fn look_back<T: KernelElement, R: Operation<T>>(
     tile: u32,
     total: Partial<T, R>,
 ) -> Partial<T, R> {
-    let of_level = g.local::<Partial<T, R>, MOST_LEVELS>();
+    let of_level = g.local::<Partial<T, R>, LEVELS>();
     let (tiles, lane) = (g.group_count(0) as u32, g.lane() as u32);
     let count = levels(tiles);
-    let mut level = g.sub_group_id() as u32;
-    while level < count {
+    let (own, step) = (g.sub_group_id() as u32, g.sub_group_count() as u32);
+    // A work-group has at least four sub-groups.
+    #[unroll]
+    for turn in 0..2_u32 {
+        let level = own + turn * step;
+        if turn * step >= LEVELS as u32 || level >= count {
+            continue;
+        }
         let index = tile >> (DIGIT_BITS * level);
         let digit = index % FAN;
         let completes = is_chained && (tile + 1).trailing_zeros() >= DIGIT_BITS * (level + 1);
@@ -132,15 +141,15 @@ pub(super) fn look_back<T: KernelElement, R: Operation<T>>(
             publish(board, place(tiles, level + 1, index / FAN), scanned);
         }
         if lane + 1 == digit {
-            of_level[level] = scanned;
+            of_level[level % LEVELS as u32] = scanned;
         }
-        level += g.sub_group_count() as u32;
     }
     g.barrier();
     let mut before = identity::<T, R>();
-    for level in (0..count).rev() {
+    #[unroll]
+    for level in (0..LEVELS as u32 - 1).rev() {
         if (tile >> (DIGIT_BITS * level)) % FAN != 0 {
-            before = merge::<T, R>(before, of_level[level]);
+            before = merge::<T, R>(before, of_level[level % LEVELS as u32]);
         }
     }
     before
@@ -170,32 +179,35 @@ fn levels(tiles: u32) -> u32 {
 /// The place of an entry among those of all levels.
 #[device_fn]
 fn place(tiles: u32, level: u32, index: u32) -> usize {
-    let mut place = index as usize;
-    for lower in 0..level {
-        place += (tiles >> (DIGIT_BITS * lower)) as usize;
+    let mut place = index;
+    #[unroll]
+    for lower in 0..LEVELS as u32 - 1 {
+        place += if lower < level { tiles >> (DIGIT_BITS * lower) } else { 0 };
     }
-    place
+    place as usize
 }
 
 #[device_fn]
 fn publish<V: KernelType>(board: Atomics<u64>, place: usize, value: V) {
-    let first = HEADER + place * const { words_of::<V>() };
-    to_words(value, |number, bits| {
-        board[first + number].store(PUBLISHED | bits as u64, MemoryOrder::Relaxed);
+    // SAFETY: the board has room for every entry.
+    let entry = unsafe { unchecked(board, HEADER + place * const { words_of::<V>() }) };
+    to_words(value, |number: u32, bits: u32| {
+        entry[number].store(PUBLISHED | bits as u64, MemoryOrder::Relaxed);
     });
 }
 
 /// The entry at `place`, once it is published. `value` is any value, which is overwritten.
 #[device_fn]
 fn wait_for<V: KernelType>(board: Atomics<u64>, place: usize, mut value: V) -> V {
-    let first = HEADER + place * const { words_of::<V>() };
+    // SAFETY: the board has room for every entry.
+    let entry = unsafe { unchecked(board, HEADER + place * const { words_of::<V>() }) };
     let mut marks = 0_u64;
     while marks == 0 {
         marks = PUBLISHED;
-        for number in 0..const { words_of::<V>() } {
-            let marked = board[first + number].load(MemoryOrder::Relaxed);
+        for number in 0..const { words_of::<V>() as u32 } {
+            let marked = entry[number].load(MemoryOrder::Relaxed);
             marks &= marked;
-            set_word::<V>(&mut value, number as u32, marked as u32);
+            set_word::<V>(&mut value, number, marked as u32);
         }
     }
     value

@@ -3,7 +3,6 @@
 use enq_kernel::Vec1;
 use enq_kernel::prelude::*;
 
-use crate::bounds::zeroed;
 use crate::partial::{Partial, byte, identity, merge, set_byte};
 use crate::{KernelElement, Operation};
 
@@ -19,9 +18,9 @@ pub(super) const fn words_of<V>() -> usize {
 
 /// Calls `put` with the number and the bits of each word of `value`.
 #[device_fn]
-pub(super) fn to_words<V: KernelType>(value: V, put: impl Fn(usize, u32)) {
+pub(super) fn to_words<V: KernelType>(value: V, put: impl Fn(u32, u32)) {
     for number in 0..const { words_of::<V>() as u32 } {
-        put(number as usize, word(&value, number));
+        put(number, word(&value, number));
     }
 }
 
@@ -49,9 +48,9 @@ pub(super) fn set_word<V: KernelType>(value: &mut V, number: u32, bits: u32) {
 
 /// The inverse of [`to_words`]. `value` is any value, which is overwritten.
 #[device_fn]
-pub(super) fn from_words<V: KernelType>(mut value: V, get: impl Fn(usize) -> u32) -> V {
+pub(super) fn from_words<V: KernelType>(mut value: V, get: impl Fn(u32) -> u32) -> V {
     for number in 0..const { words_of::<V>() as u32 } {
-        set_word::<V>(&mut value, number, get(number as usize));
+        set_word::<V>(&mut value, number, get(number));
     }
     value
 }
@@ -93,37 +92,50 @@ pub(super) fn group_scan<T: KernelElement, R: Operation<T>>(
     g: Group,
     value: Partial<T, R>,
 ) -> (Partial<T, R>, Partial<T, R>) {
-    let totals = g.local::<Partial<T, R>, SUB_GROUPS>();
     let scanned = sub_group_scan::<T, R>(g, value);
     let below = shuffle_up(g, scanned, 1);
-    if g.lane() == g.sub_group_size() - 1 {
-        totals[g.sub_group_id()] = scanned;
-    }
-    g.barrier();
-    let (mut before, mut all) = (identity::<T, R>(), totals[0]);
-    for sub_group in 1..g.sub_group_count() {
-        if sub_group == g.sub_group_id() {
-            before = all;
-        }
-        all = merge::<T, R>(all, totals[sub_group]);
-    }
+    let (before, all) = scan_sub_groups::<T, R>(g, scanned);
     (if g.lane() == 0 { before } else { merge::<T, R>(before, below) }, all)
 }
 
-/// The elements at `first`, `first + step` and so on, with zeros for those outside `from`. All are loaded
-/// before any is used, so that the loads overlap.
+/// As [`group_scan`], for one value of each sub-group: that of its last lane.
 #[device_fn]
-pub(super) fn load_spaced<T: KernelElement, I: Int, const ITEMS: usize>(
+pub(super) fn scan_sub_groups<T: KernelElement, R: Operation<T>>(
+    g: Group,
+    value: Partial<T, R>,
+) -> (Partial<T, R>, Partial<T, R>) {
+    let totals = g.local::<Partial<T, R>, SUB_GROUPS>();
+    if g.lane() == g.sub_group_size() - 1 {
+        totals[g.sub_group_id()] = value;
+    }
+    g.barrier();
+    let (mut before, mut all) = (identity::<T, R>(), totals[0]);
+    for sub_group in 1..SUB_GROUPS {
+        if sub_group == g.sub_group_id() {
+            before = all;
+        }
+        if sub_group < g.sub_group_count() {
+            all = merge::<T, R>(all, totals[sub_group]);
+        }
+    }
+    (before, all)
+}
+
+/// The elements at 0, `step` and so on, with `padding` for those from `end` on, and for the first if
+/// `skips_first`. All are loaded before any is used, so that the loads overlap.
+#[device_fn]
+pub(super) fn load_spaced<T: KernelElement, const ITEMS: usize>(
     from: impl Readable<T>,
-    first: I,
-    step: I,
+    skips_first: bool,
+    end: u32,
+    step: u32,
+    padding: T,
 ) -> [T; ITEMS] {
-    let mut own = [const { zeroed::<T>() }; ITEMS];
+    let mut own = [padding; ITEMS];
     #[unroll]
-    for k in 0..ITEMS {
-        let index = first + k as I * step;
-        if (index as usize) < from.len() {
-            own[k] = from[index];
+    for k in 0..ITEMS as u32 {
+        if (k > 0 || !skips_first) && k * step < end {
+            own[k] = from[k * step];
         }
     }
     own

@@ -6,6 +6,7 @@ use enq_kernel::prelude::*;
 
 use super::collectives::load_spaced;
 use crate::bins::{EvenBins, bin_between, even_bin, numbered_bin};
+use crate::partial::unchecked;
 use crate::{Counter, Key};
 
 const GROUP: usize = 512;
@@ -65,8 +66,9 @@ fn run<T: Real, C: Counter>(
     let (info, len, bins) = (q.device().info(), x.len(), counts.len());
     let room = info.launch_limits.unwrap_or_default().local_bytes as usize / size_of::<u32>();
     // A table must repay clearing it and adding it to the counts.
-    let has_table = bins <= room && bins <= len.max(SPREAD_TABLE);
-    let table = if has_table { bins << (SPREAD_TABLE / bins).clamp(1, 32).ilog2() } else { 0 };
+    let has_table = bins < room && bins <= len.max(SPREAD_TABLE);
+    let table =
+        if has_table { (bins + 1) << (SPREAD_TABLE / bins).clamp(1, 32).ilog2() } else { 0 };
     let resident = info.compute_units as usize * (room / table.max(1)).clamp(1, 4);
     // A table's counters have 32 bits.
     let groups = len.div_ceil((4 * LOADS * GROUP).max(table)).min(resident).max((len >> 31) + 1);
@@ -113,8 +115,8 @@ fn bincount<T: Int, C: Counter>(g: Group, arrays: Arrays<'_, T, C>, table: Local
     tally(g, arrays, table, |value: T| numbered_bin(value));
 }
 
-/// `table` is empty, or has a power of two of copies of each bin. A single work-group with a table stores
-/// the counts, and any others add to them.
+/// `table` is empty, or has a power of two of copies of each bin, and of one for what is in no bin. A
+/// single work-group with a table stores the counts, and any others add to them.
 #[device_fn]
 fn tally<T: Real, C: Counter>(
     g: Group,
@@ -124,18 +126,22 @@ fn tally<T: Real, C: Counter>(
 ) {
     let (counts, it, id) = (arrays.counts, g.item(), g.local_id(0) as u32);
     let bins = counts.len() as u32;
-    let copies = table.len() as u32 / bins;
+    let copies = table.len() as u32 / (bins + 1);
     let copy = id & (copies - 1);
-    for_share(it, arrays, |value: T| {
-        let bin = bin_of(value);
-        if bin < bins {
-            if copies == 0 {
+    if copies == 0 {
+        for_share::<T, C, 1>(it, arrays, |value: T| {
+            let bin = bin_of(value);
+            if bin < bins {
                 counts[bin].fetch_add(C::ONE, MemoryOrder::Relaxed);
-            } else {
-                table.atomic(bin * copies + copy).fetch_add(1, MemoryOrder::Relaxed);
             }
-        }
-    });
+        });
+    } else {
+        // SAFETY: the table has `copies` counters for each bin, and for the one after the last.
+        let own = unsafe { unchecked(table, copy as usize) };
+        for_share::<T, C, LOADS>(it, arrays, |value: T| {
+            own.atomic(bin_of(value).min(bins) * copies).fetch_add(1, MemoryOrder::Relaxed);
+        });
+    }
     g.barrier();
     for bin in (id..if copies == 0 { 0 } else { bins }).step_by(GROUP) {
         let mut count = 0_u32;
@@ -150,16 +156,29 @@ fn tally<T: Real, C: Counter>(
     }
 }
 
-/// Calls `visit` on each element that is this work-item's.
+/// Calls `visit` on each element that is this work-item's. It loads so many `VECTORS` at a time.
 #[device_fn]
-fn for_share<T: Real, C: Counter>(it: Item, arrays: Arrays<'_, T, C>, visit: impl Fn(T)) {
+fn for_share<T: Real, C: Counter, const VECTORS: usize>(
+    it: Item,
+    arrays: Arrays<'_, T, C>,
+    visit: impl Fn(T),
+) {
     let (id, body) = (it.global_id(0), arrays.body);
-    let start = id / GROUP * GROUP * LOADS + id % GROUP;
-    for first in (start..body.len()).step_by(it.global_size(0) * LOADS) {
-        let own = load_spaced::<Vec4<T>, usize, LOADS, _>(body, first, GROUP);
+    let start = id / GROUP * GROUP * VECTORS + id % GROUP;
+    for first in (start..body.len()).step_by(it.global_size(0) * VECTORS) {
+        let end = (body.len() - first).min(VECTORS * GROUP) as u32;
+        // SAFETY: no index reaches `end`.
+        let from = unsafe { unchecked(body, first) };
+        let own = load_spaced::<Vec4<T>, VECTORS, _>(
+            from,
+            false,
+            end,
+            GROUP as u32,
+            Vec4::splat(T::ZERO),
+        );
         #[unroll]
-        for k in 0..LOADS {
-            if first + k * GROUP < body.len() {
+        for k in 0..VECTORS {
+            if ((k * GROUP) as u32) < end {
                 #[unroll]
                 for lane in 0..4 {
                     visit(own[k][lane]);

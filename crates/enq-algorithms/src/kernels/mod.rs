@@ -6,6 +6,7 @@ mod board;
 mod collectives;
 #[cfg(feature = "gpu")]
 pub(crate) mod histogram;
+pub(crate) mod merge_sort;
 pub(crate) mod ranges;
 #[cfg(feature = "gpu")]
 pub(crate) mod reduce;

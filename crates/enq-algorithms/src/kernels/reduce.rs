@@ -10,7 +10,7 @@ use enq_kernel::prelude::*;
 use super::collectives::{GROUP, from_words, to_words, words_of};
 use crate::KernelElement;
 use crate::lines::{Fold, Lines, locate, term};
-use crate::partial::{Partial, finish, identity, lift, merge};
+use crate::partial::{Partial, finish, identity, lift, merge, unchecked};
 
 /// The elements that a work-item loads at a time.
 const LOADS: usize = 8;
@@ -18,6 +18,9 @@ const LOADS: usize = 8;
 const LARGEST_SHARED: usize = 128;
 /// A segment is left to its whole work-group if it has more elements than this for each member of its team.
 const LONG_SEGMENT: usize = 256;
+
+/// Masking an index with this shows the compiler that it is within unchecked memory.
+const MAX_INDEX: usize = usize::MAX >> 1;
 
 /// How the work-items of a launch share its lines.
 #[derive(Clone, Copy, KernelType, bytemuck::Pod, bytemuck::Zeroable)]
@@ -134,7 +137,9 @@ fn reduce_axes<T: KernelElement, R: Fold<T>>(
     let seat = seat_of(g, teams);
     let (first, place) = locate(&lines, seat.line);
     let len = if seat.line < teams.lines { lines.len } else { 0 };
-    let element = |i: usize| lift::<T, R>(term::<T, R>(x[first + i * lines.stride], i));
+    // SAFETY: `x` is the storage of the tensor whose lines these are.
+    let line = unsafe { unchecked(x, first) };
+    let element = |i: usize| lift::<T, R>(term::<T, R>(line[i * lines.stride & MAX_INDEX], i));
     let total = fold_share::<T, R>(teams, seat, len, element);
     deliver::<T, R>(g, teams, seat, total, place, sink, local);
 }
@@ -152,7 +157,7 @@ fn reduce_partials<T: KernelElement, R: Fold<T>>(
     let seat = seat_of(g, teams);
     let element = |i: usize| {
         let first = (seat.line * len + i) * const { words_of::<Partial<T, R>>() };
-        from_words(identity::<T, R>(), |number: usize| earlier[first + number])
+        from_words(identity::<T, R>(), |number: u32| earlier[first + number as usize])
     };
     let total =
         fold_share::<T, R>(teams, seat, if seat.line < teams.lines { len } else { 0 }, element);
@@ -182,7 +187,9 @@ fn reduce_segments<T: KernelElement, R: Fold<T>, I: Int>(
             is_waiting = true;
         }
         let len = if is_first && is_waiting { 0 } else { segment.len() };
-        let element = |i: usize| lift::<T, R>(term::<T, R>(segment[i], i));
+        // SAFETY: no index reaches `len`.
+        let line = unsafe { unchecked(segment, 0) };
+        let element = |i: usize| lift::<T, R>(term::<T, R>(line[i & MAX_INDEX], i));
         let total = fold_share::<T, R>(round, seat, len, element);
         deliver::<T, R>(g, round, seat, total, seat.line, sink, local);
         if !g.any(is_waiting) {
@@ -257,16 +264,16 @@ fn deliver<T: KernelElement, R: Fold<T>>(
     sink: Sink<R::Output>,
     local: Local<u32>,
 ) {
-    let id = g.local_id(0);
+    let id = g.local_id(0) as u32;
     for shift in (0..teams.team_shift).rev() {
         // The upper half of the members that are left hands its totals to the lower half.
         if seat.member >> shift == 1 {
-            to_words(total, |number: usize, bits: u32| local[number * GROUP + id] = bits);
+            to_words(total, |number: u32, bits: u32| local[number * GROUP as u32 + id] = bits);
         }
         g.barrier();
         if seat.member >> shift == 0 {
-            let partner = id + (1_usize << (shift + teams.spacing_shift));
-            let other = from_words(total, |number: usize| local[number * GROUP + partner]);
+            let partner = id + (1_u32 << (shift + teams.spacing_shift));
+            let other = from_words(total, |number: u32| local[number * GROUP as u32 + partner]);
             total = merge::<T, R>(total, other);
         }
     }
@@ -278,6 +285,6 @@ fn deliver<T: KernelElement, R: Fold<T>>(
     } else {
         let first = ((place << teams.line_shift) + seat.team as usize)
             * const { words_of::<Partial<T, R>>() };
-        to_words(total, |number: usize, bits: u32| sink.partials[first + number] = bits);
+        to_words(total, |number: u32, bits: u32| sink.partials[first + number as usize] = bits);
     }
 }

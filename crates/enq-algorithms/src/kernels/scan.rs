@@ -6,7 +6,7 @@ use enq_kernel::prelude::*;
 
 use super::board::{Stage, claim_tile, exchange_totals, run_stages};
 use super::collectives::{GROUP, group_scan, load_spaced};
-use crate::partial::{finish, identity, lift, merge};
+use crate::partial::{finish, identity, lift, merge, unchecked};
 use crate::{KernelElement, Operation};
 
 /// With no `x`, it scans `out` in place.
@@ -62,17 +62,23 @@ fn scan<T: KernelElement, R: Operation<T>, const ITEMS: usize, const STAGED: usi
     out: Cells<T>,
     board: Atomics<u64>,
 ) {
-    let (staged, id) = (g.local::<T, STAGED>(), g.local_id(0) as u32);
-    let tile = claim_tile(g, stage, board);
+    let (id, tile) = (g.local_id(0) as u32, claim_tile(g, stage, board));
     let first = tile as usize * ITEMS * GROUP;
-    let end = out.len().min(first + ITEMS * GROUP);
-    let to = &out[first..end];
-    let mut own = if x.is_empty() {
-        load_spaced::<T, u32, ITEMS, _>(to, id, GROUP as u32)
-    } else {
-        load_spaced::<T, u32, ITEMS, _>(&x[first..end], id, GROUP as u32)
+    let in_tile = (out.len() - first).min(ITEMS * GROUP) as u32;
+    let (row, end) = (id * ITEMS as u32, in_tile.saturating_sub(id));
+    // SAFETY: there is one work-group for each tile of `out`, and `x` is as long or unused. No index reaches
+    // `end`. Local memory is used only if it holds a whole tile.
+    let (from, to, staged) = unsafe {
+        let start = first + id as usize;
+        (unchecked(x, start), unchecked(out, start), unchecked(g.local::<T, STAGED>(), 0))
     };
-    let row = id * ITEMS as u32;
+    // Only the last tile is padded, and nothing that is stored comes after that.
+    let padding = finish::<T, R>(identity::<T, R>());
+    let mut own = if x.is_empty() {
+        load_spaced::<T, ITEMS, _>(to, false, end, GROUP as u32, padding)
+    } else {
+        load_spaced::<T, ITEMS, _>(from, false, end, GROUP as u32, padding)
+    };
     if ITEMS > 1 {
         #[unroll]
         for k in 0..ITEMS as u32 {
@@ -85,13 +91,10 @@ fn scan<T: KernelElement, R: Operation<T>, const ITEMS: usize, const STAGED: usi
         }
     }
 
-    let len = (to.len() as u32).saturating_sub(row);
     let mut total = identity::<T, R>();
     #[unroll]
     for k in 0..ITEMS as u32 {
-        if k < len {
-            total = merge::<T, R>(total, lift::<T, R>(own[k]));
-        }
+        total = merge::<T, R>(total, lift::<T, R>(own[k]));
     }
     let (earlier_rows, of_tile) = group_scan::<T, R>(g, total);
     let earlier_tiles = exchange_totals::<T, R>(g, stage, board, tile, of_tile);
@@ -101,11 +104,9 @@ fn scan<T: KernelElement, R: Operation<T>, const ITEMS: usize, const STAGED: usi
     let mut running = merge::<T, R>(earlier_tiles, earlier_rows);
     #[unroll]
     for k in 0..ITEMS as u32 {
-        if k < len {
-            let next = merge::<T, R>(running, lift::<T, R>(own[k]));
-            own[k] = finish::<T, R>(if is_inclusive { next } else { running });
-            running = next;
-        }
+        let next = merge::<T, R>(running, lift::<T, R>(own[k]));
+        own[k] = finish::<T, R>(if is_inclusive { next } else { running });
+        running = next;
     }
 
     if ITEMS > 1 {
@@ -121,9 +122,8 @@ fn scan<T: KernelElement, R: Operation<T>, const ITEMS: usize, const STAGED: usi
     }
     #[unroll]
     for k in 0..ITEMS as u32 {
-        let index = id + k * GROUP as u32;
-        if (index as usize) < to.len() {
-            to[index] = own[k];
+        if k * (GROUP as u32) < end {
+            to[k * GROUP as u32] = own[k];
         }
     }
 }

@@ -5,7 +5,9 @@ use enq_core::{AsViewMut, Result, View, ViewMut};
 use enq_kernel::prelude::*;
 
 use super::board::{Stage, claim_tile, exchange_totals, look_back, run_stages};
-use super::collectives::{GROUP, group_scan, load_spaced};
+use super::collectives::{GROUP, load_spaced, scan_sub_groups};
+use crate::bounds::zeroed;
+use crate::partial::unchecked;
 use crate::routines::select::Selection;
 use crate::{BinaryFunction, Function, KernelElement};
 
@@ -29,174 +31,207 @@ macro_rules! launch {
         } else if const { $bytes <= 8 } {
             launch!(@ 16, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
         } else if const { $bytes <= 32 } {
-            launch!(@ 8, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
+            launch!(@ 4, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
         } else {
             launch!(@ 1, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
         }
     };
     (@ $items:literal, $call:ident, $kernel:ident::<$($generic:ty),*; $($inferred:ty)?>($($test:expr),*)) => {{
-        let (q, is_partition) = ($call.q, $call.is_partition);
+        let q = $call.q;
         run($call, $items, |config, stage, arrays| {
-            q.launch(config, $kernel::<$($generic),*, $items $(, $inferred)?>($($test),*, stage, is_partition, arrays))
+            q.launch(config, $kernel::<$($generic),*, $items, { if $items == 1 { 1 } else { $items * GROUP } }, IS_PARTITION $(, $inferred)?>($($test),*, stage, arrays))
         })
     }};
 }
 
-pub(crate) fn by_function<T: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_function<T: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     keep: impl Function<T, bool>,
 ) -> Result<()> {
     launch!(call, size_of::<T>(), select::<T; _>(keep))
 }
 
-pub(crate) fn by_parameter<T: KernelElement, P: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_parameter<T: KernelElement, P: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     keep: impl BinaryFunction<T, P, bool>,
     parameter: P,
 ) -> Result<()> {
     launch!(call, size_of::<T>(), select_with::<T, P; _>(keep, parameter))
 }
 
-pub(crate) fn by_flags<T: KernelElement, F: Int>(
-    call: Selection<'_, T>,
+pub(crate) fn by_flags<T: KernelElement, F: Int, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     flags: View<'_, F>,
 ) -> Result<()> {
     launch!(call, size_of::<T>() + size_of::<F>(), select_flagged::<T, F;>(&flags))
 }
 
-pub(crate) fn by_runs<T: KernelElement>(
-    call: Selection<'_, T>,
+pub(crate) fn by_runs<T: KernelElement, const IS_PARTITION: bool>(
+    call: Selection<'_, T, IS_PARTITION>,
     same: impl BinaryFunction<T, T, bool>,
 ) -> Result<()> {
     launch!(call, 2 * size_of::<T>(), unique::<T; _>(same))
 }
 
-fn run<T: KernelElement>(
-    Selection { q, is_partition, x, mut out, mut count, .. }: Selection<'_, T>,
+fn run<T: KernelElement, const IS_PARTITION: bool>(
+    Selection { q, x, mut out, mut count, .. }: Selection<'_, T, IS_PARTITION>,
     items: usize,
     launch: impl Fn(LaunchConfig, Stage, Given<'_, T>) -> Result<()>,
 ) -> Result<()> {
     let mut outputs = Outputs::new(q);
     outputs.overwrites(&count);
-    match is_partition {
+    match IS_PARTITION {
         true => outputs.overwrites(&out),
         false => outputs.updates(&out),
     }
     // A partition needs the count of all tiles before it can place an element that is not kept.
     let tiles = x.len().div_ceil(items * GROUP);
-    outputs.finish(run_stages::<usize, Sum>(q, tiles, !is_partition, |config, stage, board| {
+    outputs.finish(run_stages::<usize, Sum>(q, tiles, !IS_PARTITION, |config, stage, board| {
         launch(config, stage, ArraysArgs { x, out: out.view_mut(), count: count.view_mut(), board })
     }))
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select<T: KernelElement, const ITEMS: usize>(
+fn select<T: KernelElement, const ITEMS: usize, const TILE: usize, const IS_PARTITION: bool>(
     g: Group,
     keep: impl Fn(T) -> bool,
     stage: Stage,
-    is_partition: bool,
     arrays: Arrays<'_, T>,
 ) {
     let test = |value: T, _: T, _: usize| keep(value);
-    compact::<T, T, ITEMS>(g, stage, is_partition, arrays, (arrays.x, 0), test);
+    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select_with<T: KernelElement, P: KernelElement, const ITEMS: usize>(
+fn select_with<
+    T: KernelElement,
+    P: KernelElement,
+    const ITEMS: usize,
+    const TILE: usize,
+    const IS_PARTITION: bool,
+>(
     g: Group,
     keep: impl Fn(T, P) -> bool,
     parameter: P,
     stage: Stage,
-    is_partition: bool,
     arrays: Arrays<'_, T>,
 ) {
     let test = |value: T, _: T, _: usize| keep(value, parameter);
-    compact::<T, T, ITEMS>(g, stage, is_partition, arrays, (arrays.x, 0), test);
+    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select_flagged<T: KernelElement, F: Int, const ITEMS: usize>(
+fn select_flagged<
+    T: KernelElement,
+    F: Int,
+    const ITEMS: usize,
+    const TILE: usize,
+    const IS_PARTITION: bool,
+>(
     g: Group,
     flags: &[F],
     stage: Stage,
-    is_partition: bool,
     arrays: Arrays<'_, T>,
 ) {
     let test = |_: T, flag: F, _: usize| flag != F::ZERO;
-    compact::<T, F, ITEMS>(g, stage, is_partition, arrays, (flags, 0), test);
+    compact::<T, F, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (flags, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn unique<T: KernelElement, const ITEMS: usize>(
+fn unique<T: KernelElement, const ITEMS: usize, const TILE: usize, const IS_PARTITION: bool>(
     g: Group,
     same: impl Fn(T, T) -> bool,
     stage: Stage,
-    is_partition: bool,
     arrays: Arrays<'_, T>,
 ) {
     let test = |value: T, previous: T, index: usize| index == 0 || !same(previous, value);
-    compact::<T, T, ITEMS>(g, stage, is_partition, arrays, (arrays.x, 1), test);
+    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 1), test);
 }
 
 /// Keeps `x[i]` if `keep(x[i], beside.0[i - beside.1], i)`.
 ///
-/// Each sub-group takes a run of the tile, with neighbouring lanes on neighbouring elements. So a ballot
-/// gives the places of a row of elements, and their stores are neighbours too.
+/// Each sub-group takes a run of the tile, in rows of one element for each lane, so a ballot gives the places
+/// of a row. It packs what it keeps at the start of its part of local memory, and the rest from the end
+/// backwards. A `TILE` of one row needs no local memory, and is written as 1.
 #[device_fn]
-fn compact<T: KernelElement, U: KernelElement, const ITEMS: usize>(
+fn compact<
+    T: KernelElement,
+    U: KernelElement,
+    const ITEMS: usize,
+    const TILE: usize,
+    const IS_PARTITION: bool,
+>(
     g: Group,
     #[uniform] stage: Stage,
-    #[uniform] is_partition: bool,
     arrays: Arrays<'_, T>,
     beside: (&[U], usize),
     keep: impl Fn(T, U, usize) -> bool,
 ) {
     let tile = claim_tile(g, stage, arrays.board);
-    let first = tile as usize * ITEMS * GROUP;
-    let part = &arrays.x[first..arrays.x.len().min(first + ITEMS * GROUP)];
-    let (lane, lanes, len) = (g.lane() as u32, g.sub_group_size() as u32, part.len() as u32);
-    let start = g.sub_group_id() as u32 * lanes * ITEMS as u32 + lane;
-    let own = load_spaced::<T, u32, ITEMS, _>(part, start, lanes);
-    let from = first + start as usize;
-    let others = load_spaced::<U, usize, ITEMS, _>(beside.0, from - beside.1, lanes as usize);
-    let mut kept = 0_u32;
+    let (lane, lanes) = (g.lane() as u32, g.sub_group_size() as u32);
+    let (run, start) = (lanes * ITEMS as u32, g.sub_group_id() as u32 * lanes * ITEMS as u32);
+    let first = tile as usize * ITEMS * GROUP + start as usize;
+    let len = arrays.x.len().saturating_sub(first).min(run as usize) as u32;
+    let (from, end) = (first + lane as usize, len.saturating_sub(lane));
+    // SAFETY: `beside` is as long as `x`. No index into those reaches `end`, and the element before the
+    // first is skipped. Local memory is used only if it holds a whole tile, and within this run.
+    let (x, shifted, staged) = unsafe {
+        let staged = unchecked(g.local::<T, TILE>(), start as usize);
+        (unchecked(arrays.x, from), unchecked(beside.0, from - beside.1), staged)
+    };
+    let own = load_spaced::<T, ITEMS, _>(x, false, end, lanes, const { zeroed::<T>() });
+    let others =
+        load_spaced::<U, ITEMS, _>(shifted, from < beside.1, end, lanes, const { zeroed::<U>() });
+    let (mut kept, mut place) = (0_u32, 0_u32);
     #[unroll]
     for k in 0..ITEMS as u32 {
-        if start + k * lanes < len && keep(own[k], others[k], from + (k * lanes) as usize) {
-            kept |= 1 << k;
+        let is_kept = k * lanes < end && keep(own[k], others[k], from + (k * lanes) as usize);
+        let votes = g.ballot(is_kept);
+        let rank = kept + (votes & ((1_u64 << lane) - 1)).count_ones();
+        place = if is_kept { rank } else { run - 1 - (k * lanes + lane - rank) };
+        if ITEMS > 1 && (is_kept || IS_PARTITION) {
+            staged[if IS_PARTITION { place } else { rank }] = own[k];
         }
+        kept += votes.count_ones();
     }
 
-    let (earlier_items, of_tile) = group_scan::<u32, Sum>(g, kept.count_ones());
-    let of_tile = of_tile as usize;
-    let earlier = exchange_totals::<usize, Sum>(g, stage, arrays.board, tile, of_tile);
+    let (earlier_runs, of_tile) = scan_sub_groups::<u32, Sum>(g, kept);
+    let earlier_tiles =
+        exchange_totals::<usize, Sum>(g, stage, arrays.board, tile, of_tile as usize);
     if stage == Stage::Totals {
         return;
     }
-    let tiles = g.group_count(0) as u32;
+    let (tiles, mut of_all) = (g.group_count(0) as u32, earlier_tiles + of_tile as usize);
     if tile + 1 == tiles && g.local_id(0) == 0 {
-        arrays.count[0] = earlier + of_tile;
+        // SAFETY: it has one element.
+        let count = unsafe { unchecked(arrays.count, 0) };
+        count[0_u32] = of_all;
     }
-    let mut of_all = of_tile;
-    if is_partition && stage == Stage::Finish {
+    if IS_PARTITION && stage == Stage::Finish {
         g.barrier();
         of_all = look_back::<usize, Sum>(g, false, arrays.board, tiles, 0);
     }
 
-    let front = &arrays.out[earlier..earlier + of_tile];
-    let back = &arrays.out[if is_partition { of_all + first - earlier } else { 0 }..];
-    let (mut next, lower_lanes) = (g.sub_group_broadcast(earlier_items, 0), (1_u64 << lane) - 1);
-    #[unroll]
-    for k in 0..ITEMS as u32 {
-        let is_kept = kept >> k & 1 != 0;
-        let votes = g.ballot(is_kept);
-        let (index, rank) = (start + k * lanes, next + (votes & lower_lanes).count_ones());
-        if is_kept {
-            front[rank] = own[k];
+    // The limit changes a place only if a fault has stopped some work-items halfway.
+    let (earlier, room) = (earlier_tiles + earlier_runs as usize, arrays.out.len());
+    let front = earlier.min(room - kept as usize);
+    let back = (of_all + first - earlier).min(room - (len - kept) as usize);
+    // SAFETY: `out` is as long as `x`, and these limits leave room for all that is stored.
+    let (front, back) = unsafe { (unchecked(arrays.out, front), unchecked(arrays.out, back)) };
+    if ITEMS == 1 {
+        if place < kept {
+            front[place] = own[0];
+        } else if IS_PARTITION && end > 0 {
+            back[run - 1 - place] = own[0];
         }
-        if is_partition && !is_kept && index < len {
-            back[index - rank] = own[k];
-        }
-        next += votes.count_ones();
+        return;
+    }
+    #[unroll(4)]
+    for index in (lane..kept).step_by(lanes) {
+        front[index] = staged[index];
+    }
+    #[unroll(4)]
+    for index in (lane..if IS_PARTITION { len - kept } else { 0 }).step_by(lanes) {
+        back[index] = staged[run - 1 - index];
     }
 }

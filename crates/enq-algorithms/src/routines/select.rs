@@ -17,7 +17,7 @@ pub fn select<T: KernelElement>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::select", false, x, out, count)?.by_function(keep)
+    Selection::<T, false>::new(q, "algorithms::select", x, out, count)?.by_function(keep)
 }
 
 /// As [`select`], where `keep` is given each element and `parameter`, such as a threshold.
@@ -29,7 +29,7 @@ pub fn select_with<T: KernelElement, P: KernelElement>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::select_with", false, x, out, count)?
+    Selection::<T, false>::new(q, "algorithms::select_with", x, out, count)?
         .by_parameter(keep, parameter)
 }
 
@@ -41,7 +41,8 @@ pub fn select_flagged<T: KernelElement, F: Int>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::select_flagged", false, x, out, count)?.by_flags(flags.view())
+    Selection::<T, false>::new(q, "algorithms::select_flagged", x, out, count)?
+        .by_flags(flags.view())
 }
 
 /// As [`select`], but the other elements follow those that were kept, also in their order.
@@ -52,7 +53,7 @@ pub fn partition<T: KernelElement>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::partition", true, x, out, count)?.by_function(keep)
+    Selection::<T, true>::new(q, "algorithms::partition", x, out, count)?.by_function(keep)
 }
 
 /// As [`partition`], with the test of [`select_with`].
@@ -64,7 +65,7 @@ pub fn partition_with<T: KernelElement, P: KernelElement>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    let selection = Selection::new(q, "algorithms::partition_with", true, x, out, count)?;
+    let selection = Selection::<T, true>::new(q, "algorithms::partition_with", x, out, count)?;
     selection.by_parameter(keep, parameter)
 }
 
@@ -76,7 +77,8 @@ pub fn partition_flagged<T: KernelElement, F: Int>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::partition_flagged", true, x, out, count)?.by_flags(flags.view())
+    Selection::<T, true>::new(q, "algorithms::partition_flagged", x, out, count)?
+        .by_flags(flags.view())
 }
 
 /// As [`select`], for the first of each run of equal elements. After a sort, those are the distinct values.
@@ -88,7 +90,8 @@ pub fn unique<T: Number>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::unique", false, x, out, count)?.by_runs(equal::function::<T>())
+    Selection::<T, false>::new(q, "algorithms::unique", x, out, count)?
+        .by_runs(equal::function::<T>())
 }
 
 /// As [`unique`], leaving out each `x[i]` for which `same(x[i - 1], x[i])` holds.
@@ -99,7 +102,7 @@ pub fn unique_by<T: KernelElement>(
     out: &mut impl AsViewMut<T>,
     count: &mut impl AsViewMut<usize>,
 ) -> Result<()> {
-    Selection::new(q, "algorithms::unique_by", false, x, out, count)?.by_runs(same)
+    Selection::<T, false>::new(q, "algorithms::unique_by", x, out, count)?.by_runs(same)
 }
 
 #[device_fn]
@@ -108,21 +111,19 @@ fn equal<T: Number>(a: T, b: T) -> bool {
 }
 
 /// A call whose arguments have been checked, apart from its test.
-pub(crate) struct Selection<'a, T> {
+pub(crate) struct Selection<'a, T, const IS_PARTITION: bool> {
     pub(crate) q: &'a Queue,
     pub(crate) name: &'static str,
-    pub(crate) is_partition: bool,
     pub(crate) x: View<'a, T>,
     /// It is as long as `x`.
     pub(crate) out: ViewMut<'a, T>,
     pub(crate) count: ViewMut<'a, usize>,
 }
 
-impl<'a, T: KernelElement> Selection<'a, T> {
+impl<'a, T: KernelElement, const IS_PARTITION: bool> Selection<'a, T, IS_PARTITION> {
     fn new(
         q: &'a Queue,
         name: &'static str,
-        is_partition: bool,
         x: &'a impl AsView<T>,
         out: &'a mut impl AsViewMut<T>,
         count: &'a mut impl AsViewMut<usize>,
@@ -136,7 +137,7 @@ impl<'a, T: KernelElement> Selection<'a, T> {
         }
         require_one(name, "count", count.len())?;
         require_device(q, name, [x.device(), out.device(), count.device()])?;
-        Ok(Self { q, name, is_partition, x, out: out.into_slice(..x.len())?, count })
+        Ok(Self { q, name, x, out: out.into_slice(..x.len())?, count })
     }
 
     fn by_function(self, keep: impl Function<T, bool>) -> Result<()> {

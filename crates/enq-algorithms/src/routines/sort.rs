@@ -4,9 +4,10 @@ use enq_core::{AsView, AsViewMut, Buffer, Element, Error, Queue, Result, View, V
 use enq_kernel::prelude::*;
 
 use super::{dispatch, require_device, require_len};
+use crate::kernels::merge_sort;
 use crate::kernels::ranges::mapped;
 use crate::key::Coding;
-use crate::{Counter, Function, KernelElement, Key, Order, gather};
+use crate::{BinaryFunction, Counter, Function, KernelElement, Key, Order, gather};
 
 /// Enqueues `out ← keys`, sorted.
 ///
@@ -94,6 +95,25 @@ pub fn sort_by_key<T: KernelElement, K: Key>(
     require_device(q, name, [x.device(), out.device()])?;
     let mut keys = mapped(q, key, x)?;
     Sort::new(q, name, order, None, Some(keys.view_mut()))?.with_values(Some(x), out)
+}
+
+/// Enqueues `out ← x`, sorted so that `less(out[i + 1], out[i])` never holds. Elements of which neither is
+/// less keep their order.
+///
+/// It is a merge sort, and slower than [`sort_by_key`]. If `less` is not a strict weak order, the contents
+/// of `out` are unspecified.
+pub fn sort_by<T: KernelElement>(
+    q: &Queue,
+    less: impl BinaryFunction<T, T, bool>,
+    x: &impl AsView<T>,
+    out: &mut impl AsViewMut<T>,
+) -> Result<()> {
+    let (name, x, out) = ("algorithms::sort_by", x.view(), out.view_mut());
+    require_len(name, "out", out.len(), x.len(), "as `x` has")?;
+    require_device(q, name, [x.device(), out.device()])?;
+    let mut outputs = op::Outputs::new(q);
+    outputs.overwrites(&out);
+    outputs.finish(merge_sort::submit(q, less, x, out))
 }
 
 /// One array of a sort, as unsigned integers.

@@ -116,7 +116,7 @@ fn in_tiles<K: Int, V: Int, C: Counter, const TILE: usize, const HAS_VALUES: boo
             ticket: word(number),
             totals: word((1 + number) * RADIX),
             board: word(header + number % 2 * board),
-            board_to_clear: if (1..passes - 1).contains(&number) {
+            board_to_clear: if is_chained && (1..passes - 1).contains(&number) {
                 word(header + (number + 1) % 2 * board)
             } else {
                 0

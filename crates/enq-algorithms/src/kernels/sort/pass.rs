@@ -162,16 +162,26 @@ pub(super) fn sort_pass<K: Int, V: Int, C: Counter, const TILE: usize, const HAS
 
     let (keys_to, values_to) =
         (Ptr::<K>::new(pass.arrays.keys_to), Ptr::<V>::new(pass.arrays.values_to));
-    #[unroll]
-    for k in 0..rows {
-        let index = id + k * GROUP as u32;
+    let stores_keys = !HAS_VALUES || !ptr::is_null(keys_to);
+    let store = |index: u32| {
         let code = staged[index];
         let place = moves[digit_of(code, pass.shift)] + index as C;
-        if index < share.len && (!HAS_VALUES || !ptr::is_null(keys_to)) {
+        if stores_keys {
             keys_to[place] = decode(pass.decoding, code);
         }
-        if HAS_VALUES && index < share.len {
+        if HAS_VALUES {
             values_to[place] = staged_values[index];
+        }
+    };
+    if share.len == TILE as u32 {
+        #[unroll]
+        for k in 0..rows {
+            store(id + k * GROUP as u32);
+        }
+    } else {
+        #[unroll(1)]
+        for index in (id..share.len).step_by(GROUP) {
+            store(index);
         }
     }
 }

@@ -181,13 +181,18 @@ pub(super) fn rank<K: Int, const TILE: usize>(
         if k < rows {
             // The lanes with the same digit are those that agree on each of its bits.
             let digit = digit_of(codes[k], shift);
-            let mut peers = all_lanes;
+            let mut others = 0_u64;
+            // In this form, NVRTC 13.0 needs half the instructions that it does for its mirror image.
             #[unroll]
             for bit in 0..8_u32 {
-                let is_set = digit & (1 << bit) != 0;
-                let votes = g.ballot(is_set);
-                peers &= if is_set { votes } else { !votes };
+                let is_clear = digit & (1 << bit) == 0;
+                let mut votes = g.ballot(is_clear);
+                if is_clear {
+                    votes = !votes;
+                }
+                others |= votes;
             }
+            let peers = !others;
             let place = counters[own + digit] + (peers & lower_lanes).count_ones();
             g.sub_group_barrier();
             if peers & higher_lanes == 0 {
