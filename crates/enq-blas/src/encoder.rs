@@ -49,10 +49,10 @@ impl<'a> Encoder<'a> {
     }
 
     pub(crate) fn run(&mut self, problem: &Problem) -> Result<()> {
-        let Problem { operation, a, c, .. } = problem;
+        let Problem { operation, c, .. } = problem;
         if c.is_empty() {
             Ok(())
-        } else if a.is_empty() && !a.is_absent() {
+        } else if problem.has_no_terms() {
             self.dispatch(&problem.without_terms())
         } else if *operation == Operation::Rearrange {
             self.rearrange(problem)

@@ -38,13 +38,19 @@ const LEVEL_1: [&str; 13] = [
     "blas/swap-",
 ];
 
+/// Those of batches and groups, whose kernels take long to compile.
+const BATCHES: [&str; 4] =
+    ["blas/many-small-", "blas/matmul-is-", "blas/own-products-with-", "blas/unequal-items-"];
+
 fn main() -> std::process::ExitCode {
     let mut cases = enq_blas::checks::cases();
     let on_the_host = on_the_host(cases.clone());
     let level_1 = on_fake_gpus(take(&mut cases, &LEVEL_1), Sample::OneIn(3));
+    let batches = on_fake_gpus(take(&mut cases, &BATCHES), Sample::OneIn(4));
     enq_runner::main([
         on_the_host,
         level_1,
+        batches,
         on_fake_gpus(take(&mut cases, &OWN_KERNELS), Sample::All),
     ])
 }

@@ -74,6 +74,10 @@ pub(super) struct Many<T> {
 }
 
 impl<T: Number> Many<T> {
+    pub(super) fn of_items(stored: Vec<Stored<T>>) -> Self {
+        Self { name: "the operand", stored }
+    }
+
     pub(super) fn of_matrices(
         rig: &mut Rig<T>,
         name: &'static str,
@@ -110,7 +114,7 @@ impl<T: Number> Many<T> {
     ) -> Checked<Self> {
         let stored = if let Form::Strided(count) = form {
             let stride = shape.extent().unwrap_or(0) + rig.pick("and between items", &[0, 3]);
-            let offset = rig.pick("at", &[0, 1, 2, 3]);
+            let offset = rig.pick("at", &[0, 0, 0, 1, 2, 3]);
             vec![Stored::of_batch(&rig.q, name, items, offset, shape.with_batch(count, stride))?]
         } else {
             // A vendor's batched function is given only items that are aligned.
@@ -150,11 +154,9 @@ impl<T: Number> Many<T> {
         for stored in &self.stored {
             values.extend(stored.read(&rig.q)?.values);
         }
+        let mut values = values.into_iter();
         want.iter().enumerate().try_for_each(|(index, want)| {
-            let got = Dense {
-                values: values[index * want.values.len()..][..want.values.len()].into(),
-                ..*want
-            };
+            let got = Dense { values: values.by_ref().take(want.values.len()).collect(), ..*want };
             agree::<T>(&format!("item {index} of `{}`", self.name), &got, want, terms)
         })
     }

@@ -13,7 +13,7 @@ use crate::{self as blas, Op, Scalar};
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     gemv_matches_plain_loops, gbmv_matches_plain_loops, hermitian_products_match_plain_loops,
     triangular_products_and_solves_match_plain_loops, general_updates_match_plain_loops,
-    hermitian_updates_match_plain_loops;
+    hermitian_updates_match_plain_loops, own_products_with_a_triangle_match_plain_loops;
     once: a_large_gemv_matches_plain_loops, symmetric_products_and_updates_match_plain_loops);
 
 const STORAGES: [Storage; 8] = {
@@ -101,9 +101,9 @@ fn gbmv_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 /// The checks of the routines for Hermitian matrices, or of those for real symmetric ones.
 macro_rules! self_adjoint {
     ($products:ident $updates:ident [$($bounds:tt)*] $mv:ident $bmv:ident $pmv:ident $r:ident $pr:ident $r2:ident $pr2:ident) => {
-        fn $products<T: $($bounds)*>(rig: &mut Rig<T>) -> Checked {
-            rig.sweep("[n, _, _]", sizes(72, &[[70, 0, 0]].repeat(12)), |rig, [n, ..]| {
-                let half @ Half { storage, layout, uplo } = Half::draw(rig, &STORAGES);
+        fn $products<T: $($bounds)*>(rig: &mut Rig<T>, sizes: Vec<[usize; 3]>, storages: &[Storage]) -> Checked {
+            rig.sweep("[n, _, _]", sizes, |rig, [n, ..]| {
+                let half @ Half { storage, layout, uplo } = Half::draw(rig, storages);
                 let (alpha, beta) = (rig.any_factor("alpha")?, rig.any_factor("beta")?);
                 let (a, x, y) = (half.self_adjoint(rig, n, true), rig.random(n, 1), rig.random(n, 1));
                 let mut matrix = half.store(rig, "a", &with_stray_diagonal(&a))?;
@@ -140,22 +140,45 @@ macro_rules! self_adjoint {
     };
 }
 
-self_adjoint!(hermitian_products_match_plain_loops hermitian_updates_match_plain_loops
+self_adjoint!(hermitian_products hermitian_updates_match_plain_loops
     [Number<Real: Number>] hemv hbmv hpmv her hpr her2 hpr2);
 self_adjoint!(symmetric_products symmetric_updates [Number + Scalar<Real = T>] symv sbmv spmv syr spr syr2 spr2);
+
+fn hermitian_products_match_plain_loops<T: Number<Real: Number>>(rig: &mut Rig<T>) -> Checked {
+    hermitian_products(rig, sizes(72, &[[70, 0, 0]].repeat(12)), &STORAGES)
+}
+
+/// These need no vendor's library. The orders take one tile, fill it, and take three.
+fn own_products_with_a_triangle_match_plain_loops<T: Number<Real: Number>>(
+    rig: &mut Rig<T>,
+) -> Checked {
+    let orders = [1, 19, 64, 131, 131].map(|n| [n, 0, 0]).repeat(2);
+    hermitian_products(rig, orders.clone(), &STORAGES[..4])?;
+    triangular(rig, orders, &STORAGES[..4], &[false])
+}
 
 fn symmetric_products_and_updates_match_plain_loops(target: &Target) -> Checked {
     fn of<T: Number + Scalar<Real = T>>(rig: &mut Rig<T>) -> Checked {
         let general = updates(rig, Op::Trans, |q, alpha, x, y, a| blas::ger(q, alpha, x, y, a));
-        all([symmetric_products(rig), symmetric_updates(rig), general])
+        let products = symmetric_products(rig, sizes(72, &[[70, 0, 0]].repeat(12)), &STORAGES);
+        all([products, symmetric_updates(rig), general])
     }
     all([Rig::<f32>::run(target, of), Rig::<f64>::run(target, of)])
 }
 
 fn triangular_products_and_solves_match_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("[n, _, _]", sizes(360, &[[70, 0, 0]].repeat(24)), |rig, [n, ..]| {
-        let half @ Half { storage, layout, uplo } = Half::draw(rig, &STORAGES);
-        let (op, solves) = (rig.pick("op", &OPS), rig.pick("solves", &[false, true]));
+    triangular(rig, sizes(360, &[[70, 0, 0]].repeat(24)), &STORAGES, &[false, true])
+}
+
+fn triangular<T: Number>(
+    rig: &mut Rig<T>,
+    sizes: Vec<[usize; 3]>,
+    storages: &[Storage],
+    solves: &[bool],
+) -> Checked {
+    rig.sweep("[n, _, _]", sizes, |rig, [n, ..]| {
+        let half @ Half { storage, layout, uplo } = Half::draw(rig, storages);
+        let (op, solves) = (rig.pick("op", &OPS), rig.pick("solves", solves));
         let ((diag, [a, stored]), x) = (half.triangle(rig, n, None), rig.random(n, 1));
         let product = a.op(op).times(&x);
         let (before, after) = if solves { (&product, &x) } else { (&x, &product) };

@@ -11,6 +11,7 @@ mod forms;
 mod level1;
 mod level2;
 mod level3;
+mod many;
 mod mixed;
 mod ordering;
 mod outputs;
@@ -46,7 +47,7 @@ pub fn cases() -> Vec<Case> {
     let limits = [edges::CASES, extremes::CASES, sums::CASES, sizes::CASES, refusals::CASES];
     let on_a_queue =
         [ordering::CASES, replay::CASES, chain::CASES, providers::CASES, &[outputs::CASE]];
-    let products = [products::CASES, tensors::CASES];
+    let products = [products::CASES, many::CASES, tensors::CASES];
     [routines.concat(), products.concat(), limits.concat(), on_a_queue.concat()].concat()
 }
 

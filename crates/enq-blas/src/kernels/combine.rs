@@ -2,8 +2,9 @@
 
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::Ptr;
+use enq_kit::kernel::{Ptr, wait_for_inputs};
 
+use super::items::{Items, member, transposed};
 use super::operands::{
     Coefficient, Field, Matrix, Place, Shape, at, contains, distance, moved, place_of, scaled,
     value_of,
@@ -13,7 +14,7 @@ use crate::encoder::Encoder;
 use crate::problem::{Operation, Problem};
 
 /// The elements of a column that one work-item of [`blas_combine`] takes.
-const PER_ITEM: usize = 4;
+pub(super) const PER_ITEM: usize = 4;
 
 /// The side of the squares of [`blas_combine_tiles`], for elements of so many bytes.
 pub(super) const fn tile_side(bytes: usize) -> usize {
@@ -31,18 +32,16 @@ impl Encoder<'_> {
         let across = p.c.cols > 1 && (p.c.row_major || p.c.rows == 1);
         let [a, b, c] = [p.a, p.b, p.c].map(|x| x.t_if(across));
         let transposes = [a, b].iter().any(|x| x.row_major && !x.is_absent());
+        if let Some(outcome) = self.combine_many(&Problem { a, b, c, ..*p }, transposes) {
+            return outcome;
+        }
         let (kernel, groups) = if transposes && c.rows.min(c.cols) >= 16 {
             let side = tile_side(c.ty.size());
             (Kernel::CombineTiles(c.ty), c.rows.div_ceil(side) * c.cols.div_ceil(side) * c.count)
         } else {
             (Kernel::Combine(c.ty), (c.rows.div_ceil(PER_ITEM) * c.cols * c.count).div_ceil(GROUP))
         };
-        let formula = match p.operation {
-            Operation::Hadamard => Formula::Product,
-            Operation::ScaleHermitian => Formula::HermitianSum,
-            _ => Formula::Sum,
-        };
-        let factors = (p.alpha.coefficient(), p.beta.coefficient());
+        let (formula, factors) = (Formula::of(p), (p.alpha.coefficient(), p.beta.coefficient()));
         let args = (Value(formula), factors, a.elements(), b.elements(), c.elements(), c.shape());
         // SAFETY: both kernels take these. They keep to the shape of `c`, which any `a` and `b` have too.
         // An input that is the output has its layout, so each element is one work-item's.
@@ -61,10 +60,20 @@ pub(super) enum Formula {
     Product,
 }
 
+impl Formula {
+    pub(super) fn of(p: &Problem) -> Self {
+        match p.operation {
+            Operation::Hadamard => Self::Product,
+            Operation::ScaleHermitian => Self::HermitianSum,
+            _ => Self::Sum,
+        }
+    }
+}
+
 /// One input of a formula, but for its elements.
 #[derive(Clone, Copy, KernelType)]
 #[repr(C)]
-struct Term<T> {
+pub(super) struct Term<T> {
     factor: T,
     /// Whether it is there, and its factor is not 0. Otherwise it must not be read.
     is_used: bool,
@@ -72,14 +81,20 @@ struct Term<T> {
 }
 
 #[device_fn]
-fn term<T: Field>(factor: &Coefficient, x: &Matrix) -> Term<T> {
+pub(super) fn term<T: Field>(factor: &Coefficient, x: &Matrix) -> Term<T> {
     let factor = value_of::<T>(factor);
     Term { factor, is_used: x.is_present && factor != T::ZERO, is_conjugate: x.is_conjugate }
 }
 
 /// One element of the result.
 #[device_fn]
-fn apply<T: Field>(formula: Formula, terms: [Term<T>; 2], a: T, b: T, on_diagonal: bool) -> T {
+pub(super) fn apply<T: Field>(
+    formula: Formula,
+    terms: [Term<T>; 2],
+    a: T,
+    b: T,
+    on_diagonal: bool,
+) -> T {
     let [first, second] = terms;
     let mut a = if first.is_conjugate { a.conj() } else { a };
     let mut b = if second.is_conjugate { b.conj() } else { b };
@@ -176,10 +191,48 @@ pub(super) fn blas_combine<T: Field>(
     c: Matrix,
     shape: Shape,
 ) {
+    wait_for_inputs(0);
     let terms = [term::<T>(&alpha, &a), term::<T>(&beta, &b)];
-    let quarter = shape.rows.div_ceil(PER_ITEM);
-    for index in (g.global_id(0)..quarter * shape.cols * shape.count).step_by(g.global_size(0)) {
-        let run = run_of::<PER_ITEM>(&shape, place_of(index, quarter, shape.cols), quarter, 0);
+    combine_runs(formula, terms, [a, b, c], &shape, g.global_id(0), g.global_size(0));
+}
+
+/// [`blas_combine`] for a table of items. Each of an item's shares takes every so many runs.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_combine_items<T: Field>(g: Group, formula: Formula, items: Items) {
+    wait_for_inputs(0);
+    let terms = [term::<T>(&items.alpha, &items.a), term::<T>(&items.beta, &items.b)];
+    for index in (g.group_id(0)..items.shape.count * items.shares).step_by(g.group_count(0)) {
+        let Place { row: share, col: which, .. } = place_of(index, items.shares, items.shape.count);
+        let mut item = member::<T, T>(&items, which);
+        if item.shape.cols > 1 && (item.c.is_row_major || item.shape.rows == 1) {
+            item = transposed(item);
+        }
+        let first = share * GROUP + g.local_id(0);
+        combine_runs(
+            formula,
+            terms,
+            [item.a, item.b, item.c],
+            &item.shape,
+            first,
+            items.shares * GROUP,
+        );
+    }
+}
+
+/// Computes the runs numbered `first`, `first + every` and so on. A run has one element from each quarter
+/// of a column.
+#[device_fn]
+fn combine_runs<T: Field>(
+    formula: Formula,
+    terms: [Term<T>; 2],
+    matrices: [Matrix; 3],
+    shape: &Shape,
+    first: usize,
+    every: usize,
+) {
+    let ([a, b, c], quarter) = (matrices, shape.rows.div_ceil(PER_ITEM));
+    for index in (first..quarter * shape.cols * shape.count).step_by(every) {
+        let run = run_of::<PER_ITEM>(shape, place_of(index, quarter, shape.cols), quarter, 0);
         let inputs = [
             load::<T, PER_ITEM>(&a, run, terms[0].is_used),
             load::<T, PER_ITEM>(&b, run, terms[1].is_used),

@@ -5,24 +5,31 @@
 //! Each is compiled at its first use, and its file has the code that launches it.
 
 mod batches;
+mod blocks;
 mod combine;
 pub(crate) mod integers;
+mod items;
 pub(crate) mod level1;
 mod operands;
 mod products;
+mod small;
+mod solves;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
+mod triangles;
 
 use enq_core::{Args, Provider, Queue, Result};
 use enq_kit::kernel::{self, LoadedKernel};
 use enq_kit::{ElementType, Route};
+use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use self::combine::{blas_combine, blas_combine_tiles, tile_side};
+use self::combine::{blas_combine, blas_combine_items, blas_combine_tiles, tile_side};
 use crate::encoder::Encoder;
 use crate::problem::method::{Algorithm, GROUP};
+use crate::problem::nest::Level;
 use crate::problem::operations::with_operations;
-use crate::problem::{Operation, Problem};
+use crate::problem::{Operation, Problem, Storage};
 
 macro_rules! dispatch {
     ($($(#[$doc:meta])* $name:ident $properties:tt cpu $cpu:path
@@ -43,6 +50,16 @@ with_operations!(dispatch);
 enum Kernel {
     Combine(ElementType),
     CombineTiles(ElementType),
+    CombineItems(ElementType),
+    /// With the types of its inputs and of its output.
+    ProductBlocks([ElementType; 2]),
+    SolveItems(ElementType),
+    TriangleTiles(ElementType),
+    TriangleSums(ElementType),
+    /// The next three are compiled for their sizes.
+    SmallCombine(ElementType),
+    SmallProduct([ElementType; 2]),
+    SmallSolve(ElementType),
     ListAddresses,
     ListNest,
     PackBytes,
@@ -67,6 +84,19 @@ macro_rules! for_type {
     };
 }
 
+/// The instance of a product's kernel for the `$types` of its inputs and its output.
+macro_rules! for_product {
+    ($types:expr, $module:ident::$name:ident) => {
+        match $types {
+            [ElementType::F16, ElementType::F16] => $module::$name::kernel::<f16, f16, f32>(),
+            [ElementType::F16, _] => $module::$name::kernel::<f16, f32, f32>(),
+            [ElementType::Bf16, ElementType::Bf16] => $module::$name::kernel::<bf16, bf16, f32>(),
+            [ElementType::Bf16, _] => $module::$name::kernel::<bf16, f32, f32>(),
+            [ty, _] => for_type!(ty, |T| $module::$name::kernel::<T, T, T>()),
+        }
+    };
+}
+
 impl Kernel {
     fn instance(self) -> enq_kernel::Kernel {
         match self {
@@ -75,6 +105,18 @@ impl Kernel {
                 const S: usize = tile_side(size_of::<T>());
                 blas_combine_tiles::kernel::<T, S, { S * S / GROUP }, { S * (S + 1) }>()
             }),
+            Self::CombineItems(ty) => for_type!(ty, |T| blas_combine_items::kernel::<T>()),
+            Self::ProductBlocks(types) => for_product!(types, blocks::blas_product_blocks),
+            Self::SolveItems(ty) => for_type!(ty, |T| solves::blas_solve_items::kernel::<T>()),
+            Self::TriangleTiles(ty) => {
+                for_type!(ty, |T| triangles::blas_triangle_tiles::kernel::<T>())
+            }
+            Self::TriangleSums(ty) => {
+                for_type!(ty, |T| triangles::blas_triangle_sums::kernel::<T>())
+            }
+            Self::SmallCombine(ty) => for_type!(ty, |T| small::blas_small_combine::kernel::<T>()),
+            Self::SmallProduct(types) => for_product!(types, small::blas_small_product),
+            Self::SmallSolve(ty) => for_type!(ty, |T| small::blas_small_solve::kernel::<T>()),
             Self::ListAddresses => batches::blas_list_addresses::kernel(),
             Self::ListNest => batches::blas_list_nest::kernel(),
             Self::PackBytes => integers::blas_pack_bytes::kernel(),
@@ -94,7 +136,20 @@ pub(crate) fn may_choose(q: &Queue) -> bool {
 impl Encoder<'_> {
     /// Runs `p` as a kernel, if one is expected to beat the general code for its operation.
     pub(crate) fn run_preferred(&mut self, p: &Problem) -> Option<Result<()>> {
-        p.preferred_method().map(|method| self.launch_product(p, &method))
+        match p.operation {
+            Operation::Trmv | Operation::Hemv => self.multiply_by_triangle(p),
+            Operation::Trsm | Operation::Trsv if p.is_small() && p.a.storage == Storage::Dense => {
+                self.solve_many(p).or_else(|| Some(self.launch_items(p)))
+            }
+            Operation::Gemm | Operation::Gemv | Operation::Mixed | Operation::Syrk => {
+                if let Some(method) = p.preferred_method() {
+                    return Some(self.launch_product(p, &method));
+                }
+                let p = Some(p.as_product()).filter(Problem::is_small_product)?;
+                self.multiply_many(&p, Level::SINGLE).or_else(|| Some(self.launch_items(&p)))
+            }
+            _ => None,
+        }
     }
 
     fn load(&self, kernel: Kernel) -> Result<LoadedKernel> {

@@ -147,6 +147,35 @@ pub(super) fn scaled<T: Field>(factor: T, x: T) -> T {
     if T::IS_COMPLEX && factor == T::ONE { x } else { factor * x }
 }
 
+/// `alpha·sum + beta·old`. A term whose factor is 0 is left out, and any NaN with it.
+#[device_fn]
+pub(super) fn accumulated<T: Field>(alpha: T, sum: T, beta: T, old: T) -> T {
+    let term = if alpha == T::ZERO { T::ZERO } else { scaled(alpha, sum) };
+    if beta == T::ZERO { term } else { term + scaled(beta, old) }
+}
+
+/// `sum + a·b`, with each product fused.
+#[device_fn]
+pub(super) fn multiply_add<T: Field>(a: T, b: T, sum: T) -> T {
+    let re = a.re().mul_add(b.re(), sum.re());
+    if !const { T::IS_COMPLEX } {
+        return T::from_real(re);
+    }
+    let im = a.re().mul_add(b.im(), sum.im());
+    T::from_parts((-a.im()).mul_add(b.im(), re), a.im().mul_add(b.re(), im))
+}
+
+#[device_fn]
+pub(super) fn conj_if<T: Field>(x: T, condition: bool) -> T {
+    if condition { x.conj() } else { x }
+}
+
+/// The nearest `U`.
+#[device_fn]
+pub(super) fn converted<T: Field, U: Field>(x: T) -> U {
+    U::from_parts(x.re() as U::Part, x.im() as U::Part)
+}
+
 #[device_fn]
 pub(super) fn widened<T: Field>(x: T) -> Complex<f64> {
     Complex::new(x.re() as f64, x.im() as f64)
@@ -191,6 +220,13 @@ pub(super) fn contains(shape: &Shape, place: Place) -> bool {
     let Place { row, col, .. } = place;
     let is_in_band = if row > col { row - col <= shape.below } else { col - row <= shape.above };
     row < shape.rows && col < shape.cols && is_in_band
+}
+
+/// Where the rows of a column start and end, for a full matrix or a triangle with sizes of 32 bits.
+#[device_fn]
+pub(super) fn rows_of(shape: &Shape, col: u32) -> (u32, u32) {
+    let end = if shape.below == 0 { col + 1 } else { shape.rows as u32 };
+    (if shape.above == 0 { col } else { 0 }, if col < shape.cols as u32 { end } else { 0 })
 }
 
 /// The distance to the element that is so many rows and columns on.

@@ -19,7 +19,16 @@ use crate::problem::{Factor, Operand, Operation, Problem};
 
 /// The name and the source of every kernel.
 fn sources() -> impl Iterator<Item = (&'static str, CString)> {
-    let typed = ElementType::CLASSIC.map(|ty| [Combine(ty), CombineTiles(ty)]);
+    let typed = ElementType::CLASSIC.map(|ty| {
+        [
+            Combine(ty),
+            CombineTiles(ty),
+            CombineItems(ty),
+            SolveItems(ty),
+            TriangleTiles(ty),
+            TriangleSums(ty),
+        ]
+    });
     let unchecked =
         typed.into_iter().flatten().chain([ListAddresses, ListNest, PackBytes, FinishIntegers]);
     let unchecked = unchecked.chain(products()).map(|own| kernel::source(own.instance()).unwrap());
@@ -36,7 +45,11 @@ fn products() -> impl Iterator<Item = super::Kernel> {
     let thin =
         [(F16, 1), (F16, SHARED_COLUMNS), (Bf16, 1), (Bf16, SHARED_COLUMNS), (F32, 1), (F64, 1)];
     let thin = [Rows, Columns].map(|how| thin.map(|(ty, width)| Product(how, ty, width)));
-    thin.into_iter().flatten().chain(ElementType::CLASSIC.map(|ty| Product(Tiles, ty, TILE)))
+    let blocks = [[F16, F16], [Bf16, F32], [F64, F64], [ElementType::C32; 2]].map(ProductBlocks);
+    thin.into_iter()
+        .flatten()
+        .chain(blocks)
+        .chain(ElementType::CLASSIC.map(|ty| Product(Tiles, ty, TILE)))
 }
 
 /// Each kernel of level 1, for one type or two.

@@ -6,11 +6,37 @@ use super::{Operand, Operation, Problem};
 /// The most rows and columns of a *small* matrix.
 pub(crate) const SMALL: usize = 32;
 
+/// From so many small matrices on, a kernel that is compiled for their sizes repays its compilation.
+pub(crate) const MANY: usize = 256;
+
 impl Problem {
     /// Whether each of its matrices is small.
     #[inline]
     pub(crate) fn is_small(&self) -> bool {
         self.c.rows.max(self.c.cols).max(self.a.cols) <= SMALL
+    }
+
+    /// Whether it is a product of small matrices that enq's kernels have the types for.
+    pub(crate) fn is_small_product(&self) -> bool {
+        self.is_small() && self.is_product_of_floats()
+    }
+
+    /// Whether the kernels that read a table of items can take it. One work-group adds up each of its sums.
+    pub(crate) fn suits_a_table(&self) -> bool {
+        const LONGEST_SUM: usize = 1024;
+        match self.operation {
+            Operation::Trsm => self.is_small(),
+            operation => !operation.has(PRODUCT) || self.a.cols <= LONGEST_SUM,
+        }
+    }
+
+    /// An update of rank k as the product into a triangle that it is. Any other problem stays as it is.
+    #[inline]
+    pub(crate) fn as_product(&self) -> Self {
+        match self.operation {
+            Operation::Syrk => Self { b: self.a.t(), operation: Operation::Gemm, ..*self },
+            _ => *self,
+        }
     }
 
     /// A strided batch of products as one product, if all share one input and the other two operands

@@ -1,6 +1,7 @@
 //! What every routine comes down to, once its arguments have passed their rules.
 
 mod batch;
+pub(crate) mod items;
 pub(crate) mod method;
 pub(crate) mod nest;
 mod operand;
@@ -9,6 +10,7 @@ pub(crate) mod operations;
 use enq_core::bytemuck::NoUninit;
 use enq_kit::ElementType;
 
+pub(crate) use self::batch::{MANY, SMALL};
 pub(crate) use self::operand::{ABSENT, Factor, Operand, Storage};
 pub(crate) use self::operations::Operation;
 use self::operations::{ACCUMULATES, OVERWRITES};
@@ -90,6 +92,12 @@ impl Problem {
 
     pub(crate) fn operands_mut(&mut self) -> [&mut Operand; 4] {
         [&mut self.a, &mut self.b, &mut self.c, &mut self.d]
+    }
+
+    /// Whether it has an `a`, which is empty.
+    #[inline]
+    pub(crate) fn has_no_terms(&self) -> bool {
+        self.a.is_empty() && !self.a.is_absent()
     }
 
     /// What is left of it if `a` is empty and `c` is not. Libraries differ on what they do then.

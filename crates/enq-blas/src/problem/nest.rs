@@ -1,11 +1,11 @@
 //! Batches of batches: products whose matrices are counted by several indices.
 
-use enq_core::{Result, bytemuck};
+use enq_core::{Provider, Result, bytemuck};
 use enq_kit::host::fallible;
 use enq_kit::tensor::TensorLayout;
 use smallvec::SmallVec;
 
-use super::{Operand, Problem};
+use super::{MANY, Operand, Problem};
 use crate::encoder::Encoder;
 
 /// The most levels.
@@ -76,6 +76,9 @@ impl Nest {
 }
 
 impl Level {
+    /// A level of one item.
+    pub(crate) const SINGLE: Self = Self { count: 1, strides: [0; 3] };
+
     /// The strided batch of `item` along this level.
     fn batch_of(self, item: &Problem) -> Problem {
         let along =
@@ -101,7 +104,18 @@ impl Encoder<'_> {
             return self.run(&item);
         };
         let batch = nest.levels[longest].batch_of(&item);
+        #[cfg(feature = "gpu")]
+        if let [_, _] = nest.levels[..]
+            && crate::kernels::may_choose(self.q)
+            && batch.is_small_product()
+            && let Some(outcome) = self.multiply_many(&batch, nest.levels[1 - longest])
+        {
+            return outcome;
+        }
         let suits_lists = self.q.device().has_host_memory()
+            || (item.is_small_product()
+                && self.q.provider() == Provider::Enq
+                && batch.c.count < MANY)
             || (nest.suits_lists(&item) && batch.nanoseconds(true) < WORTH_A_CALL);
         if nest.levels.len() > 1 && suits_lists && item.a.cols > 0 {
             let lists = self.list(&nest, [item.a, item.b, item.c].map(|x| x.address))?;

@@ -73,7 +73,7 @@ macro_rules! with_operations {
             /// The same, for a Hermitian `a`.
             Hemm [LEVEL_3 ACCUMULATES] cpu products::symm, vendor level3::symm;
             /// `c ← alpha·a·aᵀ + beta·c`.
-            Syrk [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::update, vendor level3::syrk;
+            Syrk [LEVEL_3 ACCUMULATES VENDOR_BATCH] cpu products::update, kernel product, vendor level3::syrk;
             /// `c ← alpha·a·aᴴ + beta·c`.
             Herk [LEVEL_3] cpu products::update, vendor level3::update;
             /// `c ← alpha·(a·bᵀ + b·aᵀ) + beta·c`.

@@ -34,6 +34,26 @@ impl Accesses<'_> {
         Encoder::new(q, name, &self.reads, &self.writes, overwrites)
     }
 
+    /// Puts the borrows of a group's `count` items into this `order`, which has each item once.
+    pub(crate) fn reorder(&mut self, order: impl Iterator<Item = usize> + Clone, count: usize) {
+        fn reordered<T>(
+            all: impl ExactSizeIterator<Item = T>,
+            order: impl Iterator<Item = usize>,
+            count: usize,
+        ) -> Vec<T> {
+            let (each, mut ordered) = (all.len() / count, Vec::with_capacity(all.len()));
+            let mut all = Vec::from_iter(all.map(Some));
+            order.for_each(|item| {
+                ordered.extend(all[item * each..][..each].iter_mut().filter_map(Option::take))
+            });
+            ordered
+        }
+        if !order.clone().is_sorted() {
+            self.reads = reordered(self.reads.drain(..), order.clone(), count).into();
+            self.writes = reordered(self.writes.drain(..), order, count).into();
+        }
+    }
+
     /// Fails unless all of these arguments are on the queue's device. The error calls one of them `what`.
     pub(crate) fn check_devices(&self, q: &Queue, name: &str, what: &str) -> Result<()> {
         let devices = self.reads.iter().map(|view| view.device());

@@ -48,14 +48,14 @@ macro_rules! run {
     (group, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
         { $operation:ident $fields:tt $(or $direct:ident)? }, $notes:expr
     ) => {{
-        let (mut problems, mut accesses) = (Vec::new(), crate::routines::accesses::Accesses::default());
+        let mut group = crate::routines::group::Group::default();
         enq_kit::for_each_item!($name, "items", ($($arg: $role<$ty>),*), |index, count| {
             let checked = || Ok(problem!(single, $q, $name, [$($arg $role $($rule)?;)*] $operation $fields));
-            problems.reserve(count - index);
-            problems.push(checked().map_err(|error| crate::routines::group::in_item($name, index, error))?);
+            group.push(&checked().map_err(|error| crate::routines::group::in_item($name, index, error))?, count);
+            let mut accesses = &mut group.accesses;
             $(argument!(enter $role accesses $arg);)*
         });
-        accesses.run_group($q, $name, &problems)
+        group.run($q, $name)
     }};
     (single, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
         { $operation:ident $fields:tt or $direct:ident }, $notes:expr

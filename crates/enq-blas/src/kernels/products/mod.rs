@@ -69,8 +69,14 @@ unsafe impl NoUninit for Product {}
 impl Encoder<'_> {
     /// A product for which no kernel is preferred, but which no vendor's library can take.
     pub(crate) fn product(&mut self, p: &Problem) -> Result<()> {
-        let method = p.method(false).ok_or_else(|| self.needs_vendor())?;
-        self.launch_product(p, &method)
+        let p = &p.as_product();
+        if let Some(method) = p.method(false) {
+            self.launch_product(p, &method)
+        } else if p.is_product_of_floats() && (p.c.rows | p.c.cols | p.a.cols) >> 30 == 0 {
+            self.launch_items(p)
+        } else {
+            Err(self.needs_vendor())
+        }
     }
 
     /// `method` is that of `p`.
@@ -112,8 +118,8 @@ impl Encoder<'_> {
     #[cold]
     fn needs_vendor(&self) -> Error {
         let reason = format!(
-            "{} has no vendor's library, and enq's own kernels take only single, dense products of \
-             floats. Use a CUDA or a HIP device, or the CPU",
+            "{} has no vendor's library, and enq's own kernels take only dense products of floats with \
+             sizes under 2³⁰ and sums in 32 bits or more. Use a CUDA or a HIP device, or the CPU",
             self.q.device().id()
         );
         Error::unsupported(self.name, reason)

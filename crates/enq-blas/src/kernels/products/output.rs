@@ -4,7 +4,7 @@ use enq_kernel::prelude::*;
 use enq_kit::kernel::Ptr;
 
 use super::Product;
-use crate::kernels::operands::{Field, scaled, value_of};
+use crate::kernels::operands::{Field, accumulated, value_of};
 
 /// A work-item's element of `C`.
 #[derive(Clone, Copy, KernelType)]
@@ -45,8 +45,7 @@ pub(super) fn update_of<S: Field>(p: &Product, output: Output) -> Update<S> {
 /// If `alpha` is 0, the sum is left out, and any NaN with it.
 #[device_fn]
 pub(super) fn updated<S: Field>(update: Update<S>, sum: S) -> S {
-    let term = if update.alpha == S::ZERO { S::ZERO } else { scaled(update.alpha, sum) };
-    if update.beta == S::ZERO { term } else { term + scaled(update.beta, update.old) }
+    accumulated(update.alpha, sum, update.beta, update.old)
 }
 
 /// An element of a `C` that may be narrow, and then has the type `T`.

@@ -86,7 +86,16 @@ impl Specialization {
     /// Lays out the tile that [`tile::<INDEX>`](tile) gives for this `index`, after the last one that was
     /// added. A tile that is never added has no rows and no columns.
     pub fn add_tile(&mut self, index: usize, operand: &Operand, lanes: Lanes) {
-        let (tile, bytes) = Tile::new(operand, lanes, self.slots, self.group_size, self.next);
+        self.add(index, operand, lanes, self.slots);
+    }
+
+    /// [`add_tile`](Self::add_tile) for an input whose batch has the stride 0. The tile has only the slot 0.
+    pub fn add_shared_tile(&mut self, index: usize, operand: &Operand, lanes: Lanes) {
+        self.add(index, &Operand { count: operand.count.max(2), ..*operand }, lanes, 1);
+    }
+
+    fn add(&mut self, index: usize, operand: &Operand, lanes: Lanes, slots: u32) {
+        let (tile, bytes) = Tile::new(operand, lanes, slots, self.group_size, self.next);
         self.next = self.next.saturating_add(bytes);
         self.local_bytes = self.local_bytes.max(self.next);
         match self.constants.tiles.get_mut(index) {
