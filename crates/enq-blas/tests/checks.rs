@@ -38,9 +38,16 @@ const LEVEL_1: [&str; 13] = [
     "blas/swap-",
 ];
 
-/// Those of batches and groups, whose kernels take long to compile.
-const BATCHES: [&str; 4] =
-    ["blas/many-small-", "blas/matmul-is-", "blas/own-products-with-", "blas/unequal-items-"];
+/// Those of batches, groups and level 2, whose kernels take long to compile.
+const BATCHES: [&str; 7] = [
+    "blas/general-updates-",
+    "blas/hermitian-updates-",
+    "blas/items-at-",
+    "blas/many-small-",
+    "blas/matmul-is-",
+    "blas/own-products-with-",
+    "blas/unequal-items-",
+];
 
 fn main() -> std::process::ExitCode {
     let mut cases = enq_blas::checks::cases();

@@ -16,7 +16,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     once: gemmt_of_a_large_triangle_matches_plain_loops);
 
 /// Sizes `[n, _, k]` for which a GPU updates a triangle through a general product.
-const LONG: [usize; 3] = [17, 0, 130];
+const LONG: [usize; 3] = [17, 0, 390];
 
 /// Random matrices that have these sizes after `op` is applied.
 pub(super) fn before<T: Number>(
@@ -54,35 +54,39 @@ fn gemm_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 }
 
 fn symm_and_hemm_match_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("[m, n, _]", sizes(168, &[[67, 35, 0], [35, 67, 0]]), |rig, [m, n, _]| {
-        let (half, side) = (Half::draw(rig, &[Storage::Dense]), rig.pick("side", &SIDES));
-        let (hermitian, order) =
-            (rig.pick("Hermitian", &[false, true]), if side == Side::Left { m } else { n });
-        let (alpha, beta) = (rig.any_factor("alpha")?, rig.any_factor("beta")?);
-        let (a, b, c) =
-            (half.self_adjoint(rig, order, hermitian), rig.random(m, n), rig.random(m, n));
-        let square =
-            half.store(rig, "a", &if hermitian { with_stray_diagonal(&a) } else { a.clone() })?;
-        let (other, mut output) =
-            (in_any_layout(rig, "b", &b)?, in_any_layout(rig, "c", &unless_unread(&c, &beta))?);
-        let routine = if hermitian { blas::hemm } else { blas::symm };
-        routine(
-            &rig.q,
-            side,
-            half.uplo,
-            alpha.arg(),
-            &square.matrix()?,
-            &other.matrix()?,
-            beta.arg(),
-            &mut output.matrix_mut()?,
-        )?;
-        agree::<T>(
-            "c",
-            &output.read(&rig.q)?,
-            &applied(side, &a, &b).combined(alpha.value, beta.value, &c),
-            order,
-        )
-    })
+    rig.sweep(
+        "[m, n, _]",
+        sizes(168, &[[67, 35, 0], [35, 67, 0], [131, 130, 0], [130, 131, 0]]),
+        |rig, [m, n, _]| {
+            let (half, side) = (Half::draw(rig, &[Storage::Dense]), rig.pick("side", &SIDES));
+            let (hermitian, order) =
+                (rig.pick("Hermitian", &[false, true]), if side == Side::Left { m } else { n });
+            let (alpha, beta) = (rig.any_factor("alpha")?, rig.any_factor("beta")?);
+            let (a, b, c) =
+                (half.self_adjoint(rig, order, hermitian), rig.random(m, n), rig.random(m, n));
+            let square =
+                half.store(rig, "a", &if hermitian { with_stray_diagonal(&a) } else { a.clone() })?;
+            let (other, mut output) =
+                (in_any_layout(rig, "b", &b)?, in_any_layout(rig, "c", &unless_unread(&c, &beta))?);
+            let routine = if hermitian { blas::hemm } else { blas::symm };
+            routine(
+                &rig.q,
+                side,
+                half.uplo,
+                alpha.arg(),
+                &square.matrix()?,
+                &other.matrix()?,
+                beta.arg(),
+                &mut output.matrix_mut()?,
+            )?;
+            agree::<T>(
+                "c",
+                &output.read(&rig.q)?,
+                &applied(side, &a, &b).combined(alpha.value, beta.value, &c),
+                order,
+            )
+        },
+    )
 }
 
 fn syrk_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
@@ -188,7 +192,7 @@ fn trmm_matches_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
 }
 
 fn trsm_solves_its_system<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("[m, n, _]", sizes(360, &[[37, 20, 0], [20, 37, 0], [130, 70, 0]]), |rig, size @ [m, n, _]| {
+    rig.sweep("[m, n, _]", sizes(360, &[[37, 20, 0], [20, 37, 0], [5, 70, 0], [70, 5, 0], [130, 70, 0]]), |rig, size @ [m, n, _]| {
         let (form, half) = (Form::draw(rig, size), Half::draw(rig, &[Storage::Dense]));
         let (side, op, diag) = (rig.pick("side", &SIDES), rig.pick("op", &OPS), rig.pick("diag", &DIAGS));
         let (order, alpha) = (if side == Side::Left { m } else { n }, rig.any_factor("alpha")?);

@@ -2,7 +2,7 @@
 //!
 //! Every batch has a matrix with a NaN, a huge one and a tiny one, none of which may harm its neighbours.
 
-use enq_conformance::operators::{Checked, all};
+use enq_conformance::operators::{Checked, all, holds_each, pairs};
 use enq_conformance::{Case, Target};
 use enq_core::prelude::*;
 
@@ -19,7 +19,7 @@ use crate::{self as blas, Complex64, Op, Side, bf16, f16};
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     many_small_products_match_plain_loops, many_small_solves_match_plain_loops,
     many_small_transposes_match_plain_loops, unequal_items_match_plain_loops;
-    once: many_small_products_of_16_bit_floats_are_exact);
+    once: many_small_products_of_16_bit_floats_are_exact, items_at_equal_distances_may_come_in_any_order);
 
 /// The last work-group is not full.
 const FORM: Form = Form::Strided(MANY + 5);
@@ -301,5 +301,77 @@ fn unequal_items_match_plain_loops<T: Number>(rig: &mut Rig<T>) -> Checked {
             _ => blas::trsm_group(&q, Side::Left, half.uplo, op, blas::Diag::NonUnit, alpha, &a, c),
         }?;
         output.holds(rig, &Vec::from_iter(items.into_iter().map(|[.., want]| want)), 64)
+    })
+}
+
+/// The items are parts of three buffers: runs of three orders, which come one after another, in turns or
+/// shuffled. A batch plans by their borrows, so the copy after the call shows whether those cover them all.
+fn items_at_equal_distances_may_come_in_any_order(target: &Target) -> Checked {
+    const SLOT: usize = 25;
+    Rig::<f32>::run(target, |rig| {
+        let trials = pairs(
+            &[[9, 0, 0], [130, 2, 40], [20, 20, 20]],
+            &["by runs", "in turns", "shuffled", "reversed"],
+        );
+        rig.sweep("(the runs' lengths, the order)", trials, |rig, (lengths, order)| {
+            let runs = lengths
+                .into_iter()
+                .zip([3, 5, 2])
+                .flat_map(|(len, n)| (0..len).map(move |index| (index, n)));
+            let (items, q) = (Vec::from_iter(runs), rig.q.clone());
+            let values =
+                Vec::from_iter((0..items.len() * SLOT).map(|_| f32::from(rig.rng.i8(-9..10))));
+            let (a, two, mut c) =
+                (q.upload(&values)?, q.filled(1, 2.0)?, q.zeros::<f32>(values.len())?);
+            let mut places = Vec::from_iter(0..items.len());
+            match order {
+                "in turns" => places.sort_by_key(|&place| items[place].0),
+                "shuffled" => rig.rng.shuffle(&mut places),
+                "reversed" => places.reverse(),
+                _ => {}
+            }
+            let mut copy = q.zeros::<f32>(SLOT)?;
+            q.batch(|q| {
+                let (mut rest, mut slots) = (c.view_mut(), Vec::new());
+                for &(_, n) in &items {
+                    let (slot, after) = rest.into_split_at(SLOT)?;
+                    slots.push(Some(slot.into_matrix_with(MatrixShape::col_major(n, n))?));
+                    rest = after;
+                }
+                let input = |place: usize, from: usize| {
+                    a.slice(from * SLOT..)?
+                        .into_matrix_with(MatrixShape::col_major(items[place].1, items[place].1))
+                };
+                let left = places
+                    .iter()
+                    .map(|&place| input(place, place))
+                    .collect::<enq_core::Result<Vec<_>>>()?;
+                let right = places
+                    .iter()
+                    .map(|&place| input(place, 0))
+                    .collect::<enq_core::Result<Vec<_>>>()?;
+                let mut outputs =
+                    Vec::from_iter(places.iter().filter_map(|&place| slots[place].take()));
+                blas::gemm_group(
+                    q,
+                    Op::NoTrans,
+                    Op::NoTrans,
+                    &two,
+                    &left,
+                    &right,
+                    0.0,
+                    &mut outputs,
+                )?;
+                Ok(q.copy(&c.slice(values.len() - SLOT..)?, &mut copy)?)
+            })?;
+            let want = |at: usize| {
+                let (n, (first, within)) = (items[at / SLOT].1, (at / SLOT * SLOT, at % SLOT));
+                let term =
+                    |l: usize| values[first + within % n + l * n] * values[l + within / n * n];
+                if within < n * n { 2.0 * (0..n).map(term).sum::<f32>() } else { 0.0 }
+            };
+            holds_each(&q, "c", &c, want)?;
+            holds_each(&q, "the copy of the last item", &copy, |at| want(values.len() - SLOT + at))
+        })
     })
 }

@@ -4,7 +4,6 @@ use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 use enq_kit::kernel::Ptr;
-use enq_kit::kernel::wait_for_inputs;
 
 use super::operands::{Matrix, Place, at};
 use super::{GROUP, Kernel};
@@ -71,7 +70,6 @@ pub(super) fn blas_list_nest(
     count: usize,
     lists: Ptr<usize>,
 ) {
-    wait_for_inputs(0);
     for item in (g.global_id(0)..count).step_by(g.global_size(0)) {
         let (mut addresses, mut rest) = (first, item);
         #[unroll]

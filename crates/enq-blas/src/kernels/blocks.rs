@@ -1,7 +1,7 @@
 //! Products of any sizes and layouts, a square block of `C` to a work-group.
 
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{Ptr, ptr, wait_for_inputs};
+use enq_kit::kernel::{Ptr, ptr};
 
 use super::GROUP;
 use super::items::{Items, Member, member};
@@ -140,7 +140,6 @@ fn store<O: Field, S: Field>(
 /// many blocks.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(super) fn blas_product_blocks<I: Field, O: Field, S: Field>(g: Group, items: Items) {
-    wait_for_inputs(0);
     let (alpha, beta, id) =
         (value_of::<S>(&items.alpha), value_of::<S>(&items.beta), g.local_id(0) as u32);
     for index in (g.group_id(0)..items.shape.count * items.shares).step_by(g.group_count(0)) {
@@ -157,6 +156,9 @@ pub(super) fn blas_product_blocks<I: Field, O: Field, S: Field>(g: Group, items:
         for block in (share..down * across).step_by(items.shares) {
             let Place { row, col, .. } = place_of(block, down, across);
             let corner = [(row * BLOCK) as u32, (col * BLOCK) as u32];
+            if (item.shape.below == 0 && row > col) || (item.shape.above == 0 && col > row) {
+                continue;
+            }
             // SAFETY: all work-items have read the same entry, which nothing writes.
             let sums = unsafe { sums_of::<I, S>(g, &item, item.depth as u32, corner, own) };
             store::<O, S>(&item, [corner[0] + own[0], corner[1] + own[1]], [alpha, beta], sums);

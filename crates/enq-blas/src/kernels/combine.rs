@@ -2,7 +2,7 @@
 
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{Ptr, wait_for_inputs};
+use enq_kit::kernel::Ptr;
 
 use super::items::{Items, member, transposed};
 use super::operands::{
@@ -191,7 +191,6 @@ pub(super) fn blas_combine<T: Field>(
     c: Matrix,
     shape: Shape,
 ) {
-    wait_for_inputs(0);
     let terms = [term::<T>(&alpha, &a), term::<T>(&beta, &b)];
     combine_runs(formula, terms, [a, b, c], &shape, g.global_id(0), g.global_size(0));
 }
@@ -199,7 +198,6 @@ pub(super) fn blas_combine<T: Field>(
 /// [`blas_combine`] for a table of items. Each of an item's shares takes every so many runs.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(super) fn blas_combine_items<T: Field>(g: Group, formula: Formula, items: Items) {
-    wait_for_inputs(0);
     let terms = [term::<T>(&items.alpha, &items.a), term::<T>(&items.beta, &items.b)];
     for index in (g.group_id(0)..items.shape.count * items.shares).step_by(g.group_count(0)) {
         let Place { row: share, col: which, .. } = place_of(index, items.shares, items.shape.count);

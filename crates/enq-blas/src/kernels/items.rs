@@ -14,7 +14,7 @@ use super::{GROUP, Kernel};
 use crate::encoder::Encoder;
 use crate::problem::items::Entry;
 use crate::problem::operations::PRODUCT;
-use crate::problem::{Operation, Problem};
+use crate::problem::{Operation, Problem, SMALL};
 
 /// Past so many work-groups, a launch shares its items no further: the shares that a small item leaves idle
 /// would cost more than they gain on a large one.
@@ -78,7 +78,7 @@ impl Items {
 }
 
 impl Encoder<'_> {
-    /// A batch of products of floats with sizes under 2³⁰, or of small triangular solves.
+    /// A batch of products of floats with sizes under 2³⁰, or of solves with small triangles.
     pub(super) fn launch_items(&mut self, p: &Problem) -> Result<()> {
         let shares = shares(p.operation, p.c.rows, p.c.cols);
         self.launch_over(p, Items { shares, ..Items::of(p) }, &[])
@@ -126,9 +126,10 @@ impl Encoder<'_> {
 /// The most work-groups that an output of these sizes can keep busy.
 #[inline]
 fn shares(operation: Operation, rows: usize, cols: usize) -> usize {
-    match operation.has(PRODUCT) {
-        true => rows.div_ceil(BLOCK) * cols.div_ceil(BLOCK),
-        false => (rows * cols).div_ceil(PER_ITEM * GROUP),
+    match operation {
+        Operation::Trsm | Operation::Trsv => cols.div_ceil(SMALL),
+        _ if operation.has(PRODUCT) => rows.div_ceil(BLOCK) * cols.div_ceil(BLOCK),
+        _ => (rows * cols).div_ceil(PER_ITEM * GROUP),
     }
 }
 

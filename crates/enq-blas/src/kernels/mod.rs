@@ -6,7 +6,9 @@
 
 mod batches;
 mod blocks;
+mod choice;
 mod combine;
+mod halves;
 pub(crate) mod integers;
 mod items;
 pub(crate) mod level1;
@@ -17,19 +19,20 @@ mod solves;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 mod triangles;
+mod updates;
 
-use enq_core::{Args, Provider, Queue, Result};
+use enq_core::{Args, Result};
 use enq_kit::kernel::{self, LoadedKernel};
 use enq_kit::{ElementType, Route};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
+pub(crate) use self::choice::may_choose;
 use self::combine::{blas_combine, blas_combine_items, blas_combine_tiles, tile_side};
 use crate::encoder::Encoder;
 use crate::problem::method::{Algorithm, GROUP};
-use crate::problem::nest::Level;
 use crate::problem::operations::with_operations;
-use crate::problem::{Operation, Problem, Storage};
+use crate::problem::{Operation, Problem};
 
 macro_rules! dispatch {
     ($($(#[$doc:meta])* $name:ident $properties:tt cpu $cpu:path
@@ -56,6 +59,10 @@ enum Kernel {
     SolveItems(ElementType),
     TriangleTiles(ElementType),
     TriangleSums(ElementType),
+    Update(ElementType),
+    Mirror(ElementType),
+    /// With a complex type.
+    Band(ElementType),
     /// The next three are compiled for their sizes.
     SmallCombine(ElementType),
     SmallProduct([ElementType; 2]),
@@ -114,6 +121,10 @@ impl Kernel {
             Self::TriangleSums(ty) => {
                 for_type!(ty, |T| triangles::blas_triangle_sums::kernel::<T>())
             }
+            Self::Update(ty) => for_type!(ty, |T| updates::blas_update::kernel::<T>()),
+            Self::Mirror(ty) => for_type!(ty, |T| halves::blas_mirror::kernel::<T>()),
+            Self::Band(ElementType::C32) => halves::blas_band::kernel::<Complex32>(),
+            Self::Band(_) => halves::blas_band::kernel::<Complex64>(),
             Self::SmallCombine(ty) => for_type!(ty, |T| small::blas_small_combine::kernel::<T>()),
             Self::SmallProduct(types) => for_product!(types, small::blas_small_product),
             Self::SmallSolve(ty) => for_type!(ty, |T| small::blas_small_solve::kernel::<T>()),
@@ -126,32 +137,7 @@ impl Kernel {
     }
 }
 
-/// Whether the queue's device is a GPU, and its provider lets enq choose its own kernels.
-#[inline(always)]
-pub(crate) fn may_choose(q: &Queue) -> bool {
-    let info = q.device().info();
-    q.provider() == Provider::Enq && !info.host_memory && info.launch_limits.is_some()
-}
-
 impl Encoder<'_> {
-    /// Runs `p` as a kernel, if one is expected to beat the general code for its operation.
-    pub(crate) fn run_preferred(&mut self, p: &Problem) -> Option<Result<()>> {
-        match p.operation {
-            Operation::Trmv | Operation::Hemv => self.multiply_by_triangle(p),
-            Operation::Trsm | Operation::Trsv if p.is_small() && p.a.storage == Storage::Dense => {
-                self.solve_many(p).or_else(|| Some(self.launch_items(p)))
-            }
-            Operation::Gemm | Operation::Gemv | Operation::Mixed | Operation::Syrk => {
-                if let Some(method) = p.preferred_method() {
-                    return Some(self.launch_product(p, &method));
-                }
-                let p = Some(p.as_product()).filter(Problem::is_small_product)?;
-                self.multiply_many(&p, Level::SINGLE).or_else(|| Some(self.launch_items(&p)))
-            }
-            _ => None,
-        }
-    }
-
     fn load(&self, kernel: Kernel) -> Result<LoadedKernel> {
         kernel::load(self.q.device(), kernel.instance())
             .map_err(|error| error.in_command(self.name))

@@ -38,8 +38,8 @@ pub(super) struct Shape {
     pub(super) cols: usize,
     pub(super) count: usize,
     /// How many diagonals under and over the main one may be touched.
-    below: usize,
-    above: usize,
+    pub(super) below: usize,
+    pub(super) above: usize,
 }
 
 /// A factor, which is 1 if the problem has none.

@@ -1,10 +1,11 @@
 //! Small triangular solves in local memory, a right-hand side to a work-item.
 
 use enq_kernel::prelude::*;
-use enq_kit::kernel::wait_for_inputs;
 
 use super::items::{Items, member};
-use super::operands::{Field, Matrix, Place, at, conj_if, multiply_add, scaled, value_of};
+use super::operands::{
+    Field, Matrix, Place, at, conj_if, multiply_add, place_of, scaled, value_of,
+};
 use crate::problem::{Operand, SMALL};
 
 /// The bits of [`Operand::triangle_code`].
@@ -134,49 +135,68 @@ fn place_in(x: &Matrix, index: usize) -> Place {
     }
 }
 
-/// A work-group takes one item, whose `a` has this [code](Operand::triangle_code).
+/// Solves for the first `cols` columns of `x`. Neither size is over [`SMALL`].
+#[device_fn]
+fn solve_square<T: Field>(
+    g: Group,
+    code: u32,
+    alpha: T,
+    a: &Matrix,
+    x: &Matrix,
+    order: usize,
+    cols: usize,
+) {
+    let (memory, own) = (g.local::<T, { 2 * SMALL * PITCH }>(), g.local_id(0));
+    let mut values = [[T::ZERO; 2]; SMALL * SMALL / GROUP];
+    #[unroll]
+    for turn in 0..SMALL * SMALL / GROUP {
+        let (of_a, of_x) = (place_in(a, turn * GROUP + own), place_in(x, turn * GROUP + own));
+        if of_a.row < order && of_a.col < order {
+            values[turn][0] = at::<T>(a, of_a)[0];
+        }
+        if of_x.row < order && of_x.col < cols {
+            values[turn][1] = at::<T>(x, of_x)[0];
+        }
+    }
+    g.barrier();
+    #[unroll]
+    for turn in 0..SMALL * SMALL / GROUP {
+        let (of_a, of_x) = (place_in(a, turn * GROUP + own), place_in(x, turn * GROUP + own));
+        memory[of_a.col * PITCH + of_a.row] = values[turn][0];
+        memory[(SMALL + of_x.col) * PITCH + of_x.row] = values[turn][1];
+    }
+    g.barrier();
+    if own < cols {
+        let triangle = Staged { first: 0, down: 1, across: PITCH as i32 };
+        let column = Staged { first: ((SMALL + own) * PITCH) as i32, down: 1, across: 0 };
+        substitute(memory, order as i32, code, alpha, triangle, column);
+    }
+    g.barrier();
+    #[unroll(1)]
+    for turn in 0..SMALL * SMALL / GROUP {
+        let place = place_in(x, turn * GROUP + own);
+        if place.row < order && place.col < cols {
+            let element = at::<T>(x, place);
+            element[0] = memory[(SMALL + place.col) * PITCH + place.row];
+        }
+    }
+}
+
+/// Each of an item's shares takes every so many squares of its right-hand sides. The triangles have this
+/// [code](Operand::triangle_code).
 #[kernel(gpu_only, group_size = GROUP)]
 pub(super) fn blas_solve_items<T: Field>(g: Group, code: u32, items: Items) {
-    wait_for_inputs(0);
-    let (memory, own, alpha) =
-        (g.local::<T, { 2 * SMALL * PITCH }>(), g.local_id(0), value_of::<T>(&items.alpha));
-    for index in (g.group_id(0)..items.shape.count).step_by(g.group_count(0)) {
-        let item = member::<T, T>(&items, index);
-        let (order, cols) = (item.shape.rows, item.shape.cols);
-        let mut values = [[T::ZERO; 2]; SMALL * SMALL / GROUP];
-        #[unroll]
-        for turn in 0..SMALL * SMALL / GROUP {
-            let (of_a, of_x) =
-                (place_in(&item.a, turn * GROUP + own), place_in(&item.c, turn * GROUP + own));
-            if of_a.row < order && of_a.col < order {
-                values[turn][0] = at::<T>(&item.a, of_a)[0];
-            }
-            if of_x.row < order && of_x.col < cols {
-                values[turn][1] = at::<T>(&item.c, of_x)[0];
-            }
-        }
-        g.barrier();
-        #[unroll]
-        for turn in 0..SMALL * SMALL / GROUP {
-            let (of_a, of_x) =
-                (place_in(&item.a, turn * GROUP + own), place_in(&item.c, turn * GROUP + own));
-            memory[of_a.col * PITCH + of_a.row] = values[turn][0];
-            memory[(SMALL + of_x.col) * PITCH + of_x.row] = values[turn][1];
-        }
-        g.barrier();
-        if own < cols {
-            let a = Staged { first: 0, down: 1, across: PITCH as i32 };
-            let x = Staged { first: ((SMALL + own) * PITCH) as i32, down: 1, across: 0 };
-            substitute(memory, order as i32, code, alpha, a, x);
-        }
-        g.barrier();
+    let alpha = value_of::<T>(&items.alpha);
+    for index in (g.group_id(0)..items.shape.count * items.shares).step_by(g.group_count(0)) {
+        let Place { row: share, col: which, .. } = place_of(index, items.shares, items.shape.count);
+        let item = member::<T, T>(&items, which);
         #[unroll(1)]
-        for turn in 0..SMALL * SMALL / GROUP {
-            let place = place_in(&item.c, turn * GROUP + own);
-            if place.row < order && place.col < cols {
-                let element = at::<T>(&item.c, place);
-                element[0] = memory[(SMALL + place.col) * PITCH + place.row];
-            }
+        for left in (share * SMALL..item.shape.cols).step_by(items.shares * SMALL) {
+            let mut x = item.c;
+            x.address = at::<T>(&item.c, Place { row: 0, col: left, item: 0 }).address;
+            let cols = (item.shape.cols - left).min(SMALL);
+            // SAFETY: all work-items have read the same entry, which nothing writes.
+            unsafe { solve_square(g, code, alpha, &item.a, &x, item.shape.rows, cols) };
         }
     }
 }

@@ -27,6 +27,9 @@ fn sources() -> impl Iterator<Item = (&'static str, CString)> {
             SolveItems(ty),
             TriangleTiles(ty),
             TriangleSums(ty),
+            Update(ty),
+            Mirror(ty),
+            Band(ty),
         ]
     });
     let unchecked =

@@ -6,9 +6,9 @@
 use enq_core::bytemuck::NoUninit;
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{Ptr, ptr, wait_for_inputs};
+use enq_kit::kernel::{Ptr, ptr};
 
-use super::operands::{Coefficient, Field, accumulated, conj_if, multiply_add, value_of};
+use super::operands::{Coefficient, Field, Shape, accumulated, conj_if, multiply_add, value_of};
 use super::{GROUP, Kernel};
 use crate::encoder::Encoder;
 use crate::problem::{Factor, Operation, Problem, Storage};
@@ -31,6 +31,7 @@ const MOST_TILES: usize = 1 << 10;
 pub(super) struct Triangle {
     alpha: Coefficient,
     beta: Coefficient,
+    shape: Shape,
     address: u64,
     ld: i64,
     x: u64,
@@ -52,17 +53,16 @@ pub(super) struct Triangle {
     is_hermitian: bool,
 }
 
-const _: () = assert!(size_of::<Triangle>() == 2 * size_of::<Coefficient>() + 7 * 8 + 16);
+const _: () = assert!(size_of::<Triangle>() == 3 * 40 + 7 * 8 + 16);
 
 // SAFETY: its size is the sum of its fields', none of which has padding.
 unsafe impl NoUninit for Triangle {}
 
 impl Encoder<'_> {
-    /// `trmv`, `hemv` and their packed forms. `None` for a band, or for a matrix that is too large.
+    /// `trmv`, `hemv` and their packed forms. `None` for a matrix that is too large.
     pub(super) fn multiply_by_triangle(&mut self, p: &Problem) -> Option<Result<()>> {
         let tiles = p.a.rows.div_ceil(TILE as usize);
-        (p.a.storage != Storage::Band && tiles <= MOST_TILES)
-            .then(|| self.launch_triangle(p, tiles))
+        (tiles <= MOST_TILES).then(|| self.launch_triangle(p, tiles))
     }
 
     fn launch_triangle(&mut self, p: &Problem, tiles: usize) -> Result<()> {
@@ -76,6 +76,7 @@ impl Encoder<'_> {
         let triangle = Value(Triangle {
             alpha: p.alpha.coefficient().0,
             beta: beta.coefficient().0,
+            shape: a.stored().shape().0,
             address: a.first(),
             ld: a.ld as i64,
             x: x.first(),
@@ -104,12 +105,18 @@ impl Encoder<'_> {
     }
 }
 
-/// Where the row 0 of a column is, or would be.
+/// Where the row 0 of a column is, or would be, in a column-major matrix or packed triangle.
 #[device_fn]
-fn column<T: Field>(p: &Triangle, col: u32) -> Ptr<T> {
-    let (col, order) = (col as i64, p.order as i64);
-    let packed = if p.is_upper { col * (col + 1) } else { col * (2 * order - 1 - col) };
-    ptr::offset(Ptr::<T>::new(p.address), if p.is_packed { packed >> 1 } else { col * p.ld })
+pub(super) fn column<T: Field>(
+    address: u64,
+    ld: i64,
+    is_packed: bool,
+    shape: &Shape,
+    col: u32,
+) -> Ptr<T> {
+    let (col, order) = (col as i64, shape.rows as i64);
+    let packed = col * if shape.below == 0 { col + 1 } else { 2 * order - 1 - col };
+    ptr::offset(Ptr::<T>::new(address), if is_packed { packed >> 1 } else { col * ld })
 }
 
 #[device_fn]
@@ -136,7 +143,6 @@ fn finish<T: Field>(p: &Triangle, index: u32, sum: T) {
 /// the vector `down`. Each team takes [`COLS`] columns.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(super) fn blas_triangle_tiles<T: Field>(g: Group, p: Triangle) {
-    wait_for_inputs(0);
     let (down, across) = (g.group_id(0) as u32 % p.tiles, g.group_id(0) as u32 / p.tiles);
     if down != across && (down < across) != p.is_upper {
         return;
@@ -148,7 +154,7 @@ pub(super) fn blas_triangle_tiles<T: Field>(g: Group, p: Triangle) {
     #[unroll]
     for j in 0..COLS {
         let col = left + j as u32;
-        let first = column::<T>(&p, col);
+        let first = column::<T>(p.address, p.ld, p.is_packed, &p.shape, col);
         #[unroll]
         for i in 0..ROWS {
             let row = top + i as u32 * TEAM;
@@ -243,7 +249,6 @@ pub(super) fn blas_triangle_tiles<T: Field>(g: Group, p: Triangle) {
 /// A work-group takes [`TEAM`] elements of `y`, and its teams take the vectors of partial sums in turn.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(super) fn blas_triangle_sums<T: Field>(g: Group, p: Triangle) {
-    wait_for_inputs(0);
     let (own, parts) = (g.local_id(0) as u32, g.local::<T, GROUP>());
     let index = g.group_id(0) as u32 * TEAM + own % TEAM;
     // The rows of a lower triangle have their tiles before the diagonal, and its columns have them after it.

@@ -25,7 +25,7 @@ impl Problem {
     pub(crate) fn suits_a_table(&self) -> bool {
         const LONGEST_SUM: usize = 1024;
         match self.operation {
-            Operation::Trsm => self.is_small(),
+            Operation::Trsm => self.a.rows <= SMALL,
             operation => !operation.has(PRODUCT) || self.a.cols <= LONGEST_SUM,
         }
     }

@@ -94,6 +94,16 @@ impl Problem {
         [&mut self.a, &mut self.b, &mut self.c, &mut self.d]
     }
 
+    /// The terms of a Hermitian update of what is stored. The transpose of `alpha·a·bᴴ` and its adjoint
+    /// is the same sum for `conj(b)` and `conj(a)`.
+    pub(crate) fn hermitian_terms(&self) -> (Operand, Operand) {
+        match self.c.row_major {
+            false => (self.a, self.b),
+            true if self.b.is_absent() => (self.a.conj_if(true), self.b),
+            true => (self.b.conj_if(true), self.a.conj_if(true)),
+        }
+    }
+
     /// Whether it has an `a`, which is empty.
     #[inline]
     pub(crate) fn has_no_terms(&self) -> bool {

@@ -5,6 +5,7 @@ use enq_core::view::{Contiguous, ErasedSpan, Read, Span, Strided, Write};
 use enq_core::{Args, Error, MatrixShape, Queue, Result};
 use smallvec::SmallVec;
 
+use super::group::{Key, Role};
 use crate::Numeric;
 use crate::encoder::Encoder;
 use crate::problem::{Operand, Problem};
@@ -34,7 +35,7 @@ impl Accesses<'_> {
         Encoder::new(q, name, &self.reads, &self.writes, overwrites)
     }
 
-    /// Puts the borrows of a group's `count` items into this `order`, which has each item once.
+    /// Puts the borrows of a group's `count` runs into this `order`, which has each run once.
     pub(crate) fn reorder(&mut self, order: impl Iterator<Item = usize> + Clone, count: usize) {
         fn reordered<T>(
             all: impl ExactSizeIterator<Item = T>,
@@ -81,21 +82,30 @@ impl Accesses<'_> {
 pub(crate) trait Argument<'a> {
     /// Its address and shape.
     fn operand(&self) -> Operand;
+    /// What a group compares with the same argument of other items.
+    fn key(&self) -> Key;
     /// Adds its borrow to those of the call.
     fn enter(self, accesses: &mut Accesses<'a>);
 }
 
 macro_rules! arguments {
-    ($($shape:ty: |$span:ident, $address:ident| $operand:expr;)*) => {$(
-        arguments!(@one $shape, Read, reads, |$span, $address| $operand);
-        arguments!(@one $shape, Write, writes, |$span, $address| $operand);
+    ($($shape:ty: |$span:ident, $address:ident| $operand:expr, $numbers:expr;)*) => {$(
+        arguments!(@one $shape, Read, reads, Reads, |$span, $address| $operand, $numbers);
+        arguments!(@one $shape, Write, writes, Writes, |$span, $address| $operand, $numbers);
     )*};
-    (@one $shape:ty, $access:ty, $list:ident, |$span:ident, $address:ident| $operand:expr) => {
+    (@one $shape:ty, $access:ty, $list:ident, $role:ident, |$span:ident, $address:ident| $operand:expr, $numbers:expr) => {
         impl<'a, T: Numeric> Argument<'a> for Span<'a, T, $shape, $access> {
             #[inline(always)]
             fn operand(&self) -> Operand {
                 let ($span, $address) = (self, Args::raw(self).as_ptr().expose_provenance());
                 $operand
+            }
+
+            #[inline(always)]
+            fn key(&self) -> Key {
+                let ($span, address) = (self, Args::raw(self).as_ptr().addr());
+                let [rows, cols, ld, layout, count] = $numbers;
+                Key { role: Role::$role, identity: [self.buffer_id(), rows, cols, ld, layout, count], address }
             }
 
             #[inline]
@@ -106,8 +116,11 @@ macro_rules! arguments {
     };
 }
 
+// Each shape has its operand, and the numbers that describe it.
 arguments! {
-    Contiguous: |view, address| Operand::vector(T::TYPE, address, view.len(), 1);
-    Strided: |x, address| Operand::vector(T::TYPE, address, x.len(), x.stride());
-    MatrixShape: |a, address| Operand::matrix(T::TYPE, address, a.shape());
+    Contiguous: |view, address| Operand::vector(T::TYPE, address, view.len(), 1), [view.len(), 0, 0, 0, 0];
+    Strided: |x, address| Operand::vector(T::TYPE, address, x.len(), x.stride()),
+        [x.len(), 0, x.stride().cast_unsigned(), 0, 0];
+    MatrixShape: |a, address| Operand::matrix(T::TYPE, address, a.shape()),
+        [a.rows(), a.cols(), a.shape().leading_dimension(), a.layout() as usize, a.shape().batch_count()];
 }

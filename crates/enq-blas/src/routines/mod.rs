@@ -50,10 +50,15 @@ macro_rules! run {
     ) => {{
         let mut group = crate::routines::group::Group::default();
         enq_kit::for_each_item!($name, "items", ($($arg: $role<$ty>),*), |index, count| {
-            let checked = || Ok(problem!(single, $q, $name, [$($arg $role $($rule)?;)*] $operation $fields));
-            group.push(&checked().map_err(|error| crate::routines::group::in_item($name, index, error))?, count);
-            let mut accesses = &mut group.accesses;
-            $(argument!(enter $role accesses $arg);)*
+            let keys = [$(argument!(key $role $arg)),*];
+            if let Err(joins) = group.continues(&keys) {
+                let checked = || Ok(problem!(single, $q, $name, [$($arg $role $($rule)?;)*] $operation $fields));
+                let problem = checked().map_err(|error| crate::routines::group::in_item($name, index, error))?;
+                if group.push(&problem, &keys, joins, count - index - 1) {
+                    let mut accesses = &mut group.accesses;
+                    $(argument!(enter $role accesses $arg);)*
+                }
+            }
         });
         group.run($q, $name)
     }};
@@ -100,7 +105,8 @@ macro_rules! problem {
     }};
 }
 
-/// For an argument of each role: its checked form, its entry among the call's accesses, and its borrow.
+/// For an argument of each role: its checked form, its entry among the call's accesses, its key in a
+/// group, and its borrow.
 #[rustfmt::skip]
 macro_rules! argument {
     (check mode $check:ident $arg:ident) => { $arg };
@@ -112,6 +118,10 @@ macro_rules! argument {
     (enter mode $accesses:ident $arg:ident) => {};
     (enter scalar $accesses:ident $arg:ident) => { if let Some(view) = $arg.on_device() { argument!(enter view $accesses view) } };
     (enter $role:ident $accesses:ident $arg:ident) => { crate::routines::accesses::Argument::enter($arg, &mut $accesses) };
+
+    (key mode $arg:ident) => { crate::routines::group::Key::default() };
+    (key scalar $arg:ident) => { crate::routines::group::Key::of_factor($arg.on_device().is_some()) };
+    (key $role:ident $arg:ident) => { crate::routines::accesses::Argument::key(&$arg) };
 
     (borrow mode $arg:ident) => { () };
     (borrow $role:ident $arg:ident) => { $arg };

@@ -28,6 +28,12 @@ impl Footprint {
         self.region.width == 0
     }
 
+    /// Makes its one plane `count` planes that are `pitch` bytes apart, and gives the bytes in them all.
+    pub(crate) fn repeat(&mut self, count: usize, pitch: usize) -> usize {
+        (self.region.planes, self.region.plane_pitch) = (count, pitch);
+        self.region.size()
+    }
+
     /// The addresses from the first byte to the last, gaps included.
     #[inline]
     pub(crate) fn hull(&self) -> Range<usize> {

@@ -64,6 +64,19 @@ impl<'a, T: Element, A: Access> ErasedSpan<'a, T, A> {
         self
     }
 
+    /// Makes it the borrow of `count` spans like itself, each `stride` bytes after the one before. One
+    /// such borrow orders a command much sooner than many.
+    ///
+    /// # Safety
+    /// - It is no batch of matrices, and has not been repeated before.
+    /// - The caller has given up borrows of all those spans, of its buffer and with its access and lifetime.
+    pub unsafe fn repeat(&mut self, count: usize, stride: usize) {
+        if !self.footprint.is_empty() {
+            let bytes = self.footprint.repeat(count, stride);
+            self.writes_all = usize::from(A::WRITES && bytes == self.first.memory.len());
+        }
+    }
+
     /// The same without the element type.
     #[inline(always)]
     pub fn into_bytes(self) -> ErasedSpan<'a, u8, A> {

@@ -64,6 +64,12 @@ impl<'a, T: Element, S: Shape, A: Access> Span<'a, T, S, A> {
         self.memory.device()
     }
 
+    /// A number that two live spans share exactly if they borrow the same buffer.
+    #[inline(always)]
+    pub fn buffer_id(&self) -> usize {
+        std::ptr::from_ref(self.memory).addr()
+    }
+
     /// The same elements, for reading only.
     pub fn into_shared(self) -> Span<'a, T, S, Read> {
         self.part(0, self.raw.shape)

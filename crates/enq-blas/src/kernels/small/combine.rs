@@ -3,7 +3,6 @@
 use enq_core::Result;
 use enq_kernel::prelude::*;
 use enq_kit::kernel::tiles::{self, Lanes, Specialization};
-use enq_kit::kernel::wait_for_inputs;
 
 use super::{Batch, GROUP, at, load, slots_for, store};
 use crate::encoder::Encoder;
@@ -41,7 +40,6 @@ impl Encoder<'_> {
 /// The work-items take the elements of all slots in turn.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(in crate::kernels) fn blas_small_combine<T: Field>(g: Group, p: Batch) {
-    wait_for_inputs(0);
     let (a, b, c) = (tiles::tile::<0>(), tiles::tile::<1>(), tiles::tile::<2>());
     let formula = if tiles::numbers()[0] != 0 { Formula::Product } else { Formula::Sum };
     // The operands say the same, but only the tiles are constants.

@@ -3,7 +3,6 @@
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::kernel::tiles::{self, Lanes, Specialization};
-use enq_kit::kernel::wait_for_inputs;
 
 use super::{Batch, GROUP, at, load, slots_for, store};
 use crate::encoder::Encoder;
@@ -119,7 +118,6 @@ pub(in crate::kernels) fn blas_small_product<I: Field, O: Field, S: Field>(
     batch: Batch,
     apart: [i64; 3],
 ) {
-    wait_for_inputs(0);
     let [down, across, below, above, by_rows, by_cols, reads_c, conj_a, conj_b, is_nested, ..] =
         tiles::numbers();
     let (a, b, c, mut p) = (tiles::tile::<0>(), tiles::tile::<1>(), tiles::tile::<2>(), batch);

@@ -3,9 +3,8 @@
 use enq_core::Result;
 use enq_kernel::prelude::*;
 use enq_kit::kernel::tiles::{self, Lanes, Specialization, Tile};
-use enq_kit::kernel::wait_for_inputs;
 
-use super::{Batch, GROUP, at, load, slots_for, store};
+use super::{Batch, GROUP, GROUP_BYTES, at, load, slots_for, store};
 use crate::encoder::Encoder;
 use crate::kernels::Kernel;
 use crate::kernels::operands::{Field, value_of};
@@ -13,9 +12,10 @@ use crate::kernels::solves::{Staged, substitute};
 use crate::problem::Problem;
 
 impl Encoder<'_> {
-    /// `None` unless the small solves of `p` are many.
+    /// `None` unless the solves of `p`, whose triangles are small, are many and have few right-hand sides.
     pub(in crate::kernels) fn solve_many(&mut self, p: &Problem) -> Option<Result<()>> {
-        let Problem { a, c, .. } = Some(p).filter(|p| p.is_many(1))?;
+        let Problem { a, c, .. } = Some(p)
+            .filter(|p| p.is_many(1) && p.c.cols <= GROUP && p.c.slot_bytes() <= GROUP_BYTES)?;
         let slots = slots_for(a.slot_bytes() + c.slot_bytes(), GROUP / c.cols);
         let mut plan = Specialization::new(GROUP, slots, [a.triangle_code()]);
         a.add_to(&mut plan, 0, Lanes::Rows(1), 0);
@@ -35,7 +35,6 @@ fn staged(tile: Tile, slot: u32, col: u32) -> Staged {
 /// A work-item takes one right-hand side.
 #[kernel(gpu_only, group_size = GROUP)]
 pub(in crate::kernels) fn blas_small_solve<T: Field>(g: Group, p: Batch) {
-    wait_for_inputs(0);
     let (a, x, alpha) = (tiles::tile::<0>(), tiles::tile::<2>(), value_of::<T>(&p.alpha));
     load::<T>(g, a, &p.a, p.count);
     load::<T>(g, x, &p.c, p.count);
