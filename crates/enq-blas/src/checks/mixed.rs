@@ -18,7 +18,7 @@ pub(super) const CASES: &[Case] = list!("blas", for_each_type:; once:
     factors_of_tf32_round_the_inputs_at_most);
 
 /// Sizes that are multiples of 16 reach a library without a copy, and use its widest kernels.
-const LARGE: [[usize; 3]; 3] = [[16, 32, 16], [32, 16, 48], [35, 19, 41]];
+const LARGE: [[usize; 3]; 5] = [[16, 32, 16], [32, 16, 48], [35, 19, 41], [530, 3, 2], [2, 530, 3]];
 
 /// An element type, with its conversions to and from `f64`.
 pub(super) trait Narrow: Numeric {

@@ -9,6 +9,8 @@ use enq_faer as faer;
 use enq_kit::ElementType;
 use num_complex::{Complex32, Complex64};
 
+use super::pool::Parts;
+use super::simd::Packed;
 use crate::problem::{ABSENT, Operand, Operation, Problem, Storage};
 use crate::{Numeric, Scalar};
 
@@ -22,13 +24,8 @@ impl Item {
     pub(super) unsafe fn new(problem: &Problem, index: usize) -> Self {
         let mut problem = *problem;
         for a in problem.operands_mut() {
-            a.address = match a.listed {
-                // SAFETY: the list has an address for each problem.
-                true => unsafe { *ptr::with_exposed_provenance::<usize>(a.address).add(index) },
-                false => {
-                    a.address.wrapping_add(index.wrapping_mul(a.stride).wrapping_mul(a.ty.size()))
-                }
-            };
+            // SAFETY: the caller's promise.
+            a.address = unsafe { address_of(a, index) };
         }
         for factor in [&mut problem.alpha, &mut problem.beta].into_iter().filter(|f| f.address != 0)
         {
@@ -88,9 +85,70 @@ impl Item {
     }
 }
 
+/// The address of one matrix of a batch.
+///
+/// # Safety
+/// - `index` is within the batch, and the host may read the list of a listed one.
+#[inline(always)]
+unsafe fn address_of(batch: &Operand, index: usize) -> usize {
+    match batch.listed {
+        // SAFETY: the list has an address for each problem.
+        true => unsafe { *ptr::with_exposed_provenance::<usize>(batch.address).add(index) },
+        false => batch
+            .address
+            .wrapping_add(index.wrapping_mul(batch.stride.wrapping_mul(batch.ty.size()))),
+    }
+}
+
+/// Where the elements of a dense matrix are, for inner loops. It checks nothing.
+#[derive(Clone, Copy)]
+pub(super) struct Strided<'a, T> {
+    first: *mut T,
+    pub(super) down: isize,
+    across: isize,
+    memory: PhantomData<&'a Cell<T>>,
+}
+
+impl<'a, T> Strided<'a, T> {
+    /// # Safety
+    /// - As for [`Item::new`], and the operand is dense and has elements of `T`.
+    #[inline(always)]
+    pub(super) unsafe fn item(batch: &'a Operand, index: usize) -> Self {
+        // SAFETY: the caller's promise.
+        Self::at_address(batch, unsafe { address_of(batch, index) })
+    }
+
+    #[inline(always)]
+    fn at_address(operand: &Operand, address: usize) -> Self {
+        let (down, across) = operand.strides();
+        Self { first: ptr::with_exposed_provenance_mut(address), down, across, memory: PhantomData }
+    }
+
+    /// # Safety
+    /// - It is one of the matrix's elements.
+    #[inline(always)]
+    pub(super) unsafe fn at(&self, row: usize, col: usize) -> &'a Cell<T> {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.first.offset(row as isize * self.down + col as isize * self.across).cast() }
+    }
+
+    /// The `N` elements from this one on.
+    ///
+    /// # Safety
+    /// - They are the matrix's elements, and `down` is 1.
+    #[inline(always)]
+    pub(super) unsafe fn run_at<const N: usize>(&self, row: usize, col: usize) -> &'a Cell<[T; N]> {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.first.offset(row as isize + col as isize * self.across).cast() }
+    }
+}
+
 /// One matrix or vector. Its elements are cells, because an input may be the output.
 #[derive(Clone, Copy)]
 pub(super) struct Matrix<'a, T>(Operand, PhantomData<&'a Cell<T>>);
+
+// SAFETY: the parts of a job write different elements, and none reads what another writes.
+unsafe impl<T: Sync> Sync for Matrix<'_, T> {}
 
 impl<T> Deref for Matrix<'_, T> {
     type Target = Operand;
@@ -137,10 +195,57 @@ impl<'a, T: Numeric> Matrix<'a, T> {
     /// The stored element of a dense matrix.
     #[inline(always)]
     pub(super) fn at(&self, row: usize, col: usize) -> &'a Cell<T> {
-        assert!(row < self.rows && col < self.cols && self.is_dense());
-        let (down, across) = self.strides();
+        assert!(row < self.rows && col < self.cols);
         // SAFETY: it is one of the operand's elements.
-        unsafe { &*self.first().offset(row as isize * down + col as isize * across).cast() }
+        unsafe { self.strided().at(row, col) }
+    }
+
+    #[inline(always)]
+    pub(super) fn strided(&self) -> Strided<'a, T> {
+        assert!(self.is_dense());
+        Strided::at_address(&self.0, self.address)
+    }
+
+    /// Some rows of a dense matrix.
+    pub(super) fn rows_in(self, rows: Range<usize>) -> Self {
+        assert!(self.is_dense() && self.is_full() && rows.end <= self.rows);
+        Self::new(self.0.block((rows.start, 0), rows.len(), self.cols))
+    }
+
+    /// Some columns of one.
+    pub(super) fn columns_in(self, cols: Range<usize>) -> Self {
+        self.t().rows_in(cols).t()
+    }
+
+    /// About how many bytes of it may be touched.
+    pub(super) fn stored_bytes(&self) -> usize {
+        let height = self.below.saturating_add(self.above).saturating_add(1).min(self.rows);
+        height * self.cols * size_of::<T>() / if self.is_triangle() { 2 } else { 1 }
+    }
+
+    /// The same, but elements with gaps between them count as more.
+    pub(super) fn traffic(&self) -> usize {
+        let (down, across) = self.strides();
+        let step = if self.cols == 1 { down } else { down.abs().min(across.abs()) };
+        self.stored_bytes().saturating_mul(if step == 1 { 1 } else { 4 })
+    }
+
+    fn is_triangle(&self) -> bool {
+        self.below.min(self.above) == 0 && self.below.max(self.above) >= self.rows
+    }
+
+    /// The columns of one of `parts`, which have about equally many elements.
+    pub(super) fn share_of_columns(&self, parts: Parts, part: usize) -> Range<usize> {
+        if parts.count == 1 || !self.is_triangle() {
+            return parts.range(part, self.cols);
+        }
+        let width = |parts_in: usize| {
+            (self.cols as f64 * (parts_in as f64 / parts.count as f64).sqrt()) as usize
+        };
+        let start = |part| {
+            if self.below == 0 { width(part) } else { self.cols - width(parts.count - part) }
+        };
+        start(part)..start(part + 1)
     }
 
     /// The rows of a column that may be touched.
@@ -168,6 +273,16 @@ impl<'a, T: Numeric> Matrix<'a, T> {
         // SAFETY: they are the operand's elements.
         let cells = unsafe { slice::from_raw_parts(self.first().offset(start).cast(), rows.len()) };
         Some((rows, cells))
+    }
+
+    /// The same for an operand that nothing writes while the result is used.
+    #[inline]
+    pub(super) fn line(&self, col: usize) -> Option<(Range<usize>, &'a [T])> {
+        // SAFETY: a job writes only its outputs, and one that it also reads like this only afterwards.
+        let values = |cells: &[Cell<T>]| unsafe {
+            slice::from_raw_parts(cells.as_ptr().cast(), cells.len())
+        };
+        self.column(col).map(|(rows, cells)| (rows, values(cells)))
     }
 
     /// What is stored, for faer.
@@ -201,7 +316,12 @@ impl<T: Field> Matrix<'_, T> {
 }
 
 /// A type that faer computes in.
-pub(super) trait Field: Scalar + faer::Routines<Real: Into<f64>> {
+pub(super) trait Field: Scalar + Packed + faer::Routines<Real: Into<f64>> {
+    /// The type of its real and imaginary parts.
+    type Part: Field<Part = Self::Part> + PartialOrd;
+
+    /// `|re| + |im|`
+    fn magnitude(self) -> Self::Part;
     /// Rounds `value`; a real type drops its imaginary part.
     fn narrow(value: Complex64) -> Self;
     fn widen(self) -> Complex64;
@@ -217,6 +337,13 @@ pub(super) trait Field: Scalar + faer::Routines<Real: Into<f64>> {
 macro_rules! fields {
     ($($real:ty, $complex:ty;)*) => {$(
         impl Field for $real {
+            type Part = $real;
+
+            #[inline(always)]
+            fn magnitude(self) -> $real {
+                self.abs()
+            }
+
             #[inline(always)]
             fn narrow(value: Complex64) -> Self {
                 value.re as $real
@@ -239,6 +366,13 @@ macro_rules! fields {
         }
 
         impl Field for $complex {
+            type Part = $real;
+
+            #[inline(always)]
+            fn magnitude(self) -> $real {
+                self.re.abs() + self.im.abs()
+            }
+
             #[inline(always)]
             fn narrow(value: Complex64) -> Self {
                 Self::new(value.re as $real, value.im as $real)
@@ -251,7 +385,9 @@ macro_rules! fields {
 
             #[inline(always)]
             fn conj_if(self, condition: bool) -> Self {
-                if condition { self.conj() } else { self }
+                // With no branch, loops that do this can use vectors.
+                let sign = if condition { -0.0 as $real } else { 0.0 };
+                Self::new(self.re, <$real>::from_bits(self.im.to_bits() ^ sign.to_bits()))
             }
 
             #[inline(always)]

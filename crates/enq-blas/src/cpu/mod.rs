@@ -2,13 +2,15 @@
 
 mod combine;
 pub(crate) mod group;
-mod large_gemv;
 mod lines;
 mod matrix;
+mod matrix_vector;
 mod mixed;
 mod pool;
 mod products;
 mod rotations;
+mod simd;
+mod small;
 mod vectors;
 
 use enq_core::op::{self, Call, Host};
@@ -19,10 +21,13 @@ use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
 use self::matrix::{Field, Item, Matrix};
-use self::pool::shared;
+use self::pool::{Parts, shared};
 use crate::encoder::{Encoder, Raw};
 use crate::problem::operations::{PRODUCT, with_operations};
 use crate::problem::{Operation, Problem};
+
+/// The traffic that takes as long as getting to an item of a batch.
+const ITEM_BYTES: usize = 512;
 
 pub(crate) fn run(encoder: &mut Encoder<'_>, problem: &Problem) -> Result<()> {
     let q = encoder.q;
@@ -33,7 +38,7 @@ pub(crate) fn run(encoder: &mut Encoder<'_>, problem: &Problem) -> Result<()> {
         })?)
     });
     // SAFETY: the closure only enqueues a job, which depends on the problem alone.
-    encoder.command(problem, |args| unsafe { op::submit(q, call, args) })
+    encoder.command(problem, |args| unsafe { op::submit(q, call.self_contained(), args) })
 }
 
 /// Fails only if the host has no room for a copy.
@@ -41,20 +46,49 @@ pub(crate) fn run(encoder: &mut Encoder<'_>, problem: &Problem) -> Result<()> {
 /// # Safety
 /// - The host may use the operands and factors of `problem` as its formula does.
 unsafe fn solve_all(problem: &Problem) -> Result<()> {
-    let Problem { a, c, operation, .. } = problem;
+    let Problem { a, b, c, operation, .. } = problem;
     // SAFETY: the caller's promise. The outputs of a batch do not overlap.
     let one = |index| solve(&unsafe { Item::new(problem, index) });
-    let is_product = operation.has(PRODUCT);
-    let inner = if is_product { a.cols } else { 1 };
-    if !enq_faer::is_worth_sharing(c.rows.saturating_mul(c.count), c.cols, inner) {
-        (0..c.count).try_for_each(one)
-    } else if c.count > 1 {
-        shared(|| (0..c.count).into_par_iter().try_for_each(one))
-    } else if is_product {
-        shared(|| one(0))
-    } else {
-        one(0)
+    let depth = if operation.has(PRODUCT) { a.cols } else { 1 };
+    let shares_by_itself = match operation {
+        Operation::Gemm | Operation::Mixed => {
+            problem.ty().size() > 1 && products::is_matrix_vector(a, b, c)
+        }
+        Operation::Gemv => products::is_long(a),
+        Operation::Ger => products::is_long(c),
+        _ => !operation.has(PRODUCT),
+    };
+    if !shares_by_itself && enq_faer::is_worth_sharing(c.rows, c.cols, depth) {
+        return shared(|| (0..c.count).into_par_iter().try_for_each(one));
     }
+    // Eight multiply-adds take about as long as moving one element.
+    let elements =
+        [a, b, c].iter().fold(0_usize, |sum, x| sum.saturating_add(x.rows.saturating_mul(x.cols)));
+    let arithmetic = (c.rows * c.cols).saturating_mul(depth) / 8;
+    let each = elements
+        .saturating_add(arithmetic)
+        .saturating_mul(c.ty.size().max(4))
+        .saturating_add(ITEM_BYTES);
+    let code = small::code(problem);
+    // A few large items go one after another, each on all cores.
+    let most = if shares_by_itself && each > 1 << 20 && c.count < 2 * pool::threads() {
+        1
+    } else {
+        c.count
+    };
+    let parts = Parts::new(each.saturating_mul(c.count), most);
+    let some = |part| {
+        let mut items = parts.range(part, c.count);
+        match code {
+            Some(code) => {
+                // SAFETY: as above, and it is this problem's code.
+                unsafe { code(problem, items) };
+                Ok(())
+            }
+            None => items.try_for_each(one),
+        }
+    };
+    parts.map(&some).into_iter().collect()
 }
 
 fn solve(item: &Item) -> Result<()> {

@@ -7,15 +7,16 @@ use enq_core::Result;
 use enq_faer::{self as faer, Diag, Op, Side, Uplo};
 use enq_kit::host::fallible;
 
-use super::combine::{accumulated, make_diagonal_real, scale, zip};
+use super::combine::{accumulated, copy_times, make_diagonal_real, scale, zip};
 use super::matrix::{Field, Item, Matrix};
-use super::{large_gemv, lines};
-use crate::problem::Operation;
+use super::{lines, matrix_vector};
+use crate::problem::{Operand, Operation};
+
+/// The elements of a [long](is_long) matrix. There are fewer in a debug build, so that its tests meet many.
+const LONG: usize = if cfg!(debug_assertions) { 1 << 9 } else { 1 << 14 };
 
 pub(super) fn gemv<T: Field>(item: &Item) -> Result<()> {
-    if large_gemv::suits::<T>(item) {
-        return large_gemv::run::<T>(item);
-    } else if !item.a::<T>().is_dense() {
+    if !item.a::<T>().is_dense() || is_long(&item.a::<T>()) {
         return lines::multiply::<T>(item);
     }
     let ((op, a), x, y) = (factor(item.a::<T>()), item.b().raw_vector(), item.c().raw_vector());
@@ -33,19 +34,39 @@ pub(super) fn trsv<T: Field>(item: &Item) -> Result<()> {
 }
 
 pub(super) fn ger<T: Field>(item: &Item) -> Result<()> {
+    if is_long(&item.c::<T>()) {
+        return lines::update::<T>(item);
+    }
     multiply(item.alpha(), item.a(), item.b().t(), T::ONE, item.c())
 }
 
+/// Whether a pass over the matrix repays the set-up of enq's own code, which shares it between the cores sooner
+/// than faer does. Its lines must have no gaps.
+pub(super) fn is_long(a: &Operand) -> bool {
+    a.rows.saturating_mul(a.cols) >= LONG && a.step == 1
+}
+
+/// Whether a product is that of a [long](is_long) matrix and a vector, or its transpose is.
+pub(super) fn is_matrix_vector(a: &Operand, b: &Operand, c: &Operand) -> bool {
+    c.is_full() && ((c.cols == 1 && is_long(a)) || (c.rows == 1 && is_long(b)))
+}
+
 pub(super) fn gemm<T: Field>(item: &Item) -> Result<()> {
-    multiply::<T>(item.alpha(), item.a(), item.b(), item.beta(), item.c())
+    let (alpha, a, b, c) = (item.alpha::<T>(), item.a(), item.b(), item.c());
+    if alpha != T::ZERO && is_matrix_vector(&a, &b, &c) {
+        let (inputs, y) =
+            if c.cols == 1 && is_long(&a) { ([a, b], c) } else { ([b.t(), a.t()], c.t()) };
+        return matrix_vector::multiply(Operation::Gemv, [alpha, item.beta()], inputs, y);
+    }
+    multiply(alpha, a, b, item.beta(), c)
 }
 
 pub(super) fn symm<T: Field>(item: &Item) -> Result<()> {
     let (a, hermitian) = (item.a::<T>(), item.operation() == Operation::Hemm);
     let mut full = fallible::zeros(a.rows * a.rows)?;
     let full = Matrix::over(&mut full, [a.rows; 2]);
-    zip(full.triangle_of(a), [a, a], |a, _| a);
-    zip(full.t().triangle_of(a), [a, a], |a, _| a.conj_if(hermitian));
+    copy_times(T::ONE, a, full.triangle_of(a));
+    copy_times(T::ONE, a.conj_if(hermitian), full.t().triangle_of(a));
     if hermitian {
         make_diagonal_real(full);
     }

@@ -1,6 +1,9 @@
 //! Plane rotations.
 
+use super::combine::RUN;
 use super::matrix::{Field, Item};
+use super::pool::Parts;
+use super::simd::vectorized;
 use super::vectors::set_real;
 use crate::formulas::{is_stored, modified_rotation, plane_rotation};
 
@@ -21,12 +24,38 @@ pub(super) fn rotm<T: Field>(item: &Item) {
 
 /// Multiplies each pair by a matrix that is given by columns.
 fn transform<T: Field>(item: &Item, [h11, h21, h12, h22]: [f64; 4]) {
+    update_pairs::<T>(item, |x, y| (x.scaled(h11) + y.scaled(h12), x.scaled(h21) + y.scaled(h22)));
+}
+
+/// Replaces each pair of elements of the vectors `c` and `d`.
+pub(super) fn update_pairs<T: Field>(item: &Item, f: impl Fn(T, T) -> (T, T) + Sync) {
     let (xs, ys) = (item.c::<T>(), item.d::<T>());
-    for i in 0..xs.rows {
-        let (x, y) = (xs.get(i, 0), ys.get(i, 0));
-        xs.at(i, 0).set(x.scaled(h11) + y.scaled(h12));
-        ys.at(i, 0).set(x.scaled(h21) + y.scaled(h22));
-    }
+    let parts = Parts::new(xs.traffic().saturating_mul(4), xs.rows);
+    parts.for_each(&|part| {
+        let rows = parts.range(part, xs.rows);
+        let [xs, ys] = [xs, ys].map(|vector| vector.rows_in(rows.clone()).strided());
+        let whole = if (xs.down, ys.down) == (1, 1) { rows.len() / RUN } else { 0 };
+        vectorized(
+            #[inline(always)]
+            // SAFETY: these are the elements of this part's rows, in both vectors.
+            || unsafe {
+                for run in 0..whole {
+                    let cells = (xs.run_at::<RUN>(run * RUN, 0), ys.run_at::<RUN>(run * RUN, 0));
+                    let (mut x, mut y) = (cells.0.get(), cells.1.get());
+                    for k in 0..RUN {
+                        (x[k], y[k]) = f(x[k], y[k]);
+                    }
+                    cells.0.set(x);
+                    cells.1.set(y);
+                }
+                for i in whole * RUN..rows.len() {
+                    let (x, y) = f(xs.at(i, 0).get(), ys.at(i, 0).get());
+                    xs.at(i, 0).set(x);
+                    ys.at(i, 0).set(y);
+                }
+            },
+        );
+    });
 }
 
 pub(super) fn rotg<T: Field>(item: &Item) {
