@@ -65,6 +65,8 @@ struct Link<T: Number> {
     name: &'static str,
     /// Whether it is documented as a host task on a GPU.
     is_host_task: bool,
+    /// Whether it is one only for a large matrix.
+    is_kernel_if_small: bool,
     enqueue: fn(&Queue, &mut Work<T>) -> enq_core::Result<()>,
 }
 
@@ -78,6 +80,7 @@ fn links<T: Number>() -> Vec<Link<T>> {
          $($call:expr $(=> $($mark:ident)*)?;)*) => {vec![$(Link {
             name: stringify!($call),
             is_host_task: stringify!($($($mark)*)?).contains("host_task"),
+            is_kernel_if_small: stringify!($($($mark)*)?).contains("if_large"),
             enqueue: |$q, work: &mut Work<T>| {
                 let is_batch = ["_batch", "_group"].iter().any(|form| stringify!($call).contains(form));
                 if stringify!($($($mark)*)?).contains("fresh") {
@@ -140,11 +143,12 @@ fn links<T: Number>() -> Vec<Link<T>> {
         orgbr(q, Factor::Q, a.rows(), b, tau);
         sytrf(q, UPPER, a, exchanges) => fresh host_task;
         hetrf(q, LOWER, a, exchanges) => fresh host_task;
-        syevd(q, Vectors::Yes, LOWER, b, &mut d) => host_task;
-        sygvd(q, Problem::AxIsLambdaBx, Vectors::Yes, LOWER, b, a, &mut d) => fresh host_task;
-        symmetric_eigen(q, UPPER, b, &mut d, Some(c.transposed_mut())) => host_task;
-        svd(q, &a.transposed(), &mut d, Some(b.as_matrix_mut()), None) => host_task;
-        gesvd(q, a, &mut d, Some(b.as_matrix_mut()), Some(c.as_matrix_mut())) => host_task;
+        syevd(q, Vectors::Yes, LOWER, b, &mut d) => host_task if_large;
+        sygvd(q, Problem::AxIsLambdaBx, Vectors::Yes, LOWER, b, a, &mut d) => fresh host_task if_large;
+        symmetric_eigen(q, UPPER, b, &mut d, Some(c.transposed_mut())) => host_task if_large;
+        svd(q, &a.transposed(), &mut d, Some(b.as_matrix_mut()), None) => host_task if_large;
+        gesvd(q, a, &mut d, Some(b.as_matrix_mut()), Some(c.as_matrix_mut())) => host_task if_large;
+        symmetric_eigen_batch(q, UPPER, a, &mut q.zeros(tau.len())?, Some(c.as_matrix_mut())) => fresh host_task if_large;
     }
 }
 
@@ -250,7 +254,9 @@ fn only_the_host_tasks_wait_for_the_device<T: Number>(rig: &mut Rig<T>) -> Check
         // Loading code at its first use may wait for the device.
         drop(Work::run(q, &starts)?);
         let mut work = Work::new(q, &starts)?;
-        all(links().into_iter().map(|Link { name, is_host_task, enqueue }| {
+        all(links().into_iter().map(|Link { name, is_host_task, is_kernel_if_small, enqueue }| {
+            let is_small = order <= if name.contains("_batch") { 128 } else { 32 };
+            let is_host_task = is_host_task && !(is_kernel_if_small && is_small);
             // `sytrd` enqueues four commands for each column. Behind the gate, they would fill the
             // stream and block.
             if name.starts_with("sytrd") && order > 200 {

@@ -46,7 +46,7 @@ fn shapes<T: Number>(rig: &Rig<T>, is_square: bool) -> Checked<Vec<[usize; 3]>> 
         shapes.extend([[3, 0, 2], [5, 1, 21], [4, 9, many], [150, 3, 21]]);
     }
     if !is_host || enq_conformance::is_large()? {
-        shapes.extend([[32, 32, many], [70, 70, 21], [260, 260, 5]]);
+        shapes.extend([[32, 32, many], [48, 48, 21], [150, 150, 21], [260, 260, 5]]);
         shapes.extend((!is_square).then_some([17, 31, many]));
     } else if !T::IS_COMPLEX {
         shapes.push([66, 66, 5]);
@@ -234,6 +234,8 @@ fn spectra_need_no_library_if_they_are_small(target: &Target) -> Checked {
         svd_trial(rig, [5, 7, many], false)
     })?;
     Rig::<f64>::run(target, |rig| {
+        let many = 4 * rig.q.device().info().compute_units as usize + 43;
+        eigen_trial(rig, [7, 7, many], false)?;
         eigen_trial(rig, [9, 9, 5], true)?;
         svd_trial(rig, [140, 3, 5], true)
     })

@@ -5,6 +5,8 @@ mod drivers;
 mod linear;
 mod orthogonal;
 mod packed;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+mod quicker_svd;
 mod range;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod retry;

@@ -30,16 +30,17 @@ const SHARED_ELEMENTS: usize = 1 << 14;
 pub(super) struct Retry<'a, T: Scalar> {
     encoder: Encoder<'a>,
     a: Matrix<'a, T>,
-    evidence: Evidence<T>,
+    /// The triangle of an eigenvalue problem.
+    uplo: Option<Uplo>,
+    /// The Frobenius norm of each matrix, which must be the length of its singular values.
+    norms: Option<Packed<T::Real>>,
+    /// Columns, of which the second is an irregular `x`. Then come [`PRODUCTS`] for each matrix, with its left
+    /// vectors `U` and its right ones `V`: `Uᴴ·A·V·x`, which must be `x` times the values, and `Uᴴ·U·x` and `Vᴴ·V·x`,
+    /// which must be `x`. Eigenvectors are both `U` and `V`, and have no third product.
+    products: Option<Packed<T>>,
 }
 
-enum Evidence<T: Scalar> {
-    /// For singular values: the Frobenius norm of each matrix, which must be their length.
-    Norms(Packed<T::Real>),
-    /// For the eigenvalues of the triangle `uplo`: an irregular `x`, and then for each matrix with the
-    /// eigenvectors `Z`, `Zᴴ·Z·x` and `Zᴴ·A·Z·x`. Those must be `x`, and `x` times the eigenvalues.
-    Products { uplo: Uplo, columns: Packed<T> },
-}
+const PRODUCTS: usize = 3;
 
 /// What the host needs to compare values with their evidence.
 #[derive(Clone, Copy)]
@@ -59,17 +60,15 @@ impl<'a, T: Scalar> Retry<'a, T> {
         uplo: Uplo,
         z: Matrix<'_, T>,
     ) -> Result<Self> {
-        let (n, count) = (a.rows(), a.shape().batch_count());
-        let mut columns = Packed::new(encoder, n, 2, 1 + count)?;
-        let (mut start, products) = columns.view_mut().into_split_at(2 * n)?;
-        encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [start.matrix_mut(n, 2)?.into()])?;
-        let x = start
-            .slice(n..)?
-            .into_matrix_with(MatrixShape::col_major(n, 1).with_batch(count, 0))?;
-        let products =
-            products.into_matrix_with(MatrixShape::col_major(n, 2).with_batch(count, 2 * n))?;
-        multiply(encoder, Packed::hermitian(encoder, uplo, a)?.matrix()?, z, x, products)?;
-        Ok(Self { encoder, a, evidence: Evidence::Products { uplo, columns } })
+        let whole = Packed::hermitian(encoder, uplo, a)?;
+        let products = Some(products(encoder, whole.matrix()?, z, None)?);
+        Ok(Self { encoder, a, uplo: Some(uplo), norms: None, products })
+    }
+
+    /// Also checks the singular vectors that the vendor has written.
+    pub(super) fn with_vectors(self, u: Matrix<'_, T>, vt: Matrix<'_, T>) -> Result<Self> {
+        let u = u.into_block(.., ..self.a.cols())?;
+        Ok(Self { products: Some(products(self.encoder, self.a, u, Some(vt))?), ..self })
     }
 
     /// For the singular values of matrices with no fewer rows than columns, before the vendor gets `copy`.
@@ -80,7 +79,7 @@ impl<'a, T: Scalar> Retry<'a, T> {
             let elements = copy.view().into_slice(item * each..(item + 1) * each)?;
             enq_blas::nrm2(encoder.q, &elements, &mut norms.view_mut().into_slice(item..=item)?)?;
         }
-        Ok(Self { encoder, a, evidence: Evidence::Norms(norms) })
+        Ok(Self { encoder, a, uplo: None, norms: Some(norms), products: None })
     }
 
     /// Enqueues the check of what the vendor wrote, and the host task that replaces what is bad.
@@ -91,17 +90,15 @@ impl<'a, T: Scalar> Retry<'a, T> {
         values: ViewMut<'_, T::Real>,
         [left, right]: [Option<MatrixMut<'_, T>>; 2],
     ) -> Result<()> {
-        let (Self { encoder, a, .. }, count) = (&self, info.len());
-        let (uplo, norms, products) = match &self.evidence {
-            Evidence::Products { uplo, columns } => (Some(*uplo), None, Some(columns.view())),
-            Evidence::Norms(norms) => {
-                for matrix in left.iter().chain(&right).map(|it| it.as_matrix()).chain([*a]) {
-                    let operands = [matrix.into(), Operand::from(info.view_mut()).shared_by(count)];
-                    encoder.run::<T, 2>(Step::Scan, Modes::NONE, operands)?;
-                }
-                (None, Some(norms.view()), None)
+        let (&Self { encoder, a, uplo, .. }, count) = (&self, info.len());
+        let (norms, products) =
+            (self.norms.as_ref().map(Packed::view), self.products.as_ref().map(Packed::view));
+        if uplo.is_none() {
+            for matrix in left.iter().chain(&right).map(|it| it.as_matrix()).chain([a]) {
+                let operands = [matrix.into(), Operand::from(info.view_mut()).shared_by(count)];
+                encoder.run::<T, 2>(Step::Scan, Modes::NONE, operands)?;
             }
-        };
+        }
         // A stable method stays several times below this relative error.
         let tolerance = 4.0 * (a.cols() + a.rows().isqrt() + 8) as f64 * epsilon(T::TYPE);
         let judge = Judge { uplo, len: a.cols(), tolerance };
@@ -115,7 +112,7 @@ impl<'a, T: Scalar> Retry<'a, T> {
                         || !judge.accepts::<T>(item, values, norms, products)
                 })
             },
-            (*a, left, right),
+            (a, left, right),
             move |(info, values, norms, products), (a, mut left, mut right)| {
                 for (item, values) in values.chunks_mut(judge.len).enumerate() {
                     // Values that pass the check are not NaN, so they can be sorted. They must pass it again once sorted.
@@ -156,30 +153,47 @@ impl Judge {
         let (values, Self { len, tolerance, .. }) = (widened(values), self);
         norms.is_none_or(|norms| has_length(&values, widened(&norms[item..=item])[0], tolerance))
             && products.is_none_or(|columns| {
-                let columns =
-                    [1, 2 * item + 2, 2 * item + 3].map(|j| widened(&columns[j * len..][..len]));
-                agree(&values, &columns, tolerance)
+                let first = 2 + PRODUCTS * item;
+                (first + 1..first + if self.uplo.is_some() { 2 } else { 3 }).all(|same| {
+                    let columns = [1, same, first].map(|j| widened(&columns[j * len..][..len]));
+                    agree(&values, &columns, tolerance)
+                })
             })
     }
 }
 
-/// Enqueues the products of [`Evidence::Products`].
-fn multiply<T: Scalar>(
+/// Enqueues making [`Retry::products`]. Without `vt`, the vectors `u` are eigenvectors.
+fn products<T: Scalar>(
     encoder: Encoder<'_>,
     a: Matrix<'_, T>,
-    z: Matrix<'_, T>,
-    x: Matrix<'_, T>,
-    mut products: MatrixMut<'_, T>,
-) -> Result<()> {
-    let times = |op, a: &Matrix<'_, T>, x: &Matrix<'_, T>, y: &mut MatrixMut<'_, T>| {
-        enq_blas::gemv_batch(encoder.q, op, T::ONE, a, x, T::ZERO, y)
+    u: Matrix<'_, T>,
+    vt: Option<Matrix<'_, T>>,
+) -> Result<Packed<T>> {
+    let (m, n, count) = (a.rows(), a.cols(), a.shape().batch_count());
+    let mut columns = Packed::zeros(encoder, n * (2 + PRODUCTS * count))?;
+    let (mut start, products) = columns.view_mut().into_split_at(2 * n)?;
+    encoder.run::<T, 1>(Step::Estimate, Modes::NONE, [start.matrix_mut(n, 2)?.into()])?;
+    let x =
+        start.slice(n..)?.into_matrix_with(MatrixShape::col_major(n, 1).with_batch(count, 0))?;
+    let shape = MatrixShape::col_major(n, PRODUCTS).with_batch(count, PRODUCTS * n);
+    let mut products = products.into_matrix_with(shape)?;
+    let times = |op, a: &Matrix<'_, T>, x: &Matrix<'_, T>, mut y: MatrixMut<'_, T>| {
+        enq_blas::gemv_batch(encoder.q, op, T::ONE, a, x, T::ZERO, &mut y)
     };
-    let column = || Packed::new(encoder, a.rows(), 1, a.shape().batch_count());
-    let (mut zx, mut azx) = (column()?, column()?);
-    times(Op::NoTrans, &z, &x, &mut zx.matrix_mut()?)?;
-    times(Op::NoTrans, &a, &zx.matrix()?, &mut azx.matrix_mut()?)?;
-    times(Op::ConjTrans, &z, &zx.matrix()?, &mut products.block_mut(.., ..1)?)?;
-    times(Op::ConjTrans, &z, &azx.matrix()?, &mut products.block_mut(.., 1..)?)
+    let [mut ux, mut avx, mut vx] = [
+        Packed::new(encoder, m, 1, count)?,
+        Packed::new(encoder, m, 1, count)?,
+        Packed::new(encoder, n, 1, count)?,
+    ];
+    times(Op::NoTrans, &u, &x, ux.matrix_mut()?)?;
+    times(Op::ConjTrans, &u, &ux.matrix()?, products.block_mut(.., 1..2)?)?;
+    if let Some(vt) = &vt {
+        times(Op::ConjTrans, vt, &x, vx.matrix_mut()?)?;
+        times(Op::NoTrans, vt, &vx.matrix()?, products.block_mut(.., 2..)?)?;
+    }
+    times(Op::NoTrans, &a, &if vt.is_some() { &vx } else { &ux }.matrix()?, avx.matrix_mut()?)?;
+    times(Op::ConjTrans, &u, &avx.matrix()?, products.block_mut(.., ..1)?)?;
+    Ok(columns)
 }
 
 /// The real and imaginary parts.
@@ -199,7 +213,7 @@ fn has_length(values: &[f64], norm: f64, tolerance: f64) -> bool {
     (squares.sqrt() - 1.0).abs() <= tolerance
 }
 
-/// Whether the columns of [`Evidence::Products`] have their expected values. It is false if there is a NaN.
+/// Whether the columns of [`Retry::products`] have their expected values. It is false if there is a NaN.
 fn agree(values: &[f64], [x, same, scaled]: &[Vec<f64>; 3], tolerance: f64) -> bool {
     let (len, largest) = (x.len(), values.iter().fold(0.0, |a: f64, b| a.max(b.abs())));
     // The elements of `x` are of the size of 1 / n.

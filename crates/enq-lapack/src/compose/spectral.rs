@@ -171,7 +171,7 @@ fn large_eigen<T: Scalar>(
 }
 
 /// A view with a part for each of `count` matrices.
-fn shared<T: Element>(view: ViewMut<'_, T>, count: usize) -> Operand<'_> {
+pub(super) fn shared<T: Element>(view: ViewMut<'_, T>, count: usize) -> Operand<'_> {
     Operand::from(view).shared_by(count)
 }
 
@@ -236,6 +236,13 @@ fn tall_svd<T: Scalar>(
     mut vectors: [Option<MatrixMut<'_, T>>; 2],
 ) -> Result<()> {
     let (encoder, count) = (report.encoder, a.shape().batch_count());
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    if let Some(step) =
+        crate::vendor::quicker_svd(encoder, dims_of(Some(&a)), vectors.iter().any(Option::is_some))
+    {
+        super::quicker_svd::enqueue(report, step, a, s.view_mut(), reborrow(&mut vectors))?;
+        return conclude_spectrum(report, count, s, vectors);
+    }
     let mut work = Packed::copy_of(encoder, a, Change::NONE)?;
     #[cfg(any(feature = "cuda", feature = "hip"))]
     let retry = (!encoder.is_host()).then(|| Retry::of_svd(encoder, a, &work)).transpose()?;

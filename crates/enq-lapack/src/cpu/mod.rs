@@ -71,6 +71,8 @@ fn code_for<T: Number>(step: Step) -> Code {
         Step::Rearrange => rearrange::<T>,
         // The host's steps do their own scaling.
         Step::Rescale => |_| {},
+        // These are only a vendor's.
+        Step::Gesvdj | Step::Gesvdp | Step::GesvdIfPerturbed => |_| {},
     }
 }
 
@@ -93,7 +95,7 @@ pub(crate) fn submit(encoder: Encoder<'_>, code: Code, args: Args<'_>) -> Result
         })?)
     });
     // SAFETY: the closure only enqueues host code, which touches only the command's operands.
-    unsafe { op::submit(encoder.q, call, (Value(Address(code)), args)) }
+    unsafe { op::submit(encoder.q, call.self_contained(), (Value(Address(code)), args)) }
 }
 
 /// About the most memory that a step takes for copies and workspace, for one matrix.

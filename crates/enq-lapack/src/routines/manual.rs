@@ -120,7 +120,7 @@ fn code_of(step: Step) -> [String; 2] {
         Step::Sytrd => ("loops", "kernels of enq's, `hemv` and `her2`"),
         Step::Gebrd => ("loops", &*vendor),
         Step::Syevd => ("EVD", &*vendor),
-        Step::Gesvd => ("SVD", &*vendor),
+        Step::Gesvd | Step::Gesvdj | Step::Gesvdp | Step::GesvdIfPerturbed => ("SVD", &*vendor),
     };
     [cpu.into(), gpu.into()]
 }

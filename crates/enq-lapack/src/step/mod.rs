@@ -38,6 +38,13 @@ pub(crate) enum Step {
     Syevd,
     /// No fewer rows than columns.
     Gesvd,
+    /// The same by a vendor's Jacobi rotations. It takes `U` and `V`, which is not `Vᴴ`, and no `info`.
+    Gesvdj,
+    /// As `Gesvdj`, by a polar decomposition. It perturbs an ill-conditioned matrix, by as much as its norm, and
+    /// writes how much to an `f64` in pinned memory.
+    Gesvdp,
+    /// `Gesvd` for the matrices that have such a perturbation, which it takes in the place of `info`.
+    GesvdIfPerturbed,
     /// Takes values and verdicts. See [`Report::scan`](crate::report::Report::scan).
     Scan,
     /// Takes an output, divisors or pivots, `info` and verdicts, of which any may be absent or
@@ -250,7 +257,7 @@ impl Step {
     #[cfg(any(test, feature = "cuda", feature = "hip"))]
     pub(crate) fn blocks_host(self) -> bool {
         use Step::*;
-        matches!(self, Sytrf | Hetrf | Gebrd | Syevd | Gesvd)
+        matches!(self, Sytrf | Hetrf | Gebrd | Syevd | Gesvd | Gesvdj | Gesvdp | GesvdIfPerturbed)
     }
 }
 

@@ -6,7 +6,7 @@
 use enq_kernel::prelude::*;
 
 use super::plan::Plan;
-use super::reduce::{own_of_row, set_own_of_row};
+use super::reduce::{own_of_row, set_own_of_row, turns};
 use super::team::{MOST_EACH, Tile, combined, lane_of};
 use super::{DIAGONAL, OFF_DIAGONAL, TAU, negligible};
 use crate::scalar::SWEEPS_EACH;
@@ -28,33 +28,34 @@ struct Block {
 
 /// The cosine and the sine that turn `(f, g)` onto the first axis.
 #[device_fn]
-fn rotation<R: Float>(f: R, g: R) -> (R, R) {
+pub(super) fn rotation<R: Float>(f: R, g: R) -> (R, R) {
     // This keeps the square a normal number, and changes the result only where both are negligible.
-    let f: R = f.abs().max(negligible::<R>()).copysign(f);
-    let square: R = f.mul_add(f, g * g);
+    let size: R = f.abs().max(negligible::<R>());
+    let square: R = size.mul_add(size, g * g);
     let inverse: R = square.rsqrt_approx();
-    let (c, s): (R, R) = (f * inverse, g * inverse);
+    let (c, s): (R, R) = (size.copysign(f) * inverse, g * inverse);
     // Without this step of Newton's, the errors of the root would add up in the vectors' lengths.
-    let excess: R = c.mul_add(c, s.mul_add(s, -R::ONE)) * (-0.5 as R);
+    let half_root: R = square * (-0.5 as R) * inverse;
+    let excess: R = half_root.mul_add(inverse, 0.5 as R);
     (c.mul_add(excess, c), s.mul_add(excess, s))
 }
 
 /// How far Wilkinson's shift is below the last element of a symmetric 2 × 2 matrix. Its first element is `gap`
 /// above the last, and `beside` is not zero.
 #[device_fn]
-fn shift_below<R: Float>(gap: R, beside: R) -> R {
+pub(super) fn shift_below<R: Float>(gap: R, beside: R) -> R {
     let (half, square) = (gap * (0.5 as R), beside * beside);
     square * (half + half.mul_add(half, square).sqrt_approx().copysign(half)).recip_approx()
 }
 
 #[device_fn]
-fn rounding_error<R: Float>(size: R) -> R {
+pub(super) fn rounding_error<R: Float>(size: R) -> R {
     size * R::EPSILON * (0.5 as R)
 }
 
 /// `c·x + s·y`
 #[device_fn]
-fn mixed<T: ComplexField>(c: T::Part, x: T, s: T::Part, y: T) -> T {
+pub(super) fn mixed<T: ComplexField>(c: T::Part, x: T, s: T::Part, y: T) -> T {
     T::from_parts(c.mul_add(x.re(), s * y.re()), c.mul_add(x.im(), s * y.im()))
 }
 
@@ -78,7 +79,7 @@ fn rotate<T: ComplexField>(
         next[own] = mixed(c, next[own], -s, carried[own]);
     }
     set_own_of_column(plan, lane, vectors, rows, j, done);
-    if plan.each == MOST_EACH as u32 && rows > plan.each * plan.lanes {
+    if turns(plan) > 1 {
         #[unroll(1)]
         for i in (lane + plan.each * plan.lanes..rows).step_by(plan.lanes as usize) {
             let (x, y) = (vectors.get(i, j), vectors.get(i, j + 1));
@@ -90,7 +91,7 @@ fn rotate<T: ComplexField>(
 }
 
 #[device_fn]
-fn own_of_column<T: ComplexField>(
+pub(super) fn own_of_column<T: ComplexField>(
     plan: Plan,
     lane: u32,
     vectors: Tile<T>,
@@ -101,7 +102,7 @@ fn own_of_column<T: ComplexField>(
 }
 
 #[device_fn]
-fn set_own_of_column<T: ComplexField>(
+pub(super) fn set_own_of_column<T: ComplexField>(
     plan: Plan,
     lane: u32,
     vectors: Tile<T>,

@@ -7,6 +7,7 @@
 mod iterate;
 mod plan;
 mod reduce;
+mod registers;
 mod team;
 mod transfer;
 
@@ -17,7 +18,7 @@ use enq_kit::kernel::{Ptr, ptr, tiles};
 use self::iterate::diagonalize;
 pub(crate) use self::plan::Launch;
 use self::plan::{Plan, specialized};
-use self::reduce::{bidiagonalize, form, tridiagonalize};
+use self::reduce::{bidiagonalize, form, reflectors_end, tridiagonalize};
 use self::team::{LANES, first_tile, lane_of, team_of};
 use self::transfer::{load, store_values, store_vectors};
 use crate::step::{Args, Dims, Encoder};
@@ -39,7 +40,7 @@ fn negligible<R: Float>() -> R {
 
 /// If `a` is null, the eigenvectors replace the matrix.
 #[kernel(gpu_only, group_size = LANES)]
-pub(super) fn small_eigen<T: ComplexField>(
+pub(super) fn small_eigen<T: ComplexField, const IN_REGISTERS: bool>(
     g: Group,
     given: Plan,
     a: Ptr<T>,
@@ -62,9 +63,14 @@ pub(super) fn small_eigen<T: ComplexField>(
     tridiagonalize(g, plan, matrix, band);
     g.sub_group_barrier();
     if plan.left > 0 {
-        form(g, plan, z, n, n, 1, band.part(0, TAU));
+        form(g, plan, z, n, n, [1, reflectors_end::<T>(n)], band.part(0, TAU));
     }
-    let is_solved = diagonalize::<T, false>(g, plan, band, z, z) & is_finite;
+    let converged = if IN_REGISTERS {
+        registers::diagonalize(g, plan, band, z)
+    } else {
+        diagonalize::<T, false>(g, plan, band, z, z)
+    };
+    let is_solved = converged & is_finite;
     let outputs = (values, verdicts, item, is_present);
     let has_failed = store_values::<T, false>(g, plan, band, (by, is_solved), outputs);
     if is_present {
@@ -108,7 +114,7 @@ pub(super) fn small_svd<T: ComplexField>(
     for side in 0..2_u32 {
         let (q, rows) = if side == 0 { (u, m) } else { (v, n) };
         let cols = if side == 0 { plan.left } else { plan.right };
-        form(g, plan, q, rows, cols, side, band.part(0, TAU + side));
+        form(g, plan, q, rows, cols, [side, n], band.part(0, TAU + side));
     }
     let is_solved = diagonalize::<T, true>(g, plan, band, u, v) & is_finite;
     let outputs = (values, verdicts, item, is_present);

@@ -4,8 +4,10 @@ use enq_core::DeviceInfo;
 use enq_core::bytemuck::{NoUninit, cast};
 use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
+use enq_kit::ElementType;
 use enq_kit::kernel::tiles::{self, Lanes, Operand, Specialization};
 
+use super::registers::MOST_IN_REGISTERS;
 use super::team::{LANES, MOST_EACH};
 use super::{BAND_COLUMNS, small_eigen, small_svd};
 use crate::Uplo;
@@ -108,7 +110,7 @@ impl Launch {
         let ([a, _, left, right, _], is_eigen) = (job.dims, job.step == Step::Syevd);
         let [rows, cols] = [a.rows, a.cols].map(|size| size as u32);
         let (count, units) = (a.count as usize, device.compute_units.max(1) as usize);
-        if rows > MOST_ROWS || !is_quickest(is_eigen, [rows, cols], count) {
+        if rows > MOST_ROWS || !is_quickest(job) {
             return None;
         }
         let has_tails = (job.modes.uplo == Uplo::Lower) == (a.down == 1);
@@ -131,11 +133,7 @@ impl Launch {
         let rounded = if is_exact { needed } else { needed.next_multiple_of(16 << 10) };
         let groups = count.div_ceil(teams as usize);
         (needed <= room && groups <= 1 << 23).then(|| Self {
-            kernel: if is_eigen {
-                instance!(small_eigen, job.ty)
-            } else {
-                instance!(small_svd, job.ty)
-            },
+            kernel: kernel(job, is_exact && rows as usize <= MOST_IN_REGISTERS),
             plan: Plan {
                 lanes,
                 teams,
@@ -191,7 +189,36 @@ fn lanes_for(rows: usize, bytes_each: usize, matrices_for_each_unit: usize) -> u
     (0..LANES.ilog2()).map(|bits| 1 << bits).find(|&lanes| !is_too_few(lanes)).unwrap_or(LANES)
 }
 
-/// Whether one sub-group for each matrix beats a vendor's library, which gives a matrix the whole device.
-fn is_quickest(_is_eigen: bool, [rows, cols]: [u32; 2], count: usize) -> bool {
-    (cols <= 64 && rows <= 256) || count >= 4
+fn kernel(job: &Job, fits_registers: bool) -> Kernel {
+    match job.ty {
+        _ if job.step == Step::Gesvd => instance!(small_svd, job.ty),
+        ElementType::F32 if fits_registers => small_eigen::kernel::<f32, true>(),
+        ElementType::F64 if fits_registers => small_eigen::kernel::<f64, true>(),
+        ElementType::F32 => small_eigen::kernel::<f32, false>(),
+        ElementType::F64 => small_eigen::kernel::<f64, false>(),
+        ElementType::C32 => small_eigen::kernel::<Complex<f32>, false>(),
+        _ => small_eigen::kernel::<Complex<f64>, false>(),
+    }
+}
+
+/// Whether one sub-group for each matrix beats a vendor's library, which gives the matrices the whole device.
+/// The limits and the microseconds were measured on an H100.
+fn is_quickest(job: &Job) -> bool {
+    let [a, _, left, right, _] = job.dims;
+    let (is_f32, count) = (job.ty == ElementType::F32, a.count);
+    if job.step == Step::Syevd {
+        return a.rows
+            <= if count >= 400 {
+                80
+            } else if is_f32 {
+                64
+            } else {
+                52
+            };
+    }
+    let has_vectors = left.cols + right.cols > 0;
+    let for_each_element = if is_f32 { 0.28 } else { 0.45 } * if has_vectors { 1.0 } else { 0.6 };
+    let own = for_each_element * (a.rows * (a.cols + left.cols / 16)) as f64;
+    let vendor = if has_vectors { 600 + 28 * a.cols } else { 250 + a.cols * a.cols / 8 };
+    a.rows <= 32 || own <= vendor as f64 * count.min(100) as f64
 }

@@ -63,12 +63,22 @@ fn products<T: ComplexField>(
     sums
 }
 
+/// The turns in which a team covers the longer side of its matrix. That it is often 1 is known to the compiler.
+#[device_fn]
+pub(super) fn turns(plan: Plan) -> u32 {
+    if plan.each < MOST_EACH as u32 { 1 } else { plan.rows.div_ceil(plan.each * plan.lanes) }
+}
+
 /// Applies the reflector in the rows `from..to` of column `k` to the later columns up to `end`.
 #[device_fn]
 fn reflect<T: ComplexField>(plan: Plan, lane: u32, a: Tile<T>, k: u32, bounds: [u32; 3], tau: T) {
     let [from, to, end] = bounds;
     #[unroll(1)]
-    for first in (k + 1 + lane..end).step_by((plan.each * plan.lanes) as usize) {
+    for turn in 0..turns(plan) {
+        let first = k + 1 + lane + turn * plan.each * plan.lanes;
+        if turn > 0 && first >= end {
+            break;
+        }
         let mut factors = products(plan, a, k, [from, to], [first, end]);
         #[unroll]
         for own in 0..plan.each {
@@ -133,15 +143,16 @@ pub(super) fn tridiagonalize<T: ComplexField>(
     a: Tile<T>,
     band: Tile<T>,
 ) {
-    let (lane, n, stride) = (lane_of(g, plan), plan.cols, (plan.each * plan.lanes) as usize);
+    let (lane, n, stride) = (lane_of(g, plan), plan.cols, plan.each * plan.lanes);
     #[unroll(1)]
-    for next in 1..n {
+    for next in 1..reflectors_end::<T>(n) {
         let k = next - 1;
         let (beta, tau) = make_reflector(g, plan, a, k, next, n);
         // The part of the diagonal that is still to come holds `x = tau·A·v`.
         let mut own_sum = 0.0 as T::Part;
         #[unroll(1)]
-        for first in (next + lane..n).step_by(stride) {
+        for turn in 0..turns(plan) {
+            let first = next + lane + turn * stride;
             let sums = products(plan, a, k, [next, n], [first, n]);
             #[unroll]
             for own in 0..plan.each {
@@ -162,7 +173,8 @@ pub(super) fn tridiagonalize<T: ComplexField>(
         g.sub_group_barrier();
         // A ← A − x·vᴴ − v·(x − weight·v)ᴴ
         #[unroll(1)]
-        for first in (next + lane..n).step_by(stride) {
+        for turn in 0..turns(plan) {
+            let first = next + lane + turn * stride;
             let mut v = own_of_row(plan, a.transposed_if(true), k, first, n);
             let mut w = own_of_row(plan, band.transposed_if(true), DIAGONAL, first, n);
             #[unroll]
@@ -185,7 +197,17 @@ pub(super) fn tridiagonalize<T: ComplexField>(
     }
     if lane == 0 {
         band.set_real(n - 1, DIAGONAL, a.get_real(n - 1, n - 1));
+        if reflectors_end::<T>(n) < n {
+            band.set(n - 2, DIAGONAL, a.get(n - 2, n - 2));
+            band.set(n - 2, OFF_DIAGONAL, a.get(n - 1, n - 2));
+        }
     }
+}
+
+/// The end of the reflectors of a Hermitian matrix of order `n`. The last one would only make a number real.
+#[device_fn]
+pub(super) fn reflectors_end<T: ComplexField>(n: u32) -> u32 {
+    if T::IS_COMPLEX || n == 1 { n } else { n - 1 }
 }
 
 /// Reduces a matrix to the upper bidiagonal `band`. Left reflector `k` is left in column `k`, and right reflector
@@ -213,7 +235,7 @@ pub(super) fn bidiagonalize<T: ComplexField>(
     }
 }
 
-/// Replaces `q` with the first `cols` columns of the product of its reflectors `first..plan.cols`. Reflector
+/// Replaces `q` with the first `cols` columns of the product of its reflectors in the range `used`. Reflector
 /// `k` is in column `k` from the diagonal down, and its `tau` is in row `k` of `taus`.
 #[device_fn]
 pub(super) fn form<T: ComplexField>(
@@ -222,14 +244,14 @@ pub(super) fn form<T: ComplexField>(
     q: Tile<T>,
     rows: u32,
     #[uniform] cols: u32,
-    first: u32,
+    used: [u32; 2],
     taus: Tile<T>,
 ) {
     let lane = lane_of(g, plan);
     #[unroll(1)]
     for done in 0..cols {
         let k = cols - 1 - done;
-        let (has_reflector, mut factor) = (k >= first && k < plan.cols, T::ZERO);
+        let (has_reflector, mut factor) = (k >= used[0] && k < used[1], T::ZERO);
         if has_reflector {
             let tau = taus.get(k, 0);
             factor = tau * q.get(k, k).conj();
