@@ -37,36 +37,40 @@ pub(crate) fn in_host_task<T: Scalar>(
                 places.for_each(|place| a[place] = original[place]);
             }
             let (address, dims) = (a.as_raw().as_mut_ptr().cast(), Dims::of_matrix(a.shape(), 0));
-            // SAFETY: the task may write the matrix, whose elements have that type.
-            info[0] = unsafe {
-                match T::TYPE {
-                    ElementType::F32 => {
-                        in_loops::<f32>(uplo, hermitian, StridedMatrix::new(address, dims), pivots)
-                    }
-                    ElementType::F64 => {
-                        in_loops::<f64>(uplo, hermitian, StridedMatrix::new(address, dims), pivots)
-                    }
-                    ElementType::C32 => in_loops::<Complex32>(
-                        uplo,
-                        hermitian,
-                        StridedMatrix::new(address, dims),
-                        pivots,
-                    ),
-                    _ => in_loops::<Complex64>(
-                        uplo,
-                        hermitian,
-                        StridedMatrix::new(address, dims),
-                        pivots,
-                    ),
-                }
+            let run = match T::TYPE {
+                ElementType::F32 => on_host::<f32>,
+                ElementType::F64 => on_host::<f64>,
+                ElementType::C32 => on_host::<Complex32>,
+                _ => on_host::<Complex64>,
             };
+            // SAFETY: the task may write the matrix, whose elements have that type.
+            info[0] = unsafe { run(uplo, hermitian, (address, dims), pivots) };
             Ok(())
         },
     )
 }
 
-fn in_loops<T: Entry>(uplo: Uplo, hermitian: bool, a: StridedMatrix<T>, pivots: &mut [i32]) -> i32 {
-    in_triangle(uplo, a, pivots, |a, pivots| factor(a, pivots, hermitian, update_in_loops))
+/// Factors the matrix at `address`, and returns `info`. A build with the CPU's backend has faer's products for the
+/// updates, on all cores.
+///
+/// # Safety
+/// - As for [`StridedMatrix::new`], for writing.
+unsafe fn on_host<
+    #[cfg(feature = "cpu")] T: crate::cpu::Number,
+    #[cfg(not(feature = "cpu"))] T: Entry,
+>(
+    uplo: Uplo,
+    hermitian: bool,
+    (address, dims): (*mut u8, Dims),
+    pivots: &mut [i32],
+) -> i32 {
+    // SAFETY: the caller's promise.
+    in_triangle(uplo, unsafe { StridedMatrix::<T>::new(address, dims) }, pivots, |a, pivots| {
+        #[cfg(feature = "cpu")]
+        enq_cpu::on_compute_pool(|| factor(a, pivots, hermitian, crate::cpu::update));
+        #[cfg(not(feature = "cpu"))]
+        factor(a, pivots, hermitian, update_in_loops);
+    })
 }
 
 /// Factors the triangle `uplo` of `a` with `lower`, which gets it as a packed lower triangle.
@@ -96,6 +100,7 @@ pub(crate) fn in_triangle<T: Entry>(
 /// `n` rows, of which those before the first column of `rest` take no part.
 pub(crate) type Update<T> = fn(n: usize, l: &[T], w: &[T], hermitian: bool, rest: &mut [T]);
 
+#[cfg(not(feature = "cpu"))]
 fn update_in_loops<T: Entry>(n: usize, l: &[T], w: &[T], hermitian: bool, rest: &mut [T]) {
     for (j, column) in (n - rest.len() / n..).zip(rest.chunks_exact_mut(n)) {
         subtract_panel(n, l, w, hermitian, j, &mut column[j..]);

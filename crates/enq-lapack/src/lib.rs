@@ -1,7 +1,7 @@
 //! LAPACK on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
-//! Each routine checks its arguments, enqueues, and returns without waiting. It runs on cuSOLVER on
-//! a CUDA device, on hipSOLVER on a HIP device, and on [faer](https://docs.rs/faer) on any device
+//! Each routine checks its arguments, enqueues, and returns without waiting. Small matrices have
+//! enq's own kernels and vector code. Others run on cuSOLVER on a CUDA device, on hipSOLVER on a HIP device, and on [faer](https://docs.rs/faer) on any device
 //! with host memory. Factors are stored as LAPACK stores them, and scratch memory is the runtime's
 //! business.
 //!
@@ -40,7 +40,7 @@
 //!
 //! # Errors
 //! A routine fails, with nothing enqueued, for the reasons that those of [`enq_blas`] do, and also
-//! if one of LAPACK's is given a row-major matrix, or a matrix is too large: it may have 2³¹ − 1
+//! if a reduction or a routine of LAPACK's for eigenvalues that needs a column-major matrix is given a row-major one, or a matrix is too large: it may have 2³¹ − 1
 //! rows and columns, and on a GPU it may span that many elements, and have 32,766 eigenvalues or
 //! singular values. A call whose scratch needs a size of over 32 bits there fails when it is issued.
 
@@ -62,6 +62,7 @@ mod pivots;
 mod report;
 mod routines;
 mod scalar;
+mod small;
 mod step;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod vendor;

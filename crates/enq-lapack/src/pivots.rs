@@ -85,6 +85,20 @@ impl Pivots {
         Ok(Self { exchanges: q.filled(each * matrices, rows as i32)?, rows, matrices })
     }
 
+    /// The same with no command that fills them, which would take a sixth of the time for tiny matrices.
+    ///
+    /// # Safety
+    /// - They are dropped unless a command that cannot be skipped writes valid ones first.
+    pub(crate) unsafe fn uninit(
+        q: &Queue,
+        rows: usize,
+        each: usize,
+        matrices: usize,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self { exchanges: unsafe { q.uninit(each * matrices) }?, rows, matrices })
+    }
+
     /// For the code of `getrf`, which alone is trusted to write them.
     pub(crate) fn for_getrf(&mut self) -> Operand<'_> {
         Operand::from(self.exchanges.view_mut()).shared_by(self.matrices)

@@ -26,7 +26,7 @@ pub(crate) enum Meaning {
 
 impl Meaning {
     /// The function that says what each verdict but 0 means.
-    fn decoder(self) -> fn(i32) -> Option<NumericalError> {
+    pub(crate) fn decoder(self) -> fn(i32) -> Option<NumericalError> {
         match self {
             Self::Singular => |code| decode(code, |pivot| NumericalError::Singular { pivot }),
             Self::NotPositiveDefinite => {
@@ -68,11 +68,20 @@ impl<'q> Report<'q> {
         })
     }
 
+    /// For steps that take no batch.
+    pub(crate) fn item(&mut self, index: usize) -> Result<ItemReport<'_>> {
+        let verdicts = self.verdicts.view_mut().into_slice(index..=index)?;
+        Ok(Report { encoder: self.encoder, count: 1, verdicts, info: None })
+    }
+
     pub(crate) fn finish(self, meaning: Meaning) -> Result<Status> {
         let Self { encoder, verdicts, .. } = self;
         Status::new(encoder.q, encoder.name, verdicts, meaning.decoder())
     }
 }
+
+/// The part of a report that is for one matrix.
+pub(crate) type ItemReport<'r> = Report<'r, ViewMut<'r, i32>>;
 
 impl<'q> Report<'q, Buffer<i32>> {
     /// For a routine with no status, whose outputs alone show a NaN or an infinity in `input`.

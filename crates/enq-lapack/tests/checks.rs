@@ -8,7 +8,14 @@ fn main() -> std::process::ExitCode {
         on_the_host(cases.clone()),
         // Every other routine needs a vendor's library on a GPU.
         on_fake_gpus(
-            take(&mut cases, &["lapack/a-norm-", "lapack/spectra-need-no-library-"]),
+            take(
+                &mut cases,
+                &[
+                    "lapack/a-norm-",
+                    "lapack/spectra-need-no-library-",
+                    "lapack/small-factors-need-no-library-",
+                ],
+            ),
             Sample::All,
         ),
         #[cfg(any(feature = "cuda", feature = "hip"))]

@@ -97,6 +97,13 @@ pub(super) fn compile(
 }
 
 impl LoadedKernel {
+    /// The same with at least so many bytes of local memory, which [`tiles::memory`](super::tiles::memory)
+    /// reaches. A launch fails if the device has fewer.
+    #[must_use]
+    pub fn with_local_bytes(self, bytes: u32) -> Self {
+        Self { dims: self.dims.with_local_bytes(self.dims.local_bytes.max(bytes)), ..self }
+    }
+
     /// Runs `groups` work-groups on the first axis. The queue orders the launch by the views and the
     /// borrows among `args`.
     ///

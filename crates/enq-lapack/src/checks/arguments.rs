@@ -21,12 +21,11 @@ fn bad_matrices_are_refused_by_name(target: &Target) -> Checked {
     let (lower, left) = (Uplo::Lower, Side::Left);
     refused! { q:
         lapack::getrf(&q, &mut output.matrix_with_mut(batch)?) => "a", "3 matrices";
-        lapack::getrf(&q, &mut output.matrix_with_mut(by_rows)?) => "a", "row-major";
         lapack::getrf(&q, &mut output.matrix_with_mut(shape(1 << 31, 0))?) => "a", "2147483648";
         lapack::potrf(&q, lower, &mut output.matrix_with_mut(shape(2, 3))?) => "a", "square";
         lapack::potrs(&q, lower, &a(3, 2)?, &mut output.matrix_with_mut(shape(3, 1))?) => "factor", "square";
         lapack::potrs(&q, lower, &a(3, 3)?, &mut output.matrix_with_mut(shape(2, 1))?) => "b", "2 rows";
-        lapack::potrs(&q, lower, &a(2, 2)?, &mut output.matrix_with_mut(by_rows)?) => "b", "row-major";
+        lapack::orgtr(&q, lower, &mut output.matrix_with_mut(by_rows)?, &tau) => "a", "row-major";
         lapack::geqrf(&q, &mut output.matrix_with_mut(shape(4, 3))?, &mut tau) => "tau", "must have 3";
         lapack::unmqr(&q, left, Op::Trans, &a(3, 2)?, &tau, &mut output.matrix_with_mut(shape(3, 1))?) => "op", "Trans";
         lapack::unmqr(&q, left, N, &a(3, 1)?, &tau, &mut output.matrix_with_mut(shape(3, 1))?) => "tau", "2 elements";

@@ -21,6 +21,7 @@ mod outputs;
 pub mod own_kernels;
 mod range;
 mod sizes;
+mod small;
 mod spectral;
 mod spectral_batches;
 mod structured;
@@ -39,7 +40,7 @@ pub use given::check_matrix;
 /// The cases that `enq check lapack/` runs.
 pub fn cases() -> Vec<Case> {
     let routines = [linear::CASES, indefinite::CASES, orthogonal::CASES, spectral::CASES];
-    let composed = [batches::CASES, drivers::CASES];
+    let composed = [batches::CASES, drivers::CASES, small::CASES];
     let accuracy = [not_finite::CASES, convergence::CASES, condition::CASES];
     let limits = [outcomes::CASES, range::CASES, sizes::CASES, arguments::CASES];
     let on_a_queue = [chain::CASES, &[outputs::CASE]];

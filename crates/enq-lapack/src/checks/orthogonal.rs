@@ -205,6 +205,6 @@ impl Product {
     }
 }
 
-fn reflected(qr: &Dense, tau: &Dense, adjoint: bool, c: Dense) -> Dense {
+pub(super) fn reflected(qr: &Dense, tau: &Dense, adjoint: bool, c: Dense) -> Dense {
     Product::below(qr, tau, 0).times(adjoint, c)
 }

@@ -1,59 +1,35 @@
-//! The kernels that factor and solve small matrices on a GPU, called without the routines around them.
+//! Details of enq's kernels that factor and solve on a GPU.
 //!
-//! Those routines refuse a GPU that has no vendor's library, whatever the size. So these cases let a
-//! fake device run the kernels. On a real GPU, the ordinary cases do.
+//! The routines around those for larger matrices refuse a GPU that has no vendor's library. So these cases call
+//! them directly, which lets a fake device run them. On a real GPU, the ordinary cases do.
 
 use enq_blas::checks::dense::{Dense, Number, ONE, ZERO};
 use enq_blas::checks::rig::{Rig, list};
-use enq_conformance::operators::{Checked, ensure, pairs};
+use enq_conformance::operators::{Checked, ensure};
 use enq_conformance::{Case, Target};
 use enq_core::prelude::*;
+use enq_kit::ElementType;
 
 use super::batches::{Batch, random, share};
-use super::linear::{check_cholesky, check_lu, valid_pivots};
-use super::orthogonal::{check_qr, new_tau};
+use super::linear::{check_lu, valid_pivots};
+use super::orthogonal::{check_formed, check_qr, new_tau};
 use super::outcomes::{bad_minor, ended_as};
-use super::{UPLOS, read_triangle, store_triangle};
+use super::store_triangle;
 use crate::step::{Encoder, Job, Modes, Operand, Step};
-use crate::{NumericalError, Pivots, Uplo, compose, kernels};
+use crate::{self as lapack, Complex32, Pivots, Uplo, kernels};
 
 /// They need a device that runs kernels, and has no host memory.
-pub const CASES: &[Case] = list!("lapack", for_each_type:
-    own_kernels_factor_and_solve_by_cholesky, own_kernel_names_the_minor_that_is_not_definite,
-    own_kernel_factors_a_batch_by_lu_and_names_a_zero_pivot, own_kernel_factors_a_batch_by_qr,
-    own_kernel_repeats_only_the_lu_that_failed, own_kernel_takes_the_first_of_the_largest_pivots,
-    own_kernel_fails_only_the_lu_that_is_not_finite;
-    once: own_kernels_of_independent_solves_are_merged_and_keep_their_statuses);
+pub const CASES: &[Case] = list!("lapack", for_each_type: own_kernel_repeats_only_the_lu_that_failed;
+    once: own_kernels_of_independent_solves_are_merged_and_keep_their_statuses,
+    own_kernels_take_the_first_of_the_largest_pivots, own_kernel_factors_a_batch_by_qr_in_panels,
+    own_kernel_exchanges_the_rows_of_a_batch);
 
-/// Up to the largest that the kernels for one sub-group take. They have a loop for each 8 columns.
 const ORDERS: [usize; 6] = [2, 8, 9, 17, 31, 32];
 /// The matrices of a batch.
 const COUNT: usize = 3;
 
 fn encoder(q: &Queue) -> Encoder<'_> {
     Encoder { q, name: "lapack's kernel" }
-}
-
-fn own_kernels_factor_and_solve_by_cholesky<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("(n, uplo)", pairs(&ORDERS, &UPLOS), |rig, (n, uplo)| {
-        let (a, b) = (rig.definite(n), rig.random(n, 3));
-        let (mut factor, mut x) = (store_triangle(rig, &a, uplo)?, rig.col_major("b", &b)?);
-        compose::potrf(encoder(&rig.q), uplo, factor.matrix_mut()?)?.wait()?;
-        compose::potrs(encoder(&rig.q), uplo, factor.matrix()?, x.matrix_mut()?)?;
-        let factor = read_triangle(rig, &factor, uplo)?;
-        check_cholesky(rig, uplo, &factor, &a)?;
-        rig.close("A·x", &a.times(&x.read(&rig.q)?), &b, n as f64)
-    })
-}
-
-fn own_kernel_names_the_minor_that_is_not_definite<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("(n, uplo)", pairs(&ORDERS, &UPLOS), |rig, (n, uplo)| {
-        let (mut a, at) = (rig.definite(n), rig.rng.usize(..n));
-        a[(at, at)] = -a[(at, at)];
-        let mut stored = store_triangle(rig, &a, uplo)?;
-        let status = compose::potrf(encoder(&rig.q), uplo, stored.matrix_mut()?)?;
-        ended_as(status.wait(), bad_minor(at + 1))
-    })
 }
 
 /// In every other round one matrix is not definite, and in the rest the statuses are dropped unread.
@@ -75,9 +51,9 @@ fn own_kernels_of_independent_solves_are_merged_and_keep_their_statuses(
             let before = rig.q.batch_report().rewrites.merged;
             rig.q.batch(|q| {
                 for (a, x) in &mut stored {
-                    let status = compose::potrf(encoder(q), Uplo::Lower, a.matrix_mut()?)?;
+                    let status = lapack::potrf(q, Uplo::Lower, &mut a.matrix_mut()?)?;
                     statuses.extend(bad.and(Some(status)));
-                    compose::potrs(encoder(q), Uplo::Lower, a.matrix()?, x.matrix_mut()?)?;
+                    lapack::potrs(q, Uplo::Lower, &a.matrix()?, &mut x.matrix_mut()?)?;
                 }
                 Ok(())
             })?;
@@ -97,24 +73,14 @@ fn own_kernels_of_independent_solves_are_merged_and_keep_their_statuses(
     })
 }
 
-fn own_kernel_factors_a_batch_by_lu_and_names_a_zero_pivot<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("n", ORDERS, |rig, n| {
-        let mut a: Vec<_> = (0..COUNT).map(|_| rig.random(n, n)).collect();
-        a[1] = a[1].map(|_, j, value| if j == n / 2 { ZERO } else { value });
-        let mut stored = Batch::new(rig, (n, n), &a)?;
-        let lu = compose::getrf(encoder(&rig.q), stored.matrix_mut()?)?;
-        let (each, singular) =
-            (lu.status().wait_each()?, NumericalError::Singular { pivot: n / 2 + 1 });
-        ensure!(each == [Ok(()), Err(singular), Ok(())], "the status is {each:?}");
-        let (factors, pivots) = (stored.read(&rig.q)?, valid_pivots(&rig.q, lu.pivots(), n, n)?);
-        (0..COUNT).try_for_each(|i| check_lu(rig, &factors[i], &pivots[i * n..][..n], &a[i]))
-    })
-}
-
 /// The last row is the first pivot's, by a few roundings. After that exchange, all the candidates in each
 /// column are equally large, and the arithmetic is exact.
-fn own_kernel_takes_the_first_of_the_largest_pivots<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("n", ORDERS, |rig, n| {
+fn own_kernels_take_the_first_of_the_largest_pivots(target: &Target) -> Checked {
+    Rig::run(target, takes_the_first_of_the_largest_pivots::<f64>)
+}
+
+fn takes_the_first_of_the_largest_pivots<T: Number>(rig: &mut Rig<T>) -> Checked {
+    rig.sweep("(n, count)", [(2, 2), (17, 2), (32, 2), (40, 2), (5, 300)], |rig, (n, count)| {
         let a = Dense::from_fn(n, n, |i, j| {
             let place = if i == 0 {
                 n - 1
@@ -130,44 +96,65 @@ fn own_kernel_takes_the_first_of_the_largest_pivots<T: Number>(rig: &mut Rig<T>)
                 _ => ZERO,
             }
         });
-        let mut stored = Batch::new(rig, (n, n), &[a.clone(), a])?;
-        let lu = compose::getrf(encoder(&rig.q), stored.matrix_mut()?)?;
+        let mut stored = Batch::new(rig, (n, n), &vec![a; count])?;
+        let lu = lapack::getrf_batch(&rig.q, &mut stored.matrix_mut()?)?;
         lu.status().wait()?;
         let got = valid_pivots(&rig.q, lu.pivots(), n, n)?;
-        let want = Vec::from_iter([n as i32].into_iter().chain(2..=n as i32)).repeat(2);
+        let want = Vec::from_iter([n as i32].into_iter().chain(2..=n as i32)).repeat(count);
         ensure!(got == want, "the pivots are {got:?}");
         Ok(())
     })
 }
 
-/// The flawed matrix is zero otherwise, so that no update spreads the flaw.
-fn own_kernel_fails_only_the_lu_that_is_not_finite<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("(n, flaw)", pairs(&ORDERS, &[f64::NAN, f64::INFINITY]), |rig, (n, flaw)| {
-        let mut a: Vec<_> = (0..COUNT).map(|_| rig.random(n, n)).collect();
-        let at = (rig.rng.usize(..n), rig.rng.usize(..n));
-        a[1] = Dense::from_fn(n, n, |i, j| if (i, j) == at { flaw.into() } else { ZERO });
-        let mut stored = Batch::new(rig, (n, n), &a)?;
-        let lu = compose::getrf(encoder(&rig.q), stored.matrix_mut()?)?;
-        let each = lu.status().wait_each()?;
-        ensure!(each == [Ok(()), Err(NumericalError::NotFinite), Ok(())], "the status is {each:?}");
-        let (factors, pivots) = (stored.read(&rig.q)?, valid_pivots(&rig.q, lu.pivots(), n, n)?);
-        ensure!(factors[1].values.iter().all(|value| value.is_nan()), "a failed factor is not NaN");
-        [0, 2]
-            .into_iter()
-            .try_for_each(|i| check_lu(rig, &factors[i], &pivots[i * n..][..n], &a[i]))
+fn own_kernel_factors_a_batch_by_qr_in_panels(target: &Target) -> Checked {
+    Rig::<Complex32>::run(target, |rig| {
+        rig.sweep("(m, n)", [(1, 1), (9, 4), (18, 37), (45, 35)], |rig, (m, n)| {
+            let ((a, mut stored), p) = (random(rig, (m, n), COUNT)?, m.min(n));
+            let (mut taus, encoder) = (new_tau(rig, p * COUNT)?, encoder(&rig.q));
+            let mut results = Vec::new();
+            for (step, cols) in [(Step::Geqrf, n), (Step::Orgqr, p)] {
+                let a = stored.matrix_mut()?.into_block(.., ..cols)?;
+                let operands = [a.into(), Operand::from(taus.view_mut()?).shared_by(COUNT)];
+                let args =
+                    Job::args(step, ElementType::C32, Modes::NONE, &mut operands.into_iter());
+                let plan =
+                    kernels::small::panels::plan(encoder, &args.0.0).ok_or("it has no plan")?;
+                kernels::small::panels::submit(encoder, args, plan)?;
+                results.push(stored.read(&rig.q)?);
+            }
+            let taus = taus.read(&rig.q)?;
+            (0..COUNT).try_for_each(|item| {
+                let (qr, tau) = (&results[0][item], share(&taus, item, p));
+                check_qr(rig, qr, &tau, &a[item])?;
+                check_formed(rig, &results[1][item].top_left(m, p), qr, &tau)
+            })
+        })
     })
 }
 
-fn own_kernel_factors_a_batch_by_qr<T: Number>(rig: &mut Rig<T>) -> Checked {
-    rig.sweep("(m, n)", [(1, 1), (9, 4), (4, 9), (70, 67)], |rig, (m, n)| {
-        let ((a, mut stored), p) = (random(rig, (m, n), COUNT)?, m.min(n));
-        let mut tau = new_tau(rig, p * COUNT)?;
-        let operands =
-            [stored.matrix_mut()?.into(), Operand::from(tau.view_mut()?).shared_by(COUNT)];
-        let args = Job::args(Step::Geqrf, T::TYPE, Modes::NONE, &mut operands.into_iter());
-        kernels::geqrf(encoder(&rig.q), args)?;
-        let (qr, tau) = (stored.read(&rig.q)?, tau.read(&rig.q)?);
-        (0..COUNT).try_for_each(|item| check_qr(rig, &qr[item], &share(&tau, item, p), &a[item]))
+fn own_kernel_exchanges_the_rows_of_a_batch(target: &Target) -> Checked {
+    Rig::<f32>::run(target, |rig| {
+        rig.sweep("(n, columns)", [(1, 1), (7, 40), (300, 2)], |rig, (n, columns)| {
+            let rows = (1..=n as i32).cycle().take(n * COUNT);
+            let exchanges = Vec::from_iter(rows.map(|row| rig.rng.i32(row..=n as i32)));
+            let pivots = Pivots::new_batch(&rig.q, &exchanges, n, COUNT)?;
+            let (b, mut stored) = random(rig, (n, columns), COUNT)?;
+            let exchanged = b
+                .iter()
+                .zip(exchanges.chunks(n))
+                .map(|(b, pivots)| b.clone().exchanged(pivots))
+                .collect();
+            for (undoes, want) in [(false, &exchanged), (true, &b)] {
+                let operands = [stored.matrix_mut()?.into(), pivots.view().into()];
+                kernels::permute(encoder(&rig.q), ElementType::F32, operands, undoes)?;
+                let got = stored.read(&rig.q)?;
+                ensure!(
+                    got.iter().zip(want).all(|(got, want)| got.values == want.values),
+                    "the rows are wrong"
+                );
+            }
+            Ok(())
+        })
     })
 }
 

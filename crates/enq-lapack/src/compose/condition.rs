@@ -5,10 +5,11 @@
 //! of solves is fixed, and two starting vectors climb side by side.
 
 use enq_core::{AsView, AsViewMut, Matrix, MatrixMut, Result, View, ViewMut};
+use enq_kit::ElementType;
 
 use super::linear::cholesky_ops;
 use super::packed::{Change, Packed};
-use crate::report::Report;
+use crate::report::{ItemReport, Report};
 use crate::step::{Encoder, Modes, Operand, Phase, Step, epsilon};
 use crate::{Diag, Norm, Op, Scalar, Side, Uplo};
 
@@ -135,15 +136,12 @@ fn reciprocal_condition<T: Scalar>(
 
 /// Fails the verdict if the columns of the tall matrix that `geqrf` turned into `qr` depend on each
 /// other but for rounding. The columns' lengths do not matter.
-pub(super) fn check_rank<T: Scalar>(report: &mut Report<'_>, qr: Matrix<'_, T>) -> Result<()> {
+pub(super) fn check_rank<T: Scalar>(report: &mut ItemReport<'_>, qr: Matrix<'_, T>) -> Result<()> {
     let (encoder, n) = (report.encoder, qr.cols());
     if n < 2 {
         return Ok(());
     }
-    // Rounding leaves at most this much of a column that depends on others. The errors of long sums
-    // mostly cancel, but those of equal terms add up, for as many terms as a product takes in a row.
-    let rows = qr.rows() as f64;
-    let tolerance = ((8.0 + rows.sqrt() + rows.min(512.0) / 4.0) * epsilon(T::TYPE)) as f32;
+    let tolerance = rank_tolerance(qr.rows(), T::TYPE);
     let mut r = Packed::copy_of(encoder, qr.into_block(..n, ..)?, Change::NONE)?;
     normalize_columns(encoder, r.matrix_mut()?, Modes::triangle(Uplo::Upper), None)?;
     let (below, mut reals) = (qr.into_block(n.., ..)?, Packed::<T::Real>::new(encoder, n, 1, 1)?);
@@ -154,6 +152,14 @@ pub(super) fn check_rank<T: Scalar>(report: &mut Report<'_>, qr: Matrix<'_, T>) 
     let estimate =
         Estimate { encoder, stored, factors, norm: Norm::One, a_norm: None, phases: POWER_METHOD };
     estimate.enqueue(reals.view_mut().into_slice(..1)?, tolerance, report.verdicts())
+}
+
+/// The most that rounding leaves of a column of so many `rows` that depends on others, if its length is 1.
+pub(crate) fn rank_tolerance(rows: usize, ty: ElementType) -> f32 {
+    // The errors of long sums mostly cancel, but those of equal terms add up, for as many terms as a product
+    // takes in a row.
+    let rows = rows as f64;
+    ((8.0 + rows.sqrt() + rows.min(512.0) / 4.0) * epsilon(ty)) as f32
 }
 
 /// See [`Step::Normalize`].

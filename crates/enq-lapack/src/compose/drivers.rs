@@ -6,7 +6,7 @@ use super::condition::{check_rank, normalize_columns};
 use super::linear::{finish_division, lu, solve_and_finish};
 use super::orthogonal::{householder, ormqr};
 use super::packed::{Change, Packed};
-use crate::report::{Meaning, Report};
+use crate::report::{ItemReport, Meaning, Report};
 use crate::step::{Encoder, Modes, Operand};
 use crate::{Diag, Op, Scalar, Side, Status, Uplo};
 
@@ -31,7 +31,7 @@ fn solve_with<T: Scalar>(
 ) -> Result<Status> {
     let mut report = Report::new(encoder, b.shape())?;
     let pivots = lu(&mut report, a.matrix_mut()?)?;
-    encoder.in_columns(b, |b| solve_and_finish(report, a.matrix()?, &pivots, b))
+    solve_and_finish(report, a.matrix()?, &pivots, b)
 }
 
 pub(crate) fn least_squares<T: Scalar>(
@@ -40,6 +40,22 @@ pub(crate) fn least_squares<T: Scalar>(
     b: Matrix<'_, T>,
     mut x: MatrixMut<'_, T>,
 ) -> Result<Status> {
+    let mut report = Report::new(encoder, a.shape())?;
+    for index in 0..a.shape().batch_count() {
+        let (a, b) = (a.into_item(index)?, b.into_item(index)?);
+        minimize(&mut report.item(index)?, a, b, x.item_mut(index)?)?;
+    }
+    report.finish(Meaning::Singular)
+}
+
+/// `least_squares` for one matrix.
+fn minimize<T: Scalar>(
+    report: &mut ItemReport<'_>,
+    a: Matrix<'_, T>,
+    b: Matrix<'_, T>,
+    mut x: MatrixMut<'_, T>,
+) -> Result<()> {
+    let encoder = report.encoder;
     let is_wide = a.rows() < a.cols();
     let (tall, change) =
         if is_wide { (a.transposed(), Change::CONJUGATE) } else { (a, Change::NONE) };
@@ -50,7 +66,6 @@ pub(crate) fn least_squares<T: Scalar>(
     let mut work = work.matrix_mut(long, b.cols())?;
     encoder.rearrange(b, work.block_mut(..b.rows(), ..)?, Change::NONE)?;
 
-    let mut report = Report::new(encoder, a.shape())?;
     report.scan::<T>(qr.matrix()?.into(), Modes::NONE)?;
     if long == short {
         balance_equations(encoder, qr.matrix_mut()?, work.as_matrix_mut())?;
@@ -60,7 +75,7 @@ pub(crate) fn least_squares<T: Scalar>(
     let r = qr.into_block(..short, ..)?;
     let (no_output, divisors) = (r.into_block(..0, ..0)?, Operand::from(r).diagonal());
     report.conclude_division::<T>(no_output.into(), Modes::NONE, divisors)?;
-    check_rank(&mut report, qr)?;
+    check_rank(report, qr)?;
 
     if !is_wide {
         ormqr(encoder, Side::Left, Op::ConjTrans, qr, tau, work.as_matrix_mut())?;
@@ -72,10 +87,9 @@ pub(crate) fn least_squares<T: Scalar>(
         ormqr(encoder, Side::Left, Op::NoTrans, qr, tau, work.as_matrix_mut())?;
     }
     encoder.rearrange(work.block(..a.cols(), ..)?, x.as_matrix_mut(), Change::NONE)?;
-    finish_division(&mut report, x, Modes::NONE, Operand::default())?;
+    finish_division(report, x, Modes::NONE, Operand::default())?;
     // A row of `B` takes no part in the solution if that row of `A` is zero.
-    report.scan::<T>(b.into(), Modes::NONE)?;
-    report.finish(Meaning::Singular)
+    report.scan::<T>(b.into(), Modes::NONE)
 }
 
 /// Scales the equations of a square system to one size. That leaves the solution as it is, and keeps

@@ -1,24 +1,29 @@
 //! Factorizations for linear equations, and what is solved with them.
 //!
-//! The host's code for LU and Cholesky, like enq's kernels for small matrices, gives its own verdict
+//! The host's code for LU and Cholesky gives its own verdict
 //! and fills its own output with NaN after a failure, so each of those routines is one command.
 
-use enq_core::{AsMatrix, AsMatrixMut, AsView, AsViewMut, Matrix, MatrixMut, Result, ViewMut};
+use enq_core::{
+    AsMatrix, AsMatrixMut, AsView, AsViewMut, Layout, Matrix, MatrixMut, Result, ViewMut,
+};
 
 use super::packed::{Change, Packed};
 use crate::report::{Meaning, Report};
 use crate::step::{Encoder, Modes, Operand, Search, Step};
-use crate::{Diag, Lu, Op, Pivots, Scalar, Side, Status, Uplo};
+use crate::{Diag, Lu, Op, Pivots, Scalar, Side, Status, Uplo, small};
 
 pub(crate) fn getrf<T: Scalar>(encoder: Encoder<'_>, a: MatrixMut<'_, T>) -> Result<Lu> {
     let mut report = Report::new(encoder, a.shape())?;
-    let pivots = lu(&mut report, a)?;
+    let pivots = encoder.in_columns(a, |a| lu(&mut report, a))?;
     Ok(Lu::new(pivots, report.finish(Meaning::Singular)?))
 }
 
 /// `getrf`, as a part of a routine.
 pub(super) fn lu<T: Scalar>(report: &mut Report<'_>, mut a: MatrixMut<'_, T>) -> Result<Pivots> {
     let (encoder, count) = (report.encoder, a.shape().batch_count());
+    if let Some(pivots) = small::lu(report, T::TYPE, a.as_matrix_mut().into())? {
+        return Ok(pivots);
+    }
     let mut pivots = Pivots::valid(encoder.q, a.rows(), a.rows().min(a.cols()), count)?;
     if pivots.is_empty() {
         return Ok(pivots);
@@ -29,12 +34,6 @@ pub(super) fn lu<T: Scalar>(report: &mut Report<'_>, mut a: MatrixMut<'_, T>) ->
             Modes::NONE,
             [a.into(), pivots.for_getrf(), report.verdicts()],
         )?;
-        return Ok(pivots);
-    }
-    #[cfg(any(feature = "cuda", feature = "hip"))]
-    if crate::kernels::has_own_getrf(encoder, a.shape()) {
-        let ty = T::TYPE;
-        crate::kernels::getrf(encoder, ty, a.into(), pivots.for_getrf(), report.verdicts())?;
         return Ok(pivots);
     }
     // cuSOLVER takes NaN for 0, and leaves no trace of it in the factors.
@@ -79,8 +78,41 @@ fn substitute<T: Scalar>(
     if b.cols() == 0 {
         return Ok(());
     }
-    let pivots = Operand::from(pivots.view()).shared_by(pivots.batch_count());
-    encoder.run::<T, 3>(Step::Getrs, Modes { op, ..Modes::NONE }, [lu.into(), pivots, b.into()])
+    #[cfg(any(feature = "cuda", feature = "hip"))]
+    if !encoder.is_host() && crate::vendor::has_batched_solves(b.shape()) {
+        let solve = |b: MatrixMut<'_, T>| substitute_batch(encoder, op, lu, pivots, b);
+        return encoder.in_columns(b, solve);
+    }
+    let (pivots, modes) =
+        (Operand::from(pivots.view()).shared_by(pivots.batch_count()), Modes { op, ..Modes::NONE });
+    encoder.reading_columns(lu, |lu| {
+        encoder.in_columns(b, |b| {
+            encoder.run::<T, 3>(Step::Getrs, modes, [lu.into(), pivots, b.into()])
+        })
+    })
+}
+
+/// The same by the vendor's batched `trsm`. Its batched `getrs` is slow to exchange rows.
+#[cfg(any(feature = "cuda", feature = "hip"))]
+fn substitute_batch<T: Scalar>(
+    encoder: Encoder<'_>,
+    op: Op,
+    lu: Matrix<'_, T>,
+    pivots: &Pivots,
+    mut b: MatrixMut<'_, T>,
+) -> Result<()> {
+    let permute = |b: MatrixMut<'_, T>, undoes| {
+        crate::kernels::permute(encoder, T::TYPE, [b.into(), pivots.view().into()], undoes)
+    };
+    let mut triangles = [(Uplo::Lower, Diag::Unit), (Uplo::Upper, Diag::NonUnit)];
+    match op {
+        Op::NoTrans => permute(b.as_matrix_mut(), false)?,
+        _ => triangles.reverse(),
+    }
+    for (uplo, diag) in triangles {
+        enq_blas::trsm_batch(encoder.q, Side::Left, uplo, op, diag, T::ONE, &lu, &mut b)?;
+    }
+    if op == Op::NoTrans { Ok(()) } else { permute(b, true) }
 }
 
 /// `getrs` as the end of a routine whose status covers the factors and the solution.
@@ -99,7 +131,7 @@ pub(super) fn solve_and_finish<T: Scalar>(
 ///
 /// A result that only holds NaN is not filled with NaN: its other columns are right.
 pub(super) fn finish_division<T: Scalar>(
-    report: &mut Report<'_>,
+    report: &mut Report<'_, impl AsViewMut<i32>>,
     mut result: MatrixMut<'_, T>,
     modes: Modes,
     divisors: Operand<'_>,
@@ -141,7 +173,9 @@ pub(crate) fn laswp<T: Scalar>(
     if pivots.is_empty() {
         return Ok(());
     }
-    encoder.run::<T, 2>(Step::Laswp, Modes::NONE, [a.into(), pivots.view().into()])
+    encoder.in_columns(a, |a| {
+        encoder.run::<T, 2>(Step::Laswp, Modes::NONE, [a.into(), pivots.view().into()])
+    })
 }
 
 pub(crate) fn potrf<T: Scalar>(
@@ -150,8 +184,19 @@ pub(crate) fn potrf<T: Scalar>(
     a: MatrixMut<'_, T>,
 ) -> Result<Status> {
     let mut report = Report::new(encoder, a.shape())?;
+    let (uplo, a) = triangle_in_columns(uplo, a);
     cholesky(&mut report, uplo, a)?;
     report.finish(Meaning::NotPositiveDefinite)
+}
+
+/// A row-major triangle is the other triangle of the column-major transpose. That matrix's Cholesky factor and
+/// inverse are the transposes of this one's.
+fn triangle_in_columns<T: Scalar>(uplo: Uplo, a: MatrixMut<'_, T>) -> (Uplo, MatrixMut<'_, T>) {
+    match (a.layout(), uplo) {
+        (Layout::ColMajor, _) => (uplo, a),
+        (_, Uplo::Lower) => (Uplo::Upper, a.into_transposed()),
+        _ => (Uplo::Lower, a.into_transposed()),
+    }
 }
 
 /// `potrf`, as a part of a routine.
@@ -161,13 +206,11 @@ pub(super) fn cholesky<T: Scalar>(
     mut a: MatrixMut<'_, T>,
 ) -> Result<()> {
     let (encoder, count, modes) = (report.encoder, a.shape().batch_count(), Modes::hermitian(uplo));
+    if small::cholesky(report, T::TYPE, uplo, a.as_matrix_mut().into())?.is_some() {
+        return Ok(());
+    }
     if encoder.is_host() || a.rows().min(count) == 0 {
         return encoder.run::<T, 2>(Step::Potrf, modes, [a.into(), report.verdicts()]);
-    }
-    #[cfg(any(feature = "cuda", feature = "hip"))]
-    if crate::kernels::has_own_potrf(encoder, a.shape()) {
-        let ty = T::TYPE;
-        return crate::kernels::potrf(encoder, ty, uplo, a.into(), report.verdicts());
     }
     keeping_other_triangle(encoder, count > 1, uplo, a.as_matrix_mut(), |a| {
         let info = Operand::from(report.info()?).shared_by(count);
@@ -181,16 +224,23 @@ pub(crate) fn potrs<T: Scalar>(
     encoder: Encoder<'_>,
     uplo: Uplo,
     factor: Matrix<'_, T>,
-    mut b: MatrixMut<'_, T>,
+    b: MatrixMut<'_, T>,
 ) -> Result<()> {
     if b.rows().min(b.cols()) == 0 {
         return Ok(());
     }
-    #[cfg(any(feature = "cuda", feature = "hip"))]
-    if crate::kernels::has_own_potrs(encoder, b.shape()) {
-        let ty = T::TYPE;
-        return crate::kernels::potrs(encoder, ty, uplo, factor.into(), b.into());
-    }
+    encoder.reading_columns(factor, |factor| {
+        encoder.in_columns(b, |b| divide_by_factor(encoder, uplo, factor, b))
+    })
+}
+
+/// `potrs` for column-major matrices.
+fn divide_by_factor<T: Scalar>(
+    encoder: Encoder<'_>,
+    uplo: Uplo,
+    factor: Matrix<'_, T>,
+    mut b: MatrixMut<'_, T>,
+) -> Result<()> {
     if b.shape().batch_count() <= 1 || encoder.is_host() {
         let operands = [factor.into(), b.as_matrix_mut().into()];
         encoder.run::<T, 2>(Step::Potrs, Modes::uplo(uplo), operands)?;
@@ -213,8 +263,9 @@ pub(super) fn cholesky_ops(uplo: Uplo) -> [Op; 2] {
 pub(crate) fn potri<T: Scalar>(
     encoder: Encoder<'_>,
     uplo: Uplo,
-    mut factor: MatrixMut<'_, T>,
+    factor: MatrixMut<'_, T>,
 ) -> Result<Status> {
+    let (uplo, mut factor) = triangle_in_columns(uplo, factor);
     let mut report = Report::new(encoder, factor.shape())?;
     // The divisors are looked at first, since the inverse replaces them.
     let (no_output, divisors) = (factor.block(..0, ..0)?, Operand::from(factor.as_matrix()));
@@ -247,7 +298,7 @@ pub(crate) fn sytrf<T: Scalar>(
     a: MatrixMut<'_, T>,
     pivots: ViewMut<'_, i32>,
 ) -> Result<Status> {
-    indefinite(encoder, Modes::triangle(uplo), a, pivots)
+    encoder.in_columns(a, |a| indefinite(encoder, Modes::triangle(uplo), a, pivots))
 }
 
 pub(crate) fn hetrf<T: Scalar>(
@@ -256,7 +307,8 @@ pub(crate) fn hetrf<T: Scalar>(
     a: MatrixMut<'_, T>,
     pivots: ViewMut<'_, i32>,
 ) -> Result<Status> {
-    indefinite(encoder, Modes { hermitian: T::IS_COMPLEX, ..Modes::triangle(uplo) }, a, pivots)
+    let modes = Modes { hermitian: T::IS_COMPLEX, ..Modes::triangle(uplo) };
+    encoder.in_columns(a, |a| indefinite(encoder, modes, a, pivots))
 }
 
 fn indefinite<T: Scalar>(

@@ -19,7 +19,7 @@ pub(crate) fn geqrf<T: Scalar>(
 ) -> Result<()> {
     let count = a.shape().batch_count();
     let mut report = Report::of_input::<T>(encoder, a.as_matrix().into(), Modes::NONE)?;
-    householder(encoder, a.as_matrix_mut(), tau.view_mut())?;
+    encoder.in_columns(a.as_matrix_mut(), |a| householder(encoder, a, tau.view_mut()))?;
     report.fill_with_nan::<T>(a.into())?;
     report.fill_with_nan::<T>(Operand::from(tau).shared_by(count))
 }
@@ -51,7 +51,9 @@ pub(crate) fn orgqr<T: Scalar>(
         .then(|| Packed::column(encoder, tau, Change::NONE))
         .transpose()?;
     let tau = own.as_mut().map_or(tau.into(), |own| Operand::from(own.view_mut()));
-    encoder.run::<T, 2>(Step::Orgqr, Modes::NONE, [a.into(), tau.shared_by(count)])
+    encoder.in_columns(a, |a| {
+        encoder.run::<T, 2>(Step::Orgqr, Modes::NONE, [a.into(), tau.shared_by(count)])
+    })
 }
 
 pub(crate) fn ormqr<T: Scalar>(
@@ -65,17 +67,19 @@ pub(crate) fn ormqr<T: Scalar>(
     if tau.is_empty() || c.rows() == 0 || c.cols() == 0 {
         return Ok(());
     }
-    let (qr, modes) = (qr.into_block(.., ..tau.len())?, Modes { side, op, ..Modes::NONE });
-    if !encoder.writes_reflectors()? {
-        return encoder.run::<T, 3>(Step::Ormqr, modes, [qr.into(), tau.into(), c.into()]);
-    }
-    let mut qr = Packed::copy_of(encoder, qr, Change::NONE)?;
-    let mut tau = Packed::column(encoder, tau, Change::NONE)?;
-    encoder.run::<T, 3>(
-        Step::Ormqr,
-        modes,
-        [qr.matrix_mut()?.into(), tau.view_mut().into(), c.into()],
-    )
+    let (count, modes) = (qr.shape().batch_count(), Modes { side, op, ..Modes::NONE });
+    let qr = qr.into_block(.., ..tau.len() / count.max(1))?;
+    encoder.in_columns(c, |c| {
+        let multiply = |qr: Operand<'_>, tau: Operand<'_>| {
+            encoder.run::<T, 3>(Step::Ormqr, modes, [qr, tau.shared_by(count), c.into()])
+        };
+        if !encoder.writes_reflectors()? {
+            return encoder.reading_columns(qr, |qr| multiply(qr.into(), tau.into()));
+        }
+        let mut qr = Packed::copy_of(encoder, qr, Change::NONE)?;
+        let mut tau = Packed::column(encoder, tau, Change::NONE)?;
+        multiply(qr.matrix_mut()?.into(), tau.view_mut().into())
+    })
 }
 
 pub(crate) fn gerqf<T: Scalar>(

@@ -129,6 +129,18 @@ impl Encoder<'_> {
         self.on_copy(a, Change::NONE, enqueue)
     }
 
+    /// The same for a matrix that is only read.
+    pub(super) fn reading_columns<T: Scalar, R>(
+        self,
+        a: Matrix<'_, T>,
+        enqueue: impl FnOnce(Matrix<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        if a.layout() == Layout::ColMajor {
+            return enqueue(a);
+        }
+        enqueue(Packed::copy_of(self, a, Change::NONE)?.matrix()?)
+    }
+
     /// Calls `enqueue` with a changed copy of `a`, and then copies the result back, undoing the change.
     pub(super) fn on_copy<T: Scalar, R>(
         self,

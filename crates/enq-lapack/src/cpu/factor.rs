@@ -74,7 +74,7 @@ pub(super) fn sytrf<T: Number>(item: &Item) {
 }
 
 /// See [`indefinite::Update`].
-fn update<T: Number>(n: usize, l: &[T], w: &[T], hermitian: bool, rest: &mut [T]) {
+pub(crate) fn update<T: Number>(n: usize, l: &[T], w: &[T], hermitian: bool, rest: &mut [T]) {
     let rows = rest.len() / n;
     let last_rows = |start: *mut T, len: usize| {
         let ptr = start.wrapping_add(n - rows);

@@ -4,6 +4,7 @@ mod condition;
 mod factor;
 mod inspect;
 mod orthogonal;
+pub(crate) mod small;
 pub(crate) mod spectra;
 mod spectral;
 
@@ -16,13 +17,17 @@ use enq_kit::host::fallible;
 use num_complex::{Complex32, Complex64, ComplexFloat};
 use rayon::prelude::*;
 
+pub(crate) use self::factor::update;
 use crate::host::{Entry, StridedMatrix};
 use crate::step::{Args, Call, Encoder, Modes, RawArgs, Step};
 
 /// An element type, with all of faer's routines.
-trait Number: Entry + Routines + Spectral<Magnitude = <Self as ComplexFloat>::Real> {}
+pub(crate) trait Number:
+    Entry + Send + Routines + Spectral<Magnitude = <Self as ComplexFloat>::Real>
+{
+}
 
-impl<T: Entry + Routines + Spectral<Magnitude = <T as ComplexFloat>::Real>> Number for T {}
+impl<T: Entry + Send + Routines + Spectral<Magnitude = <T as ComplexFloat>::Real>> Number for T {}
 
 type Real<T> = <T as ComplexFloat>::Real;
 

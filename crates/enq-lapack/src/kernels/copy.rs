@@ -56,23 +56,22 @@ pub(super) fn rearrange(
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-pub(super) fn list_addresses(g: Group, to: Ptr<i64>, count: i64, batches: [[i64; 2]; 2]) {
-    let [[first, first_stride], [second, second_stride]] = batches;
+pub(super) fn list_addresses(g: Group, to: Ptr<i64>, count: i64, first: i64, stride: i64) {
     for item in (g.global_id(0) as i64..count).step_by(g.global_size(0)) {
-        to[item] = first + item * first_stride;
-        to[count + item] = second + item * second_stride;
+        to[item] = first + item * stride;
     }
 }
 
-/// Writes the address of each item of two batches, given as an address and a stride in bytes.
+/// Writes the address of each item of a batch, from that of the `first` and a `stride` in bytes.
 pub(crate) fn addresses(
     encoder: Encoder<'_>,
     to: &mut Buffer<i64>,
-    batches: [[i64; 2]; 2],
+    first: i64,
+    stride: i64,
 ) -> Result<()> {
-    let count = to.len() as i64 / 2;
+    let count = to.len() as i64;
     // SAFETY: these are its parameters, and it only writes `to`.
     unsafe {
-        launch(encoder, list_addresses::kernel(), covering(count), (to, count, Value(batches)))
+        launch(encoder, list_addresses::kernel(), covering(count), (to, count, first, stride))
     }
 }

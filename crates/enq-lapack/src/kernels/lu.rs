@@ -1,131 +1,14 @@
-//! LU factors with LAPACK's choice of pivots: of small matrices, and of those that a vendor has failed.
+//! What a vendor's batched LU needs beside it: a second attempt at the matrices that it has failed, and row exchanges.
 
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 use enq_kit::kernel::Ptr;
 
-use super::arithmetic::{exponent, largest_part, minus_product, nan, quotient};
+use super::arithmetic::{exponent, largest_part, minus_product, quotient};
 use super::indexing::at;
-use super::small::{SMALL_ORDER, STAGE_COLUMNS, largest_of_rows, load_row};
 use super::{GROUP, launch};
-use crate::report::NOT_FINITE;
 use crate::step::{Dims, Encoder, Operand};
-
-/// The lane with the largest `size` among the candidates; of several, the one with the least `place`.
-/// Sizes are compared by their bits, so that some candidate is chosen even if one is NaN.
-#[device_fn]
-fn pivot_lane<R: Float>(g: Group, is_candidate: bool, size: R, place: u32) -> u32 {
-    // The sizes nearly always differ in single precision, which takes half the shuffles.
-    let rough = if is_candidate { (size as f32).to_bits() as i32 & i32::MAX } else { -1 };
-    let is_near = rough == largest_of_rows(g, rough);
-    let mut best = g.ballot(is_near) as u32;
-    if best.count_ones() > 1 {
-        let exact = if is_near { (size as f64).to_bits() as i64 & i64::MAX } else { -1 };
-        let rank = if exact == largest_of_rows(g, exact) { -(place as i32) } else { i32::MIN };
-        best = g.ballot(rank == largest_of_rows(g, rank)) as u32;
-    }
-    (31 - best.leading_zeros()) % SMALL_ORDER as u32
-}
-
-/// Factors each square matrix. A work-item keeps what is left of one row in registers, and an exchange
-/// changes only the place where that row will be stored.
-#[kernel(gpu_only, group_size = SMALL_ORDER)]
-pub(super) fn small_getrf<T: ComplexField>(
-    g: Group,
-    a: Ptr<T>,
-    d: Dims,
-    pivots: Ptr<i32>,
-    verdicts: Ptr<i32>,
-) {
-    let pivot_row = g.local::<T, SMALL_ORDER>();
-    // The finished elements of each work-item's row. The spare one puts those of a column in different banks.
-    let done = g.local::<[T; SMALL_ORDER + 1], SMALL_ORDER>();
-    let (i, n) = (g.local_id(0) as u32, d.rows as u32);
-    let stored = if i < n { n } else { 0 };
-    for item in (g.group_id(0) as i64..d.count).step_by(g.group_count(0)) {
-        let mut row = load_row(a, at(&d, i as i64, 0, item), d.across, stored, T::ZERO);
-        let (mut place, mut exchange) = (i, 0);
-        #[unroll]
-        for stage in 0..SMALL_ORDER / STAGE_COLUMNS {
-            let width = (SMALL_ORDER - stage * STAGE_COLUMNS) as u32;
-            #[unroll(1)]
-            for j in n.saturating_sub(width)..n.saturating_sub(width - STAGE_COLUMNS as u32) {
-                let lane = pivot_lane(g, place >= j && i < n, row[0].l1_norm(), place);
-                let best = g.shuffle(place, lane as usize);
-                if i == lane {
-                    place = j;
-                    #[unroll]
-                    for k in 0..SMALL_ORDER as u32 {
-                        if k < width {
-                            pivot_row[k] = row[k];
-                        }
-                    }
-                } else if place == j {
-                    place = best;
-                }
-                g.barrier();
-                if i < n - j {
-                    done[lane][j + i] = pivot_row[i];
-                }
-                let pivot = pivot_row[0];
-                if i == j {
-                    exchange = best + 1;
-                }
-                if place > j && i < n {
-                    let factor = if pivot == T::ZERO { row[0] } else { quotient(row[0], pivot) };
-                    done[i][j] = factor;
-                    #[unroll]
-                    for k in 1..SMALL_ORDER as u32 {
-                        if k < width {
-                            row[k - 1] = minus_product(row[k], factor, pivot_row[k]);
-                        }
-                    }
-                }
-                g.barrier();
-            }
-        }
-        let mut is_finite = true;
-        #[unroll(4)]
-        for j in 0..stored {
-            let value = done[i][j];
-            is_finite &= value.is_finite();
-            a[at(&d, place as i64, j as i64, item)] = value;
-        }
-        if i < n {
-            pivots[item * d.rows + i as i64] = exchange as i32;
-        }
-        let is_singular = i < n && done[i][place] == T::ZERO;
-        let mut verdict = 0;
-        if g.any(is_singular) {
-            verdict = g.reduce(if is_singular { place as i32 + 1 } else { i32::MAX }, Min);
-        }
-        if !g.all(is_finite) {
-            verdict = NOT_FINITE;
-            #[unroll(1)]
-            for j in 0..stored {
-                a[at(&d, place as i64, j as i64, item)] = nan();
-            }
-        }
-        if i == 0 && verdict != 0 {
-            verdicts[item] = verdict;
-        }
-    }
-}
-
-/// `getrf` for small square matrices.
-pub(crate) fn getrf(
-    encoder: Encoder<'_>,
-    ty: ElementType,
-    a: Operand<'_>,
-    pivots: Operand<'_>,
-    verdicts: Operand<'_>,
-) -> Result<()> {
-    let args = (a.written, Value(a.dims), pivots.written, verdicts.written);
-    // SAFETY: these are its parameters; the matrices are square, and of an order that it takes.
-    // Each row gets an exchange with itself or a later one, whatever the elements are.
-    unsafe { launch(encoder, instance!(small_getrf, ty), a.dims.count, args) }
-}
 
 /// Whether the `n` elements from `first` on are so huge or so tiny that their squares are no guide to a pivot.
 #[device_fn]
@@ -222,4 +105,68 @@ pub(crate) fn repeat_getrf(
     let args = (a.written, Value(a.dims), originals.read, pivots.written, info.written);
     // SAFETY: these are its parameters. Each row gets an exchange with itself or a later one.
     unsafe { launch(encoder, instance!(repeated_getrf, ty), a.dims.count, args) }
+}
+
+/// The most rows that [`permute`] takes.
+pub(crate) const MOST_PERMUTED_ROWS: usize = 2048;
+/// The columns for which a group follows the exchanges once.
+const PERMUTED_COLUMNS: i64 = 16;
+
+/// Makes the exchanges of the pivots in each column-major matrix, or undoes them.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn permute_rows<T: ComplexField>(
+    g: Group,
+    b: Ptr<T>,
+    d: Dims,
+    pivots: Ptr<i32>,
+    undoes: bool,
+) {
+    let (sources, others) =
+        (g.local::<u16, MOST_PERMUTED_ROWS>(), g.local::<u16, MOST_PERMUTED_ROWS>());
+    let column = g.local::<T, MOST_PERMUTED_ROWS>();
+    let (own, n, parts) =
+        (g.local_id(0) as i64, d.rows, (d.cols + PERMUTED_COLUMNS - 1) / PERMUTED_COLUMNS);
+    for index in (g.group_id(0) as i64..d.count * parts).step_by(g.group_count(0)) {
+        let (item, first) = (index / parts, index % parts * PERMUTED_COLUMNS);
+        #[unroll(1)]
+        for i in (own..n).step_by(GROUP) {
+            sources[i] = i as u16;
+            others[i] = (pivots[item * n + i] - 1) as u16;
+        }
+        g.barrier();
+        #[unroll(1)]
+        for turn in 0..if own == 0 { n } else { 0 } {
+            let i = if undoes { n - 1 - turn } else { turn };
+            let (other, displaced) = (others[i], sources[i]);
+            sources[i] = sources[other];
+            sources[other] = displaced;
+        }
+        #[unroll(1)]
+        for j in first..d.cols.min(first + PERMUTED_COLUMNS) {
+            #[unroll(2)]
+            for i in (own..n).step_by(GROUP) {
+                column[i] = b[at(&d, i, j, item)];
+            }
+            g.barrier();
+            #[unroll(1)]
+            for i in (own..n).step_by(GROUP) {
+                b[at(&d, i, j, item)] = column[sources[i]];
+            }
+            g.barrier();
+        }
+    }
+}
+
+/// Makes the exchanges of `pivots` in the matrices of `b`, or undoes them. There is one for each row, of which
+/// there are 1 to [`MOST_PERMUTED_ROWS`].
+pub(crate) fn permute(
+    encoder: Encoder<'_>,
+    ty: ElementType,
+    [b, pivots]: [Operand<'_>; 2],
+    undoes: bool,
+) -> Result<()> {
+    let groups = b.dims.count * ((b.dims.cols + PERMUTED_COLUMNS - 1) / PERMUTED_COLUMNS);
+    let args = (b.written, Value(b.dims), pivots.read, Value(undoes));
+    // SAFETY: these are its parameters, and `Pivots` are always valid.
+    unsafe { launch(encoder, instance!(permute_rows, ty), groups, args) }
 }

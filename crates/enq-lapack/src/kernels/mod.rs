@@ -21,31 +21,28 @@ macro_rules! instance {
 }
 
 mod arithmetic;
-mod cholesky;
 mod copy;
 mod estimate;
 mod indexing;
 mod lu;
-mod qr;
+mod prepare;
 mod reflector;
 mod rescale;
 mod scaling;
-mod small;
+pub(crate) mod small;
 pub(crate) mod spectra;
 #[cfg(all(test, feature = "cuda", feature = "hip"))]
 mod tests;
 mod tridiagonal;
 mod verdicts;
 
-use enq_core::{MatrixShape, Result};
+use enq_core::Result;
 use enq_kernel::Kernel;
-use enq_kit::{Provider, Route, kernel};
+use enq_kit::{Route, kernel};
 
-pub(crate) use self::cholesky::{potrf, potrs};
 pub(crate) use self::copy::addresses;
-pub(crate) use self::lu::{getrf, repeat_getrf};
-pub(crate) use self::qr::geqrf;
-use self::small::SMALL_ORDER;
+pub(crate) use self::lu::{MOST_PERMUTED_ROWS, permute, repeat_getrf};
+pub(crate) use self::prepare::require;
 pub(crate) use self::tridiagonal::{reflect, symmetrize};
 use crate::step::{Args, Encoder, Step};
 
@@ -55,11 +52,6 @@ const GROUP: usize = 256;
 /// The most groups of a scan, where each work-item that finds a flaw reads a verdict across the bus, and
 /// of a rescaling, whose groups mostly have nothing to do.
 const SCAN_GROUPS: i64 = 2048;
-
-/// Fails if the device cannot compile kernels.
-pub(crate) fn require(encoder: Encoder<'_>) -> Result<()> {
-    kernel::load(encoder.q.device(), copy::list_addresses::kernel()).map(drop)
-}
 
 /// Enqueues a step that is a kernel, whatever its operands are.
 pub(crate) fn submit(encoder: Encoder<'_>, args: Args<'_>) -> Result<()> {
@@ -75,24 +67,6 @@ pub(crate) fn submit(encoder: Encoder<'_>, args: Args<'_>) -> Result<()> {
         Step::Estimate => estimate::estimate(encoder, args),
         _ => Err(Route::Kernel.not_built(encoder.name, encoder.q.device())),
     }
-}
-
-/// Whether [`potrf`] factors these matrices, and not the vendor.
-pub(crate) fn has_own_potrf(encoder: Encoder<'_>, a: MatrixShape) -> bool {
-    let has_work = a.rows().saturating_mul(a.batch_count()) > 1;
-    let may_choose = encoder.q.provider() == Provider::Enq;
-    may_choose && has_work && a.rows() <= SMALL_ORDER && !encoder.q.device().has_host_memory()
-}
-
-/// The same for [`getrf`]. A single matrix would not repay its compilation.
-pub(crate) fn has_own_getrf(encoder: Encoder<'_>, a: MatrixShape) -> bool {
-    a.batch_count() > 1 && a.rows() == a.cols() && has_own_potrf(encoder, a)
-}
-
-/// Whether [`potrs`] solves for `b`. It checks the factor's diagonal as it goes, where the
-/// vendor's function would need a further kernel, which a small solve would feel.
-pub(crate) fn has_own_potrs(encoder: Encoder<'_>, b: MatrixShape) -> bool {
-    b.batch_count() == 1 && b.cols() <= SMALL_ORDER && has_own_potrf(encoder, b)
 }
 
 /// The groups that have a work-item for each of `count` indices.

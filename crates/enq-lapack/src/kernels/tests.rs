@@ -4,32 +4,30 @@ use std::ffi::CString;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use enq_core::ErrorKind;
+use enq_core::{ErrorKind, MatrixShape};
 use enq_fake::stand_in::finds_rocm;
 use enq_kernel::Kernel;
 use enq_kit::{ElementType, kernel};
 
-use super::cholesky::{small_potrf, small_potrs};
 use super::copy::{copy_band, list_addresses};
 use super::estimate::{estimate_phase, largest_sum};
-use super::lu::{repeated_getrf, small_getrf};
-use super::qr::batched_geqrf;
+use super::lu::{permute_rows, repeated_getrf};
 use super::rescale::rescale_band;
 use super::scaling::{equilibrate_rows, normalize_columns, weigh_rows};
+use super::small;
 use super::tridiagonal::{reflect_column, symmetrize_update};
 use super::verdicts::{scan_band, settle_verdicts};
+use crate::small::task::{Routine, Task};
+use crate::step::{Dims, Operand, Step};
 
 /// Each kernel that has an element type, for `ty`.
-fn generic_kernels(ty: ElementType) -> [Kernel; 16] {
+fn generic_kernels(ty: ElementType) -> [Kernel; 13] {
     [
-        instance!(small_potrf, ty),
-        instance!(small_potrs, ty),
         instance!(copy_band, ty),
         instance!(estimate_phase, ty),
         instance!(largest_sum, ty),
         instance!(repeated_getrf, ty),
-        instance!(small_getrf, ty),
-        instance!(batched_geqrf, ty),
+        instance!(permute_rows, ty),
         instance!(rescale_band, ty),
         instance!(equilibrate_rows, ty),
         instance!(normalize_columns, ty),
@@ -41,11 +39,43 @@ fn generic_kernels(ty: ElementType) -> [Kernel; 16] {
     ]
 }
 
+/// Each kernel for small matrices, in the form for few matrices or in one for many.
+fn small_sources() -> impl Iterator<Item = kernel::Source> {
+    use {ElementType::*, Routine::*};
+    let forms = [
+        (Inverse, F32, 3, 1000),
+        (Potrf, F32, 3, 1000),
+        (Getrf, C32, 9, 1000),
+        (Solve, C64, 9, 1),
+        (Potrf, F64, 9, 1),
+        (Potri, F32, 9, 1000),
+        (Trtrs, F64, 9, 1),
+        (Geqrf, F32, 9, 1),
+        (Orgqr, C64, 9, 1000),
+        (LeastSquares, C32, 9, 1),
+    ];
+    let forms = forms.map(|(routine, ty, order, count)| {
+        let (reads, writes) = Routine::transfers(routine);
+        let shape = MatrixShape::col_major(order, order).with_batch(count, order * order);
+        let operands = std::array::from_fn(|slot| {
+            let is_present = (reads | writes) >> slot & 1 == 1;
+            let dims = if is_present { Dims::of_matrix(shape, ty.size()) } else { Dims::default() };
+            Operand { dims, ..Operand::default() }
+        });
+        let (task, memory) = Task::new(routine, ty, 0, operands);
+        let (kernel, specialization, _) = small::specialize(&task, memory.addresses);
+        (kernel, specialization)
+    });
+    let forms = forms.into_iter().chain([small::panels::specialize(Step::Geqrf, F64)]);
+    forms.map(|(kernel, specialization)| specialization.source(kernel).unwrap())
+}
+
 /// Compiles each kernel for a real type and a complex one, which between them have both widths.
 fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u8>>) {
     let generic = [ElementType::F32, ElementType::C64].into_iter().flat_map(generic_kernels);
-    for kernel in generic.chain([list_addresses::kernel()]) {
-        let source = kernel::source(kernel).unwrap();
+    let sources =
+        generic.chain([list_addresses::kernel()]).map(|kernel| kernel::source(kernel).unwrap());
+    for source in sources.chain(small_sources()) {
         match compile(&CString::new(source.text).unwrap()) {
             Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
                 return println!("skipped: {test}: no package: {error}");

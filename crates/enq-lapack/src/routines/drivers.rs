@@ -1,6 +1,6 @@
 //! Whole problems in one call, for matrices of either layout.
 
-use crate::{Scalar, Status};
+use crate::{PerGroup, Scalar, Status};
 
 enq_kit::routines! {
     { family: "lapack", runner: run, notes: super::Steps }
@@ -10,8 +10,8 @@ enq_kit::routines! {
     /// The status fails if a pivot is exactly zero, or if `A`, its factors or the solution are not
     /// finite. Each column of `B` that is affected then holds NaN or an infinity. A matrix that is
     /// singular but for rounding passes: [`gecon`](crate::gecon) finds it.
-    fn solve [T: Scalar] (a: matrix<T> = any_layout(N, N), b: matrix_mut<T> = any_layout(N, Any))
-    -> Status => solve on steps![Rearrange, Getrf, Getrs];
+    fn solve / solve_batch / solve_group [T: Scalar] (a: matrix<T> = any_layout(N, N), b: matrix_mut<T> = any_layout(N, Any))
+    -> Status, PerGroup<Status> => (small or solve) on steps![Rearrange, Getrf, Getrs];
 
     /// The `X` that minimizes `‖A·X − B‖`, by QR; if `A` is wide, the solution of least norm.
     ///
@@ -24,14 +24,14 @@ enq_kit::routines! {
     /// a tall `A`'s rows span more than the precision, put the heavy rows first, and the columns in which
     /// they are large: QR loses the light rows otherwise, and the status says `RankDeficient`. For a wide
     /// `A`, read rows for columns.
-    fn least_squares [T: Scalar] (
+    fn least_squares / least_squares_batch / least_squares_group [T: Scalar] (
         a: matrix<T> = any_layout(M, N), b: matrix<T> = any_layout(M, K),
         x: matrix_out<T> = any_layout(N, K),
-    ) -> Status => least_squares on steps![Rearrange, Geqrf, Ormqr, Estimate; trsm];
+    ) -> Status, PerGroup<Status> => (small or least_squares) on steps![Rearrange, Geqrf, Ormqr, Estimate; trsm];
 
     /// `A ← A⁻¹`, by LU with partial pivoting.
     ///
     /// It fails as [`solve`] does for the identity.
-    fn inverse [T: Scalar] (a: matrix_mut<T> = any_layout(N, N))
-    -> Status => inverse on steps![Rearrange, Getrf, Getrs];
+    fn inverse / inverse_batch / inverse_group [T: Scalar] (a: matrix_mut<T> = any_layout(N, N))
+    -> Status, PerGroup<Status> => (small or inverse) on steps![Rearrange, Getrf, Getrs];
 }

@@ -114,7 +114,7 @@ fn code_of(step: Step) -> [String; 2] {
         Step::Laswp => ("loops", &*vendor),
         Step::Potri => ("LLT's inverse", &*vendor),
         Step::Sytrf => ("products", &*vendor),
-        Step::Hetrf => ("products", "`sytrf`; loops on the host if complex"),
+        Step::Hetrf => ("products", "`sytrf`; the CPU's code if complex"),
         Step::Geqrf => ("QR", &*vendor),
         Step::Orgqr | Step::Ormqr => ("products", &*vendor),
         Step::Sytrd => ("loops", "kernels of enq's, `hemv` and `her2`"),

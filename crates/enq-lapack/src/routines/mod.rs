@@ -5,19 +5,34 @@
 
 use crate::step::Step;
 
-/// The body of each function: the kit's own, around the call of the routine's function in `compose`.
+/// Calls the routine's function in `compose`. `(small or name)` first tries the one in [`crate::small`], which
+/// needs none of the steps.
+macro_rules! enqueue {
+    ($encoder:ident, $steps:expr, (small or $function:ident), $($arg:ident),*) => {{
+        $(let mut $arg = $arg;)*
+        match crate::small::$function::<T>($encoder, $(&mut $arg),*)? {
+            Some(done) => Ok(done),
+            None => enqueue!($encoder, $steps, $function, $($arg),*),
+        }
+    }};
+    ($encoder:ident, $steps:expr, $function:ident, $($arg:ident),*) => {{
+        if !$steps.only_if_large {
+            $encoder.require(&$steps, T::TYPE)?;
+        }
+        crate::compose::$function::<T>($encoder, $($arg),*)
+    }};
+}
+
+/// The body of each function: the kit's own, around [`enqueue!`].
 macro_rules! run {
     ($form:ident, $q:ident, $name:expr, ($($arg:ident: $role:ident<$ty:ty> $(= $rule:expr)?),*),
-        $function:ident, $steps:expr
+        $function:tt, $steps:expr
     ) => {{
         #[allow(unused_imports, reason = "each declaration uses some")]
         use {crate::routines::rules::*, enq_kit::rules::{Len, Size::{self, *}}};
-        let compose = |q, name, $($arg),*| {
+        let compose = |q, name, $($arg),*| -> enq_core::Result<_> {
             let encoder = crate::step::Encoder { q, name };
-            if !$steps.only_if_large {
-                encoder.require(&$steps, T::TYPE)?;
-            }
-            crate::compose::$function::<T>(encoder, $($arg),*)
+            enqueue!(encoder, $steps, $function, $($arg),*)
         };
         enq_kit::run_checked!($form, $q, $name, ($($arg: $role<$ty> $(= $rule)?),*), compose)
     }};

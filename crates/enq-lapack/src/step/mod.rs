@@ -199,10 +199,10 @@ impl Encoder<'_> {
             #[cfg(feature = "cpu")]
             Route::Host => Ok(()),
             #[cfg(feature = "gpu")]
-            Route::Kernel => crate::kernels::require(self),
+            Route::Kernel => crate::kernels::require(self, steps.list, ty),
             #[cfg(any(feature = "cuda", feature = "hip"))]
             Route::Vendor(vendor) => crate::vendor::require(vendor, steps.list, ty)
-                .and_then(|()| crate::kernels::require(self)),
+                .and_then(|()| crate::kernels::require(self, steps.list, ty)),
             other => return Err(other.not_built(self.name, self.q.device())),
         };
         found.map_err(|error| error.in_command(self.name))

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use enq_core::bytemuck;
-use enq_kernel::__private::Owned;
 use enq_kernel::__private::ir::{Constant, Ty, Typed};
+use enq_kernel::__private::{Owned, ops};
 use enq_kernel::{KernelType, device_fn};
 
 use super::{MOST_TILES, Tile};
@@ -83,6 +83,39 @@ impl<T: Owned, const INDEX: usize> Owned for Placeholder<T, INDEX> {
 
 // SAFETY: `Typed` describes its layout.
 unsafe impl<T: KernelType, const INDEX: usize> KernelType for Placeholder<T, INDEX> {}
+
+/// One of the [`numbers`], which kernel code reads as `const { Literal::<INDEX> } as u32`.
+///
+/// If the condition of an `if` is made only of these and of literals, the GPU's compiler drops the other branch
+/// before it inlines anything. That can save a good part of its time.
+#[derive(Clone, Copy, Debug)]
+pub struct Literal<const INDEX: usize>;
+
+// SAFETY: it is only ever a constant, and never lies in memory.
+unsafe impl<const INDEX: usize> Typed for Literal<INDEX> {
+    fn ty() -> Ty {
+        u32::ty()
+    }
+
+    fn constant(&self) -> Constant {
+        CURRENT.get().numbers.get(INDEX).unwrap_or(&0).constant()
+    }
+}
+
+impl<const INDEX: usize> Owned for Literal<INDEX> {
+    fn __zero() -> Self {
+        Self
+    }
+}
+
+// SAFETY: as above. It is not `NoUninit`, so it cannot be an argument or an element.
+unsafe impl<const INDEX: usize> KernelType for Literal<INDEX> {}
+
+impl<const INDEX: usize> ops::Castable for Literal<INDEX> {
+    fn cast<U: ops::Real>(_: Self) -> U {
+        ops::Castable::cast(0_u32)
+    }
+}
 
 /// The numbers of the kernel's [`Specialization`](super::Specialization), followed by zeros.
 #[device_fn]

@@ -53,7 +53,7 @@ use enq_kernel::__private::assembled;
 use enq_kernel::Kernel;
 
 use self::constants::{Constants, WORDS};
-pub use self::constants::{numbers, tile};
+pub use self::constants::{Literal, numbers, tile};
 pub use self::copy::{at, live_slots, load, memory, store};
 pub use self::layout::{Lanes, Operand, Strides, Tile};
 use super::{LoadedKernel, MOST_GROUPS, Source};

@@ -70,7 +70,7 @@ impl Structure {
     }
 
     /// A Hermitian matrix with its diagonal raised, so that its condition number is 3 or less.
-    pub(super) fn definite<T: Number>(self, rig: &mut Rig<T>, order: usize) -> Dense {
+    pub(crate) fn definite<T: Number>(self, rig: &mut Rig<T>, order: usize) -> Dense {
         let a = self.hermitian(rig, order);
         let shift = 2.0 * norm_bound(&a).max(1.0);
         rounded::<T>(&a.map(|i, j, value| if i == j { value + shift } else { value }))
@@ -78,7 +78,7 @@ impl Structure {
 
     /// A matrix of full rank with a condition number of 3 or less, whose largest elements are off
     /// the diagonal.
-    pub(super) fn regular<T: Number>(self, rig: &mut Rig<T>, rows: usize, cols: usize) -> Dense {
+    pub(crate) fn regular<T: Number>(self, rig: &mut Rig<T>, rows: usize, cols: usize) -> Dense {
         let (mut a, mut places) =
             (self.general(rig, rows, cols), Vec::from_iter(0..rows.max(cols)));
         let shift = 2.0 * norm_bound(&a).max(1.0);
