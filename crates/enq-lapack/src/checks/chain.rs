@@ -139,7 +139,7 @@ fn links<T: Number>() -> Vec<Link<T>> {
         sytrd(q, UPPER, a, &mut d, &mut e, &mut tau.slice_mut(1..)?) => fresh;
         ormtr(q, Side::Left, UPPER, N, a, &tau.slice(1..)?, b);
         orgtr(q, UPPER, a, &tau.slice(1..)?);
-        gebrd(q, b, &mut d, &mut e, tau, &mut q.zeros(a.rows())?) => host_task;
+        gebrd(q, b, &mut d, &mut e, tau, &mut q.zeros(a.rows())?) => host_task if_large;
         orgbr(q, Factor::Q, a.rows(), b, tau);
         sytrf(q, UPPER, a, exchanges) => fresh host_task;
         hetrf(q, LOWER, a, exchanges) => fresh host_task;

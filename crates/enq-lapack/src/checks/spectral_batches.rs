@@ -8,7 +8,7 @@ use enq_core::MatrixMut;
 use enq_core::prelude::*;
 
 use super::batches::Batch;
-use super::spectral::{check_eigen, check_svd, same_values};
+use super::spectral::{check_eigen, check_gebrd, check_svd, check_sytrd, same_values};
 use super::structured::matrices::{STRUCTURES, least_normal};
 use super::{Reals, UPLOS, hermitian};
 use crate::NumericalError::{self, NoConvergence, NotFinite};
@@ -231,7 +231,13 @@ fn spectra_need_no_library_if_they_are_small(target: &Target) -> Checked {
     Rig::<Complex32>::run(target, |rig| {
         let many = 4 * rig.q.device().info().compute_units as usize + 43;
         eigen_trial(rig, [6, 6, many], false)?;
-        svd_trial(rig, [5, 7, many], false)
+        svd_trial(rig, [5, 7, many], false)?;
+        for (uplo, m, n) in [(Uplo::Upper, 6, 4), (Uplo::Lower, 3, 5), (Uplo::Upper, 1, 1)] {
+            let (square, a) = (hermitian(rig, m), rig.random(m, n));
+            check_sytrd(rig, uplo, &square, false)?;
+            check_gebrd(rig, &a, false)?;
+        }
+        Ok(())
     })?;
     Rig::<f64>::run(target, |rig| {
         let many = 4 * rig.q.device().info().compute_units as usize + 43;

@@ -8,6 +8,7 @@ mod packed;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod quicker_svd;
 mod range;
+mod reductions;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod retry;
 mod small_spectra;
@@ -19,4 +20,5 @@ pub(crate) use condition::*;
 pub(crate) use drivers::*;
 pub(crate) use linear::*;
 pub(crate) use orthogonal::*;
+pub(crate) use reductions::*;
 pub(crate) use spectral::*;

@@ -7,6 +7,25 @@ use crate::Scalar;
 use crate::report::Report;
 use crate::step::{Dims, Encoder, Job, Modes, Operand, Step};
 
+/// The kernel for `Sytrd` or `Gebrd` of one matrix that is not wide, if there is one.
+#[cfg(feature = "gpu")]
+pub(super) fn reduction(
+    encoder: Encoder<'_>,
+    (step, modes): (Step, Modes),
+    ty: ElementType,
+    a: Dims,
+) -> Option<crate::kernels::spectra::Launch> {
+    let a = Dims { down: 1, ..a };
+    match (!encoder.is_host())
+        .then(|| Small::of(encoder, (step, modes), ty, [a, Dims::default(), Dims::default()]))??
+        .code
+    {
+        Code::Kernel(launch) => Some(launch),
+        #[cfg(feature = "cpu")]
+        Code::Host => None,
+    }
+}
+
 /// A problem that the device's own code takes.
 pub(super) struct Small {
     step: Step,

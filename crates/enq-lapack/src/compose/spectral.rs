@@ -112,7 +112,7 @@ pub(crate) fn sygvd<T: Scalar>(
     report.finish(Meaning::NotPositiveDefinite)
 }
 
-fn dims_of<T: Scalar>(matrix: Option<&impl AsMatrix<T>>) -> Dims {
+pub(super) fn dims_of<T: Scalar>(matrix: Option<&impl AsMatrix<T>>) -> Dims {
     matrix.map(|matrix| Operand::from(matrix.as_matrix()).dims).unwrap_or_default()
 }
 
@@ -183,12 +183,10 @@ fn conclude_spectrum<T: Scalar>(
 ) -> Result<()> {
     let modes = Modes { search: Search::Convergence, ..Modes::NONE };
     report.conclude::<T::Real>(shared(values.view_mut(), count), modes, Operand::default())?;
-    vectors
-        .into_iter()
-        .flatten()
-        .try_for_each(|vectors| report.fill_with_nan::<T>(vectors.into()))?;
     // The largest value of a finite matrix may be too large for its type.
-    report.scan::<T::Real>(Operand::from(values.view()).shared_by(count), Modes::NONE)
+    report.scan::<T::Real>(Operand::from(values.view()).shared_by(count), Modes::NONE)?;
+    report.fill_with_nan::<T::Real>(shared(values, count))?;
+    vectors.into_iter().flatten().try_for_each(|vectors| report.fill_with_nan::<T>(vectors.into()))
 }
 
 pub(crate) fn gesvd<T: Scalar>(
@@ -264,82 +262,4 @@ fn reborrow<'a, T: Scalar>(
     matrices: &'a mut [Option<MatrixMut<'_, T>>; 2],
 ) -> [Option<MatrixMut<'a, T>>; 2] {
     matrices.each_mut().map(|matrix| matrix.as_mut().map(AsMatrixMut::as_matrix_mut))
-}
-
-pub(crate) fn sytrd<T: Scalar>(
-    encoder: Encoder<'_>,
-    uplo: Uplo,
-    mut a: MatrixMut<'_, T>,
-    mut d: ViewMut<'_, T::Real>,
-    mut e: ViewMut<'_, T::Real>,
-    mut tau: ViewMut<'_, T>,
-) -> Result<()> {
-    let modes = Modes::hermitian(uplo);
-    let mut report = Report::of_input::<T>(encoder, a.as_matrix().into(), modes)?;
-    let mut scaling = in_range(encoder, Plan::tridiagonal(uplo), a.as_matrix_mut(), |a| {
-        #[cfg(any(feature = "cuda", feature = "hip"))]
-        if !encoder.is_host() {
-            let reals = [d.view_mut(), e.view_mut()];
-            return super::tridiagonal::reduce(encoder, uplo, a, reals, tau.view_mut());
-        }
-        let operands = [a.into(), d.view_mut().into(), e.view_mut().into(), tau.view_mut().into()];
-        encoder.run::<T, 4>(Step::Sytrd, modes, operands)
-    })?;
-    for mut reals in [d.view_mut(), e.view_mut()] {
-        scaling.undo::<T::Real>(reals.view_mut().into())?;
-        report.fill_with_nan::<T::Real>(reals.into())?;
-    }
-    report.fill_with_nan::<T>(tau.into())?;
-    report.conclude::<T>(a.into(), modes, Operand::default())
-}
-
-pub(crate) fn gebrd<T: Scalar>(
-    encoder: Encoder<'_>,
-    mut a: MatrixMut<'_, T>,
-    mut d: ViewMut<'_, T::Real>,
-    mut e: ViewMut<'_, T::Real>,
-    mut tauq: ViewMut<'_, T>,
-    mut taup: ViewMut<'_, T>,
-) -> Result<()> {
-    let mut report = Report::of_input::<T>(encoder, a.as_matrix().into(), Modes::NONE)?;
-    let is_wide = a.rows() < a.cols();
-    let (left, mut right) = match is_wide {
-        true => (taup.view_mut(), tauq.view_mut()),
-        false => (tauq.view_mut(), taup.view_mut()),
-    };
-    // The last scalar factor belongs to no reflector.
-    encoder.q.fill(&mut right, T::ZERO)?;
-    let reduce = |a: MatrixMut<'_, T>| {
-        let mut scaling = in_range(encoder, Plan::BIDIAGONAL, a, |a| {
-            with_spare(encoder, e.view_mut(), |e| {
-                let operands = [a.into(), d.view_mut().into(), e.into(), left.into(), right.into()];
-                encoder.run::<T, 5>(Step::Gebrd, Modes::NONE, operands)
-            })
-        })?;
-        [d.view_mut(), e.view_mut()]
-            .into_iter()
-            .try_for_each(|it| scaling.undo::<T::Real>(it.into()))
-    };
-    match is_wide {
-        true => encoder.on_copy(a.transposed_mut(), Change::CONJUGATE, reduce),
-        false => reduce(a.as_matrix_mut()),
-    }?;
-    [d.into(), e.into()]
-        .into_iter()
-        .try_for_each(|reals| report.fill_with_nan::<T::Real>(reals))?;
-    [a.into(), tauq.into(), taup.into()]
-        .into_iter()
-        .try_for_each(|out| report.fill_with_nan::<T>(out))
-}
-
-/// Calls `enqueue` with a temporary that is one element longer than `to`, because a vendor may write
-/// that far. Then copies the rest to `to`.
-fn with_spare<T: Scalar>(
-    encoder: Encoder<'_>,
-    mut to: ViewMut<'_, T>,
-    enqueue: impl FnOnce(ViewMut<'_, T>) -> Result<()>,
-) -> Result<()> {
-    let mut longer = Packed::zeros(encoder, to.len() + 1)?;
-    enqueue(longer.view_mut())?;
-    encoder.q.copy(&longer.view().into_slice(..to.len())?, &mut to)
 }

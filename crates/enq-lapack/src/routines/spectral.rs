@@ -61,7 +61,7 @@ enq_kit::routines! {
     fn sytrd (or hetrd if T::IS_COMPLEX) [T: Scalar] (
         uplo: mode<Uplo>, a: matrix_mut<T> = col_major(N, N), d: view_out<T::Real> = Len(N),
         e: view_out<T::Real> = Len(MinLessOne), tau: view_out<T> = Len(MinLessOne),
-    ) => sytrd on steps![Sytrd];
+    ) => sytrd on steps![Sytrd; if large];
 
     /// Replaces [`sytrd`]'s output with `Q`.
     fn orgtr (or ungtr if T::IS_COMPLEX) [T: Scalar] (
@@ -86,7 +86,7 @@ enq_kit::routines! {
         a: matrix_mut<T> = col_major(M, N), d: view_out<T::Real> = Len(Min),
         e: view_out<T::Real> = Len(MinLessOne), tauq: view_out<T> = Len(Min),
         taup: view_out<T> = Len(Min),
-    ) => gebrd on steps![Rearrange, Gebrd];
+    ) => gebrd on steps![Rearrange, Gebrd; if large];
 
     /// Replaces [`gebrd`]'s output with the first columns of `Q`, or the first rows of `Pᴴ`.
     ///

@@ -7,6 +7,7 @@
 mod iterate;
 mod plan;
 mod reduce;
+mod reflectors;
 mod registers;
 mod team;
 mod transfer;
@@ -19,6 +20,7 @@ use self::iterate::diagonalize;
 pub(crate) use self::plan::Launch;
 use self::plan::{Plan, specialized};
 use self::reduce::{bidiagonalize, form, reflectors_end, tridiagonalize};
+pub(crate) use self::reflectors::reduce;
 use self::team::{LANES, first_tile, lane_of, team_of};
 use self::transfer::{load, store_values, store_vectors};
 use crate::step::{Args, Dims, Encoder};

@@ -7,6 +7,7 @@ use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 use enq_kit::kernel::tiles::{self, Lanes, Operand, Specialization};
 
+use super::reflectors::small_reduction;
 use super::registers::MOST_IN_REGISTERS;
 use super::team::{LANES, MOST_EACH};
 use super::{BAND_COLUMNS, small_eigen, small_svd};
@@ -30,7 +31,7 @@ pub(super) struct Plan {
     pub(super) left: u32,
     /// The number of right singular vectors that are wanted.
     pub(super) right: u32,
-    /// [`ALL`], [`TAILS`] or [`HEADS`].
+    /// [`ALL`], [`TAILS`], [`HEADS`] or [`REVERSED`].
     pub(super) stored: u32,
     /// 1 if the matrix is row-major, and else 0. The next two say the same of the vectors.
     pub(super) by_rows: u32,
@@ -47,6 +48,8 @@ pub(super) const ALL: u32 = 0;
 pub(super) const TAILS: u32 = 1;
 /// Each line is stored up to the diagonal.
 pub(super) const HEADS: u32 = 2;
+/// The same, and the rows and columns are taken in reverse.
+pub(super) const REVERSED: u32 = 3;
 
 /// The fields at the start of a plan that every form of a kernel is compiled for.
 const ALWAYS_CONSTANT: usize = 3;
@@ -105,9 +108,11 @@ pub(crate) struct Launch {
 
 impl Launch {
     /// `None` unless a kernel takes `job`, and is the quickest way. Its operands are the matrices, which are not
-    /// empty or wide, their values, the left vectors, the transposes of `Vᴴ`, and the verdicts.
+    /// empty or wide, their values, the left vectors, the transposes of `Vᴴ`, and the verdicts. A reduction
+    /// has just the first.
     pub(crate) fn new(device: &DeviceInfo, job: &Job) -> Option<Self> {
-        let ([a, _, left, right, _], is_eigen) = (job.dims, job.step == Step::Syevd);
+        let ([a, _, left, right, _], is_eigen) =
+            (job.dims, matches!(job.step, Step::Syevd | Step::Sytrd));
         let [rows, cols] = [a.rows, a.cols].map(|size| size as u32);
         let (count, units) = (a.count as usize, device.compute_units.max(1) as usize);
         if rows > MOST_ROWS || !is_quickest(job) {
@@ -127,7 +132,12 @@ impl Launch {
             if is_exact { lanes_for(rows as usize, bytes_each, count / units) } else { LANES };
         let each = (rows as usize).div_ceil(lanes).min(MOST_EACH);
         let [lanes, teams, each] = [lanes, LANES / lanes, each].map(|size| size as u32);
-        let stored = [ALL, if has_tails { TAILS } else { HEADS }][usize::from(is_eigen)];
+        let stored = match job.step {
+            Step::Gesvd | Step::Gebrd => ALL,
+            _ if has_tails => TAILS,
+            Step::Sytrd => REVERSED,
+            _ => HEADS,
+        };
         // Sizes that round to the same local memory share a form.
         let needed = (bytes_each * teams as usize).next_multiple_of(BLOCK);
         let rounded = if is_exact { needed } else { needed.next_multiple_of(16 << 10) };
@@ -192,6 +202,7 @@ fn lanes_for(rows: usize, bytes_each: usize, matrices_for_each_unit: usize) -> u
 fn kernel(job: &Job, fits_registers: bool) -> Kernel {
     match job.ty {
         _ if job.step == Step::Gesvd => instance!(small_svd, job.ty),
+        _ if job.step != Step::Syevd => instance!(small_reduction, job.ty),
         ElementType::F32 if fits_registers => small_eigen::kernel::<f32, true>(),
         ElementType::F64 if fits_registers => small_eigen::kernel::<f64, true>(),
         ElementType::F32 => small_eigen::kernel::<f32, false>(),
@@ -206,15 +217,12 @@ fn kernel(job: &Job, fits_registers: bool) -> Kernel {
 fn is_quickest(job: &Job) -> bool {
     let [a, _, left, right, _] = job.dims;
     let (is_f32, count) = (job.ty == ElementType::F32, a.count);
-    if job.step == Step::Syevd {
-        return a.rows
-            <= if count >= 400 {
-                80
-            } else if is_f32 {
-                64
-            } else {
-                52
-            };
+    match job.step {
+        Step::Syevd if count >= 400 => return a.rows <= 80,
+        Step::Syevd => return a.rows <= if is_f32 { 64 } else { 52 },
+        Step::Sytrd => return a.rows <= 128,
+        Step::Gebrd => return a.rows * a.cols <= 2500 && a.rows <= 512,
+        _ => {}
     }
     let has_vectors = left.cols + right.cols > 0;
     let for_each_element = if is_f32 { 0.28 } else { 0.45 } * if has_vectors { 1.0 } else { 0.6 };

@@ -4,7 +4,7 @@ use enq_kernel::prelude::*;
 use enq_kit::kernel::{Ptr, ptr};
 
 use super::super::arithmetic::{exponent, largest_part, nan, shifted};
-use super::plan::{ALL, HEADS, Plan, TAILS};
+use super::plan::{ALL, HEADS, Plan, REVERSED, TAILS};
 use super::team::{Tile, combined, lane_of};
 use super::{DIAGONAL, TAU};
 use crate::report::{NO_CONVERGENCE, NOT_FINITE};
@@ -66,7 +66,9 @@ pub(super) fn load<T: ComplexField>(
 /// Element `i` of line `j`, which a Hermitian matrix may have only in its mirror image.
 #[device_fn]
 fn element<T: ComplexField>(plan: Plan, matrix: Ptr<T>, ld: u32, i: u32, j: u32) -> T {
-    let is_mirrored = ((plan.stored == TAILS) & (i < j)) | ((plan.stored == HEADS) & (i > j));
+    let (i, j) =
+        if plan.stored == REVERSED { (plan.cols - 1 - i, plan.cols - 1 - j) } else { (i, j) };
+    let is_mirrored = ((plan.stored == TAILS) & (i < j)) | ((plan.stored >= HEADS) & (i > j));
     let value = matrix[if is_mirrored { i * ld + j } else { j * ld + i }];
     let im = if is_mirrored { -value.im() } else { value.im() };
     T::from_parts(value.re(), if (plan.stored != ALL) & (i == j) { 0.0 as T::Part } else { im })
