@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use enq_core::{ErrorKind, MatrixShape};
+use enq_core::{BackendId, DeviceId, DeviceInfo, ErrorKind, MatrixShape};
 use enq_fake::stand_in::finds_rocm;
 use enq_kernel::Kernel;
 use enq_kit::{ElementType, kernel};
@@ -18,7 +18,7 @@ use super::small;
 use super::tridiagonal::{reflect_column, symmetrize_update};
 use super::verdicts::{scan_band, settle_verdicts};
 use crate::small::task::{Routine, Task};
-use crate::step::{Dims, Operand, Step};
+use crate::step::{Dims, Job, Modes, Operand, Step};
 
 /// Each kernel that has an element type, for `ty`.
 fn generic_kernels(ty: ElementType) -> [Kernel; 13] {
@@ -70,12 +70,29 @@ fn small_sources() -> impl Iterator<Item = kernel::Source> {
     forms.map(|(kernel, specialization)| specialization.source(kernel).unwrap())
 }
 
+/// Each kernel for small spectra, in the form for few matrices or in one for many.
+fn spectral_sources() -> [kernel::Source; 4] {
+    use {ElementType::*, Step::*};
+    let mut device = DeviceInfo::new(DeviceId::sole(BackendId::new("any")), String::new(), 0);
+    device.launch_limits.get_or_insert_default().local_bytes = 48 << 10;
+    [(Syevd, F32, 1000), (Syevd, C64, 1), (Gesvd, F64, 1000), (Gebrd, C32, 1)].map(
+        |(step, ty, count)| {
+            let dims =
+                Dims::of_matrix(MatrixShape::col_major(7, 7).with_batch(count, 49), ty.size());
+            let operands = &mut (0..if step == Gesvd { 4 } else { 3 })
+                .map(|_| Operand { dims, ..Operand::default() });
+            let job = Job::args(step, ty, Modes::NONE, operands).0.0;
+            super::spectra::Launch::new(&device, &job).unwrap().source().unwrap()
+        },
+    )
+}
+
 /// Compiles each kernel for a real type and a complex one, which between them have both widths.
 fn compile_each(test: &str, compile: impl Fn(&CString) -> enq_core::Result<Vec<u8>>) {
     let generic = [ElementType::F32, ElementType::C64].into_iter().flat_map(generic_kernels);
     let sources =
         generic.chain([list_addresses::kernel()]).map(|kernel| kernel::source(kernel).unwrap());
-    for source in sources.chain(small_sources()) {
+    for source in sources.chain(small_sources()).chain(spectral_sources()) {
         match compile(&CString::new(source.text).unwrap()) {
             Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
                 return println!("skipped: {test}: no package: {error}");

@@ -180,7 +180,7 @@ impl Launch {
         specialization
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, feature = "cuda", feature = "hip"))]
     pub(crate) fn source(&self) -> enq_core::Result<enq_kit::kernel::Source> {
         self.specialization().source(self.kernel)
     }
