@@ -13,6 +13,8 @@ pub enum ParamForm {
     Group,
     /// An address that may be null, and a value.
     Scalar,
+    /// The same, with an address that is always null. Only an assembled kernel has one.
+    Value,
     /// An address alone. Only an assembled kernel has one.
     Address,
     /// A value, which the body takes by reference. Only an assembled kernel has one.
@@ -72,6 +74,7 @@ impl Emitter<'_> {
         for Param { index: i, form, ty, name, parts, .. } in params {
             let value = match form {
                 ParamForm::Scalar => format!("p{i} ? *p{i} : value{i}"),
+                ParamForm::Value => format!("value{i}"),
                 ParamForm::Address => format!("p{i}"),
                 ParamForm::Borrowed => format!("&value{i}"),
                 ParamForm::Slice => format!("{{p{i}, len{i}}}"),
@@ -110,7 +113,7 @@ impl Param {
             (input(&self.element, "value"), input("enq_array<i64, 3>", "strides"));
         match self.form {
             ParamForm::Item | ParamForm::Group => Vec::new(),
-            ParamForm::Scalar => vec![address, value],
+            ParamForm::Scalar | ParamForm::Value => vec![address, value],
             ParamForm::Address => vec![address],
             ParamForm::Reducer => vec![input("void*", "p")],
             ParamForm::Borrowed => vec![value],
@@ -129,7 +132,7 @@ impl Param {
     pub(super) fn prefetch_operands(&self) -> String {
         let i = self.index;
         match self.form {
-            ParamForm::Item | ParamForm::Group | ParamForm::Borrowed | ParamForm::Local => {
+            ParamForm::Item | ParamForm::Group | ParamForm::Value | ParamForm::Borrowed | ParamForm::Local => {
                 String::new()
             }
             ParamForm::Scalar | ParamForm::Address | ParamForm::Reducer => format!(" ^ (u64)p{i}"),

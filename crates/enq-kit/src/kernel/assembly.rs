@@ -50,6 +50,9 @@ pub enum Parameter {
     /// A [`KernelType`]. The launch passes an `ErasedSpan` of one, or `None`; and then the value that
     /// stands in for `None`, which takes as many words of 8 bytes as the type does.
     Scalar,
+    /// A [`Scalar`](Self::Scalar) for which the launch always passes `None`. The compiler then knows that
+    /// it is a constant of the launch, which saves a short kernel many instructions.
+    Value,
     /// An [`Address`]. The launch passes an `ErasedSpan`, or an `Option` of one.
     Address,
     /// A reference to a [`KernelType`]. The launch passes a [`Value`](enq_core::Value) of it.
@@ -89,6 +92,7 @@ fn assemble(kernel: &dyn Assembly) -> Assembled {
         Parameter::Own => ParamForm::Element { writes: false, optional: false },
         Parameter::OwnMut => ParamForm::Element { writes: true, optional: false },
         Parameter::Scalar => ParamForm::Scalar,
+        Parameter::Value => ParamForm::Value,
         Parameter::Address => ParamForm::Address,
         Parameter::Reference => ParamForm::Borrowed,
     };

@@ -76,7 +76,7 @@ impl FusedEmitter<'_> {
                 }
                 self.out.line(format!("{element} {name} = {first};"));
                 resets.extend(param.writes().then(|| format!("{name} = {first};")));
-            } else if param.form == ParamForm::Scalar {
+            } else if matches!(param.form, ParamForm::Scalar | ParamForm::Value) {
                 let value = self.scalar(frame, (member, *i), &param.ty)?;
                 declarations.push(format!("{element} const a{i} = {value};"));
             } else if param.form == ParamForm::Item {
@@ -172,7 +172,7 @@ impl FusedEmitter<'_> {
     ) -> Result<(), String> {
         let (layout, i) = (self.layout, param.index);
         match (param.form, layout.kernel.members[member].arguments[i]) {
-            (ParamForm::Item | ParamForm::Scalar, _) => return Ok(()),
+            (ParamForm::Item | ParamForm::Scalar | ParamForm::Value, _) => return Ok(()),
             (ParamForm::Reducer, _) => {
                 self.out.line(format!("{} const a{i} = {};", param.name, total_name(member, i)));
                 return Ok(());

@@ -78,7 +78,7 @@ impl KernelCode {
             match *form {
                 ParamForm::Item | ParamForm::Group => Parameter::Position,
                 ParamForm::Scalar if program.is_unchecked => other([ty.size()]),
-                ParamForm::Scalar => Parameter::Scalar(element_type(ty)),
+                ParamForm::Scalar | ParamForm::Value => Parameter::Scalar(element_type(ty)),
                 ParamForm::Element { optional: false, writes } => {
                     let stores = match (writes, overwritten.contains(&number)) {
                         (false, _) => Stores::Never,
