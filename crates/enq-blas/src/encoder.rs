@@ -20,9 +20,6 @@ pub(crate) struct Encoder<'a> {
     temporaries: Vec<Buffer<Word>>,
 }
 
-/// The most solves of one command. Past a grid's limit, rocBLAS has given wrong results.
-const MAX_SOLVES: usize = 65_535;
-
 /// The unit of temporary memory, which holds a number of any type.
 type Word = [u8; 16];
 
@@ -56,8 +53,6 @@ impl<'a> Encoder<'a> {
             self.dispatch(&problem.without_terms())
         } else if *operation == Operation::Rearrange {
             self.rearrange(problem)
-        } else if *operation == Operation::Trsm && c.count > MAX_SOLVES {
-            self.in_halves(problem)
         } else {
             self.dispatch(problem)
         }
@@ -87,14 +82,6 @@ impl<'a> Encoder<'a> {
             Route::Vendor(vendor) => crate::vendor::run(self, vendor, problem),
             other => Err(other.not_built(self.name, device)),
         }
-    }
-
-    #[cold]
-    fn in_halves(&mut self, problem: &Problem) -> Result<()> {
-        let Problem { a, c, .. } = *problem;
-        [0..c.count / 2, c.count / 2..c.count].into_iter().try_for_each(|half| {
-            self.run(&Problem { a: a.items(half.clone()), c: c.items(half), ..*problem })
-        })
     }
 
     #[cold]

@@ -1,8 +1,8 @@
 //! BLAS on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
 //! Each routine checks its arguments, enqueues, and returns without waiting. On a GPU, level 1
-//! is kernels of enq's own, which a batch fuses. So are small and thin products, which it patches.
-//! Most of the rest runs on cuBLAS or hipBLAS;
+//! is kernels of enq's own, which a batch fuses. So are small and thin products, which it patches,
+//! batches of small matrices, and much of level 2. Most of the rest runs on cuBLAS or hipBLAS;
 //! [`Queue::with_provider`](enq_core::Queue::with_provider) can ask for those libraries throughout. Any
 //! other GPU gets the routines that are kernels. A device with host memory runs [faer](https://docs.rs/faer).
 //!
@@ -37,8 +37,10 @@
 //! of one column. An input with a stride of 0 is the same for all.
 //!
 //! Its `_group` form takes a slice for each vector or matrix. The items may be in any buffers, and
-//! have any sizes and layouts; neighbours of one shape run as one batch. For groups with different
-//! modes or factors, make a call for each.
+//! have any sizes and layouts. Those of one shape at equal distances in the same buffers cost least.
+//! For groups with different modes or factors, make a call for each.
+//!
+//! [`matmul`] takes tensors, for batches of batches.
 //!
 //! # Bands and packed triangles
 //! A band is passed as the matrix that stores it. If that is column-major, it has a column for each

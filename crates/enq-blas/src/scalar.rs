@@ -19,6 +19,7 @@ pub trait Scalar:
     + Div<Output = Self>
     + Neg<Output = Self>
     + sealed::Classic
+    + sealed::Combination<Self, Self>
 {
     /// The type of its magnitude.
     type Real: Scalar<Real = Self::Real> + PartialOrd;

@@ -39,7 +39,8 @@ const LEVEL_1: [&str; 13] = [
 ];
 
 /// Those of batches, groups and level 2, whose kernels take long to compile.
-const BATCHES: [&str; 7] = [
+const BATCHES: [&str; 8] = [
+    "blas/gemm-bias-",
     "blas/general-updates-",
     "blas/hermitian-updates-",
     "blas/items-at-",

@@ -5,6 +5,7 @@ use enq_conformance::{Case, Gate};
 use enq_core::Download;
 use enq_core::Layout::{ColMajor, RowMajor};
 use enq_core::prelude::*;
+use enq_kit::tensor::{Tensor, TensorLayout, TensorMut};
 
 use super::dense::Number;
 use super::rig::{Rig, list};
@@ -12,7 +13,7 @@ use crate::Diag::Unit;
 use crate::Op::{ConjTrans as H, NoTrans as N, Trans};
 use crate::Side::{Left, Right};
 use crate::Uplo::{Lower, Upper};
-use crate::{self as blas, bf16, f16};
+use crate::{self as blas, Tf32, bf16, f16};
 
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     every_path_and_a_batch_give_the_same_bits, no_routine_waits_for_earlier_work; once:);
@@ -55,7 +56,7 @@ impl<T: Number<Real: Number>> Chain<T> {
             bytes: q.upload(
                 &noise[..len].iter().map(|value| (value.re * 127.0) as i8).collect::<Vec<_>>(),
             )?,
-            log: q.zeros(56 * len * size_of::<T>() + 4096)?,
+            log: q.zeros(68 * len * size_of::<T>() + 4096)?,
             steps: Vec::new(),
         })
     }
@@ -104,6 +105,17 @@ impl<T: Number<Real: Number>> Chain<T> {
             ($x:ident) => { &<[_; 2]>::from($x.split_at($x.len() / 2)?) };
             (mut $x:ident) => { &mut <[_; 2]>::from($x.split_at_mut($x.len() / 2)?) };
         }
+        let corner = |order| MatrixShape::col_major(order, order);
+        macro_rules! unequal {
+            ($x:ident) => { &[$x.matrix_with(corner(2))?, $x.matrix_with(corner(3))?, $x.matrix_with(corner(n - 1))?] };
+            (mut $x:ident) => { &mut {
+                let (p, r) = $x.split_at_mut(5)?;
+                let (r, t) = r.into_split_at(9)?;
+                [p.into_matrix_with(corner(2))?, r.into_matrix_with(corner(3))?, t.into_matrix_with(corner(n - 1))?]
+            } };
+        }
+        let (many, flat, h) = (corner(2).with_batch(n * n / 2, 4), MatrixShape::col_major(4, n * n / 2), n / 2);
+        let heads = TensorLayout::strided(&[2, 4, h, h], &[n * n, h, 4 * h, 1])?;
         steps! {
             ys: axpy(half, xs, ys);
             xs: scal(&s, xs);
@@ -183,11 +195,18 @@ impl<T: Number<Real: Number>> Chain<T> {
             a: imatcopy_group(Trans, one, halves!(mut a), square, square);
             c: omatadd_batch(N, H, one, m!(a, pair), half, m!(b, pair), w!(c, pair));
             b: omatadd_group(Trans, N, one, list!(a), &s, list!(c), list!(mut b));
+            c: gemm_batch(N, H, &s, m!(a, many), m!(b, many), half, w!(c, many));
+            c: trsm_batch(Left, Upper, N, Unit, half, m!(a, many), w!(c, many));
+            b: omatcopy_batch(H, half, m!(c, many), w!(b, many));
+            a: gemm_group(N, N, one, unequal!(b), unequal!(c), half, unequal!(mut a));
+            c: herk(Lower, N, real_half, m!(a, flat), real_half, w!(c, MatrixShape::col_major(4, 4)));
+            b: matmul(N, H, half, &Tensor::new(a, &heads)?, &Tensor::new(c, &heads)?, half, &mut TensorMut::new(b, &heads)?);
         }
         let (halves, bytes) = (&self.halves, &self.bytes);
         let (mut param, mut state) = (q.zeros(5)?, q.filled(3, real_half)?);
         let (mut floats, mut wide, mut sums) = (q.zeros::<f32>(2 * n * n)?, q.zeros(1)?, q.zeros::<i32>(2 * n * n)?);
         let (mut narrow, mut brains, mut sum, offset) = (q.zeros::<f16>(2 * n * n)?, q.zeros::<bf16>(n * n)?, q.zeros(1)?, q.filled(1, 5)?);
+        let mut rounded = q.zeros::<f32>(n * n)?;
         let (ones, [d1, d2, x1]) = (q.filled(n * n, bf16::ONE)?, &mut state.scalars_mut()?);
         steps! {
             param: rotmg(d1, d2, x1, &norm, &mut param);
@@ -195,6 +214,8 @@ impl<T: Number<Real: Number>> Chain<T> {
             narrow: gemm_mixed(N, Trans, 0.25_f32, m!(halves), m!(halves), 0.0, w!(narrow));
             floats: gemm_mixed_batch(N, N, 1.0_f32, m!(narrow, pair), m!(halves, pair), 0.0, w!(floats, pair));
             narrow: gemm_mixed_group(Trans, N, f16::ONE, list!(halves), list!(halves), f16::ONE, list!(mut narrow));
+            narrow: gemv_mixed(Trans, 0.5_f32, m!(halves), &halves.slice(..n)?, 0.5, &mut narrow.slice_mut(..n)?);
+            rounded: gemm_mixed(N, N, Tf32(0.5), m!(floats), m!(floats), Tf32(0.0), w!(rounded));
             wide: dsdot(&floats, &floats, &mut wide);
             sum: sdsdot(1.0, &floats, &floats, &mut sum);
             brains: gemm_mixed(N, N, &sum, m!(ones), m!(ones), 0.0, w!(brains));

@@ -15,7 +15,7 @@ use crate as blas;
 pub(super) const CASES: &[Case] = list!("blas", for_each_type:
     a_term_whose_factor_is_zero_is_left_out;
     once: the_vendor_provides_level_1, the_vendor_provides_small_products,
-    the_vendor_gives_the_same_bits_on_every_path, only_the_vendors_calls_take_a_path,
+    the_vendor_provides_the_rest_of_levels_2_and_3, the_vendor_gives_the_same_bits_on_every_path, only_the_vendors_calls_take_a_path,
     level_1_fuses_with_kernels_and_is_patched);
 
 /// Runs the cases whose names start with one of `names`, with the vendor as the provider.
@@ -43,6 +43,22 @@ fn the_vendor_provides_small_products(target: &Target) -> Checked {
     on_vendor(target, PRODUCTS)
 }
 
+fn the_vendor_provides_the_rest_of_levels_2_and_3(target: &Target) -> Checked {
+    on_vendor(
+        target,
+        &[
+            "gbmv-",
+            "general-updates-",
+            "hermitian-",
+            "triangular-",
+            "syrk-",
+            "other-updates-",
+            "trmm-",
+            "trsm-",
+        ],
+    )
+}
+
 fn the_vendor_gives_the_same_bits_on_every_path(target: &Target) -> Checked {
     on_vendor(target, &["every-path-", "no-routine-waits-"])
 }
@@ -55,7 +71,7 @@ const LEVEL_1: &[&str] = &[
 
 #[rustfmt::skip]
 const PRODUCTS: &[&str] = &[
-    "gemv-", "gemm-", "a-zero-beta-", "a-nan-times-zero-", "no-partial-sum-",
+    "gemv-", "gemm-", "matmul-is-", "unequal-items-", "a-zero-beta-", "a-nan-times-zero-", "no-partial-sum-",
 ];
 
 fn only_the_vendors_calls_take_a_path(target: &Target) -> Checked {

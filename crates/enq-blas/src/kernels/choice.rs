@@ -1,6 +1,7 @@
 //! Which problems run as kernels of enq's although a vendor's library has a function for them.
 
 use enq_core::{Provider, Queue, Result};
+use enq_kit::Vendor;
 
 use crate::encoder::Encoder;
 use crate::problem::nest::Level;
@@ -27,6 +28,14 @@ impl Encoder<'_> {
             Gemv | Hemv if a.storage == Storage::Band => self.multiply_by_band(p),
             _ if a.storage == Storage::Band => None,
             Ger | Her | Her2 => self.update_by_vectors(p),
+            // At these orders the vendors' functions need only one launch, unless they would conjugate.
+            Hemv if (65..512).contains(&a.rows)
+                && a.storage == Storage::Dense
+                && !(a.row_major && a.ty.is_complex())
+                && Vendor::of(self.q.device().info()).is_some() =>
+            {
+                None
+            }
             Trmv | Hemv => self.multiply_by_triangle(p),
             Trmm if c.cols == 1 => {
                 self.multiply_by_triangle(&Problem { operation: Trmv, c: vector(c), ..*p })
@@ -43,6 +52,7 @@ impl Encoder<'_> {
                 let suits = c.cols <= SMALL || c.cols.div_ceil(SMALL) * c.count <= MOST_SQUARES;
                 self.solve_many(p).or_else(|| suits.then(|| self.launch_items(p)))
             }
+            Mixed if a.ty.size() == 1 => self.multiply_bytes(p),
             Gemm | Gemv | Mixed | Syrk => self.multiply(&p.as_product()),
             _ => None,
         }

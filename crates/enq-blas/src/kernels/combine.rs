@@ -130,7 +130,13 @@ struct Run {
 #[device_fn]
 fn run_of<const N: usize>(shape: &Shape, first: Place, rows: usize, cols: usize) -> Run {
     let mut inside = (1_u32 << N) - 1;
-    if !(contains(shape, first) && contains(shape, moved(first, (N - 1) * rows, (N - 1) * cols))) {
+    let has_first = contains(shape, first);
+    if has_first && contains(shape, moved(first, (N - 1) * rows, (N - 1) * cols)) {
+        return Run { first, rows, cols, inside };
+    } else if shape.below.min(shape.above) == usize::MAX {
+        let room = if rows > 0 { shape.rows - first.row } else { shape.cols - first.col };
+        inside = if has_first { (1 << room.div_ceil(rows + cols) as u32) - 1 } else { 0 };
+    } else {
         inside = 0;
         #[unroll(1)]
         for i in 0..N {

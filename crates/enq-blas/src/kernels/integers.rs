@@ -1,4 +1,5 @@
-//! The steps before and after a vendor's product of signed bytes, which has no offsets and no factors.
+//! Products of bytes: small ones whole, and the steps before and after a vendor's product of signed bytes,
+//! which has no offsets and no factors.
 
 use enq_core::{Result, Value};
 use enq_kernel::prelude::*;
@@ -58,6 +59,35 @@ impl IntegerSteps {
         // SAFETY: these are its parameters. Each product has a row and a column more than `c`, whose sizes
         // any `d` has.
         unsafe { encoder.launch(self.finish, p.c.len().div_ceil(GROUP), args) }
+    }
+}
+
+impl Encoder<'_> {
+    /// A product of bytes as one launch. `None` unless that beats the steps around a vendor's product.
+    pub(super) fn multiply_bytes(&mut self, p: &Problem) -> Option<Result<()>> {
+        let (depth, len) = (p.a.cols, p.c.len());
+        if depth > 8 && (depth > 128 || len.saturating_mul(depth) > 1 << 23) {
+            return None;
+        }
+        let [of_a, of_b] = p.offsets;
+        let (a, b, c, d, offsets) = match p.c.row_major {
+            true => (p.b.t(), p.a.t(), p.c.t(), p.d.t(), [of_b, of_a]),
+            false => (p.a, p.b, p.c, p.d, p.offsets),
+        };
+        let bytes = |x: Operand, offset: i32| [128 - shift(x), 128 - shift(x) + offset];
+        let inputs = (
+            a.elements(),
+            b.elements(),
+            depth as u32,
+            Value([bytes(a, offsets[0]), bytes(b, offsets[1])]),
+        );
+        let output = (c.elements(), c.shape(), Value(c.ty == ElementType::F32));
+        let args = (inputs, p.alpha.coefficient(), p.beta.coefficient(), d.elements(), output);
+        // SAFETY: these are its parameters. It keeps to the sizes of `c`, which any `d` has, and to that depth.
+        Some(
+            self.load(Kernel::ProductOfBytes)
+                .and_then(|kernel| unsafe { self.launch(kernel, len.div_ceil(GROUP), args) }),
+        )
     }
 }
 
@@ -121,18 +151,56 @@ pub(super) fn blas_finish_integers(
             let of_col = at::<i32>(&sums, Place { row: shape.rows, col: left + col, item })[0];
             product += own as i64 - of_b * of_row as i64 - of_a * of_col as i64;
         }
-        let (as_float, as_integer) = (at::<f32>(&c, place), at::<i32>(&c, place));
-        let old = match (beta == 0.0, is_float) {
-            (true, _) => 0.0,
-            (false, true) => as_float[0] as f64,
-            (false, false) => as_integer[0] as f64,
-        };
-        let offset = if d.is_present { at::<i32>(&d, place)[0] } else { 0 };
-        let result = scaled_sum(alpha, product as f64, beta, old) + offset as f64;
-        if is_float {
-            as_float[0] = result as f32;
-        } else {
-            as_integer[0] = result.round_ties_even() as i32;
+        store([alpha, beta], &d, &c, is_float, place, product);
+    }
+}
+
+/// Makes an element of `c` from its exact `product`.
+#[device_fn]
+fn store(factors: [f64; 2], d: &Matrix, c: &Matrix, is_float: bool, place: Place, product: i64) {
+    let [alpha, beta] = factors;
+    let (as_float, as_integer) = (at::<f32>(c, place), at::<i32>(c, place));
+    let old = match (beta == 0.0, is_float) {
+        (true, _) => 0.0,
+        (false, true) => as_float[0] as f64,
+        (false, false) => as_integer[0] as f64,
+    };
+    let offset = if d.is_present { at::<i32>(d, place)[0] } else { 0 };
+    let result = scaled_sum(alpha, product as f64, beta, old) + offset as f64;
+    if is_float {
+        as_float[0] = result as f32;
+    } else {
+        as_integer[0] = result.round_ties_even() as i32;
+    }
+}
+
+/// The whole of a product with short sums, an element to a work-item. Each operand's `bytes` are what to
+/// flip in a byte to make it unsigned, and what to take off it then.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn blas_product_of_bytes(
+    g: Group,
+    a: Matrix,
+    b: Matrix,
+    depth: u32,
+    bytes: [[i32; 2]; 2],
+    alpha: Coefficient,
+    beta: Coefficient,
+    d: Matrix,
+    c: Matrix,
+    shape: Shape,
+    is_float: bool,
+) {
+    let factors = [wide_value_of(&alpha), wide_value_of(&beta)];
+    for index in (g.global_id(0)..shape.rows * shape.cols * shape.count).step_by(g.global_size(0)) {
+        let place = place_of(index, shape.rows, shape.cols);
+        let row = at::<u8>(&a, Place { row: place.row, col: 0, item: place.item });
+        let (column, mut product) =
+            (at::<u8>(&b, Place { row: 0, col: place.col, item: place.item }), 0_i32);
+        #[unroll(4)]
+        for term in 0..depth as i64 {
+            let (x, y) = (row[term * a.across] as i32, column[term * b.down] as i32);
+            product += ((x ^ bytes[0][0]) - bytes[0][1]) * ((y ^ bytes[1][0]) - bytes[1][1]);
         }
+        store(factors, &d, &c, is_float, place, product as i64);
     }
 }

@@ -69,6 +69,7 @@ enum Kernel {
     SmallSolve(ElementType),
     ListAddresses,
     ListNest,
+    ProductOfBytes,
     PackBytes,
     FinishIntegers,
     /// With the type of its inputs, and the columns that a work-group takes.
@@ -130,6 +131,7 @@ impl Kernel {
             Self::SmallSolve(ty) => for_type!(ty, |T| small::blas_small_solve::kernel::<T>()),
             Self::ListAddresses => batches::blas_list_addresses::kernel(),
             Self::ListNest => batches::blas_list_nest::kernel(),
+            Self::ProductOfBytes => integers::blas_product_of_bytes::kernel(),
             Self::PackBytes => integers::blas_pack_bytes::kernel(),
             Self::FinishIntegers => integers::blas_finish_integers::kernel(),
             Self::Product(algorithm, ty, width) => products::instance(algorithm, ty, width),

@@ -32,8 +32,13 @@ fn sources() -> impl Iterator<Item = (&'static str, CString)> {
             Band(ty),
         ]
     });
-    let unchecked =
-        typed.into_iter().flatten().chain([ListAddresses, ListNest, PackBytes, FinishIntegers]);
+    let unchecked = typed.into_iter().flatten().chain([
+        ListAddresses,
+        ListNest,
+        ProductOfBytes,
+        PackBytes,
+        FinishIntegers,
+    ]);
     let unchecked = unchecked.chain(products()).map(|own| kernel::source(own.instance()).unwrap());
     // The last form has the wide accesses, where a kernel has them.
     let level1 =

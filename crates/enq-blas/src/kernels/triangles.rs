@@ -119,9 +119,10 @@ pub(super) fn column<T: Field>(
     ptr::offset(Ptr::<T>::new(address), if is_packed { packed >> 1 } else { col * ld })
 }
 
+/// An element of `x`, or the last if there is no such one.
 #[device_fn]
 fn element_of_x<T: Field>(p: &Triangle, index: u32) -> T {
-    if index < p.order { Ptr::<T>::new(p.x)[index as i64 * p.x_step] } else { T::ZERO }
+    Ptr::<T>::new(p.x)[index.min(p.order - 1) as i64 * p.x_step]
 }
 
 /// Makes an element of `y` from its sum.
@@ -139,6 +140,63 @@ fn finish<T: Field>(p: &Triangle, index: u32, sum: T) {
     }
 }
 
+/// The sums along a work-item's rows and along its columns, of which the first are `top` and `left`. A tile that
+/// `IS_INNER` has neither the diagonal nor the end of the matrix in it.
+#[device_fn]
+fn sums_of<T: Field, const IS_INNER: bool>(
+    p: &Triangle,
+    top: u32,
+    left: u32,
+) -> ([T; ROWS], [T; COLS]) {
+    let mut first = column::<T>(p.address, p.ld, p.is_packed, &p.shape, left);
+    let (mut next, growth) = match (p.is_packed, p.is_upper) {
+        (false, _) => (p.ld, 0_i64),
+        (true, true) => (left as i64 + 1, 1),
+        (true, false) => (p.order as i64 - 1 - left as i64, -1),
+    };
+    let (mut a, mut inside) = ([[T::ZERO; ROWS]; COLS], 0_u32);
+    #[unroll]
+    for j in 0..COLS {
+        #[unroll]
+        for i in 0..ROWS {
+            let (row, col) = (top + i as u32 * TEAM, left + j as u32);
+            if IS_INNER || (row.max(col) < p.order) & ((row == col) | ((row < col) == p.is_upper)) {
+                a[j][i] = first[top as i64 + (i as u32 * TEAM) as i64];
+                inside |= 1 << (j * ROWS + i);
+            }
+        }
+        first = ptr::offset(first, next);
+        next += growth;
+    }
+    let (mut by_rows, mut by_cols, mut of_rows) =
+        ([T::ZERO; ROWS], [T::ZERO; COLS], [T::ZERO; ROWS]);
+    // The vector and then the sums are conjugated in the place of the matrix, which has more elements.
+    #[unroll]
+    for i in 0..ROWS {
+        of_rows[i] = conj_if(element_of_x::<T>(p, top + i as u32 * TEAM), p.is_conjugate[1]);
+    }
+    #[unroll]
+    for j in 0..COLS {
+        let of_col = conj_if(element_of_x::<T>(p, left + j as u32), p.is_conjugate[0]);
+        #[unroll]
+        for i in 0..ROWS {
+            let (is_diagonal, mut value) =
+                (!IS_INNER && top + i as u32 * TEAM == left + j as u32, a[j][i]);
+            if is_diagonal & (p.is_unit | p.is_hermitian) {
+                value = if p.is_unit { T::ONE } else { T::from_real(value.re()) };
+            }
+            // A zero outside the triangle would make NaN of an infinity in `x`.
+            if (inside >> (j * ROWS + i)) & 1 != 0 {
+                by_rows[i] = multiply_add(value, of_col, by_rows[i]);
+                if !(is_diagonal & p.is_hermitian) {
+                    by_cols[j] = multiply_add(value, of_rows[i], by_cols[j]);
+                }
+            }
+        }
+    }
+    (by_rows, by_cols)
+}
+
 /// The tile `(down, across)` leaves the sums of its rows in the vector `across`, and those of its columns in
 /// the vector `down`. Each team takes [`COLS`] columns.
 #[kernel(gpu_only, group_size = GROUP)]
@@ -150,49 +208,15 @@ pub(super) fn blas_triangle_tiles<T: Field>(g: Group, p: Triangle) {
     let (own, parts) = (g.local_id(0) as u32, g.local::<T, { ((TEAMS + 1) * TILE) as usize }>());
     let (lane, team) = (own % TEAM, own / TEAM);
     let (top, left) = (down * TILE + lane, across * TILE + team * COLS as u32);
-    let (mut a, mut inside) = ([[T::ZERO; ROWS]; COLS], 0_u32);
-    #[unroll]
-    for j in 0..COLS {
-        let col = left + j as u32;
-        let first = column::<T>(p.address, p.ld, p.is_packed, &p.shape, col);
-        #[unroll]
-        for i in 0..ROWS {
-            let row = top + i as u32 * TEAM;
-            if (row.max(col) < p.order) & ((row == col) | ((row < col) == p.is_upper)) {
-                a[j][i] = first[row];
-                inside |= 1 << (j * ROWS + i);
-            }
-        }
-    }
-    let (mut by_rows, mut by_cols, mut of_rows) =
-        ([T::ZERO; ROWS], [T::ZERO; COLS], [T::ZERO; ROWS]);
+    let is_inner = down != across && (down.max(across) + 1) * TILE <= p.order;
+    let (by_rows, mut by_cols) = if is_inner {
+        sums_of::<T, true>(&p, top, left)
+    } else {
+        sums_of::<T, false>(&p, top, left)
+    };
     #[unroll]
     for i in 0..ROWS {
-        of_rows[i] = element_of_x::<T>(&p, top + i as u32 * TEAM);
-    }
-    #[unroll]
-    for j in 0..COLS {
-        let of_col = element_of_x::<T>(&p, left + j as u32);
-        #[unroll]
-        for i in 0..ROWS {
-            let is_diagonal = top + i as u32 * TEAM == left + j as u32;
-            let mut value = a[j][i];
-            if is_diagonal & (p.is_unit | p.is_hermitian) {
-                value = if p.is_unit { T::ONE } else { T::from_real(value.re()) };
-            }
-            // A zero outside the triangle would make NaN of an infinity in `x`.
-            if (inside >> (j * ROWS + i)) & 1 != 0 {
-                by_rows[i] = multiply_add(conj_if(value, p.is_conjugate[0]), of_col, by_rows[i]);
-                if !(is_diagonal & p.is_hermitian) {
-                    by_cols[j] =
-                        multiply_add(conj_if(value, p.is_conjugate[1]), of_rows[i], by_cols[j]);
-                }
-            }
-        }
-    }
-    #[unroll]
-    for i in 0..ROWS {
-        parts[team * TILE + lane + i as u32 * TEAM] = by_rows[i];
+        parts[team * TILE + lane + i as u32 * TEAM] = conj_if(by_rows[i], p.is_conjugate[0]);
     }
     if p.has_term[1] {
         // Each step halves the columns that a work-item holds, and doubles the rows that it has summed.
@@ -216,7 +240,7 @@ pub(super) fn blas_triangle_tiles<T: Field>(g: Group, p: Triangle) {
         sum += g.shuffle_xor(sum, 2);
         sum += g.shuffle_xor(sum, 1);
         if lane % 4 == 0 {
-            parts[TEAMS * TILE + own / 4] = sum;
+            parts[TEAMS * TILE + own / 4] = conj_if(sum, p.is_conjugate[1]);
         }
     }
     g.barrier();

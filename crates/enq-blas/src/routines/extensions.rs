@@ -22,7 +22,7 @@ enq_kit::routines! {
         a: matrix<T> = After(op_a, N, K), b: matrix<T> = After(op_b, K, N),
         beta: scalar<T>, c: matrix_mut<T> = Square(N),
     ) => { Gemm { alpha, a: a.op(op_a), b: b.op(op_b), beta, c: c.triangle(uplo) } }
-    on ["faer", "`gemm` by blocks, and a kernel"];
+    on ["faer", "a kernel for short sums, or `gemm` by blocks and a kernel"];
 
     /// Enqueues `C ← alpha·(op_a(A) − a_offset)·(op_b(B) − b_offset) + beta·C + c_offset`.
     ///
@@ -37,7 +37,7 @@ enq_kit::routines! {
     ) => { Mixed {
         alpha, a: a.op(op_a), b: b.op(op_b), beta, c, d: c_offset.broadcast_to(c),
         offsets: [a_offset.into(), b_offset.into()],
-    } } on ["faer, on wider copies", "`GemmEx`, with kernels around it"];
+    } } on ["faer, on wider copies", "a kernel for small products, or `GemmEx` with kernels around it"];
 
     /// Enqueues `C ← diag(x)·A`, or `A·diag(x)` on the right.
     fn dgmm / dgmm_batch / dgmm_group [T: Scalar] (

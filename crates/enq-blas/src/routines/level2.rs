@@ -42,7 +42,7 @@ enq_kit::routines! {
     fn symv [T: Scalar<Real = T>] (
         uplo: mode<Uplo>, alpha: scalar<T>, a: matrix<T> = Square(N),
         x: vector<T> = Len(N), beta: scalar<T>, y: vector_mut<T> = Len(N),
-    ) => { Hemv { alpha, a: a.triangle(uplo), b: x, beta, c: y } } on ["faer, by lines", "`symv`"];
+    ) => { Hemv { alpha, a: a.triangle(uplo), b: x, beta, c: y } } on ["faer, by lines", "a kernel, or `symv`"];
 
     /// Enqueues `y ← alpha·A·x + beta·y`, for a symmetric [band](crate#bands-and-packed-triangles).
     fn sbmv [T: Scalar<Real = T>] (
@@ -54,13 +54,13 @@ enq_kit::routines! {
     fn spmv [T: Scalar<Real = T>] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T>, a: view<T> = Packed(layout, uplo, N),
         x: vector<T> = Len(N), beta: scalar<T>, y: vector_mut<T> = Len(N),
-    ) => { Hemv { alpha, a, b: x, beta, c: y } } on ["faer, by lines", "`spmv`"];
+    ) => { Hemv { alpha, a, b: x, beta, c: y } } on ["faer, by lines", "a kernel, or `spmv`"];
 
     /// Enqueues `y ← alpha·A·x + beta·y`, for a Hermitian `A`.
     fn hemv [T: Scalar] (
         uplo: mode<Uplo>, alpha: scalar<T>, a: matrix<T> = Square(N),
         x: vector<T> = Len(N), beta: scalar<T>, y: vector_mut<T> = Len(N),
-    ) => { Hemv { alpha, a: a.triangle(uplo), b: x, beta, c: y } } on ["faer, by lines", "`hemv`"];
+    ) => { Hemv { alpha, a: a.triangle(uplo), b: x, beta, c: y } } on ["faer, by lines", "a kernel, or `hemv`"];
 
     /// Enqueues `y ← alpha·A·x + beta·y`, for a Hermitian [band](crate#bands-and-packed-triangles).
     fn hbmv [T: Scalar] (
@@ -72,14 +72,14 @@ enq_kit::routines! {
     fn hpmv [T: Scalar] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T>, a: view<T> = Packed(layout, uplo, N),
         x: vector<T> = Len(N), beta: scalar<T>, y: vector_mut<T> = Len(N),
-    ) => { Hemv { alpha, a, b: x, beta, c: y } } on ["faer, by lines", "`hpmv`"];
+    ) => { Hemv { alpha, a, b: x, beta, c: y } } on ["faer, by lines", "a kernel, or `hpmv`"];
 
     /// Enqueues `x ← op(A)·x`, for a triangular `A`.
     fn trmv [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, diag: mode<Diag>,
         a: matrix<T> = Square(N), x: vector_mut<T> = Len(N),
     ) => { Trmv { a: a.triangle(uplo).with_diag(diag).op(op), c: x } }
-    on ["faer, by lines", "`trmv`"];
+    on ["faer, by lines", "a kernel, or `trmv`"];
 
     /// Enqueues `x ← op(A)·x`, for a triangular [band](crate#bands-and-packed-triangles).
     fn tbmv [T: Scalar] (
@@ -91,13 +91,13 @@ enq_kit::routines! {
     fn tpmv [T: Scalar] (
         layout: mode<Layout>, uplo: mode<Uplo>, op: mode<Op>, diag: mode<Diag>,
         a: view<T> = Packed(layout, uplo, N), x: vector_mut<T> = Len(N),
-    ) => { Trmv { a: a.with_diag(diag).op(op), c: x } } on ["faer, by lines", "`tpmv`"];
+    ) => { Trmv { a: a.with_diag(diag).op(op), c: x } } on ["faer, by lines", "a kernel, or `tpmv`"];
 
     /// Enqueues `x ← op(A)⁻¹·x`, for a triangular `A`.
     fn trsv [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, diag: mode<Diag>,
         a: matrix<T> = Square(N), x: vector_mut<T> = Len(N),
-    ) => { Trsv { a: a.triangle(uplo).with_diag(diag).op(op), c: x } } on ["faer", "`trsv`"];
+    ) => { Trsv { a: a.triangle(uplo).with_diag(diag).op(op), c: x } } on ["faer", "a kernel up to order 32, or `trsv`"];
 
     /// Enqueues `x ← op(A)⁻¹·x`, for a triangular [band](crate#bands-and-packed-triangles).
     fn tbsv [T: Scalar] (
@@ -114,63 +114,63 @@ enq_kit::routines! {
     /// Enqueues `A ← alpha·x·yᵀ + A`.
     fn ger [T: Scalar<Real = T>] (
         alpha: scalar<T>, x: vector<T> = Len(M), y: vector<T> = Len(N), a: matrix_mut<T> = Dims(M, N),
-    ) => { Ger { alpha, a: x, b: y, c: a } } on ["faer", "`ger`"];
+    ) => { Ger { alpha, a: x, b: y, c: a } } on ["faer", "a kernel, or `ger`"];
 
     /// Enqueues `A ← alpha·x·yᵀ + A`.
     fn geru [T: Scalar] (
         alpha: scalar<T>, x: vector<T> = Len(M), y: vector<T> = Len(N), a: matrix_mut<T> = Dims(M, N),
-    ) => { Ger { alpha, a: x, b: y, c: a } } on ["faer", "`geru`"];
+    ) => { Ger { alpha, a: x, b: y, c: a } } on ["faer", "a kernel, or `geru`"];
 
     /// Enqueues `A ← alpha·x·yᴴ + A`.
     fn gerc [T: Scalar] (
         alpha: scalar<T>, x: vector<T> = Len(M), y: vector<T> = Len(N), a: matrix_mut<T> = Dims(M, N),
-    ) => { Ger { alpha, a: x, b: y.conj_if(true), c: a } } on ["faer", "`gerc`"];
+    ) => { Ger { alpha, a: x, b: y.conj_if(true), c: a } } on ["faer", "a kernel, or `gerc`"];
 
     /// Enqueues `A ← alpha·x·xᵀ + A`, for a symmetric `A`.
     fn syr [T: Scalar<Real = T>] (
         uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         a: matrix_mut<T> = Square(N),
-    ) => { Her { alpha, a: x, c: a.triangle(uplo) } } on ["faer, by lines", "`syr`"];
+    ) => { Her { alpha, a: x, c: a.triangle(uplo) } } on ["faer, by lines", "a kernel, or `syr`"];
 
     /// Enqueues `A ← alpha·(x·yᵀ + y·xᵀ) + A`, for a symmetric `A`.
     fn syr2 [T: Scalar<Real = T>] (
         uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         y: vector<T> = Len(N), a: matrix_mut<T> = Square(N),
-    ) => { Her2 { alpha, a: x, b: y, c: a.triangle(uplo) } } on ["faer, by lines", "`syr2`"];
+    ) => { Her2 { alpha, a: x, b: y, c: a.triangle(uplo) } } on ["faer, by lines", "a kernel, or `syr2`"];
 
     /// Enqueues `A ← alpha·x·xᵀ + A`, for a [packed](crate#bands-and-packed-triangles) symmetric `A`.
     fn spr [T: Scalar<Real = T>] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         a: view_mut<T> = Packed(layout, uplo, N),
-    ) => { Her { alpha, a: x, c: a } } on ["faer, by lines", "`spr`"];
+    ) => { Her { alpha, a: x, c: a } } on ["faer, by lines", "a kernel, or `spr`"];
 
     /// Enqueues `A ← alpha·(x·yᵀ + y·xᵀ) + A`, for a [packed](crate#bands-and-packed-triangles) symmetric `A`.
     fn spr2 [T: Scalar<Real = T>] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         y: vector<T> = Len(N), a: view_mut<T> = Packed(layout, uplo, N),
-    ) => { Her2 { alpha, a: x, b: y, c: a } } on ["faer, by lines", "`spr2`"];
+    ) => { Her2 { alpha, a: x, b: y, c: a } } on ["faer, by lines", "a kernel, or `spr2`"];
 
     /// Enqueues `A ← alpha·x·xᴴ + A`, for a Hermitian `A`.
     fn her [T: Scalar] (
         uplo: mode<Uplo>, alpha: scalar<T::Real>, x: vector<T> = Len(N),
         a: matrix_mut<T> = Square(N),
-    ) => { Her { alpha, a: x, c: a.triangle(uplo) } } on ["faer, by lines", "`her`"];
+    ) => { Her { alpha, a: x, c: a.triangle(uplo) } } on ["faer, by lines", "a kernel, or `her`"];
 
     /// Enqueues `A ← alpha·x·yᴴ + conj(alpha)·y·xᴴ + A`, for a Hermitian `A`.
     fn her2 [T: Scalar] (
         uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         y: vector<T> = Len(N), a: matrix_mut<T> = Square(N),
-    ) => { Her2 { alpha, a: x, b: y, c: a.triangle(uplo) } } on ["faer, by lines", "`her2`"];
+    ) => { Her2 { alpha, a: x, b: y, c: a.triangle(uplo) } } on ["faer, by lines", "a kernel, or `her2`"];
 
     /// Enqueues `A ← alpha·x·xᴴ + A`, for a [packed](crate#bands-and-packed-triangles) Hermitian `A`.
     fn hpr [T: Scalar] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T::Real>, x: vector<T> = Len(N),
         a: view_mut<T> = Packed(layout, uplo, N),
-    ) => { Her { alpha, a: x, c: a } } on ["faer, by lines", "`hpr`"];
+    ) => { Her { alpha, a: x, c: a } } on ["faer, by lines", "a kernel, or `hpr`"];
 
     /// Enqueues `A ← alpha·x·yᴴ + conj(alpha)·y·xᴴ + A`, for a [packed](crate#bands-and-packed-triangles) Hermitian `A`.
     fn hpr2 [T: Scalar] (
         layout: mode<Layout>, uplo: mode<Uplo>, alpha: scalar<T>, x: vector<T> = Len(N),
         y: vector<T> = Len(N), a: view_mut<T> = Packed(layout, uplo, N),
-    ) => { Her2 { alpha, a: x, b: y, c: a } } on ["faer, by lines", "`hpr2`"];
+    ) => { Her2 { alpha, a: x, b: y, c: a } } on ["faer, by lines", "a kernel, or `hpr2`"];
 }

@@ -45,41 +45,41 @@ enq_kit::routines! {
         side: mode<Side>, uplo: mode<Uplo>, alpha: scalar<T>, a: matrix<T> = Square(order_on(side)),
         b: matrix<T> = Dims(M, N), beta: scalar<T>, c: matrix_mut<T> = Dims(M, N),
     ) => { Symm { alpha, a: a.triangle(uplo).on(side), b: b.on(side), beta, c: c.on(side) } }
-    on ["faer, on a full copy", "`symm`"];
+    on ["faer, on a full copy", "`symm`, or `gemm` on a full copy"];
 
     /// Enqueues `C ← alpha·A·B + beta·C`, or `B·A` on the right, for a Hermitian `A`.
     fn hemm [T: Scalar] (
         side: mode<Side>, uplo: mode<Uplo>, alpha: scalar<T>, a: matrix<T> = Square(order_on(side)),
         b: matrix<T> = Dims(M, N), beta: scalar<T>, c: matrix_mut<T> = Dims(M, N),
     ) => { Hemm { alpha, a: a.triangle(uplo).on(side), b: b.on(side), beta, c: c.on(side) } }
-    on ["faer, on a full copy", "`hemm`"];
+    on ["faer, on a full copy", "`hemm`, or `gemm` on a full copy"];
 
     /// Enqueues `C ← alpha·op(A)·op(A)ᵀ + beta·C`, on one triangle.
     fn syrk / syrk_batch / syrk_group [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, N, K),
         beta: scalar<T>, c: matrix_mut<T> = Square(N),
     ) => { Syrk { alpha, a: a.op(op), beta, c: c.triangle(uplo) } }
-    on ["faer", "`syrk`; `GemmEx` and a kernel for batches"];
+    on ["faer", "a kernel for short sums, `syrk`, or `GemmEx` and a kernel"];
 
     /// Enqueues `C ← alpha·op(A)·op(A)ᴴ + beta·C`, on one triangle.
     fn herk [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, alpha: scalar<T::Real>, a: matrix<T> = After(op, N, K),
         beta: scalar<T::Real>, c: matrix_mut<T> = Square(N),
-    ) => { Herk { alpha, a: a.op(op), beta, c: c.triangle(uplo) } } on ["faer", "`herk`"];
+    ) => { Herk { alpha, a: a.op(op), beta, c: c.triangle(uplo) } } on ["faer", "`herk`, or `gemm` and a kernel"];
 
     /// Enqueues `C ← alpha·(op(A)·op(B)ᵀ + op(B)·op(A)ᵀ) + beta·C`, on one triangle.
     fn syr2k [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, N, K),
         b: matrix<T> = After(op, N, K), beta: scalar<T>, c: matrix_mut<T> = Square(N),
     ) => { Syr2k { alpha, a: a.op(op), b: b.op(op), beta, c: c.triangle(uplo) } }
-    on ["faer", "`syr2k`"];
+    on ["faer", "`syr2k`, or `gemm` and kernels"];
 
     /// Enqueues `C ← alpha·op(A)·op(B)ᴴ + conj(alpha)·op(B)·op(A)ᴴ + beta·C`, on one triangle.
     fn her2k [T: Scalar] (
         uplo: mode<Uplo>, op: mode<Op>, alpha: scalar<T>, a: matrix<T> = After(op, N, K),
         b: matrix<T> = After(op, N, K), beta: scalar<T::Real>, c: matrix_mut<T> = Square(N),
     ) => { Her2k { alpha, a: a.op(op), b: b.op(op), beta, c: c.triangle(uplo) } }
-    on ["faer", "`her2k`"];
+    on ["faer", "`her2k`, or `gemm` and kernels"];
 
     /// Enqueues `B ← alpha·op(A)·B`, or `B·op(A)` on the right, for a triangular `A`.
     fn trmm [T: Scalar] (
@@ -95,5 +95,5 @@ enq_kit::routines! {
         side: mode<Side>, uplo: mode<Uplo>, op: mode<Op>, diag: mode<Diag>, alpha: scalar<T>,
         a: matrix<T> = Square(order_on(side)), b: matrix_mut<T> = Dims(M, N),
     ) => { Trsm { alpha, a: a.triangle(uplo).with_diag(diag).op(op).on(side), c: b.on(side) } }
-    on ["faer", "`trsm`"];
+    on ["faer", "a kernel up to order 32, or `trsm`"];
 }

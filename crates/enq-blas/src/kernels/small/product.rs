@@ -10,11 +10,15 @@ use crate::kernels::Kernel;
 use crate::kernels::operands::{
     Field, Matrix, accumulated, conj_if, converted, multiply_add, value_of,
 };
+use crate::problem::method::PACK_BYTES;
 use crate::problem::nest::Level;
-use crate::problem::{Problem, SMALL};
+use crate::problem::{Operand, Problem, SMALL};
 
 /// The most rows and columns of a patch.
 const PATCH: usize = 4;
+/// From so many multiply-adds on, the loads from local memory limit a product. A work-group then takes more
+/// matrices, which makes the patches larger.
+const HEAVY: usize = 8000;
 
 impl Encoder<'_> {
     /// The small products of `p` at each place of the `outer` level. `None` unless they are many.
@@ -33,33 +37,30 @@ impl Encoder<'_> {
         let bytes = if reads_c { inputs + c.slot_bytes() } else { inputs.max(c.slot_bytes()) };
         let most = GROUP / (c.rows.div_ceil(PATCH) * c.cols.div_ceil(PATCH));
         // The runs of a nested batch end with each of its batches.
-        let slots = slots_for(
-            bytes,
-            if outer.count > 1 { most.min(c.count.next_power_of_two()) } else { most },
-        );
+        let most = if outer.count > 1 { most.min(c.count.next_power_of_two()) } else { most };
+        let is_heavy = c.rows * c.cols * a.cols >= HEAVY;
+        let slots = slots_for(if is_heavy { bytes / 2 } else { bytes }, most);
         let [down, across] = team_of(c.rows, c.cols, GROUP / slots);
 
-        let [by_rows, by_cols] = [a.strides().0 == 1, b.strides().1 == 1 && b.cols > 1];
-        let flags = [by_rows, by_cols, reads_c, a.conj, b.conj, outer.count > 1].map(u32::from);
+        let adjacent =
+            |x: Operand, team: usize| if x.strides().0 == 1 { adjacent_lines(x, team) } else { 1 };
+        let [by_rows, by_cols] = [adjacent(a, down), adjacent(b.t(), across)];
+        let flags = [reads_c, a.conj, b.conj, outer.count > 1].map(u32::from);
         let [below, above] = [c.below, c.above].map(|diagonals| diagonals.min(SMALL) as u32);
+        let teams = [down, across, by_rows, by_cols].map(|number| number as u32);
         let numbers = [
-            down as u32,
-            across as u32,
-            below,
-            above,
-            flags[0],
-            flags[1],
-            flags[2],
+            teams[0], teams[1], teams[2], teams[3], below, above, flags[0], flags[1], flags[2],
             flags[3],
-            flags[4],
-            flags[5],
         ];
         let mut plan = Specialization::new(GROUP, slots, numbers);
-        let width =
-            |team: usize, is_adjacent, len| if team > 1 && is_adjacent { len } else { team };
-        let rows = Lanes::Rows(width(down, by_rows, c.rows));
+        let rows = Lanes::Rows(if down > 1 { down * by_rows } else { 1 });
         a.add_to(&mut plan, 0, rows, apart[0]);
-        b.add_to(&mut plan, 1, Lanes::Columns(width(across, by_cols, c.cols)), apart[1]);
+        b.add_to(
+            &mut plan,
+            1,
+            Lanes::Columns(if across > 1 { across * by_cols } else { 1 }),
+            apart[1],
+        );
         if !reads_c {
             plan.rewind();
         }
@@ -90,11 +91,16 @@ fn team_of(rows: usize, cols: usize, most: usize) -> [usize; 2] {
     }
 }
 
-/// The `index`th of the rows, or the columns, that a `member` of `team` has among `len`. They are adjacent if
-/// that lets one load fetch several, and otherwise neighbouring members have neighbours.
+/// How many rows of `x`, whose columns are contiguous, one load fetches for a member of `team`.
+fn adjacent_lines(x: Operand, team: usize) -> usize {
+    1 << (x.rows | x.rows.div_ceil(team) | (PACK_BYTES / x.ty.size())).trailing_zeros()
+}
+
+/// The `index`th of the rows, or the columns, that a `member` of `team` has. The members take turns, each
+/// with so many `adjacent` ones.
 #[device_fn]
-fn line_of(member: u32, index: u32, team: u32, len: u32, is_adjacent: u32) -> u32 {
-    if is_adjacent != 0 { member * len.div_ceil(team) + index } else { index * team + member }
+fn line_of(member: u32, index: u32, team: u32, adjacent: u32) -> u32 {
+    (index / adjacent * team + member) * adjacent + index % adjacent
 }
 
 /// That line, or the last if there is no such one.
@@ -118,7 +124,7 @@ pub(in crate::kernels) fn blas_small_product<I: Field, O: Field, S: Field>(
     batch: Batch,
     apart: [i64; 3],
 ) {
-    let [down, across, below, above, by_rows, by_cols, reads_c, conj_a, conj_b, is_nested, ..] =
+    let [down, across, by_rows, by_cols, below, above, reads_c, conj_a, conj_b, is_nested, ..] =
         tiles::numbers();
     let (a, b, c, mut p) = (tiles::tile::<0>(), tiles::tile::<1>(), tiles::tile::<2>(), batch);
     if is_nested != 0 {
@@ -150,11 +156,11 @@ pub(in crate::kernels) fn blas_small_product<I: Field, O: Field, S: Field>(
         for term in 0..a.cols {
             #[unroll]
             for j in 0..PATCH as u32 {
-                let col = clamped(line_of(col, j, across, c.cols, by_cols), across, c.cols);
+                let col = clamped(line_of(col, j, across, by_cols), across, c.cols);
                 #[unroll]
                 for i in 0..PATCH as u32 {
                     if i < height && j < width {
-                        let row = clamped(line_of(row, i, down, c.rows, by_rows), down, c.rows);
+                        let row = clamped(line_of(row, i, down, by_rows), down, c.rows);
                         let x =
                             conj_if(converted::<I, S>(inputs[at(a, slot, row, term)]), conj_a != 0);
                         let y =
@@ -173,8 +179,7 @@ pub(in crate::kernels) fn blas_small_product<I: Field, O: Field, S: Field>(
     for j in 0..PATCH as u32 {
         #[unroll]
         for i in 0..PATCH as u32 {
-            let (row, col) =
-                (line_of(row, i, down, c.rows, by_rows), line_of(col, j, across, c.cols, by_cols));
+            let (row, col) = (line_of(row, i, down, by_rows), line_of(col, j, across, by_cols));
             let is_inside =
                 (c.rows % down == 0 || row < c.rows) && (c.cols % across == 0 || col < c.cols);
             let is_in_triangle = (below > 0 || row <= col) && (above > 0 || col <= row);
