@@ -9,7 +9,7 @@ fn one_norm(x: &[f64]) -> f64 {
     x.iter().map(|x| x.abs()).sum()
 }
 
-/// `‖A‖₁·‖A⁻¹‖₁`, or infinity if the factors are those of a singular matrix but for rounding.
+/// `‖A‖₁·‖A⁻¹‖₁`, or at least `1/ε` if the factors are those of a singular matrix but for rounding.
 pub(crate) fn of_square(a: &Matrix, invert: Invert<'_>) -> f64 {
     let (condition, mut weakest) = estimate(a.rows(), a.one_norm(), invert);
     // Rounding can leave a singular matrix with a pivot large enough to pass for a good one. The
@@ -19,7 +19,7 @@ pub(crate) fn of_square(a: &Matrix, invert: Invert<'_>) -> f64 {
     a.multiply(&weakest, &mut recovered);
     invert(false, &mut recovered);
     let error: f64 = weakest.iter().zip(recovered).map(|(x, y)| (x - y).abs()).sum();
-    if error < 0.5 { condition } else { f64::INFINITY }
+    if error < 0.5 { condition } else { condition.max(f64::EPSILON.recip()) }
 }
 
 /// `norm·‖A⁻¹‖₁`, and the longest image under `A⁻¹` that was found.

@@ -73,7 +73,7 @@ trait Factors {
     /// side to its solution.
     fn solve(&mut self, x: &mut [f64]);
 
-    /// Estimates the condition number in the 1-norm. It is infinite if the matrix is singular.
+    /// Estimates the condition number in the 1-norm. It is at least `1/ε` if the matrix is singular.
     fn condition(&mut self) -> f64;
 }
 

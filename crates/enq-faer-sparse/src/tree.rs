@@ -65,7 +65,10 @@ impl Tree {
             qr::column_counts_aat_scratch::<u32>(cols, rows),
         ]))?;
         let stack = MemStack::new(&mut memory);
-        colamd::order(&mut tree.order, &mut tree.steps, pattern, Default::default(), stack)?;
+        // Columns with more entries than this share of `cols` go last. To order them would take quadratic time.
+        let dense_col = (10.0 / (cols as f64).sqrt()).min(0.5);
+        let control = colamd::Control { dense_col, ..Default::default() };
+        colamd::order(&mut tree.order, &mut tree.steps, pattern, control, stack)?;
 
         // Putting the steps in postorder changes no fill, and makes the supernodes larger.
         let (mut parents, mut postorder) = (vec![0; cols], vec![0; cols]);
