@@ -48,7 +48,8 @@ def power_law(order: int) -> Any:
 
 
 def public(name: str) -> Any:
-    matrix = scipy.io.mmread(Path(os.environ["ENQ_TEST_DATA"], "sparse", f"{name}.mtx.gz"))
+    path = Path(os.environ["ENQ_TEST_DATA"], "sparse", f"{name}.mtx.gz")
+    matrix = scipy.io.mmread(path, spmatrix=False)
     matrix.eliminate_zeros()
     return matrix
 

@@ -14,6 +14,10 @@ pub(super) enum Kind {
     Stencil3d(usize),
     /// Trilinear elements on a cube of this side, with this many unknowns at each node.
     Elements(usize, usize),
+    /// The 9-point stencil on a square of this side.
+    NinePoint(usize),
+    /// So many rows of 1 to 15 entries, drawn from a band, as in an unstructured mesh.
+    Ragged(usize),
     /// So many rows, whose lengths follow a power law, with columns drawn at random.
     PowerLaw(usize),
     /// So many rows of one entry, but for four that are full.
@@ -46,13 +50,17 @@ impl Kind {
             Self::Stencil2d(side) => grid([side, side, 1], 1, 1),
             Self::Stencil3d(side) => grid([side; 3], 1, 1),
             Self::Elements(side, unknowns) => grid([side; 3], 3, unknowns),
+            Self::NinePoint(side) => grid([side, side, 1], 2, 1),
+            Self::Ragged(n) => Csr::from_rows(n, |row, columns| {
+                let (len, band) = (rng.usize(..15), row.saturating_sub(500)..n.min(row + 500));
+                columns
+                    .extend((0..len).map(|_| rng.usize(band.clone()) as u32).chain([row as u32]));
+            }),
             Self::PowerLaw(n) => Csr::from_rows(n, |row, columns| {
                 // A Pareto tail with the exponent 1.2: half of the rows have 3 entries or fewer.
                 let len = (2.0 / (1.0 - rng.f64()).powf(1.0 / 1.2)) as usize;
                 columns
                     .extend((1..len.min(n / 2)).map(|_| rng.u32(..n as u32)).chain([row as u32]));
-                columns.sort_unstable();
-                columns.dedup();
             }),
             Self::FewRows(n) => Csr::from_rows(n, |row, columns| match (row + 1) % (n / 4) {
                 0 => columns.extend(0..n as u32),
@@ -98,6 +106,8 @@ impl Csr {
         for row in 0..order {
             columns.clear();
             fill(row, &mut columns);
+            columns.sort_unstable();
+            columns.dedup();
             let weight = 1.0 / columns.len() as f64;
             let value =
                 |&column: &u32| if column as usize == row { 1.0 } else { -weight * rng.f64() };

@@ -11,7 +11,9 @@ use enq::prelude::*;
 use enq::sparse::{self, Base, Diag, Op::NoTrans, SparseMatrix, Uplo};
 use enq::{Layout, MatrixShape};
 
-use super::matrices::Kind::{self, Elements, FewRows, File, PowerLaw, Stencil2d, Stencil3d};
+use super::matrices::Kind::{
+    self, Elements, FewRows, File, NinePoint, PowerLaw, Ragged, Stencil2d, Stencil3d,
+};
 use super::matrices::{Csr, lacks_files};
 use crate::contender::{Host, Output, Runtime, on_array};
 use crate::harness::{Contender, Contest};
@@ -29,7 +31,7 @@ pub(super) enum Routine {
 }
 
 /// The name of each matrix in the rows of `spmv`. Its number is about its order.
-pub(super) const MATRICES: [(&str, Kind); 25] = [
+pub(super) const MATRICES: [(&str, Kind); 28] = [
     ("2d-1e3", Stencil2d(32)),
     ("2d-1e4", Stencil2d(100)),
     ("2d-1e5", Stencil2d(316)),
@@ -39,6 +41,8 @@ pub(super) const MATRICES: [(&str, Kind); 25] = [
     ("3d-1e5", Stencil3d(46)),
     ("3d-1e6", Stencil3d(100)),
     ("3d-1e7", Stencil3d(215)),
+    ("9-point-1e6", NinePoint(1000)),
+    ("ragged-1e6", Ragged(1_000_000)),
     ("27-point-1e6", Elements(100, 1)),
     ("elements-1e3", Elements(7, 3)),
     ("elements-1e4", Elements(15, 3)),
@@ -47,6 +51,7 @@ pub(super) const MATRICES: [(&str, Kind); 25] = [
     ("power-law-1e3", PowerLaw(1_000)),
     ("power-law-1e5", PowerLaw(100_000)),
     ("power-law-1e6", PowerLaw(1_000_000)),
+    ("power-law-1e7", PowerLaw(10_000_000)),
     ("few-rows-1e6", FewRows(1_000_000)),
     ("1138_bus", File("1138_bus")),
     ("Trefethen_2000", File("Trefethen_2000")),
@@ -104,6 +109,8 @@ fn steps(routine: Routine, kind: Kind) -> u32 {
             | Elements(32.., _)
             | PowerLaw(1_000_000..)
             | FewRows(_)
+            | NinePoint(_)
+            | Ragged(_)
     );
     if is_large || routine != Routine::Spmv { 2 } else { 20 }
 }

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use enq_core::{Device, Result};
 use enq_kit::host::fallible;
 
-pub(crate) use self::rows::Rows;
+pub(crate) use self::rows::{BLOCK, Rows};
 use self::selection::require_places;
 pub(crate) use self::selection::{Selected, Selection};
 pub(crate) use self::sweep::{HELD, Sweep};

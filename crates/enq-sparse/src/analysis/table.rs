@@ -12,6 +12,8 @@ pub(crate) enum Part {
     Starts,
     /// The column of each entry.
     Columns,
+    /// The column of each entry less its row, or less the first row of its block, as `i16`s.
+    Distances,
     /// The [place](crate::formulas) of each entry.
     Places,
     /// What each work-group does.
@@ -36,6 +38,7 @@ const PARTS: usize = Part::Pivots as usize + 1;
 pub(crate) struct Offsets {
     pub(crate) starts: i64,
     pub(crate) columns: i64,
+    pub(crate) distances: i64,
     pub(crate) places: i64,
     pub(crate) blocks: i64,
     pub(crate) pieces: i64,
@@ -93,6 +96,7 @@ impl Table {
         Offsets {
             starts: of(Part::Starts),
             columns: of(Part::Columns),
+            distances: of(Part::Distances),
             places: of(Part::Places),
             blocks: of(Part::Blocks),
             pieces: of(Part::Pieces),

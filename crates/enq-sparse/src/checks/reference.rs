@@ -107,14 +107,23 @@ const SHAPES: [(usize, usize, Shape); 20] = {
 /// Those before this are small, and come up several times.
 const SMALL_SHAPES: usize = 14;
 
+pub(super) fn is_fake(target: &Target) -> bool {
+    target.device().info().architecture == "fake"
+}
+
 /// Runs `trial` on matrices of all shapes. Each has unsorted entries and repeats.
 pub(super) fn for_each_matrix<T: Number>(
     target: &Target,
     trial: &dyn Fn(&Queue, &mut Draw, Entries) -> Checked,
 ) -> Checked {
     let (q, first) = (target.queue()?, first_seed()?);
-    let shapes =
-        SHAPES[..SMALL_SHAPES].iter().cycle().take(5 * SMALL_SHAPES).chain(&SHAPES[SMALL_SHAPES..]);
+    // The fake takes most of a second to compile each variant of a kernel.
+    let rounds = if is_fake(target) { 1 } else { 5 };
+    let shapes = SHAPES[..SMALL_SHAPES]
+        .iter()
+        .cycle()
+        .take(rounds * SMALL_SHAPES)
+        .chain(&SHAPES[SMALL_SHAPES..]);
     for (&(rows, cols, shape), number) in shapes.zip(0..).step_by(one_in()?) {
         let seed = (first << 16) + ((T::TYPE as u64) << 8) + number;
         let mut draw = Draw { rng: Rng::with_seed(seed), is_complex: T::IS_COMPLEX };

@@ -8,7 +8,7 @@ use enq_kit::Vendor;
 use num_complex::{Complex32, Complex64};
 
 use super::reference::{
-    C, Draw, Entries, NAN, Number, ONE, OPS, Shape, ZERO, for_each_matrix, narrow, same,
+    C, Draw, Entries, NAN, Number, ONE, OPS, Shape, ZERO, for_each_matrix, is_fake, narrow, same,
 };
 use crate::{AsSparse, Diag, Kind, Op, Uplo, spmm, spmv, spsv};
 
@@ -20,7 +20,11 @@ macro_rules! cases {
             Case::new(concat!("sparse/", $name, "-c32"), $check::<Complex32>),
             Case::new(concat!("sparse/", $name, "-c64"), $check::<Complex64>),
         )*
-            Case::new("sparse/cusparse-matches-dense-loops", cusparse_matches),
+            Case::new("sparse/cusparse-spmv", |on| with_cusparse(on, [spmv_matches::<f32>, spmv_matches::<Complex64>])),
+            Case::new("sparse/cusparse-spmm-real", |on| with_cusparse(on, [spmm_matches::<f32>, spmm_matches::<f64>])),
+            Case::new("sparse/cusparse-spmm-complex", |on| with_cusparse(on, [spmm_matches::<Complex32>, spmm_matches::<Complex64>])),
+            Case::new("sparse/cusparse-spsv", |on| with_cusparse(on, [spsv_matches::<f64>, spsv_matches::<Complex32>])),
+            Case::new("sparse/large-matrices-match-plain-loops", large_matrices),
             Case::new("sparse/wide-levels-and-long-chains-are-solved", wide_levels_and_long_chains),
             Case::new("sparse/a-solve-ends-whatever-its-numbers-are", a_solve_ends),
             #[cfg(feature = "gpu")]
@@ -212,22 +216,33 @@ fn spsv_matches<T: Number>(target: &Target) -> Checked {
     })
 }
 
-fn cusparse_matches(target: &Target) -> Checked {
-    let info = target.device().info();
-    if Vendor::of(info) != Some(Vendor::Nvidia) || info.architecture == "fake" {
+fn with_cusparse(target: &Target, checks: [fn(&Target) -> Checked; 2]) -> Checked {
+    if Vendor::of(target.device().info()) != Some(Vendor::Nvidia) || is_fake(target) {
         return Err(skip("the device has no cuSPARSE"));
     }
-    let checks = [
-        ("spmv", [spmv_matches::<f32>, spmv_matches::<Complex64>] as [fn(&Target) -> Checked; 2]),
-        ("spmm", [spmm_matches::<f64>, spmm_matches::<Complex32>]),
-        ("spsv", [spsv_matches::<f64>, spsv_matches::<Complex64>]),
-    ];
-    let target = target.with_provider(Provider::Vendor);
-    let outcomes =
-        checks.into_iter().flat_map(|(name, checks)| checks.map(|check| (name, check(&target))));
-    enq_conformance::operators::all(
-        outcomes.map(|(name, outcome)| Ok(outcome.map_err(|error| format!("{name}: {error}"))?)),
-    )
+    checks.iter().try_for_each(|check| check(&target.with_provider(Provider::Vendor)))
+}
+
+/// These have indices of 16 bits on a GPU, or only just not; or are shared between the CPU's cores.
+fn large_matrices(target: &Target) -> Checked {
+    let (q, mut draw) = (target.queue()?, real_draw());
+    for (order, shape, reach) in [
+        (55_000, Shape::Band(2), 32_767),
+        (55_000, Shape::Band(2), 32_768),
+        (11_000, Shape::Band(12), 10_000),
+        (8_000, Shape::PowerLaw, 0),
+    ] {
+        let mut entries = draw.matrix(order, order, shape);
+        entries.list.extend([(0, reach, ONE), (reach, 0, ONE)]);
+        let (a, x) = (entries.upload::<f32>(&q)?, draw.numbers(order));
+        let (want, cols) = (entries.times(&x), if reach == 0 { 4 } else { 1 });
+        let (b, mut c) = (q.upload(&narrow(&x.repeat(cols)))?, q.zeros(order * cols)?);
+        let (b, mut to) = (b.matrix(order, cols)?, c.matrix_mut(order, cols)?);
+        spmm(&q, Op::NoTrans, Op::NoTrans, 1.0, &a, &b, 0.0, &mut to)?;
+        same(&q.download(&c)?.wait()?, &want.repeat(cols))
+            .map_err(|error| format!("{shape:?}, {reach}: {error}"))?;
+    }
+    Ok(())
 }
 
 const LOWER: Kind = Kind::Triangular(Uplo::Lower, Diag::NonUnit);
@@ -239,8 +254,7 @@ fn real_draw() -> Draw {
 /// The CPU shares wide levels between its cores, and on a GPU they keep many work-groups waiting.
 fn wide_levels_and_long_chains(target: &Target) -> Checked {
     let (q, mut draw) = (target.queue()?, real_draw());
-    let is_fake = q.device().info().architecture == "fake";
-    let [wide, long] = if is_fake { [1_000, 600] } else { [20_000, 20_000] };
+    let [wide, long] = if is_fake(target) { [1_000, 600] } else { [20_000, 20_000] };
     for (order, distance) in [(3 * wide, wide), (long, 1), (long, 70)] {
         let list = (distance..order)
             .flat_map(|row| [(row, row - distance, -ONE), (row, row % distance, ONE)]);

@@ -5,6 +5,7 @@ mod products;
 mod triangular;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use enq_kit::host::inlined;
 use rayon::prelude::*;
@@ -52,9 +53,16 @@ unsafe fn value_at<T: Field>(values: &[T], place: u32, reading: u32) -> T {
     inlined!(entry(stored, place, reading))
 }
 
-/// Runs `job` on the compute pool if so much `work` is worth sharing. The job is told whether it is there.
+/// Runs `job` on the compute pool if so much `work` is worth waking its threads. The job is told whether it
+/// is there.
 fn on_cores_for(work: usize, job: impl FnOnce(bool) + Send) {
-    if work < 4 * TASK { job(false) } else { enq_cpu::on_compute_pool(|| job(true)) }
+    static THREADS: LazyLock<usize> =
+        LazyLock::new(|| enq_cpu::on_compute_pool(rayon::current_num_threads));
+    if work < 8 * TASK || *THREADS == 1 {
+        job(false)
+    } else {
+        enq_cpu::on_compute_pool(|| job(true))
+    }
 }
 
 /// Runs `job` on all cores, over parts of `rows` that have about equally many rows and entries together.

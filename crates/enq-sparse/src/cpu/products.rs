@@ -154,18 +154,66 @@ impl<T: Field> Job<'_, T> {
     ) {
         // The fields of a copy can stay in registers while `c` is written.
         let job = *self;
-        for (ends, row) in job.starts[rows.start..=rows.end].windows(2).zip(rows) {
-            let entries = ends[0] as usize..ends[1] as usize;
-            let sums = match entries.len() {
-                ..=LONG_ROW => job.sums::<N, DIRECT, PLAIN>(entries, col),
-                _ => self.long_sums::<N, DIRECT, PLAIN>(entries, col),
+        // This is most calls, and it is worth a loop with no tests of the factors.
+        let only_scales =
+            DIRECT && PLAIN && !T::IS_COMPLEX && job.beta == T::ZERO && job.alpha != T::ZERO;
+        if only_scales {
+            job.store_rows::<N, DIRECT, PLAIN>(self, rows, col, |sum, _| job.alpha * sum);
+        } else {
+            job.store_rows::<N, DIRECT, PLAIN>(
+                self,
+                rows,
+                col,
+                #[inline(always)]
+                |sum, old| inlined!(updated(job.alpha, sum, job.beta, old)),
+            );
+        }
+    }
+
+    /// `original` is the same job, at an address that calls may be given.
+    #[inline(always)]
+    fn store_rows<const N: usize, const DIRECT: bool, const PLAIN: bool>(
+        &self,
+        original: &Self,
+        rows: Range<usize>,
+        col: usize,
+        update: impl Fn(T, T) -> T,
+    ) {
+        let mut start = self.starts[rows.start] as usize;
+        for (&end, row) in self.starts[rows.start + 1..=rows.end].iter().zip(rows) {
+            let entries = std::mem::replace(&mut start, end as usize)..end as usize;
+            // A short row costs one jump, and has no loop.
+            let sums = match entries.end - entries.start {
+                1 if N == 1 => self.few::<N, DIRECT, PLAIN, 1>(entries.start, col),
+                2 if N == 1 => self.few::<N, DIRECT, PLAIN, 2>(entries.start, col),
+                3 if N == 1 => self.few::<N, DIRECT, PLAIN, 3>(entries.start, col),
+                4 if N == 1 => self.few::<N, DIRECT, PLAIN, 4>(entries.start, col),
+                5 if N == 1 => self.few::<N, DIRECT, PLAIN, 5>(entries.start, col),
+                6 if N == 1 => self.few::<N, DIRECT, PLAIN, 6>(entries.start, col),
+                7 if N == 1 => self.few::<N, DIRECT, PLAIN, 7>(entries.start, col),
+                ..=LONG_ROW => self.sums::<N, DIRECT, PLAIN>(entries, col),
+                _ => original.long_sums::<N, DIRECT, PLAIN>(entries, col),
             };
             for (j, sum) in sums.into_iter().enumerate() {
-                let to = job.c.at(row, col + j);
+                let to = self.c.at(row, col + j);
                 // SAFETY: this is an element of `c`, in a row that only this thread has.
-                unsafe { *to = inlined!(updated(job.alpha, sum, job.beta, *to)) };
+                unsafe { *to = update(sum, *to) };
             }
         }
+    }
+
+    /// The products of `LEN` entries with one column of `b`.
+    #[inline(always)]
+    fn few<const N: usize, const DIRECT: bool, const PLAIN: bool, const LEN: usize>(
+        &self,
+        first: usize,
+        col: usize,
+    ) -> [T; N] {
+        let mut sums = self.terms::<N, DIRECT, PLAIN>(first, col);
+        for k in 1..LEN {
+            sums[0] = sums[0] + self.terms::<N, DIRECT, PLAIN>(first + k, col)[0];
+        }
+        sums
     }
 
     #[cold]
@@ -195,15 +243,7 @@ impl<T: Field> Job<'_, T> {
         let mut sums = [T::ZERO; N];
         // With one column, four terms are added among themselves first, so that the sum is no bottleneck.
         while N == 1 && k + 4 <= end {
-            let (a, b) = (
-                self.terms::<N, DIRECT, PLAIN>(k, col),
-                self.terms::<N, DIRECT, PLAIN>(k + 1, col),
-            );
-            let (c, d) = (
-                self.terms::<N, DIRECT, PLAIN>(k + 2, col),
-                self.terms::<N, DIRECT, PLAIN>(k + 3, col),
-            );
-            sums[0] = sums[0] + ((a[0] + b[0]) + (c[0] + d[0]));
+            sums[0] = sums[0] + self.few::<N, DIRECT, PLAIN, 4>(k, col)[0];
             k += 4;
         }
         for k in k..end {

@@ -5,6 +5,7 @@
 
 use enq_core::view::Strided;
 use enq_core::{AsViewMut, Queue, Result, Value};
+use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs, wait_unless_early};
 
@@ -14,20 +15,32 @@ use super::operands::{
     value_of,
 };
 use super::split_rows::SplitRows;
-use crate::analysis::{GROUP, Offsets, Part};
+use crate::analysis::{BLOCK, GROUP, Offsets, Part};
 use crate::field::Field;
 use crate::problem::{Dense, Product};
 
 /// A row with more products than this for each member of its team is added up by a whole sub-group.
 const TEAM_SHARE: u32 = 16;
 
-pub(super) fn spmv<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK: usize>(
-    q: &Queue,
-    product: Product<T, Strided>,
-) -> Result<()> {
+/// The entries of a block that each work-item has.
+const EACH: usize = BLOCK / GROUP;
+
+/// Each thing that the kernel knows saves it registers.
+pub(super) fn kernel_for<T: Field>(is_direct: bool, is_x_dense: bool, is_narrow: bool) -> Kernel {
+    match (is_direct, is_x_dense, is_narrow) {
+        (true, true, true) => sparse_spmv_blocks::kernel::<T, true, true, true>(),
+        (true, true, false) => sparse_spmv_blocks::kernel::<T, true, true, false>(),
+        (true, false, _) => sparse_spmv_blocks::kernel::<T, true, false, false>(),
+        (false, ..) => sparse_spmv_blocks::kernel::<T, false, false, false>(),
+    }
+}
+
+pub(super) fn spmv<T: Field>(q: &Queue, product: Product<T, Strided>) -> Result<()> {
     let Product { alpha, a, b: x, beta, c: y, .. } = product;
     let (rows, mut y) = (a.indices, Dense::from(y));
-    let loaded = kernel::load(q.device(), sparse_spmv_blocks::kernel::<T, DIRECT, EACH, BLOCK>())?;
+    let kernel =
+        kernel_for::<T>(rows.is_direct, x.stride() == 1, rows.table.len(Part::Distances) > 0);
+    let loaded = kernel::load(q.device(), kernel)?;
     let mut split = SplitRows::new(q, rows.table.part(Part::SplitBlocks), rows.split_blocks, 1)?;
     let blocks = rows.table.len(Part::Blocks) / 4;
     for first in (0..blocks).step_by(MAX_GROUPS) {
@@ -51,7 +64,7 @@ pub(super) fn spmv<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK:
 
 /// See [`Rows`](crate::analysis::Rows) for the blocks. The first `split` of them leave `partials`.
 #[kernel(gpu_only, group_size = GROUP)]
-fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLOCK: usize>(
+fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const DENSE: bool, const NARROW: bool>(
     g: Group,
     indices: Ptr<u32>,
     offsets: Offsets,
@@ -74,18 +87,20 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     wait_unless_early(blocks.address);
     let block = blocks[number];
     let (count, start, end) = (block[1], block[2], block[3]);
-    let a = entries(indices, &offsets, values, reading, DIRECT);
+    let mut a = entries(indices, &offsets, values, reading, DIRECT);
+    if NARROW {
+        a.columns = ptr::offset(indices, offsets.distances);
+        a.is_narrow = true;
+    }
+    let (x, x_step) =
+        (if NARROW { ptr::offset(x, block[0] as i64) } else { x }, if DENSE { 1 } else { x_step });
     let mut run = locate::<T, EACH>(&a, EACH as u32, start + own, GROUP as u32, end);
 
-    // Teams are as large as the rows leave room for. This one's products are `from..to`.
-    let team_bits = ((count - 1).leading_zeros() - 24).min(5);
-    let (slot, member) = (own >> team_bits, own & ((1 << team_bits) - 1));
-    let (row, starts) = (block[0] + slot, ptr::offset(indices, offsets.starts));
-    let (mut from, mut to) = (start, start);
-    if slot < count {
-        from = starts[row];
-        to = starts[row + 1];
-    }
+    // Teams are as large as the rows leave room for. If there are more rows than teams, they take several turns.
+    let team_bits = (count - 1).leading_zeros().clamp(24, 29) - 24;
+    let (mut slot, member) = (own >> team_bits, own & ((1 << team_bits) - 1));
+    let starts = ptr::offset(indices, offsets.starts + block[0] as i64);
+    let mut next = ends_of(starts, slot, count);
     wait_for_inputs(0);
 
     // Only a block of one row has several rounds.
@@ -111,12 +126,47 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
     }
     g.barrier();
 
-    // A block of one row may have only a part of it, and has added its rounds together.
-    let (from, to) = (from.max(start) - start, (to.min(end) - start).min(BLOCK as u32));
-    let is_long = to - from > TEAM_SHARE << team_bits;
+    #[unroll(1)]
+    for _ in 0..count.div_ceil(GROUP as u32) {
+        // A block of one row may have only a part of it, and has added its rounds together.
+        let (from, to) =
+            (next.0.max(start) - start, (next.1.clamp(start, end) - start).min(BLOCK as u32));
+        next = ends_of(starts, slot + GROUP as u32, count);
+        // SAFETY: the whole work-group has one block.
+        let sum = unsafe { row_sum(g, products, team_bits, from, to) };
+        if own == 0 && number < split {
+            partials[number] = sum;
+        } else if slot < count && member == 0 {
+            update(ptr::offset(y, (block[0] + slot) as i64 * y_step), alpha, sum, beta);
+        }
+        slot += GROUP as u32;
+    }
+}
+
+/// The start and the end of one of `count` rows, or zeros.
+#[device_fn]
+fn ends_of(starts: Ptr<u32>, row: u32, count: u32) -> (u32, u32) {
+    let (own, mut start, mut end) = (ptr::offset(starts, row as i64), 0, 0);
+    if row < count {
+        start = own[0];
+        end = own[1];
+    }
+    (start, end)
+}
+
+/// Gives the first work-item of each team the sum of its products `from..to`.
+#[device_fn]
+fn row_sum<T: Field>(
+    g: Group,
+    products: Local<T>,
+    #[uniform] team_bits: u32,
+    from: u32,
+    to: u32,
+) -> T {
+    let (member, is_long) =
+        (g.lane() as u32 & ((1 << team_bits) - 1), to - from > TEAM_SHARE << team_bits);
     let short = sum_between(products, from + member, if is_long { 0 } else { to }, 1 << team_bits);
-    // SAFETY: the whole work-group has one block, and a whole sub-group the same ballot.
-    let mut sum = unsafe { team_sum(g, 0, team_bits, short) };
+    let mut sum = team_sum(g, 0, team_bits, short);
     let mut long_rows = g.ballot(is_long && member == 0);
     while long_rows != 0 {
         let lane = long_rows.trailing_zeros() as usize;
@@ -128,11 +178,7 @@ fn sparse_spmv_blocks<T: Field, const DIRECT: bool, const EACH: usize, const BLO
         }
         long_rows &= long_rows - 1;
     }
-    if own == 0 && number < split {
-        partials[number] = sum;
-    } else if slot < count && member == 0 {
-        update(ptr::offset(y, row as i64 * y_step), alpha, sum, beta);
-    }
+    sum
 }
 
 /// The sum of every `step`th product from `first` to just before `end`.

@@ -1,7 +1,8 @@
 //! Copying values into other arrangements.
 
-use enq_core::{MatrixMut, Queue, Result};
+use enq_core::{MatrixMut, Queue, Result, ScalarArg};
 use enq_kernel::prelude::*;
+use enq_kernel::{AsElements, AsElementsMut};
 
 use crate::analysis::Part;
 use crate::field::Field;
@@ -60,15 +61,14 @@ fn sparse_to_dense<T: Field>(
 
 /// `to ← alpha·from + beta·to`, or the same with the conjugate of `from`, for dense operands of this `size`
 /// in any layouts.
-#[cfg(feature = "cuda")]
 pub(crate) fn update<T: Field>(
     q: &Queue,
     size: [usize; 2],
-    alpha: enq_core::ScalarArg<T>,
+    alpha: ScalarArg<T>,
     conjugates: bool,
-    from: &impl enq_kernel::AsElements<T>,
-    beta: enq_core::ScalarArg<T>,
-    to: &mut impl enq_kernel::AsElementsMut<T>,
+    from: &impl AsElements<T>,
+    beta: ScalarArg<T>,
+    to: &mut impl AsElementsMut<T>,
 ) -> Result<()> {
     q.launch(size, sparse_update::<T>(alpha, conjugates, from, beta, to))
 }

@@ -32,8 +32,10 @@ pub(super) struct Entries<T> {
     pub(super) places: Ptr<u32>,
     pub(super) values: Ptr<T>,
     pub(super) reading: u32,
-    /// Whether it has no places. It is a constant of the kernel.
+    /// Whether it has no places.
     pub(super) is_direct: bool,
+    /// Whether `columns` are really distances, of 16 bits.
+    pub(super) is_narrow: bool,
 }
 
 /// The entries of the table at `indices`.
@@ -47,7 +49,7 @@ pub(super) fn entries<T: Field>(
 ) -> Entries<T> {
     let (columns, places) =
         (ptr::offset(indices, offsets.columns), ptr::offset(indices, offsets.places));
-    Entries { columns, places, values, reading, is_direct }
+    Entries { columns, places, values, reading, is_direct, is_narrow: false }
 }
 
 /// Entries that lie a `step` apart, from `first` on.
@@ -74,12 +76,13 @@ pub(super) fn locate<T: Field, const N: usize>(
     let mut run = Run { first, step, columns: [0; N], places: [ZERO; N], exists: [false; N] };
     let (columns, places) =
         (ptr::offset(a.columns, first as i64), ptr::offset(a.places, first as i64));
+    let narrow = ptr::offset(ptr::cast::<u32, i16>(a.columns), first as i64);
     #[unroll]
     for j in 0..N {
         let distance = j as u32 * step;
         run.exists[j] = ((j as u32) < count) & (first + distance < end);
         if run.exists[j] {
-            run.columns[j] = columns[distance];
+            run.columns[j] = if a.is_narrow { narrow[distance] as u32 } else { columns[distance] };
             if !a.is_direct {
                 run.places[j] = places[distance];
             }
@@ -110,7 +113,7 @@ pub(super) fn factors<T: Field, const N: usize>(x: Ptr<T>, step: i64, run: &Run<
     #[unroll]
     for j in 0..N {
         if run.exists[j] {
-            elements[j] = x[run.columns[j] as i64 * step];
+            elements[j] = x[run.columns[j] as i32 as i64 * step];
         }
     }
     elements

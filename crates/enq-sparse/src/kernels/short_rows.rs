@@ -19,7 +19,7 @@ use crate::formulas::{INDEX, ZERO, entry, term, updated};
 use crate::problem::Product;
 
 /// The most entries whose loads are in flight together.
-const STEP: usize = 8;
+const STEP: usize = 9;
 
 /// What is compiled into the kernel.
 struct ShortRows<T> {
@@ -27,6 +27,8 @@ struct ShortRows<T> {
     width: u8,
     steps: u8,
     is_direct: bool,
+    /// Whether it reads `Distances` in the place of the columns.
+    is_narrow: bool,
     is_x_dense: bool,
     reads_y: bool,
     element: PhantomData<T>,
@@ -34,6 +36,7 @@ struct ShortRows<T> {
 
 /// The parameters through which a work-item finds its terms.
 struct Operands {
+    item: Expr<Item>,
     end: Expr<u32>,
     columns: Expr<Address>,
     places: Expr<Address>,
@@ -51,6 +54,7 @@ pub(super) fn spmv<T: Field>(q: &Queue, product: Product<T, Strided>) -> Result<
         width: longest.div_ceil(steps.max(1)) as u8,
         steps: steps as u8,
         is_direct: a.indices.is_direct,
+        is_narrow: table.len(Part::Distances) > 0,
         is_x_dense: x.stride() == 1,
         reads_y: beta.on_host() != Some(T::ZERO),
         element: PhantomData,
@@ -69,7 +73,8 @@ pub(super) fn spmv<T: Field>(q: &Queue, product: Product<T, Strided>) -> Result<
         ends.map(|own| (own, Value([1_isize, 0, 0]))),
         (Overwritten::when(!kernel.reads_y, y), Value(y_strides)),
         [alpha, beta].map(|own| (own.on_device().map(|view| view.erase_shape()), scalar(own))),
-        [Part::Columns, Part::Places].map(|part| table.part(part).erase_shape()),
+        [if kernel.is_narrow { Part::Distances } else { Part::Columns }, Part::Places]
+            .map(|part| table.part(part).erase_shape()),
         (values, x, Value(numbers)),
     );
     // SAFETY: these are its parameters. The indices are those of a checked structure, with which the vectors agree.
@@ -82,17 +87,18 @@ impl<T: Field> Assembly for ShortRows<T> {
     }
 
     fn variant(&self) -> usize {
-        let flags = [self.is_direct, self.is_x_dense, self.reads_y];
+        let flags = [self.is_direct, self.is_narrow, self.is_x_dense, self.reads_y];
         let flags = flags.into_iter().fold(0, |all, flag| all << 1 | u8::from(flag));
         u32::from_le_bytes([self.width, self.steps, flags, 0]) as usize
     }
 
     fn parameters(&self) -> Vec<Parameter> {
-        use Parameter::{Address, Own, OwnMut, Reference, Scalar};
-        vec![Own, Own, OwnMut, Scalar, Scalar, Address, Address, Address, Address, Reference]
+        use Parameter::{Address, Item, Own, OwnMut, Reference, Scalar};
+        vec![Item, Own, Own, OwnMut, Scalar, Scalar, Address, Address, Address, Address, Reference]
     }
 
     fn body(&self) {
+        let item = parameter::<Item>("item");
         let (first, end) = (parameter::<&u32>("first"), parameter::<&u32>("end"));
         let y = parameter::<&mut T>("y");
         let [alpha, beta] = ["alpha", "beta"].map(parameter::<T>);
@@ -100,7 +106,7 @@ impl<T: Field> Assembly for ShortRows<T> {
         let numbers = parameter::<&[i64; 2]>("numbers");
         let x_step = if self.is_x_dense { constant(1) } else { traced!(x_step_of)(numbers) };
         let (end, reading) = (traced!(read)(end), traced!(reading_of)(numbers));
-        let operands = Operands { end, columns, places, values, x, x_step, reading };
+        let operands = Operands { item, end, columns, places, values, x, x_step, reading };
         self.add_steps(&operands, self.steps, traced!(read)(first), constant(T::ZERO), &|sum| {
             match self.reads_y {
                 true => traced!(update)(y, alpha, sum, beta),
@@ -148,7 +154,10 @@ impl<T: Field> ShortRows<T> {
 
     /// The value and the column of entry `k`.
     fn locate(&self, row: &Operands, k: Expr<i64>) -> (Expr<T>, Expr<u32>) {
-        let column = assembly::load(row.columns, k, 1)[0];
+        let column = match self.is_narrow {
+            true => traced!(from_own_row)(row.item, assembly::load(row.columns, k, 1)[0]),
+            false => assembly::load(row.columns, k, 1)[0],
+        };
         if self.is_direct {
             return (element(row.values, k), column);
         }
@@ -156,6 +165,17 @@ impl<T: Field> ShortRows<T> {
         let stored = element::<T>(row.values, traced!(index_of)(place));
         (traced!(value_of)(stored, place, row.reading), column)
     }
+}
+
+/// The code of the kernels at the two ends of the family.
+#[cfg(test)]
+pub(super) fn sources<T: Field>() -> Result<Vec<enq_kit::kernel::Source>> {
+    let ends = [(5, 1, true), (8, 4, false)].map(|(width, steps, is_direct)| {
+        let (is_narrow, is_x_dense, reads_y) = (is_direct, is_direct, !is_direct);
+        let element = PhantomData::<T>;
+        ShortRows { width, steps, is_direct, is_narrow, is_x_dense, reads_y, element }
+    });
+    ends.iter().map(|kernel| Ok(assembly::sources(kernel)?.remove(0))).collect()
 }
 
 /// Loads an element, with one access.
@@ -184,6 +204,11 @@ fn x_step_of(numbers: &[i64; 2]) -> i64 {
 #[device_fn]
 fn reading_of(numbers: &[i64; 2]) -> u32 {
     numbers[1] as u32
+}
+
+#[device_fn]
+fn from_own_row(item: Item, distance: i16) -> u32 {
+    item.global_index() as u32 + distance as u32
 }
 
 #[device_fn]

@@ -11,6 +11,9 @@ use crate::analysis::GROUP;
 use crate::field::Field;
 use crate::problem::{Dense, Strides};
 
+/// The partial sums that a work-item loads at once.
+const STEP: usize = 8;
+
 /// The second launch of a product, and the memory between the two.
 pub(super) struct SplitRows<'a, T: Field> {
     loaded: LoadedKernel,
@@ -54,7 +57,7 @@ impl<'a, T: Field> SplitRows<'a, T> {
 
 /// A sub-group adds up the partial sums of one element. There are `count` elements.
 #[kernel(gpu_only, group_size = GROUP)]
-fn sparse_split_rows<T: Field>(
+pub(super) fn sparse_split_rows<T: Field>(
     g: Group,
     splits: Ptr<[u32; 3]>,
     partials: Ptr<T>,
@@ -72,9 +75,20 @@ fn sparse_split_rows<T: Field>(
     let first = g.group_id(0) * g.sub_group_count() + g.sub_group_id();
     for element in (first..count).step_by(g.group_count(0) * g.sub_group_count()) {
         let ([row, start, end], col, mut part) = (splits[element / cols], element % cols, T::ZERO);
-        #[unroll(4)]
-        for share in (start as usize + g.lane()..end as usize).step_by(g.sub_group_size()) {
-            part += partials[share * cols + col];
+        let lanes = g.sub_group_size();
+        #[unroll(1)]
+        for first in (start as usize + g.lane()..end as usize).step_by(STEP * lanes) {
+            let mut sums = [T::ZERO; STEP];
+            #[unroll]
+            for j in 0..STEP {
+                if first + j * lanes < end as usize {
+                    sums[j] = partials[(first + j * lanes) * cols + col];
+                }
+            }
+            #[unroll]
+            for j in 0..STEP {
+                part += sums[j];
+            }
         }
         let sum = g.sub_group_reduce(part, Sum);
         if g.lane() == 0 {

@@ -3,7 +3,8 @@
 //! A team takes one row of `A`. Its work-items lie *across* the columns of `B`, of which each has `N`, and
 //! *along* the row's entries. A piece of a long row has a whole work-group as its team.
 
-use enq_core::{AsViewMut, Error, MatrixShape, Queue, Result, Value};
+use enq_core::{AsView, AsViewMut, Error, Layout, MatrixShape, Queue, Result, Value};
+use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs, wait_unless_early};
 
@@ -43,37 +44,50 @@ struct Tiling {
     first_run: u32,
 }
 
-pub(crate) fn spmm<T: Field>(q: &Queue, product: Product<T, MatrixShape>) -> Result<()> {
-    let is_row_major = product.b.shape().strides().1 == 1;
-    match (product.a.indices.is_direct, tuning(if is_row_major { "NR" } else { "NC" }, 4)) {
-        (true, 2) => launch::<T, true, 2, 4>(q, product),
-        (true, 4) => launch::<T, true, 4, 4>(q, product),
-        (true, 5) => launch::<T, true, 4, 2>(q, product),
-        (true, _) => launch::<T, true, 8, 2>(q, product),
-        (false, _) => launch::<T, false, 4, 4>(q, product),
+/// The kernel, and the columns of each of its work-items.
+pub(super) fn kernel_for<T: Field>(is_direct: bool, is_row_major: bool) -> (Kernel, usize) {
+    match (is_direct, tuning("N", if is_row_major { 2 } else { 5 })) {
+        (true, 2) => (sparse_spmm::kernel::<T, true, 2, 4>(), 2),
+        (true, 4) => (sparse_spmm::kernel::<T, true, 4, 4>(), 4),
+        (true, _) => (sparse_spmm::kernel::<T, true, 4, 2>(), 4),
+        (false, _) => (sparse_spmm::kernel::<T, false, 4, 2>(), 4),
     }
 }
 
-fn launch<T: Field, const DIRECT: bool, const N: usize, const STEP: usize>(
-    q: &Queue,
-    product: Product<T, MatrixShape>,
-) -> Result<()> {
-    let Product { name, alpha, a, b, conjugates_b, beta, c } = product;
-    let (rows, b, mut c) = (a.indices, Dense::from(b), Dense::from(c));
-    if c.cols > Structure::MAX_SIZE {
+pub(crate) fn spmm<T: Field>(q: &Queue, product: Product<T, MatrixShape>) -> Result<()> {
+    let (rows, b) = (product.a.indices, product.b);
+    if b.cols() > Structure::MAX_SIZE {
         let reason = format!("it takes up to {} dense columns. Split them", Structure::MAX_SIZE);
-        return Err(Error::unsupported(name, reason));
+        return Err(Error::unsupported(product.name, reason));
     }
-    let loaded = kernel::load(q.device(), sparse_spmm::kernel::<T, DIRECT, N, STEP>())?;
+    // Scattered entries would use one element of each piece of a column that they load.
+    let is_reused = rows.entries >= (1 << 16).max(tuning("REUSE", 4) * b.rows());
+    if !(rows.is_scattered && is_reused && b.layout() == Layout::ColMajor && b.cols() >= 4) {
+        return launch(q, product);
+    }
+    let (shape, mut copy) =
+        (MatrixShape::row_major(b.rows(), b.cols()), q.zeros(b.rows() * b.cols())?);
+    let mut to = copy.view_mut().into_matrix_with(shape)?;
+    super::update(q, [b.rows(), b.cols()], T::ONE.into(), false, &b, T::ZERO.into(), &mut to)?;
+    launch(q, Product { b: copy.view().into_matrix_with(shape)?, ..product })
+}
+
+fn launch<T: Field>(q: &Queue, product: Product<T, MatrixShape>) -> Result<()> {
+    let Product { alpha, a, b, conjugates_b, beta, c, .. } = product;
+    let (rows, b, mut c) = (a.indices, Dense::from(b), Dense::from(c));
+    let (kernel, each) = kernel_for::<T>(rows.is_direct, b.strides.across == 1);
+    let loaded = kernel::load(q.device(), kernel)?;
     let splits = rows.table.part(Part::SplitPieces);
     let mut split = SplitRows::new(q, splits, rows.split_pieces, c.cols)?;
 
     // Neighbouring work-items take what is neighbours in memory.
     let bits = |count: usize| count.next_power_of_two().ilog2().min(5);
-    let across_bits = if b.strides.across == 1 { bits(c.cols.div_ceil(N)) } else { 0 };
-    let along_bits = bits(rows.entries / rows.rows / tuning("ALONG", 8));
-    let team_bits = (across_bits + along_bits).min(5);
-    let (pieces, passes) = (rows.table.len(Part::Pieces) / 4, c.cols.div_ceil(N << across_bits));
+    let across_bits = if b.strides.across == 1 { bits(c.cols.div_ceil(each)) } else { 0 };
+    let (pieces, passes) = (rows.table.len(Part::Pieces) / 4, c.cols.div_ceil(each << across_bits));
+    // Teams are small, unless larger ones are needed to fill the device.
+    let (mean, room) = (rows.entries / rows.rows, 1024 * q.device().info().compute_units as usize);
+    let filling = bits(room / (rows.rows * passes)).min(across_bits + bits(mean / 4));
+    let team_bits = across_bits.max(bits(mean / tuning("ALONG", 16))).max(filling);
     let groups = (pieces + rows.rows.div_ceil(GROUP >> team_bits)) * passes;
     for first in (0..groups).step_by(MAX_GROUPS) {
         let tiling = Tiling {

@@ -15,7 +15,7 @@ use enq_kit::kernel::{self, Ptr, ptr, wait_for_inputs};
 use super::operands::{
     entries, factor, factor_arguments, locate, multiply_add, stored, team_sum, value_of,
 };
-use crate::analysis::{GROUP, HELD, Offsets, Part, tuning};
+use crate::analysis::{GROUP, HELD, Offsets, Part};
 use crate::field::Field;
 use crate::formulas::{INDEX, ONE, quotient, term};
 use crate::problem::Solve;
@@ -30,7 +30,7 @@ const UNKNOWNS: usize = 32;
 /// What a launch does.
 #[derive(Clone, Copy, KernelType, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Pass {
+pub(super) struct Pass {
     blocks: u32,
     /// The polls of one block after which a sub-group gives up, or 0 if it never does.
     patience: u32,
@@ -59,9 +59,8 @@ pub(crate) fn spsv_with_patience<T: Field>(
     let mut scratch = q.filled(UNKNOWNS + sweep.rows * size_of::<T>() / 4, u32::MAX)?;
     // Enough work-groups to load some levels ahead. More would only crowd the cache with their polls.
     let blocks = sweep.table.len(Part::Blocks) / 4;
-    let wanted = tuning("AHEAD", 12) * blocks / sweep.levels + 4;
-    let groups =
-        wanted.min(tuning("PERSM", 4) * q.device().info().compute_units as usize).clamp(1, blocks);
+    let wanted = 12 * blocks / sweep.levels + 4;
+    let groups = wanted.min(4 * q.device().info().compute_units as usize).clamp(1, blocks);
     let passes = [(groups, patience, 0), (1, 0, 1)];
     for (groups, patience, is_alone) in passes.into_iter().take(if patience == 0 { 1 } else { 2 }) {
         let (pass, y_step) =
@@ -78,7 +77,7 @@ pub(crate) fn spsv_with_patience<T: Field>(
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn sparse_spsv<T: Field>(
+pub(super) fn sparse_spsv<T: Field>(
     g: Group,
     indices: Ptr<u32>,
     offsets: Offsets,
