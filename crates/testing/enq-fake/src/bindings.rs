@@ -26,7 +26,9 @@ pub fn assert_in_cuda_12(binders: &[Binder], optional: &[&str]) {
         for binder in binders {
             let file = binder.library().open().unwrap();
             assert!(
-                ["cublas.so.12", "cusolver.so.11"].iter().any(|end| file.ends_with(end)),
+                ["cublas.so.12", "cusolver.so.11", "cusparse.so.12"]
+                    .iter()
+                    .any(|end| file.ends_with(end)),
                 "{file}"
             );
             require(binder, optional);
