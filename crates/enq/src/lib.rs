@@ -134,3 +134,7 @@ mod manual_of_fft {}
 #[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "sparse"))]
 #[doc = include_str!("../../../docs/sparse.md")]
 mod manual_of_sparse {}
+
+#[cfg(all(doctest, feature = "cpu", feature = "kernel", feature = "sparse"))]
+#[doc = include_str!("../../../docs/solvers.md")]
+mod manual_of_solvers {}
