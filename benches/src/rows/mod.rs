@@ -19,6 +19,7 @@ pub(crate) mod launch;
 mod progress;
 mod random;
 pub(crate) mod scale;
+mod small;
 mod sparse;
 
 use anyhow::Result;
@@ -46,6 +47,7 @@ pub(crate) fn all() -> Vec<Row> {
         fuse::rows,
         blas::rows,
         lapack::rows,
+        small::rows,
         eltwise::rows,
         benchdnn::rows,
         bnorm::rows,

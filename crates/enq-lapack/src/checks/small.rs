@@ -361,7 +361,7 @@ fn triangles_of_either_layout_are_factored_and_inverted<T: Number>(rig: &mut Rig
 
 fn small_factors_need_no_library_for_lu(target: &Target) -> Checked {
     Rig::<f32>::run(target, |rig| by_lu(rig, [3, 3, COUNTS[2]]))?;
-    Rig::<Complex64>::run(target, |rig| by_lu(rig, [9, 9, COUNTS[0]]))
+    Rig::<Complex64>::run(target, |rig| by_lu(rig, [19, 19, COUNTS[0]]))
 }
 
 fn small_factors_need_no_library_for_cholesky(target: &Target) -> Checked {

@@ -16,8 +16,15 @@ pub(super) const SCRATCH: usize = SLOTS;
 /// The flags that mean nothing for a real type.
 pub(super) const CONJUGATIONS: u32 = CONJUGATED | CONJUGATED_TAU;
 
+// The flags that a kernel has beside its task's.
+/// This and the next say how a team shares a triangular solve.
+pub(super) const BY_ELEMENTS: u32 = 1 << 16;
+pub(super) const BY_COLUMNS: u32 = 1 << 17;
+/// The inner loops have no form for four elements at a time, with which the kernel would take too long to compile.
+pub(super) const COMPACT: u32 = 1 << 18;
+
 // The indices of the kernel's numbers.
-const LANES: usize = 0;
+pub(super) const LANES: usize = 0;
 pub(super) const FLAGS: usize = 1;
 /// This and the next have a bit for each slot.
 pub(super) const READS: usize = 2;

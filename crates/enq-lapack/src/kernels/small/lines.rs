@@ -1,9 +1,10 @@
 //! Matrices in local memory, and what one work-item does along their rows and columns.
 
 use enq_kernel::prelude::*;
-use enq_kit::kernel::tiles::{self, Tile};
+use enq_kit::kernel::tiles::{self, Literal, Tile};
 
 use super::super::arithmetic::{exponent, largest_part, minus_product, shifted};
+use super::frame::{COMPACT, FLAGS};
 
 /// Where the elements of a matrix are in local memory.
 #[derive(Clone, Copy, KernelType)]
@@ -105,15 +106,17 @@ pub(super) fn subtract_multiple<T: ComplexField>(
     };
     let mut i = share.start;
     // The compiler cannot tell that the lines are apart, and would make each load wait for the last store.
-    #[unroll(1)]
-    while i + 3 * share.step < share.end {
-        let [second, third, fourth] = [i + share.step, i + 2 * share.step, i + 3 * share.step];
-        let values = [updated(i), updated(second), updated(third), updated(fourth)];
-        memory[along(y, i)] = values[0];
-        memory[along(y, second)] = values[1];
-        memory[along(y, third)] = values[2];
-        memory[along(y, fourth)] = values[3];
-        i += 4 * share.step;
+    if const { Literal::<FLAGS> } as u32 & COMPACT == 0 {
+        #[unroll(1)]
+        while i + 3 * share.step < share.end {
+            let [second, third, fourth] = [i + share.step, i + 2 * share.step, i + 3 * share.step];
+            let values = [updated(i), updated(second), updated(third), updated(fourth)];
+            memory[along(y, i)] = values[0];
+            memory[along(y, second)] = values[1];
+            memory[along(y, third)] = values[2];
+            memory[along(y, fourth)] = values[3];
+            i += 4 * share.step;
+        }
     }
     #[unroll(1)]
     while i < share.end {
@@ -136,11 +139,15 @@ pub(super) fn minus_dot<T: ComplexField>(
         minus_product(sum, memory[along(y, i)], conj_if(conjugate, memory[along(x, i)]))
     };
     let (mut sum, mut i) = (start, share.start);
-    #[unroll(1)]
-    while i + 3 * share.step < share.end {
-        sum =
-            less(less(less(less(sum, i), i + share.step), i + 2 * share.step), i + 3 * share.step);
-        i += 4 * share.step;
+    if const { Literal::<FLAGS> } as u32 & COMPACT == 0 {
+        #[unroll(1)]
+        while i + 3 * share.step < share.end {
+            sum = less(
+                less(less(less(sum, i), i + share.step), i + 2 * share.step),
+                i + 3 * share.step,
+            );
+            i += 4 * share.step;
+        }
     }
     #[unroll(1)]
     while i < share.end {

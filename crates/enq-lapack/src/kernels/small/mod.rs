@@ -32,7 +32,8 @@ const LONGEST: usize = 1024;
 const GROUP_BYTES: usize = 36 << 10;
 /// A group has too few work-items for a matrix of a batch that needs more local memory than this.
 const MOST_BYTES: usize = 140 << 10;
-/// The same for a single matrix, on which a vendor's library can use the whole device.
+/// The same for a single matrix, on which a vendor's library can use the whole device, and for Cholesky factors,
+/// whose batched function is quick.
 const MOST_BYTES_ALONE: usize = 68 << 10;
 /// The most matrices for which no kernel is compiled for their sizes. All their groups run at once.
 const FEW: usize = 256;
@@ -48,7 +49,11 @@ pub(crate) fn takes(q: &Queue, task: &Task) -> bool {
     if q.provider() != Provider::Enq || longest > LONGEST {
         return false;
     }
-    let most = if task.count() > 1 { MOST_BYTES } else { MOST_BYTES_ALONE };
+    let most = if task.count() > 1 && task.routine != Routine::Potrf {
+        MOST_BYTES
+    } else {
+        MOST_BYTES_ALONE
+    };
     // The last turn of each tile's load may pass its end, and a reduction has memory of its own.
     let spare =
         if task.count() <= FEW { GRAIN } else { 6 * (GROUP * 16 + longest * task.ty.size()) };
@@ -161,7 +166,16 @@ pub(super) fn specialize(task: &Task, addresses: [u64; SLOTS]) -> (Kernel, Speci
     let (is_sized, in_registers) = (task.count() > FEW, registers::takes(task));
     let (group, lanes) = if in_registers { (registers::GROUP, 1) } else { (GROUP, lanes(task)) };
     let flags = if task.ty.is_complex() { task.flags } else { task.flags & !frame::CONJUGATIONS };
-    let numbers = frame::numbers(lanes, flags, task.routine.transfers(), is_sized);
+    let style = match (task.routine, task.sizes(A)[1], task.sizes(B)[1]) {
+        (Routine::Orgqr | Routine::Ormqr, ..) | (.., 0) => 0,
+        (Routine::LeastSquares, n, k) => {
+            let compact = if is_sized && !task.ty.is_complex() { 0 } else { frame::COMPACT };
+            // The test of the rank solves for two columns.
+            compact | triangular::sharing(lanes, n, k.max(2))
+        }
+        (_, n, k) => triangular::sharing(lanes, n, k),
+    };
+    let numbers = frame::numbers(lanes, flags | style, task.routine.transfers(), is_sized);
     let mut specialization = Specialization::new(group, group / lanes, numbers);
     let spread = if in_registers { Lanes::Rows(1) } else { Lanes::Both(lanes) };
     for (slot, operand) in tiles_of(task, addresses).iter().enumerate().filter(|_| is_sized) {

@@ -116,11 +116,11 @@ pub(crate) fn plan(encoder: Encoder<'_>, job: &Job) -> Option<(usize, usize)> {
         Step::Orgqr => 100 + cols / 2,
         _ => return None,
     };
-    let side_by_side = rows.saturating_mul(cols).saturating_mul(rows.min(cols)) / 8192;
+    let side_by_side = rows.saturating_mul(cols).saturating_mul(rows.min(cols)) / 4096;
     let most = (encoder.q.device().info().launch_limits?.local_bytes as usize).min(100 << 10);
     let bytes = |width: usize| (2 * (rows | 1) + 1) * width * job.ty.size();
     let width = [16, 8, 4].into_iter().find(|&width| bytes(width) <= most)?;
-    let is_faster = side_by_side < count.min(128) * each_in_loop;
+    let is_faster = side_by_side < count.min(256) * each_in_loop;
     (is_faster && (2..=MOST_GROUPS).contains(&count)).then(|| (width, bytes(width)))
 }
 

@@ -1,15 +1,18 @@
 //! Solving with a triangle.
 
 use enq_kernel::prelude::*;
-use enq_kit::kernel::{Ptr, tiles};
+use enq_kit::kernel::Ptr;
+use enq_kit::kernel::tiles::{self, Literal};
 
 use super::super::arithmetic::{divide, divisor, minus_product};
 use super::GROUP;
-use super::frame::{Operands, begin, block, finish, has, lanes, sizes};
+use super::frame::{
+    BY_COLUMNS, BY_ELEMENTS, FLAGS, Operands, begin, block, finish, has, lanes, sizes,
+};
 use super::lines::{
     Block, Share, at, column, conj_if, subtract_multiple, transposed_if, upside_down_if,
 };
-use super::team::{fill_with_nan, is_finite, lanes_for, meet, split};
+use super::team::{WIDEST, fill_with_nan, is_finite, lane, lanes_for, meet, split};
 use crate::report::NOT_FINITE;
 use crate::small::task::{A, B, CONJUGATED, UNIT, UPPER};
 
@@ -33,53 +36,115 @@ pub(super) fn substitute<T: ComplexField>(
     t: Triangle,
     b: Block,
     #[uniform] n: i32,
-    #[uniform] k: i32,
+    k: i32,
 ) {
     // With its rows and its columns in reverse, an upper triangle is a lower one.
     let mirrored = transposed_if(true, upside_down_if(t.is_upper, transposed_if(true, t.a), n));
     let (a, b) = (upside_down_if(t.is_upper, mirrored, n), upside_down_if(t.is_upper, b, n));
-    let width = lanes_for(k);
-    let height = lanes() >> width.trailing_zeros();
-    let (own_column, own_row) = split(g, width);
-    if n <= height {
-        return substitute_elements(
-            g,
-            memory,
-            Triangle { a, is_upper: false, is_unit: t.is_unit, is_conjugated: t.is_conjugated },
-            b,
-            n,
-            k,
-        );
-    }
-    #[unroll(1)]
-    for first in (0..k).step_by(width) {
-        let j = first + own_column;
-        #[unroll(1)]
-        for i in 0..n {
-            let mut x = T::ZERO;
-            if j < k {
-                x = memory[at(b, i, j)];
-                if !t.is_unit {
-                    x = divide(x, divisor(conj_if(t.is_conjugated, memory[at(a, i, i)])));
-                }
-                let below = Share { start: i + 1 + own_row, end: n, step: height };
-                subtract_multiple(memory, below, column(b, j), x, column(a, i), t.is_conjugated);
-            }
-            if height > 1 {
-                meet(g);
-            }
-            if j < k && own_row == 0 && !t.is_unit {
-                memory[at(b, i, j)] = x;
-            }
-        }
+    let lower = Triangle { a, is_upper: false, is_unit: t.is_unit, is_conjugated: t.is_conjugated };
+    if const { Literal::<FLAGS> } as u32 & BY_ELEMENTS != 0 {
+        substitute_by_elements(g, memory, lower, b, n, k);
+    } else if const { Literal::<FLAGS> } as u32 & BY_COLUMNS != 0 {
+        substitute_by_columns(g, memory, lower, b, n, k);
+    } else {
+        substitute_by_rows(g, memory, lower, b, n, k);
     }
     meet(g);
 }
 
-/// [`substitute`] for a lower triangle and a team that has a work-item for each element of `B`. All the divisors
-/// are then prepared at once, and not each in its turn.
+/// The flag by which a kernel shares the solves for at most `n` rows and `k` columns between `lanes` work-items.
+pub(super) fn sharing(lanes: usize, n: usize, k: usize) -> u32 {
+    match k.next_power_of_two() {
+        width if n * width <= lanes => BY_ELEMENTS,
+        width if 2 * width >= lanes.min(WIDEST as usize) => BY_COLUMNS,
+        _ => 0,
+    }
+}
+
+/// [`substitute`] for a lower triangle. Each work-item solves whole columns, four rows at a time, which then share
+/// their loads of the solved elements.
 #[device_fn]
-fn substitute_elements<T: ComplexField>(
+fn substitute_by_columns<T: ComplexField>(
+    g: Group,
+    memory: Local<T>,
+    t: Triangle,
+    b: Block,
+    n: i32,
+    k: i32,
+) {
+    let element = |i: i32, j: i32| conj_if(t.is_conjugated, memory[at(t.a, i, j)]);
+    #[unroll(1)]
+    for j in (lane(g)..k).step_by(lanes()) {
+        #[unroll(1)]
+        for top in (0..n).step_by(4) {
+            // Past the last row, that row stands in, and its results are dropped.
+            let [second, third, fourth] =
+                [(top + 1).min(n - 1), (top + 2).min(n - 1), (top + 3).min(n - 1)];
+            let mut rest = [
+                memory[at(b, top, j)],
+                memory[at(b, second, j)],
+                memory[at(b, third, j)],
+                memory[at(b, fourth, j)],
+            ];
+            #[unroll(1)]
+            for i in 0..top {
+                let x = memory[at(b, i, j)];
+                rest = [
+                    minus_product(rest[0], x, element(top, i)),
+                    minus_product(rest[1], x, element(second, i)),
+                    minus_product(rest[2], x, element(third, i)),
+                    minus_product(rest[3], x, element(fourth, i)),
+                ];
+            }
+            #[unroll(1)]
+            for i in top..fourth + 1 {
+                let x = if t.is_unit { rest[0] } else { divide(rest[0], divisor(element(i, i))) };
+                rest = [
+                    minus_product(rest[1], x, element((i + 1).min(fourth), i)),
+                    minus_product(rest[2], x, element((i + 2).min(fourth), i)),
+                    minus_product(rest[3], x, element(fourth, i)),
+                    x,
+                ];
+                memory[at(b, i, j)] = x;
+            }
+        }
+    }
+}
+
+/// The same for so few columns that several work-items share the rows of each.
+#[device_fn]
+fn substitute_by_rows<T: ComplexField>(
+    g: Group,
+    memory: Local<T>,
+    t: Triangle,
+    b: Block,
+    #[uniform] n: i32,
+    k: i32,
+) {
+    let width = lanes_for(k);
+    let ((j, own_row), height) = (split(g, width), lanes() >> width.trailing_zeros());
+    #[unroll(1)]
+    for i in 0..n {
+        let mut x = T::ZERO;
+        if j < k {
+            x = memory[at(b, i, j)];
+            if !t.is_unit {
+                x = divide(x, divisor(conj_if(t.is_conjugated, memory[at(t.a, i, i)])));
+            }
+            let below = Share { start: i + 1 + own_row, end: n, step: height };
+            subtract_multiple(memory, below, column(b, j), x, column(t.a, i), t.is_conjugated);
+        }
+        meet(g);
+        if j < k && own_row == 0 && !t.is_unit {
+            memory[at(b, i, j)] = x;
+        }
+    }
+}
+
+/// The same for a team that has a work-item for each element of `B`. All the divisors are then prepared at once,
+/// and not each in its turn.
+#[device_fn]
+fn substitute_by_elements<T: ComplexField>(
     g: Group,
     memory: Local<T>,
     t: Triangle,
@@ -105,7 +170,6 @@ fn substitute_elements<T: ComplexField>(
             );
         }
     }
-    meet(g);
 }
 
 /// The verdict of a diagonal that is divided by: whether it is finite, and else where its first zero is.
