@@ -53,6 +53,10 @@ fn the_linear_algebra_that_is_kernels_runs() {
         blas::nrm2(&q, &a, &mut norms.slice_mut(..1)?)?;
         lapack::lange(&q, Norm::One, &a.matrix(2, 2)?, &mut norms.slice_mut(1..)?)?;
         assert_eq!(q.download(&norms)?.wait()?, [5.0, 6.0]);
+
+        let mut x = q.upload(&[-2.0_f32, 12.0])?;
+        lapack::solve(&q, &a.matrix(2, 2)?, &mut x.matrix_mut(2, 1)?)?.wait()?;
+        assert_eq!(q.download(&x)?.wait()?, [2.0, 2.0]);
         Ok(())
     });
 }
@@ -62,11 +66,12 @@ fn what_needs_a_vendors_library_is_refused_with_nothing_enqueued() {
     check(|rig| {
         let q = rig.queue()?;
         let (a, mut b, mut number) = (q.zeros::<f32>(4)?, q.zeros(4)?, q.zeros(1)?);
+        let mut large = q.zeros::<f32>(200 * 200)?;
         let (a, before) = (a.matrix(2, 2)?, q.stats().commands);
         let on_cudnn = Eltwise::new(Alg::Relu).provider(Provider::Cudnn);
         for outcome in [
             blas::syrk(&q, Uplo::Lower, NoTrans, 1.0, &a, 0.0, &mut b.matrix_mut(2, 2)?),
-            lapack::getrf(&q, &mut b.matrix_mut(2, 2)?).map(drop),
+            lapack::getrf(&q, &mut large.matrix_mut(200, 200)?).map(drop),
             // Its own steps are kernels, but it also calls `trsm`.
             lapack::trcon(&q, Norm::One, Uplo::Upper, Diag::Unit, &a, &mut number),
             eltwise::forward_in_place(&q, on_cudnn, &mut b),

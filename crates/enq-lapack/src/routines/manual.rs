@@ -66,7 +66,7 @@ fn row(routine: &Description<Steps>) -> String {
         yes(!routine.other_forms.is_empty()),
         &cpu,
         &gpu,
-        yes(blocks),
+        if blocks && routine.notes.only_if_large { "if large" } else { yes(blocks) },
     ];
     cells.iter().fold(String::from("|"), |row, cell| row + " " + cell + " |") + "\n"
 }
