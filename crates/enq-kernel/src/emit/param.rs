@@ -132,9 +132,11 @@ impl Param {
     pub(super) fn prefetch_operands(&self) -> String {
         let i = self.index;
         match self.form {
-            ParamForm::Item | ParamForm::Group | ParamForm::Value | ParamForm::Borrowed | ParamForm::Local => {
-                String::new()
-            }
+            ParamForm::Item
+            | ParamForm::Group
+            | ParamForm::Value
+            | ParamForm::Borrowed
+            | ParamForm::Local => String::new(),
             ParamForm::Scalar | ParamForm::Address | ParamForm::Reducer => format!(" ^ (u64)p{i}"),
             ParamForm::Parts => self.parts.addresses.clone(),
             ParamForm::Slice => format!(" ^ (u64)p{i} ^ len{i}"),

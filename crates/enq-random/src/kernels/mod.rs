@@ -6,8 +6,11 @@
 #[cfg(test)]
 mod tests;
 
-use enq_core::{AsView, Element, Queue, Result, ViewMut};
+use std::marker::PhantomData;
+
+use enq_core::{AsView, Element, Overwritten, Queue, Result, Value, View, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kit::kernel::assembly::{self, Assembly, Parameter, Range, constant, parameter, traced};
 
 use crate::blocks::block_of;
 use crate::distributions::{Distribution, Start, element, words_of};
@@ -17,9 +20,37 @@ const LARGE: usize = 1 << 18;
 /// The alignment that a launch needs to give a thread several work-items.
 const PACK: usize = 16;
 
-/// `AT_BLOCK` says that the first element's words are the first of their block.
-#[kernel(gpu_only)]
-fn random<T: KernelType + Element, D: Distribution<T>, const AT_BLOCK: bool>(
+/// It is assembled, because a `#[kernel]` must allow for scalars on the device. Its key and the keys of
+/// its rounds would then be worked out in each thread's registers, and a fill would be a fifth slower.
+struct Fill<T, D> {
+    /// Whether the first element's words are the first of their block.
+    is_at_block: bool,
+    types: PhantomData<(T, D)>,
+}
+
+impl<T: KernelType, D: Distribution<T>> Assembly for Fill<T, D> {
+    fn name(&self) -> &'static str {
+        "random"
+    }
+
+    fn variant(&self) -> usize {
+        self.is_at_block.into()
+    }
+
+    fn parameters(&self) -> Vec<Parameter> {
+        vec![Parameter::Item, Parameter::Value, Parameter::Value, Parameter::OwnMut]
+    }
+
+    fn body(&self) {
+        let (item, start) = (parameter::<Item>("item"), parameter::<Start>("start"));
+        let (distribution, x) = (parameter::<D>("distribution"), parameter::<&mut T>("x"));
+        traced!(random)(constant(self.is_at_block), item, start, distribution, x);
+    }
+}
+
+#[device_fn]
+fn random<T: KernelType, D: Distribution<T>>(
+    is_at_block: bool,
     item: Item,
     start: Start,
     distribution: D,
@@ -34,7 +65,7 @@ fn random<T: KernelType + Element, D: Distribution<T>, const AT_BLOCK: bool>(
     let number = start.block + ((index - within as u64) >> shift);
     let mut block = block_of(start.key, start.stream, number);
     let mut word = ahead as u32 & 3;
-    if !AT_BLOCK {
+    if !is_at_block {
         // Both blocks are the same for all neighbours, which one block that is chosen first would not be.
         let next = block_of(start.key, start.stream, number + 1);
         word += start.streams.first as u32 & 3;
@@ -43,23 +74,28 @@ fn random<T: KernelType + Element, D: Distribution<T>, const AT_BLOCK: bool>(
     *x = element::<T, D>(distribution, start, ahead, block, word & 3);
 }
 
+/// `x` is not empty, and the queue's device runs kernels and has no host memory.
 pub(crate) fn fill<T: KernelType + Element, D: Distribution<T>>(
     q: &Queue,
     mut start: Start,
     distribution: D,
     mut x: ViewMut<'_, T>,
 ) -> Result<()> {
-    if x.len() < LARGE {
-        return q.launch(x.len(), random::<T, D, false>(start, distribution, &mut x));
-    }
-    let unaligned = x.view().erase_shape().as_ptr().addr().wrapping_neg() % PACK / size_of::<T>();
-    if unaligned > 0 {
+    let unaligned = address(&x).wrapping_neg() % PACK / size_of::<T>();
+    if x.len() >= LARGE && unaligned > 0 {
         let (head, rest) = x.into_split_at(unaligned)?;
         fill(q, start, distribution, head)?;
         (start, x) = (start.after(unaligned * words_of::<T>()), rest);
     }
-    match start.word() {
-        0 => q.launch(x.len(), random::<T, D, true>(start, distribution, &mut x)),
-        _ => q.launch(x.len(), random::<T, D, false>(start, distribution, &mut x)),
-    }
+    let is_at_block = x.len() >= LARGE && start.word() == 0;
+    let (mut range, strides) = (Range::new([x.len(), 1, 1]), [isize::from(x.len() > 1), 0, 0]);
+    range.add_elements(address(&x), strides);
+    let values = ((None::<View<u8>>, Value(start)), (None::<View<u8>>, Value(distribution)));
+    let args = (values, Overwritten::new(x.erase_shape()), Value(strides));
+    // SAFETY: these are the parameters that `body` declares, and each work-item has one element of `x`.
+    unsafe { assembly::launch(q, &Fill::<T, D> { is_at_block, types: PhantomData }, &range, args) }
+}
+
+fn address<T: Element>(x: &ViewMut<'_, T>) -> usize {
+    x.view().erase_shape().as_ptr().addr()
 }

@@ -1,17 +1,19 @@
 //! The kernel as NVRTC and hipRTC see it, which needs no GPU.
 
 use std::ffi::CString;
+use std::marker::PhantomData;
 
 use enq_core::ErrorKind;
-use enq_kernel::Kernel;
+use enq_kernel::KernelType;
+use enq_kit::kernel::assembly;
 
-use super::random;
-use crate::distributions::{Gamma, Normal, Uniform};
+use super::Fill;
+use crate::distributions::{Distribution, Gamma, Normal, Uniform};
 
 /// The form in which a thread has the work-items of 16 bytes.
-fn wide_form(kernel: Kernel) -> CString {
-    let mut forms = kernel.sources().unwrap().into_iter();
-    CString::new(forms.find(|form| form.contains("const u64 first")).unwrap()).unwrap()
+fn wide_form<T: KernelType, D: Distribution<T>>(is_at_block: bool) -> CString {
+    let forms = assembly::sources(&Fill::<T, D> { is_at_block, types: PhantomData }).unwrap();
+    CString::new(&*forms[3].text).unwrap()
 }
 
 /// All results stay right if the compiler stops sharing, and a large fill takes three times as long.
@@ -19,12 +21,12 @@ fn wide_form(kernel: Kernel) -> CString {
 fn nvrtc_computes_a_block_once_for_neighbours() {
     // The kernel has its code once for a thread's pack, and once for the range's last elements.
     let kernels = [
-        (random::kernel::<f32, Normal<f32>, true>(), 2),
-        (random::kernel::<f64, Uniform<f64>, true>(), 2),
-        (random::kernel::<f32, Uniform<f32>, false>(), 4),
+        (wide_form::<f32, Normal<f32>>(true), 2),
+        (wide_form::<f64, Uniform<f64>>(true), 2),
+        (wide_form::<f32, Uniform<f32>>(false), 4),
     ];
-    for (kernel, blocks) in kernels {
-        let code = match enq_cuda::compiler::compile(&wide_form(kernel), &[], 90) {
+    for (source, blocks) in kernels {
+        let code = match enq_cuda::compiler::compile(&source, &[], 90) {
             Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound { .. }) => {
                 return println!(
                     "skipped: nvrtc_computes_a_block_once_for_neighbours: no package: {error}"
@@ -42,7 +44,7 @@ fn nvrtc_computes_a_block_once_for_neighbours() {
 #[test]
 fn hiprtc_compiles_a_fill_with_a_rejection_loop() {
     if enq_fake::stand_in::finds_rocm() {
-        let source = wide_form(random::kernel::<f32, Gamma<f32>, true>());
+        let source = wide_form::<f32, Gamma<f32>>(true);
         enq_hip::compiler::compile(&source, &[], "gfx942").unwrap();
     }
 }
