@@ -45,7 +45,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new(name, MILLIS, "scipy.fft on as many cores", move |bench| own.on_cpu(bench))
             .unless(scipy::lacks)
     });
-    on_gpu.into_iter().chain([spectral_step::row()]).chain(on_cpu).collect()
+    on_gpu.into_iter().chain(spectral_step::rows()).chain(on_cpu).collect()
 }
 
 impl Problem {

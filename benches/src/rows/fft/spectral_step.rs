@@ -1,28 +1,31 @@
 //! A split step of a damped Gross–Pitaevskii equation on 128² points. Each term is a kernel of its own.
 
-use std::rc::Rc;
-
 use anyhow::Result;
 use enq::fft::{Fft, TensorLayout, TensorMut};
 use enq::prelude::*;
-use enq_programs::bench::MICROS;
+use rayon::prelude::*;
 
 use super::{SOURCE, close, dft};
 use crate::contender::{Output, Runtime, on_array};
 use crate::harness::Contest;
 use crate::random;
-use crate::raw::{Kernel, Replay, cufft, params};
-use crate::rows::{Bench, Row};
+use crate::raw::{Array, Kernel, Replay, cufft, params};
+use crate::rows::{Bench, Row, micros_each};
 
 const SIDE: usize = 128;
 const LEN: usize = SIDE * SIDE;
+/// The steps of a round.
 const STEPS: u32 = 100;
 const DT: f32 = 0.01;
 const COUPLING: f32 = 0.5;
 
-pub(super) fn row() -> Row {
+/// Both sides put as many steps into one graph. With several, the kernels that end a step fuse with those
+/// that start the next.
+pub(super) fn rows() -> [Row; 2] {
     let against = "a hand-captured graph of the same calls, with dependent launch";
-    Row::cuda("fft/spectral-step", MICROS, against, contest)
+    [("fft/spectral-step", 10), ("fft/spectral-one-step-a-batch", 1)].map(|(name, steps)| {
+        Row::cuda(name, micros_each("us/step", steps), against, move |bench| contest(bench, steps))
+    })
 }
 
 #[kernel]
@@ -45,7 +48,7 @@ fn damp(factor: &f32, psi: &mut Complex<f32>) {
     *psi = (*psi).scale(*factor);
 }
 
-fn contest(bench: &Bench) -> Result<Contest> {
+fn contest(bench: &Bench, steps: u32) -> Result<Contest> {
     // The potential and the absorbing layer in space, and the energy and the filter of each frequency.
     let table = |name, mean: f32, spread: f32| {
         Vec::from_iter(random::f32s(name, LEN).iter().map(|x| mean + spread * x))
@@ -64,7 +67,7 @@ fn contest(bench: &Bench) -> Result<Contest> {
         (trap?, layer?, kinetic?, filter?, q.zeros(LEN)?);
     let enq = on_array(&q, &start, move |q, psi| {
         let psi = &mut psi.cast_mut::<Complex<f32>>()?;
-        Ok(q.batch(|q| {
+        let mut step = |q: &Queue| {
             q.launch(LEN, density(&*psi, &mut energy))?;
             q.launch(LEN, add(&trap, &mut energy))?;
             q.launch(LEN, rotate(&energy, &mut *psi))?;
@@ -72,8 +75,9 @@ fn contest(bench: &Bench) -> Result<Contest> {
             q.launch(LEN, rotate(&kinetic, &mut *psi))?;
             q.launch(LEN, damp(&filter, &mut *psi))?;
             fft.inverse_in_place(q, &mut TensorMut::new(psi, &layout)?)?;
-            Ok(q.launch(LEN, damp(&layer, &mut *psi))?)
-        })?)
+            q.launch(LEN, damp(&layer, &mut *psi))
+        };
+        Ok(q.batch(|q| Ok((0..steps).try_for_each(|_| step(q))?))?)
     })?;
 
     let (stream, mut graph) = (bench.stream()?, Replay::Uncaptured);
@@ -87,11 +91,10 @@ fn contest(bench: &Bench) -> Result<Contest> {
     let raw = on_array(&stream, &start, move |stream, psi| {
         let psi = &*psi;
         // SAFETY: each kernel takes two arrays, which have an element for each thread, as the plan's have.
-        graph.run(stream, || unsafe {
-            let launch =
-                |kernel: &Kernel, x: &crate::raw::Array<f32>, y: &crate::raw::Array<f32>| {
-                    kernel.launch(LEN as u32 / 256, 256, params![x.ptr(), y.ptr()])
-                };
+        let step = |_| unsafe {
+            let launch = |kernel: &Kernel, x: &Array<f32>, y: &Array<f32>| {
+                kernel.launch(LEN as u32 / 256, 256, params![x.ptr(), y.ptr()])
+            };
             launch(&density, psi, &energy)?;
             launch(&add, &trap, &energy)?;
             launch(&rotate, &energy, psi)?;
@@ -101,19 +104,18 @@ fn contest(bench: &Bench) -> Result<Contest> {
             plan.run(psi, psi, cufft::INVERSE)?;
             launch(&normalize, psi, psi)?;
             launch(&damp, &layer, psi)
-        })
+        };
+        graph.run(stream, || (0..steps).try_for_each(step))
     })?;
 
     let want = reference(&start, &tables);
-    Ok(Contest::new(STEPS, enq, raw, move |got: &Output<f32>| close(&got.array, &want, 1e-3)))
+    Ok(Contest::new(STEPS / steps, enq, raw, move |got: &Output<f32>| {
+        close(&got.array, &want, 1e-3)
+    }))
 }
 
 /// The steps of a round in `f64`, with direct DFTs.
-fn reference(
-    start: &Rc<[f32]>,
-    [trap, layer, kinetic, filter]: &[Vec<f32>; 4],
-) -> Vec<Complex<f64>> {
-    use rayon::prelude::*;
+fn reference(start: &[f32], [trap, layer, kinetic, filter]: &[Vec<f32>; 4]) -> Vec<Complex<f64>> {
     let mut psi = Vec::from_iter(start.chunks(2).map(|x| Complex::new(x[0].into(), x[1].into())));
     // Transforms the rows and transposes, twice.
     let transform = |psi: Vec<Complex<f64>>, sign: f64| {
