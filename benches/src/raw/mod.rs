@@ -9,6 +9,7 @@ pub(crate) mod curand;
 pub(crate) mod cusparse;
 mod graph;
 pub(crate) mod handles;
+pub(crate) mod jacobi;
 mod kernel;
 pub(crate) mod onednn;
 pub(crate) mod openblas;
