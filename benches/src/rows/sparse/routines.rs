@@ -22,7 +22,7 @@ use crate::rows::{Bench, Row, micros_each};
 use crate::{check, random};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Routine {
+enum Routine {
     Spmv,
     /// With dense matrices of so many columns.
     Spmm(usize, Layout),
@@ -31,7 +31,7 @@ pub(super) enum Routine {
 }
 
 /// The name of each matrix in the rows of `spmv`. Its number is about its order.
-pub(super) const MATRICES: [(&str, Kind); 28] = [
+const MATRICES: [(&str, Kind); 28] = [
     ("2d-1e3", Stencil2d(32)),
     ("2d-1e4", Stencil2d(100)),
     ("2d-1e5", Stencil2d(316)),
@@ -88,8 +88,7 @@ pub(super) fn rows() -> Vec<Row> {
         ["2d-1e4", "2d-1e6", "3d-1e6", "elements-1e5", "power-law-1e6", "bayer10", "bcsstk13"];
     let on_cpu =
         MATRICES.into_iter().filter(|(name, _)| for_cpu.contains(name)).map(|(name, kind)| {
-            let (name, unit) =
-                (format!("sparse/cpu-spmv-{name}"), micros_each("us", steps(Routine::Spmv, kind)));
+            let (name, unit) = (format!("sparse/cpu-spmv-{name}"), micros_each("us", 2));
             (
                 Row::new(&name, unit, "a plain loop on one core", move |bench| on_cpu(bench, kind)),
                 kind,
@@ -116,17 +115,17 @@ fn steps(routine: Routine, kind: Kind) -> u32 {
 }
 
 /// The work of one call.
-pub(super) struct Chain {
+struct Chain {
     routine: Routine,
-    pub(super) a: Csr,
+    a: Csr,
     /// It keeps the products from growing.
     alpha: f64,
     start: Rc<[f64]>,
-    pub(super) steps: u32,
+    steps: u32,
 }
 
 impl Chain {
-    pub(super) fn new(routine: Routine, kind: Kind) -> Result<Self> {
+    fn new(routine: Routine, kind: Kind) -> Result<Self> {
         let a = kind.build()?;
         let (alpha, a, cols) = match routine {
             Routine::Spmv => (1.0 / a.norm(), a, 1),
@@ -168,16 +167,13 @@ impl Chain {
         std::iter::repeat_n(f64::NAN, self.start.len()).collect()
     }
 
-    pub(super) fn check(&self) -> impl Fn(&Output<f64>) -> Result<()> + use<> {
+    fn check(&self) -> impl Fn(&Output<f64>) -> Result<()> + use<> {
         let (mut between, mut want) = (self.start.to_vec(), self.start.to_vec());
         self.on_host(&mut between, &mut want);
         move |got| check::close(&got.array, &want, 1e-9)
     }
 
-    pub(super) fn with_enq(
-        &self,
-        q: &Queue,
-    ) -> Result<impl Contender<Output = Output<f64>> + use<>> {
+    fn with_enq(&self, q: &Queue) -> Result<impl Contender<Output = Output<f64>> + use<>> {
         let (Csr { starts, columns, values }, n) = (&self.a, self.a.order());
         let a = SparseMatrix::from_csr(q, [n, n], Base::Zero, starts, columns, values)?;
         let (start, mut between) = (q.upload(&self.start)?, q.zeros(self.start.len())?);
@@ -204,11 +200,11 @@ impl Chain {
         })
     }
 
-    /// The fastest of the algorithms, and the time of one call.
-    pub(super) fn with_cusparse(
+    /// The fastest of the algorithms.
+    fn with_cusparse(
         &self,
         stream: &Stream,
-    ) -> Result<(impl Contender<Output = Output<f64>> + use<>, Duration)> {
+    ) -> Result<impl Contender<Output = Output<f64>> + use<>> {
         let a = Rc::new(cusparse::Csr::upload(
             stream,
             &self.a.starts,
@@ -256,7 +252,7 @@ impl Chain {
                 best = Some((side, time));
             }
         }
-        best.context("there is no algorithm")
+        best.map(|(side, _)| side).context("there is no algorithm")
     }
 }
 
@@ -264,7 +260,7 @@ impl Chain {
 const CALLS: u32 = 10;
 
 /// The least time of a call, in a few rounds.
-pub(super) fn time_of(side: &mut impl Contender) -> Result<Duration> {
+fn time_of(side: &mut impl Contender) -> Result<Duration> {
     let mut least = Duration::MAX;
     for _ in 0..3 {
         let start = Instant::now();
@@ -277,66 +273,19 @@ pub(super) fn time_of(side: &mut impl Contender) -> Result<Duration> {
 
 fn on_gpu(bench: &Bench, routine: Routine, kind: Kind) -> Result<Contest> {
     let chain = Chain::new(routine, kind)?;
-    let (enq, (raw, _)) =
-        (chain.with_enq(&bench.queue()?)?, chain.with_cusparse(&bench.stream()?)?);
-    if std::env::var_os("TUNE").is_some() {
-        return tune(bench);
-    }
+    let (enq, raw) = (chain.with_enq(&bench.queue()?)?, chain.with_cusparse(&bench.stream()?)?);
     Ok(Contest::new(CALLS, enq, raw, chain.check()).quick())
 }
 
 fn on_cpu(bench: &Bench, kind: Kind) -> Result<Contest> {
-    let chain = Chain::new(Routine::Spmv, kind)?;
+    // A long chain would end in subnormal numbers, on which a CPU is slow.
+    let (chain, calls) =
+        (Chain { steps: 2, ..Chain::new(Routine::Spmv, kind)? }, steps(Routine::Spmv, kind));
     let (enq, check, mut between) =
         (chain.with_enq(&bench.cpu_queue()?)?, chain.check(), chain.start.to_vec());
     let plain = on_array(&Host, &chain.unsolved(), move |_, end| {
         chain.on_host(&mut between, end);
         Ok(())
     })?;
-    Ok(Contest::new(2, enq, plain, check).quick())
-}
-
-// TUNING
-fn tune(bench: &Bench) -> Result<Contest> {
-    use Layout::*;
-    let stream0 = bench.stream()?;
-    for line in std::env::var("TUNE")?.lines() {
-        let mut words = line.split_whitespace();
-        let (Some(routine), Some(name)) = (words.next(), words.next()) else { continue };
-        let routine = match (routine, routine[1..].parse()) {
-            ("mv", _) => Routine::Spmv,
-            ("sv", _) => Routine::Spsv,
-            (r, n) if r.starts_with('r') => Routine::Spmm(n?, RowMajor),
-            (_, n) => Routine::Spmm(n?, ColMajor),
-        };
-        let kind = MATRICES.iter().find(|m| m.0 == name).context("name")?.1;
-        let chain = Chain::new(routine, kind)?;
-        let us = |t: Duration| t.as_secs_f64() * 1e6 / chain.steps as f64;
-        let base = chain.with_cusparse(&bench.stream()?).map(|own| us(own.1)).unwrap_or_else(|e| {
-            println!("{e:#}");
-            0.0
-        });
-        print!("{routine:?} {name} nnz {}: cusparse {base:.2}", chain.a.values.len());
-        for variant in std::iter::once("").chain(words) {
-            let sets: Vec<_> = variant.split(',').filter_map(|s| s.split_once('=')).collect();
-            sets.iter().for_each(|(k, v)| unsafe { std::env::set_var(format!("T_{k}"), v) });
-            let q = bench.queue()?;
-            let mut side = chain.with_enq(&q)?;
-            (0..4).try_for_each(|_| side.call())?;
-            q.wait_for_compilation()?;
-            let t = us(time_of(&mut side)?);
-            print!(" | {variant} {t:.2} ({:.2}x)", base / t);
-            if variant.is_empty()
-                && chain.a.values.len() * chain.start.len() / chain.a.order() < 20_000_000
-            {
-                if let Err(e) = chain.check()(&side.output()?) {
-                    print!(" WRONG {e}")
-                }
-            }
-            sets.iter().for_each(|(k, _)| unsafe { std::env::remove_var(format!("T_{k}")) });
-        }
-        println!();
-    }
-    drop(stream0);
-    std::process::exit(0)
+    Ok(Contest::new(calls, enq, plain, check).quick())
 }

@@ -24,10 +24,6 @@ use crate::structure::Lists;
 /// The work-items of every work-group.
 pub(crate) const GROUP: usize = 256;
 
-pub(crate) fn tuning(name: &str, default: usize) -> usize {
-    std::env::var(format!("T_{name}")).map_or(default, |v| v.parse().unwrap())
-}
-
 /// The analyses of one structure. An array has a slot for each [`Selection`].
 pub(crate) struct Cache {
     stored: Rows,

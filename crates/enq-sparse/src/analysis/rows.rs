@@ -5,8 +5,8 @@ use std::ops::Range;
 use enq_core::{Device, Result};
 use enq_kit::host::fallible;
 
+use super::GROUP;
 use super::table::{Part, Table};
-use super::{GROUP, tuning};
 use crate::structure::Lists;
 
 /// The entries that a work-group multiplies at once, in a product with a vector.
@@ -52,19 +52,17 @@ impl Rows {
         let mut distances = None;
         if !device.has_host_memory() {
             // No work-group has much more than its share of a large matrix.
-            let most = (entries / tuning("SEG", 2048))
-                .next_multiple_of(BLOCK)
-                .clamp(4 * BLOCK, 32 * BLOCK);
+            let most = (entries / 1024).next_multiple_of(BLOCK).clamp(4 * BLOCK, 32 * BLOCK);
             if !are_short(rows, entries, longest) {
                 blocks = Shares::of_long_rows(lists, BLOCK, most)?;
                 // A small matrix gets smaller blocks, so that it reaches all multiprocessors.
                 let even = entries / device.info().compute_units.max(1) as usize;
                 blocks.add_blocks(lists, even.clamp(GROUP, BLOCK));
             }
-            if places.is_none() && entries >= tuning("NARROW", SMALL) {
+            if places.is_none() && entries >= SMALL {
                 distances = narrowed(lists, &blocks.shares)?;
             }
-            pieces = Shares::of_long_rows(lists, long_row(rows, entries), most / 4)?;
+            pieces = Shares::of_long_rows(lists, long_row(rows, entries), most / 8)?;
         }
         let parts = [
             (Part::Starts, &lists.starts[..]),
@@ -96,7 +94,7 @@ impl Rows {
 
 /// Whether a work-item for each row is the fastest way to multiply with a vector. Then there are no blocks.
 fn are_short(rows: usize, entries: usize, longest: usize) -> bool {
-    longest <= if entries < SMALL { 32 } else { 16 } && entries <= tuning("MEAN", 9) * rows
+    longest <= if entries < SMALL { 32 } else { 9 } && entries <= 9 * rows
 }
 
 /// The `Distances` for these `blocks`, or for a work-item to a row if there are none, if they all fit.
@@ -118,12 +116,13 @@ fn narrowed(lists: &Lists, blocks: &[[u32; 4]]) -> Result<Option<Vec<u32>>> {
 
 /// Whether, in a sample of the rows, most entries have none close by in their own row or in the one before.
 fn is_scattered(lists: &Lists) -> bool {
+    const CLOSE: u32 = 256;
     let (mut alone, mut all) = (0, 0);
     for row in (1..lists.len()).step_by(1 + lists.len() / 256) {
         let (own, above) = (lists.list(row), lists.list(row - 1));
         for (k, &column) in own.iter().enumerate().take(64) {
-            let next_above = above.get(above.partition_point(|&other| other + 3 < column));
-            let is_close = |other: &u32| other.abs_diff(column) <= 3;
+            let next_above = above.get(above.partition_point(|&other| other + CLOSE < column));
+            let is_close = |other: &u32| other.abs_diff(column) <= CLOSE;
             alone += usize::from(!next_above.into_iter().chain(own[..k].last()).any(is_close));
             all += 1;
         }
@@ -161,10 +160,8 @@ impl Shares {
     /// Adds the rows of up to [`BLOCK`] entries, in runs of about `wanted` entries and at most that many rows.
     fn add_blocks(&mut self, lists: &Lists, wanted: usize) {
         let mut first = 0;
-        let most_rows = tuning("ROWS", BLOCK);
         while first < lists.len() {
-            let (start, most) =
-                (lists.starts[first], most_rows.min(wanted).min(lists.len() - first));
+            let (start, most) = (lists.starts[first], wanted.min(lists.len() - first));
             let ends = &lists.starts[first + 1..][..most];
             let count = ends.partition_point(|&end| (end - start) as usize <= wanted).max(1);
             if (ends[count - 1] - start) as usize <= BLOCK {

@@ -182,15 +182,7 @@ impl<T: Field> Job<'_, T> {
         let mut start = self.starts[rows.start] as usize;
         for (&end, row) in self.starts[rows.start + 1..=rows.end].iter().zip(rows) {
             let entries = std::mem::replace(&mut start, end as usize)..end as usize;
-            // A short row costs one jump, and has no loop.
             let sums = match entries.end - entries.start {
-                1 if N == 1 => self.few::<N, DIRECT, PLAIN, 1>(entries.start, col),
-                2 if N == 1 => self.few::<N, DIRECT, PLAIN, 2>(entries.start, col),
-                3 if N == 1 => self.few::<N, DIRECT, PLAIN, 3>(entries.start, col),
-                4 if N == 1 => self.few::<N, DIRECT, PLAIN, 4>(entries.start, col),
-                5 if N == 1 => self.few::<N, DIRECT, PLAIN, 5>(entries.start, col),
-                6 if N == 1 => self.few::<N, DIRECT, PLAIN, 6>(entries.start, col),
-                7 if N == 1 => self.few::<N, DIRECT, PLAIN, 7>(entries.start, col),
                 ..=LONG_ROW => self.sums::<N, DIRECT, PLAIN>(entries, col),
                 _ => original.long_sums::<N, DIRECT, PLAIN>(entries, col),
             };
@@ -204,16 +196,16 @@ impl<T: Field> Job<'_, T> {
 
     /// The products of `LEN` entries with one column of `b`.
     #[inline(always)]
-    fn few<const N: usize, const DIRECT: bool, const PLAIN: bool, const LEN: usize>(
+    fn few<const DIRECT: bool, const PLAIN: bool, const LEN: usize>(
         &self,
         first: usize,
         col: usize,
-    ) -> [T; N] {
-        let mut sums = self.terms::<N, DIRECT, PLAIN>(first, col);
+    ) -> T {
+        let [mut sum] = self.terms::<1, DIRECT, PLAIN>(first, col);
         for k in 1..LEN {
-            sums[0] = sums[0] + self.terms::<N, DIRECT, PLAIN>(first + k, col)[0];
+            sum = sum + self.terms::<1, DIRECT, PLAIN>(first + k, col)[0];
         }
-        sums
+        sum
     }
 
     #[cold]
@@ -241,18 +233,32 @@ impl<T: Field> Job<'_, T> {
         col: usize,
     ) -> [T; N] {
         let mut sums = [T::ZERO; N];
-        // With one column, four terms are added among themselves first, so that the sum is no bottleneck.
-        while N == 1 && k + 4 <= end {
-            sums[0] = sums[0] + self.few::<N, DIRECT, PLAIN, 4>(k, col)[0];
-            k += 4;
-        }
-        for k in k..end {
-            let terms = self.terms::<N, DIRECT, PLAIN>(k, col);
-            for j in 0..N {
-                sums[j] = sums[j] + terms[j];
+        if N > 1 {
+            for k in k..end {
+                let terms = self.terms::<N, DIRECT, PLAIN>(k, col);
+                for j in 0..N {
+                    sums[j] = sums[j] + terms[j];
+                }
             }
+            return sums;
         }
-        sums
+        // Terms are added among themselves first, so that the sum is no bottleneck.
+        while end - k >= 8 {
+            sums[0] = sums[0] + self.few::<DIRECT, PLAIN, 8>(k, col);
+            k += 8;
+        }
+        // The rest costs one jump, and has no loop.
+        let rest = match end - k {
+            0 => return sums,
+            1 => self.few::<DIRECT, PLAIN, 1>(k, col),
+            2 => self.few::<DIRECT, PLAIN, 2>(k, col),
+            3 => self.few::<DIRECT, PLAIN, 3>(k, col),
+            4 => self.few::<DIRECT, PLAIN, 4>(k, col),
+            5 => self.few::<DIRECT, PLAIN, 5>(k, col),
+            6 => self.few::<DIRECT, PLAIN, 6>(k, col),
+            _ => self.few::<DIRECT, PLAIN, 7>(k, col),
+        };
+        [sums[0] + rest; N]
     }
 
     /// The products of entry `k` with `N` columns of `b`.

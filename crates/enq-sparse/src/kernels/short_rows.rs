@@ -13,7 +13,7 @@ use enq_kit::kernel::assembly::{
 };
 
 use super::operands::multiply_add;
-use crate::analysis::{Part, tuning};
+use crate::analysis::Part;
 use crate::field::Field;
 use crate::formulas::{INDEX, ZERO, entry, term, updated};
 use crate::problem::Product;
@@ -49,7 +49,7 @@ struct Operands {
 pub(super) fn spmv<T: Field>(q: &Queue, product: Product<T, Strided>) -> Result<()> {
     let Product { alpha, a, b: x, beta, c: y, .. } = product;
     let (table, longest) = (&a.indices.table, a.indices.longest);
-    let steps = longest.div_ceil(tuning("STEP", STEP));
+    let steps = longest.div_ceil(STEP);
     let kernel = ShortRows::<T> {
         width: longest.div_ceil(steps.max(1)) as u8,
         steps: steps as u8,

@@ -15,7 +15,7 @@ use super::operands::{
 };
 use super::split_rows::SplitRows;
 use crate::Structure;
-use crate::analysis::{GROUP, Offsets, Part, tuning};
+use crate::analysis::{GROUP, Offsets, Part};
 use crate::field::Field;
 use crate::formulas::conjugate_if;
 use crate::problem::{Dense, Product, Strides};
@@ -46,10 +46,9 @@ struct Tiling {
 
 /// The kernel, and the columns of each of its work-items.
 pub(super) fn kernel_for<T: Field>(is_direct: bool, is_row_major: bool) -> (Kernel, usize) {
-    match (is_direct, tuning("N", if is_row_major { 2 } else { 5 })) {
-        (true, 2) => (sparse_spmm::kernel::<T, true, 2, 4>(), 2),
-        (true, 4) => (sparse_spmm::kernel::<T, true, 4, 4>(), 4),
-        (true, _) => (sparse_spmm::kernel::<T, true, 4, 2>(), 4),
+    match (is_direct, is_row_major) {
+        (true, true) => (sparse_spmm::kernel::<T, true, 2, 4>(), 2),
+        (true, false) => (sparse_spmm::kernel::<T, true, 4, 4>(), 4),
         (false, _) => (sparse_spmm::kernel::<T, false, 4, 2>(), 4),
     }
 }
@@ -61,7 +60,7 @@ pub(crate) fn spmm<T: Field>(q: &Queue, product: Product<T, MatrixShape>) -> Res
         return Err(Error::unsupported(product.name, reason));
     }
     // Scattered entries would use one element of each piece of a column that they load.
-    let is_reused = rows.entries >= (1 << 16).max(tuning("REUSE", 4) * b.rows());
+    let is_reused = rows.entries >= (1 << 16).max(4 * b.rows());
     if !(rows.is_scattered && is_reused && b.layout() == Layout::ColMajor && b.cols() >= 4) {
         return launch(q, product);
     }
@@ -87,7 +86,7 @@ fn launch<T: Field>(q: &Queue, product: Product<T, MatrixShape>) -> Result<()> {
     // Teams are small, unless larger ones are needed to fill the device.
     let (mean, room) = (rows.entries / rows.rows, 1024 * q.device().info().compute_units as usize);
     let filling = bits(room / (rows.rows * passes)).min(across_bits + bits(mean / 4));
-    let team_bits = across_bits.max(bits(mean / tuning("ALONG", 16))).max(filling);
+    let team_bits = across_bits.max(bits(mean / 16)).max(filling);
     let groups = (pieces + rows.rows.div_ceil(GROUP >> team_bits)) * passes;
     for first in (0..groups).step_by(MAX_GROUPS) {
         let tiling = Tiling {
