@@ -16,6 +16,9 @@ use crate::Scalar;
 
 /// The longest cycle of GMRES. One work-item keeps its triangle, in a time that grows as the square.
 const MAX_RESTART: usize = 4096;
+/// The intervals of a cycle start from this and double, so that the device starts early, and a quick
+/// solve wastes little.
+const FIRST_INTERVAL: u64 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Settings {
@@ -179,9 +182,12 @@ impl<'a, T: Scalar, A: Operator<T> + ?Sized, M: Operator<T> + ?Sized> Solve<'a, 
         // residual falls so fast that the second would be wasted.
         let deepest = if self.q.device().has_host_memory() { 1 } else { 2 };
         let (mut looks, mut depth, mut left, mut earlier) = (VecDeque::new(), 1, most, 1.0);
+        if self.interval > FIRST_INTERVAL {
+            depth = deepest;
+        }
         loop {
             while looks.len() < depth && left > 0 {
-                let count = left.min(self.interval);
+                let count = left.min(self.interval).min(FIRST_INTERVAL.max(most - left));
                 self.enqueue(|recurrence, cycle| {
                     (0..count).try_for_each(|_| recurrence.iterate(cycle))
                 })?;

@@ -70,7 +70,7 @@ fn decode(code: i32) -> Option<NumericalError> {
     let row = code.unsigned_abs() as usize;
     Some(match code {
         i32::MIN => NumericalError::NotFinite,
-        ..0 => NumericalError::NotPositiveDefinite { minor: row },
+        _ if code < 0 => NumericalError::NotPositiveDefinite { minor: row },
         _ => NumericalError::Singular { pivot: row },
     })
 }

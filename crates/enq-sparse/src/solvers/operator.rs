@@ -25,7 +25,7 @@ pub trait Operator<T: Element> {
 }
 
 /// What is known of an [`Operator`]. With a preconditioner that is not `General`, an iteration of
-/// CG needs only one reduction.
+/// CG on a small system needs only two kernels.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Form<'a, T: Element> {

@@ -60,7 +60,7 @@ impl<T: Scalar> Solver<T> {
         self
     }
 
-    /// The iterations between two looks of the host. This changes the time, and never the result.
+    /// The most iterations between two looks of the host. This changes the time, and never the result.
     /// The default is 2 on the CPU. On a GPU it is 32, or 8 with a preconditioner that is not diagonal.
     pub fn check_every(mut self, iterations: u64) -> Self {
         self.settings.check_every = Some(iterations);

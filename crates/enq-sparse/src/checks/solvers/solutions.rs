@@ -128,7 +128,7 @@ pub(super) fn two_kernels(target: &Target) -> Checked {
         let steps = q.batch_report().steps;
         let has = |step: &[String], name| step.iter().any(|command| command.contains(name));
         let is_product = |step: &[String]| has(step, "spmv") && has(step, "cg_predict");
-        let is_update = |step: &[String]| has(step, "cg_advance") && has(step, "cg_turn");
+        let is_update = |step: &[String]| has(step, "cg_residual") && has(step, "cg_turn");
         let kinds = [&is_product as &dyn Fn(&[String]) -> bool, &is_update];
         let is_fused = kinds.iter().all(|is| steps.iter().any(|step| is(&step.commands)));
         ensure!(is_fused, "{}", q.batch_report());
