@@ -1,9 +1,9 @@
 //! LAPACK on an enq queue, for `f32`, `f64`, [`Complex32`] and [`Complex64`].
 //!
-//! Each routine checks its arguments, enqueues, and returns without waiting. Small matrices have
-//! enq's own kernels and vector code. Others run on cuSOLVER on a CUDA device, on hipSOLVER on a HIP device, and on [faer](https://docs.rs/faer) on any device
-//! with host memory. Factors are stored as LAPACK stores them, and scratch memory is the runtime's
-//! business.
+//! Each routine checks its arguments, enqueues, and returns without waiting. Small matrices have enq's
+//! own kernels and vector code. Others run on cuSOLVER on a CUDA device, on hipSOLVER on a HIP device,
+//! and on [faer](https://docs.rs/faer) on any device with host memory. Factors are stored as LAPACK
+//! stores them, in either layout, and scratch memory is the runtime's business.
 //!
 //! Whether a matrix was singular is known only once the device has got there, so a factorization
 //! returns a [`Status`] to wait for. Later commands do not need that wait: what they make
@@ -39,10 +39,11 @@
 //! is enqueued.
 //!
 //! # Errors
-//! A routine fails, with nothing enqueued, for the reasons that those of [`enq_blas`] do, and also
-//! if a reduction or a routine of LAPACK's for eigenvalues that needs a column-major matrix is given a row-major one, or a matrix is too large: it may have 2³¹ − 1
-//! rows and columns, and on a GPU it may span that many elements, and have 32,766 eigenvalues or
-//! singular values. A call whose scratch needs a size of over 32 bits there fails when it is issued.
+//! A routine fails, with nothing enqueued, for the reasons that those of [`enq_blas`] do. It also fails
+//! if [`sygvd`], a reduction or a routine that uses one is given a row-major matrix, or if a matrix is too
+//! large: it may have 2³¹ − 1 rows and columns, and on a GPU it may span that many elements, and have
+//! 32,766 eigenvalues or singular values.
+//! A call whose scratch needs a size of over 32 bits there fails when it is issued.
 
 #![cfg_attr(not(any(feature = "cuda", feature = "hip")), allow(unused))]
 

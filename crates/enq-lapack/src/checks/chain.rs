@@ -127,7 +127,11 @@ fn links<T: Number>() -> Vec<Link<T>> {
         getrf_batch(q, a).map(|found| *lu = Some(found));
         getrs_batch(q, N, a, pivots(lu), b);
         getri_batch(q, a, pivots(lu));
+        solve_batch(q, a, b);
+        inverse_batch(q, a);
+        least_squares_batch(q, a, b, c);
         geqrf_batch(q, a, tau);
+        ormqr_batch(q, Side::Right, H, a, tau, b);
         orgqr_batch(q, a, tau);
         potrf_group(q, &[LOWER], &mut [a.as_matrix_mut()]) => fresh;
         potrs_group(q, &[LOWER], &[a.as_matrix()], &mut [b.as_matrix_mut()]);

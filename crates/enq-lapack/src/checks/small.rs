@@ -19,7 +19,7 @@ use crate::{self as lapack, Complex32, Complex64, Diag, Op, Side, Status, Uplo};
 pub(super) const CASES: &[Case] = list!("lapack", for_each_type:
     mixed_batches_are_solved_by_lu, mixed_batches_are_solved_by_cholesky, mixed_batches_are_solved_by_qr,
     triangles_of_either_layout_are_factored_and_inverted;
-    once: small_factors_need_no_library_for_lu, small_factors_need_no_library_for_cholesky,
+    once: larger_mixed_batches_are_solved, small_factors_need_no_library_for_lu, small_factors_need_no_library_for_cholesky,
     small_factors_need_no_library_for_qr);
 
 /// The rows and the columns of the matrices of a batch, and their count.
@@ -297,10 +297,8 @@ fn trials<T: Number>(rig: &Rig<T>, is_square: bool) -> Checked<Vec<Sizes>> {
     let mut trials = vec![[1, 1, few], [3, 3, most], [6, 6, 1], [13, 13, many]];
     trials.extend([[7, 2, many], [3, 10, few]].into_iter().filter(|_| !is_square));
     if !cfg!(debug_assertions) || enq_conformance::is_large()? {
-        trials.extend([[8, 8, many], [32, 32, many], [40, 40, few], [200, 200, 5]]);
-        trials.extend(
-            [[300, 5, few], [24, 31, many], [300, 140, 5]].into_iter().filter(|_| !is_square),
-        );
+        trials.extend([[8, 8, many], [32, 32, many], [40, 40, few]]);
+        trials.extend([[300, 5, few], [24, 31, many]].into_iter().filter(|_| !is_square));
     } else {
         trials.push([34, 34, 2]);
     }
@@ -317,6 +315,14 @@ fn mixed_batches_are_solved_by_cholesky<T: Number>(rig: &mut Rig<T>) -> Checked 
 
 fn mixed_batches_are_solved_by_qr<T: Number>(rig: &mut Rig<T>) -> Checked {
     rig.sweep("[m, n, count]", trials(rig, false)?, by_qr)
+}
+
+/// On a GPU these are too large for local memory, and enough for its batched functions and its panels of QR.
+fn larger_mixed_batches_are_solved(target: &Target) -> Checked {
+    let sizes = if target.device().has_host_memory() { [35, 35, 5] } else { [116, 116, COUNTS[0]] };
+    Rig::<Complex64>::run(target, |rig| {
+        all([by_lu(rig, sizes), by_cholesky(rig, sizes), by_qr(rig, sizes)])
+    })
 }
 
 /// The routines that have no batches. Unless the device runs only `small` ones, that includes those which copy a

@@ -76,7 +76,7 @@ pub(crate) fn submit(
 impl Running {
     fn run(self) {
         /// About so many operations on vectors repay a piece's way to another thread.
-        const PIECE: usize = 1 << 14;
+        const PIECE: usize = 1 << 13;
         let run = match self.task.ty {
             ElementType::F32 => Self::run_packs::<f32, 1>,
             ElementType::F64 => Self::run_packs::<f64, 1>,
@@ -86,7 +86,7 @@ impl Running {
         let [rows, cols] = self.task.sizes(A);
         let packs = self.task.count().div_ceil(WIDTH);
         let each = PIECE.div_ceil(self.task.elements() * (WIDTH + rows.min(cols)));
-        if packs < 4 * each {
+        if packs < 3 * each {
             return run(&self, 0..packs);
         }
         let piece = |index: usize| run(&self, index * each..packs.min((index + 1) * each));

@@ -1,16 +1,12 @@
 //! Cholesky factors in a lower triangle, and what is solved with them.
 
 use enq_kernel::prelude::*;
-use enq_kit::kernel::Ptr;
-use enq_kit::kernel::tiles::{self, Literal};
+use enq_kit::kernel::{Ptr, tiles};
 
-use super::super::arithmetic::{divide, divisor};
 use super::GROUP;
-use super::frame::{LANES, Operands, begin, block, finish, has, lanes, reads, sizes};
-use super::lines::{Block, Share, at, column, minus_dot, row, subtract_multiple, transposed_if};
-use super::team::{
-    WIDEST, each_element, fill_with_nan, lane, lanes_for, meet, set_identity, split,
-};
+use super::frame::{Operands, begin, block, finish, has, lanes, reads, sizes};
+use super::lines::{Share, at, minus_dot, row, transposed_if};
+use super::team::{each_element, fill_with_nan, lane, meet, set_identity};
 use super::triangular::{Triangle, conclude, substitute, verdict_of_diagonal};
 use crate::small::task::{A, B, CONJUGATED};
 
@@ -21,9 +17,17 @@ pub(super) fn verdict_of_pivot<R: Float>(earlier: i32, pivot: R, j: i32) -> i32 
     if earlier != 0 || is_good { earlier } else { j + 1 }
 }
 
-/// Factors by finishing each column with dot products, which store less than updates do. Gives the verdict.
-#[device_fn]
-fn factor_by_dots<T: ComplexField>(g: Group, memory: Local<T>, a: Block, #[uniform] n: i32) -> i32 {
+/// Each column is finished by dot products with those before it, which store less than updates would.
+#[kernel(gpu_only, group_size = GROUP)]
+pub(super) fn small_potrf<T: ComplexField>(
+    g: Group,
+    operands: Operands,
+    verdicts: Ptr<i32>,
+    summaries: Ptr<i32>,
+) {
+    begin::<T>(g, &operands);
+    let (memory, a, (n, _)) =
+        (tiles::memory::<T>(g), block::<A>(g, &operands), sizes::<A>(&operands));
     let mut verdict = 0;
     #[unroll(1)]
     for j in 0..n {
@@ -48,71 +52,6 @@ fn factor_by_dots<T: ComplexField>(g: Group, memory: Local<T>, a: Block, #[unifo
             memory[at(a, j, j)] = T::from_real(root);
         }
     }
-    verdict
-}
-
-/// The same by updates, which a team of several sub-groups can share. The columns are divided by their roots only
-/// at the end, so that each step has one barrier and waits for no root.
-#[device_fn]
-fn factor_by_updates<T: ComplexField>(
-    g: Group,
-    memory: Local<T>,
-    a: Block,
-    #[uniform] n: i32,
-) -> i32 {
-    let height = lanes_for(n).min(WIDEST);
-    let ((own_row, own_column), mut verdict) = (split(g, height), 0);
-    let width = lanes() >> height.trailing_zeros();
-    #[unroll(1)]
-    for j in 0..n {
-        let pivot = memory[at(a, j, j)].re();
-        verdict = verdict_of_pivot(verdict, pivot, j);
-        let by = divisor(T::from_real(pivot));
-        #[unroll(1)]
-        for i in (j + 1 + own_row..n).step_by(height) {
-            let right = Share { start: j + 1 + own_column, end: i + 1, step: width };
-            subtract_multiple(
-                memory,
-                right,
-                row(a, i),
-                divide(memory[at(a, i, j)], by),
-                column(a, j),
-                true,
-            );
-        }
-        meet(g);
-    }
-    #[unroll(1)]
-    for j in (lane(g)..n).step_by(lanes()) {
-        memory[at(a, j, j)] = T::from_real(memory[at(a, j, j)].re().sqrt());
-    }
-    meet(g);
-    #[unroll(1)]
-    for j in (own_row..n).step_by(height) {
-        let inverse = memory[at(a, j, j)].re().recip();
-        #[unroll(2)]
-        for i in (j + 1 + own_column..n).step_by(width) {
-            memory[at(a, i, j)] = memory[at(a, i, j)].scale(inverse);
-        }
-    }
-    verdict
-}
-
-#[kernel(gpu_only, group_size = GROUP)]
-pub(super) fn small_potrf<T: ComplexField>(
-    g: Group,
-    operands: Operands,
-    verdicts: Ptr<i32>,
-    summaries: Ptr<i32>,
-) {
-    begin::<T>(g, &operands);
-    let (memory, a, (n, _)) =
-        (tiles::memory::<T>(g), block::<A>(g, &operands), sizes::<A>(&operands));
-    let verdict = if const { Literal::<LANES> } as i32 > WIDEST {
-        factor_by_updates(g, memory, a, n)
-    } else {
-        factor_by_dots(g, memory, a, n)
-    };
     meet(g);
     if verdict != 0 {
         fill_with_nan(g, memory, a, n, n, true);

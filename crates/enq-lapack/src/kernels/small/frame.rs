@@ -24,7 +24,7 @@ pub(super) const BY_COLUMNS: u32 = 1 << 17;
 pub(super) const COMPACT: u32 = 1 << 18;
 
 // The indices of the kernel's numbers.
-pub(super) const LANES: usize = 0;
+const LANES: usize = 0;
 pub(super) const FLAGS: usize = 1;
 /// This and the next have a bit for each slot.
 pub(super) const READS: usize = 2;

@@ -35,6 +35,8 @@ const MOST_BYTES: usize = 140 << 10;
 /// The same for a single matrix, on which a vendor's library can use the whole device, and for Cholesky factors,
 /// whose batched function is quick.
 const MOST_BYTES_ALONE: usize = 68 << 10;
+/// The same where the vendor has no batched function, and its loop would be long.
+const MOST_BYTES_BEFORE_LOOP: usize = 200 << 10;
 /// The most matrices for which no kernel is compiled for their sizes. All their groups run at once.
 const FEW: usize = 256;
 /// The local memory of a kernel for so few is a multiple of this, so that a batch can merge their launches.
@@ -49,10 +51,16 @@ pub(crate) fn takes(q: &Queue, task: &Task) -> bool {
     if q.provider() != Provider::Enq || longest > LONGEST {
         return false;
     }
-    let most = if task.count() > 1 && task.routine != Routine::Potrf {
-        MOST_BYTES
-    } else {
-        MOST_BYTES_ALONE
+    let [rows, cols] = task.sizes(A);
+    let is_qr = matches!(
+        task.routine,
+        Routine::Geqrf | Routine::Orgqr | Routine::Ormqr | Routine::LeastSquares
+    );
+    let most = match task.count() {
+        _ if task.routine == Routine::Potrf => MOST_BYTES_ALONE,
+        1 => MOST_BYTES_ALONE,
+        16.. if is_qr || rows != cols => MOST_BYTES_BEFORE_LOOP,
+        _ => MOST_BYTES,
     };
     // The last turn of each tile's load may pass its end, and a reduction has memory of its own.
     let spare =
