@@ -12,6 +12,7 @@ Values: TypeAlias = Callable[[Tensor], Tensor]
 
 TYPES = {
     "f32": torch.float32,
+    "tf32": torch.float32,
     "f64": torch.float64,
     "c32": torch.complex64,
     "c64": torch.complex128,

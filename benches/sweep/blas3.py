@@ -1,16 +1,21 @@
 """Level 3 of the BLAS, and the other products of matrices."""
 
+import math
+
 import numpy as np
+import torch
 from arrays import Array, Tensor, after, dominant, mirrored, on_side, on_triangle, op, triangle
 from blas1 import blas, plain, relative
-from draw import COMPLEX, Draw, routine
+from draw import COMPLEX, Draw, log_uniform, routine
 from vendor import DATA_TYPES, Bare, Call, Number
 
 # The types of the inputs, the output and the factors.
 MIXED = ["f16,f16,f32", "bf16,bf16,f32"] * 3
 MIXED += ["f16,f32,f32", "bf16,f32,f32", "f16,f16,f16", "i8,i32,i32", "i8,i32,f32", "i8,f32,f32"]
+HALVES = ["f16,f16,f32", "bf16,bf16,f32"] * 2 + ["f16,f32,f32", "bf16,f32,f32"]
+MIXED += ["f32,f32,tf32"] * 2
 # The values of `cublasComputeType_t`.
-COMPUTE_TYPES = {"f16": 64, "f32": 68, "i32": 72}
+COMPUTE_TYPES = {"f16": 64, "f32": 68, "tf32": 77, "i32": 72}
 
 
 def by_columns(
@@ -66,7 +71,7 @@ def gemm_mixed(c: Draw) -> None:
     b = c.matrix("in", *after(op_b, k, n), type=inputs, any_layout=True)
     beta, out = Number(c.mode(0.0, 0.0, 1.0), scalars), c.matrix("inout", m, n, type=output)
     c.work = m * n * k / (4 if c.is_gpu else 0.25)
-    slack = 30 if scalars == "f16" else 1
+    slack = 30 if scalars in ("f16", "tf32") else 1
     c.gives(out, lambda: rounded(op(op_a, a.x) @ op(op_b, b.x) + beta.value * out.x, output), slack)
     modes, factors = by_columns(op_a, op_b, a, b, out)
     exact = "i32" if output == "i32" else scalars
@@ -74,6 +79,48 @@ def gemm_mixed(c: Draw) -> None:
     if inputs != "i8":
         c.peer("PyTorch", lambda: op(op_a, a.t) @ op(op_b, b.t))
     c.peer("PyTorch in f32", lambda: out.t.copy_(op(op_a, a.t).float() @ op(op_b, b.t).float()))
+
+
+@routine("blas", "gemv_mixed", HALVES, weight=3, batch=1, group=1)
+def gemv_mixed(c: Draw) -> None:
+    inputs, output, scalars = c.type.split(",")
+    mode, alpha, (m, n) = c.op(), Number(c.arg(1.0), scalars), c.sizes(2)
+    a, x = c.matrix("in", *after(mode, m, n), type=inputs), c.vector("in", n, type=inputs)
+    beta, y = c.beta(scalars), c.vector("inout", m, type=output)
+    c.gives(y, lambda: op(mode, a.x) @ x.x + beta.value * y.x)
+    c.peer("PyTorch", lambda: op(mode, a.t) @ x.t)
+    if x.strides[1] == y.strides[1] == 1:
+        x.strides[2], y.strides[2] = n, m
+        c.batched(gemm_ex([a.flip(mode), "NoTrans"], n, alpha, [a, x], beta, y))
+
+
+@routine("blas", "matmul", [*HALVES[:2], "f32,f32,f32", "f64,f64,f64", "f32,f32,tf32"], weight=4)
+def matmul(c: Draw) -> None:
+    inputs, output, scalars = c.type.split(",")
+    op_a, op_b, (m, n, k) = c.op(), c.op(), c.sizes(3, 1024)
+    leading = [log_uniform(c.shapes, 1024), log_uniform(c.shapes, 128)]
+
+    def operand(role: str, rows: int, cols: int, type: str) -> Array:
+        """Its heads lie between its rows half of the time. An input may be shared by all."""
+        dims = [1 if role == "in" and c.modes.random() < 0.1 else size for size in leading]
+        order = c.modes.choice([[0, 1, 2, 3], [0, 2, 1, 3]])
+        return c.tensor(role, [*dims, rows, cols], order, type=type)
+
+    c.arg(1.0)
+    a, b = operand("in", *after(op_a, m, k), inputs), operand("in", *after(op_b, k, n), inputs)
+    c.arg(0.0)
+    out, c.work = operand("out", m, n, output), math.prod(leading) * m * n * k
+    c.gives(out, lambda: op(op_a, a.x) @ op(op_b, b.x), 30 if scalars == "tf32" else 1)
+
+    def product() -> None:
+        torch.backends.cuda.matmul.allow_tf32 = scalars == "tf32"
+        op(op_a, a.t) @ op(op_b, b.t)
+        torch.backends.cuda.matmul.allow_tf32 = False
+
+    if c.is_gpu or inputs != output or "16" in inputs:
+        c.peer("PyTorch", product)
+    else:
+        c.numpy(lambda: op(op_a, a.n) @ op(op_b, b.n))
 
 
 @routine("blas", "gemm_bias", ["i8,i8", "u8,i8", "i8,u8", "u8,u8"])

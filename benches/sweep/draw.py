@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from arrays import Array, Tensor, Values
-from vendor import Call, Number, Step
+from vendor import Call, Number, Part, Step
 
 # A type that is listed twice is twice as likely.
 REAL = ("f32",) * 4 + ("f64",) * 3
@@ -20,7 +20,7 @@ MAX_COUNT, MAX_LISTED_ITEMS = 1_000_000, 10_000
 WORK_FOR_A_BYTE = {"cuda": 512, "cpu": 32}
 TOLERANCES = {"f32": 1e-4, "c32": 1e-4, "f64": 1e-12, "c64": 1e-12, "f16": 4e-3, "bf16": 3e-2}
 
-ONLY_BY_COLUMNS = ["syevd", "sygvd", "gesvd", "sytrd", "orgtr", "ormtr", "gebrd", "orgbr"]
+ONLY_BY_COLUMNS = ["sygvd", "sytrd", "orgtr", "ormtr", "gebrd", "orgbr"]
 
 Entry: TypeAlias = Callable[["Draw"], None]
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def routine(
 
 @dataclass
 class Peer:
-    calls: tuple[Call | Step, ...]
+    calls: tuple[Part, ...]
     loops: bool
 
 
@@ -214,23 +214,23 @@ class Draw:
             strides[dim], stride, gap = stride, stride * dims[dim] + gap, 0
         return self.add(Array("tensor", role, type or self.type, dims, strides, 0, values))
 
-    def peer(self, name: str, *calls: Call | Step) -> None:
+    def peer(self, name: str, *calls: Part) -> None:
         loops = any(isinstance(call, Call) and call.form == "loop" for call in calls)
         self.peers[name] = Peer(calls, loops)
 
-    def gpu(self, name: str, *calls: Call | Step) -> None:
+    def gpu(self, name: str, *calls: Part) -> None:
         if self.is_gpu:
             self.peer(name, *calls)
 
-    def cpu(self, name: str, *calls: Call | Step) -> None:
+    def cpu(self, name: str, *calls: Part) -> None:
         if not self.is_gpu:
             self.peer(name, *calls)
 
-    def vendor(self, *calls: Call | Step) -> None:
+    def vendor(self, *calls: Part) -> None:
         """A peer that is named after its functions."""
         self.peer("+".join(call.name for call in calls if isinstance(call, Call)), *calls)
 
-    def batched(self, *calls: Call | Step) -> None:
+    def batched(self, *calls: Part) -> None:
         """The same for a batched function, which only a GPU's libraries have."""
         if self.is_gpu:
             self.vendor(*calls)
@@ -291,7 +291,8 @@ class Case:
         ]
         words = [f"{arg:g}" if isinstance(arg, float) else str(arg) for arg in first.args]
         counts = [] if first.is_single else [f"{first.count} of"]
-        more = f", and {len(self.runs) - 1} more runs" * (len(self.runs) > 1)
+        count, turns = sum(run.count for run in self.runs), self.is_listed and self.is_interleaved
+        more = f"; {count} in {len(self.runs)}{' interleaved' * turns} runs" * (len(self.runs) > 1)
         return {
             "name": self.name,
             "routine": first.routine.name,
@@ -299,7 +300,7 @@ class Case:
             "text": " ".join([first.type, *counts, *words]) + more,
             "args": args,
             "is_interleaved": self.is_interleaved,
-            "count": sum(run.count for run in self.runs),
+            "count": count,
             "order": max(run.order for run in self.runs) or None,
         }
 

@@ -211,7 +211,7 @@ def sytrf(c: Draw) -> None:
     c.vendor(lapack(name, a.flip(uplo), n, a, pivots, WORK, INFO, query=(n, a)))
 
 
-@routine("lapack", "solve", weight=2, batch=4)
+@routine("lapack", "solve", weight=2, batch=4, group=1)
 def solve(c: Draw) -> None:
     n, sides = order_and_sides(c)
     a, b = c.matrix("in", n, n, shuffled), c.matrix("inout", n, sides)
@@ -224,7 +224,7 @@ def solve(c: Draw) -> None:
     c.numpy(lambda: np.linalg.solve(a.n, b.n))
 
 
-@routine("lapack", "inverse", batch=3)
+@routine("lapack", "inverse", batch=3, group=1)
 def inverse(c: Draw) -> None:
     n = c.size()
     a = hermitian_matrix(c, "inout", n, shuffled)

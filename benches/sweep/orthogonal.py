@@ -26,7 +26,7 @@ from torch import linalg
 from vendor import INFO, WORK, Copy
 
 
-@routine("lapack", "least_squares", weight=2, batch=3)
+@routine("lapack", "least_squares", weight=2, batch=3, group=1)
 def least_squares(c: Draw) -> None:
     (m, n), sides = c.sizes(2), c.size(64) if c.modes.random() < 0.5 else 1
     # Three problems in four are tall or square.
@@ -102,13 +102,15 @@ def orgqr(c: Draw) -> None:
     c.vendor(lapack(unitary(c, "orgqr"), m, n, n, a, tau, WORK, INFO))
 
 
-@routine("lapack", "ormqr ormrq")
+@routine("lapack", "ormqr", batch=1)
+@routine("lapack", "ormrq")
 def ormqr(c: Draw) -> None:
     side, mode, (k, order), other = c.side(), c.op("ConjTrans"), sorted(c.sizes(2)), c.size()
     is_rq, (m, n) = c.name == "ormrq", (order, other) if side == "Left" else (other, order)
     a = c.matrix("in", *((k, order) if is_rq else (order, k)))
     tau, out = reflectors(c, a, k, as_qr if is_rq else lambda a: a), c.matrix("inout", m, n)
     c.work = COST * m * n * max(k, 16) + COST * order * k * k
+    c.order = max(m, n)
     if is_rq:
         first = tau.values
         tau.values = lambda x: first(x).flip(1) if first else x

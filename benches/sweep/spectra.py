@@ -48,8 +48,8 @@ def has_spectrum(c: Draw, a: Array, values: Array, is_ascending: bool) -> None:
     c.gives(values, lambda: values.y.sort(1, descending=not is_ascending).values, 0)
 
 
-@routine("lapack", "syevd", weight=2)
-@routine("lapack", "symmetric_eigen", weight=2, batch=4)
+@routine("lapack", "syevd", weight=2, batch=1, group=1)
+@routine("lapack", "symmetric_eigen", weight=2, batch=4, group=1)
 def syevd(c: Draw) -> None:
     in_place, job = c.name == "syevd", c.modes.choice(["No", "Yes", "Yes"])
     c.args += [job] * in_place
@@ -95,8 +95,8 @@ def sygvd(c: Draw) -> None:
     c.vendor(lapack(unitary(c, "sygvd"), *args))
 
 
-@routine("lapack", "gesvd", weight=2)
-@routine("lapack", "svd", weight=2, batch=4)
+@routine("lapack", "gesvd", weight=2, batch=1, group=1)
+@routine("lapack", "svd", weight=2, batch=4, group=1)
 def svd(c: Draw) -> None:
     job, (m, n) = c.modes.choice("NSSA"), c.sizes(2)
     a, k = c.matrix("in", m, n), min(m, n)

@@ -93,6 +93,16 @@ class Call:
     """The arguments of cuSOLVER's `_bufferSize`, unless they are those before the workspace."""
 
 
+@dataclass
+class Custom:
+    """Makes the steps of a library that needs plans or descriptors."""
+
+    steps: Callable[["Binder"], list[Step]]
+
+
+Part: TypeAlias = Call | Custom | Step
+
+
 class Raw(functools.partial[int]):
     """A foreign call with its arguments converted. Python's cost of making it is not counted."""
 
@@ -115,14 +125,16 @@ def openblas() -> tuple[ctypes.CDLL, str]:
 
 def nvidia(library: str) -> ctypes.CDLL:
     major = int(torch.version.cuda.split(".")[0])
-    is_solver = library == "lapack"
-    return shared_library(f"libcusolver.so.{major - 1}" if is_solver else f"libcublas.so.{major}")
+    others = {"lapack": ("solver", major - 1), "fft": ("fft", major - 1)}
+    others |= {"rand": ("rand", 10), "sparse": ("sparse", 12)}
+    return shared_library("libcu{}.so.{}".format(*others.get(library, ("blas", major))))
 
 
 @functools.cache
 def created(library: str, kind: str = "") -> ctypes.c_void_p:
     """The library's handle, or an object of options."""
-    made, name = ctypes.c_void_p(), "cusolverDnCreate" if library == "lapack" else "cublasCreate_v2"
+    names = {"lapack": "cusolverDnCreate", "sparse": "cusparseCreate"}
+    made, name = ctypes.c_void_p(), names.get(library, "cublasCreate_v2")
     getattr(nvidia(library), name + kind)(ctypes.byref(made))
     if library == "reduction":
         nvidia(library).cublasSetPointerMode_v2(made, 1)
@@ -151,8 +163,13 @@ class Binder:
     behind: list[Step] = field(default_factory=list)
     twins: dict[Array, Array] = field(default_factory=dict)
     kept: list[object] = field(default_factory=list)
+    releases: list[Step] = field(default_factory=list)
 
-    def steps(self, calls: tuple[Call | Step, ...]) -> list[Step]:
+    def __del__(self) -> None:
+        for release in self.releases:
+            release()
+
+    def steps(self, calls: tuple[Part, ...]) -> list[Step]:
         steps: list[Step] = []
         for call in calls:
             if isinstance(call, Call):
@@ -160,7 +177,7 @@ class Binder:
                 workspace: list[Any] = []
                 steps += [self.bound(call, item, workspace) for item in items]
             else:
-                steps.append(call)
+                steps += call.steps(self) if isinstance(call, Custom) else [call]
         return self.before + steps + self.behind
 
     def function(self, call: Call, suffix: str = "") -> Any:
@@ -206,7 +223,7 @@ class Binder:
         length = sizes[0].value * (1 if kind == WORK_X else TYPES[self.type].itemsize)
         if status or length > MAX_DEVICE_WORKSPACE:
             raise Unavailable(f"{call.name} has no workspace: status {status}, {length} bytes")
-        memory = self.address(torch.empty(length + 1, dtype=torch.uint8, device=self.device))
+        memory = self.memory(length)
         host = [self.address(np.empty(sizes[1].value + 1, np.uint8)), sizes[1]]
         return [memory, sizes[0], *host][: {BARE_WORK: 1, WORK: 2, WORK_X: 4}[str(kind)]]
 
@@ -214,6 +231,12 @@ class Binder:
         self.kept.append(memory)
         is_numpy = isinstance(memory, np.ndarray)
         return ctypes.c_void_p(memory.ctypes.data if is_numpy else memory.data_ptr())
+
+    def memory(self, length: int) -> ctypes.c_void_p:
+        return self.address(torch.empty(length + 1, dtype=torch.uint8, device=self.device))
+
+    def number(self, number: Number) -> ctypes.c_void_p:
+        return self.address(torch.tensor([number.value], dtype=TYPES[number.type]))
 
     def integer(self, value: int) -> Any:
         return ctypes.byref(ctypes.c_int(value)) if self.device == "cpu" else ctypes.c_int64(value)
@@ -233,8 +256,8 @@ class Binder:
                 return [ctypes.c_char_p(letter.encode()) if is_fortran else self.integer(number)]
             case int():
                 return [self.integer(arg)]
-            case Number(value, type):
-                return [self.address(torch.tensor([value], dtype=TYPES[type]))]
+            case Number():
+                return [self.number(arg)]
             case Parameters(kind):
                 return [created("lapack", kind)]
             case Bare(array):

@@ -1,11 +1,10 @@
 //! A case as the peer describes it, and its arguments as enq's functions take them.
 
-use std::fmt::Debug;
+use std::any::Any;
 use std::slice::IterMut;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use enq::blas::{Complex32, Complex64, bf16, f16};
 use enq::eltwise::{TensorLayout, TensorMut};
 use enq::lapack::{Lu, PerGroup, Pivots, Status};
 use enq::prelude::*;
@@ -13,6 +12,8 @@ use enq::view::{Access, Contiguous, Span};
 use enq::{Element, Layout, Matrix, MatrixMut, MatrixShape, VectorMut, ViewMut};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::plain::Plain;
 
 /// Each byte of an output holds this before a call, as in `sweep/arrays.py`.
 pub(super) const UNWRITTEN: u8 = 0x55;
@@ -104,6 +105,9 @@ pub(super) enum Argument {
 /// Hands out the arguments of one call in their order. The clock starts when the last is made.
 pub(super) struct Arguments<'a> {
     pub(super) q: &'a Queue,
+    pub(super) routine: &'a str,
+    /// What lasts from one call of the case to the next.
+    kept: &'a mut Option<Box<dyn Any>>,
     rest: IterMut<'a, Argument>,
     is_interleaved: bool,
     /// The number of runs of a group.
@@ -113,13 +117,27 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn new(q: &'a Queue, case: &Case, all: &'a mut [Argument]) -> Self {
+    pub(super) fn new(
+        q: &'a Queue,
+        case: &'a Case,
+        all: &'a mut [Argument],
+        kept: &'a mut Option<Box<dyn Any>>,
+    ) -> Self {
         let runs = all.iter().find_map(|argument| match argument {
             Argument::Operands(runs) => Some(runs.len()),
             Argument::Plain(_) => None,
         });
         let (runs, start, elapsed) = (runs.unwrap_or(1), Instant::now(), Duration::ZERO);
-        Self { q, rest: all.iter_mut(), is_interleaved: case.is_interleaved, runs, start, elapsed }
+        Self {
+            q,
+            routine: &case.routine,
+            kept,
+            rest: all.iter_mut(),
+            is_interleaved: case.is_interleaved,
+            runs,
+            start,
+            elapsed,
+        }
     }
 
     /// Starts the clock again, once `made` is ready.
@@ -133,6 +151,16 @@ impl<'a> Arguments<'a> {
         self.q.wait()?;
         self.elapsed = self.start.elapsed();
         Ok(())
+    }
+
+    /// What `make` gave at the case's first call.
+    pub(super) fn kept<K: Any + Clone>(&mut self, make: impl FnOnce() -> Result<K>) -> Result<K> {
+        if let Some(kept) = self.kept.as_ref().and_then(|kept| kept.downcast_ref::<K>()) {
+            return Ok(kept.clone());
+        }
+        let made = make()?;
+        *self.kept = Some(Box::new(made.clone()));
+        Ok(made)
     }
 
     fn value(&mut self) -> Result<&'a Value> {
@@ -235,6 +263,15 @@ impl<'a> Arguments<'a> {
         self.started(batches)
     }
 
+    pub(super) fn optional_batches<T: Element>(&mut self) -> Result<Vec<Option<MatrixMut<'a, T>>>> {
+        match self.rest.as_slice().first() {
+            Some(Argument::Plain(_)) => {
+                self.value().map(|_| (0..self.runs).map(|_| None).collect())
+            }
+            _ => Ok(self.batches()?.into_iter().map(Some).collect()),
+        }
+    }
+
     /// All items of a group's runs, each as `make` gives it from its memory and its shape.
     pub(super) fn items<T: Element, I>(
         &mut self,
@@ -254,78 +291,6 @@ impl<'a> Arguments<'a> {
         }
         let mut items: Vec<_> = items.into_iter().map(|item| Some(item.1)).collect();
         self.started(order.iter().filter_map(|&(_, at): &(_, usize)| items[at].take()).collect())
-    }
-}
-
-/// A mode or a number.
-pub(super) trait Plain: Sized {
-    fn from_json(value: &Value) -> Option<Self>;
-}
-
-fn named<M: Debug + Copy>(value: &Value, all: &[M]) -> Option<M> {
-    all.iter().copied().find(|mode| value == format!("{mode:?}").as_str())
-}
-
-macro_rules! plain {
-    (modes: $($mode:ty: $($variant:ident)*;)*) => {$(
-        impl Plain for $mode {
-            fn from_json(value: &Value) -> Option<Self> {
-                named(value, &[$(Self::$variant),*])
-            }
-        }
-    )*};
-    (numbers: $($number:ty: $convert:expr;)*) => {$(
-        impl Plain for $number {
-            fn from_json(value: &Value) -> Option<Self> {
-                value.as_f64().map($convert)
-            }
-        }
-    )*};
-}
-
-plain! { modes:
-    enq::blas::Op: NoTrans Trans ConjTrans;
-    enq::blas::Side: Left Right;
-    enq::blas::Uplo: Upper Lower;
-    enq::blas::Diag: NonUnit Unit;
-    enq::Layout: ColMajor RowMajor;
-    enq::lapack::Vectors: No Yes;
-    enq::lapack::Problem: AxIsLambdaBx AbxIsLambdaX BaxIsLambdaX;
-    enq::lapack::Factor: Q P;
-    enq::lapack::Norm: One Infinity;
-    enq::eltwise::Binary: Add Mul Sub Max;
-}
-
-plain! { numbers:
-    f32: |x| x as f32;
-    f64: |x| x;
-    Complex32: |x| (x as f32).into();
-    Complex64: Into::into;
-    f16: f16::from_f64;
-    bf16: bf16::from_f64;
-    i8: |x| x as i8;
-    u8: |x| x as u8;
-    i32: |x| x as i32;
-    usize: |x| x as usize;
-}
-
-impl Plain for bool {
-    fn from_json(value: &Value) -> Option<Self> {
-        value.as_bool()
-    }
-}
-
-impl Plain for String {
-    fn from_json(value: &Value) -> Option<Self> {
-        value.as_str().map(Into::into)
-    }
-}
-
-/// A packed column-major batch.
-impl Plain for MatrixShape {
-    fn from_json(value: &Value) -> Option<Self> {
-        let [count, rows, cols] = <[usize; 3]>::deserialize(value).ok()?;
-        Some(Self::col_major(rows, cols).with_batch(count, rows * cols))
     }
 }
 

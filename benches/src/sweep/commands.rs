@@ -1,10 +1,15 @@
 //! enq's side of the queue's own commands, and of the launches of a user's kernels.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use anyhow::Result;
 use enq::blas::{Complex64, f16};
 use enq::prelude::*;
 use enq::{Element, PinnedBuffer};
 
-use super::arguments::{Outcome, Plain};
+use super::arguments::{Arguments, Outcome};
+use super::plain::Plain;
 use super::routines::Entry;
 
 pub(super) fn entry(name: &str, element: &str) -> Option<Entry> {
@@ -54,16 +59,27 @@ fn transfer<T: Element + Plain>(name: &str) -> Option<Entry> {
         },
         "copy_to_pinned" => |a| {
             let (src, mut dst) = (a.view::<T>()?, a.view()?);
-            let mut pinned = a.started(PinnedBuffer::zeros(a.q.device(), src.len())?)?;
-            a.q.copy(&src, &mut pinned)?.finish(a)?;
-            Ok(a.q.copy(&pinned, &mut dst)?)
+            let pinned = pinned(a, &dst)?;
+            a.q.copy(&src, &mut *pinned.borrow_mut())?.finish(a)?;
+            Ok(a.q.copy(&*pinned.borrow(), &mut dst)?)
         },
         "copy_from_pinned" => |a| {
-            let pinned = PinnedBuffer::from_slice(a.q.device(), &a.values::<T>()?)?;
-            a.q.copy(&pinned, &mut a.view()?)?.finish(a)
+            let src = a.view::<T>()?;
+            let pinned = pinned(a, &src)?;
+            a.q.copy(&*pinned.borrow(), &mut a.view()?)?.finish(a)
         },
         _ => return None,
     })
+}
+
+/// The case's one pinned buffer, which starts as a copy of `values`.
+fn pinned<T: Element>(a: &mut Arguments, values: &impl AsView<T>) -> Result<Rc<RefCell<PinnedBuffer<T>>>> {
+    let q = a.q;
+    let pinned = a.kept(|| {
+        let values = q.download(values)?.wait()?;
+        Ok(Rc::new(RefCell::new(PinnedBuffer::from_slice(q.device(), &values)?)))
+    })?;
+    a.started(pinned)
 }
 
 #[kernel]

@@ -4,11 +4,15 @@
 //! enq's results and times the other libraries. A worker process runs enq. The arrays pass between
 //! the two through a file.
 
+mod algorithms;
 mod arguments;
 mod commands;
+mod plain;
 mod report;
 mod routines;
 mod server;
+mod signals;
+mod sparse;
 mod tensors;
 mod worker;
 

@@ -1,11 +1,12 @@
 //! enq's side of each routine of the BLAS and LAPACK: the kinds of its arguments, in their order.
 
 use anyhow::{Result, bail};
-use enq::blas::{self, Byte, Complex32, Complex64, Mixed, Numeric, Scalar, bf16, f16};
+use enq::blas::{self, Byte, Complex32, Complex64, Mixed, Numeric, Scalar, Tf32, bf16, f16};
 use enq::lapack;
 
-use super::arguments::{Arguments, Case, Outcome, Plain};
-use super::{commands, tensors};
+use super::arguments::{Arguments, Case, Outcome};
+use super::plain::Plain;
+use super::{algorithms, commands, signals, sparse, tensors};
 
 /// Makes one call, and times it.
 pub(super) type Entry = fn(&mut Arguments) -> Result<()>;
@@ -18,7 +19,7 @@ macro_rules! argument {
     ($a:ident s) => { $a.plain::<T>()? };
     ($a:ident r) => { $a.plain::<T::Real>()? };
     ($a:ident ($number:ty)) => { $a.plain::<$number>()? };
-    // A view, a vector, a matrix or batch, an optional matrix, and pivots.
+    // A view, a vector, a matrix or batch, an optional matrix, pivots, and a tensor.
     ($a:ident w) => { &$a.view()? };
     ($a:ident W) => { &mut $a.view()? };
     ($a:ident v) => { &$a.vector()? };
@@ -27,6 +28,7 @@ macro_rules! argument {
     ($a:ident M) => { &mut $a.matrix_mut()? };
     ($a:ident O) => { $a.optional()? };
     ($a:ident p) => { &$a.pivots()?[0] };
+    ($a:ident t) => { &mut $a.tensor()? };
     // The items of a group of the BLAS.
     ($a:ident iw) => { &mut $a.items(|item, _| Ok(item))? };
     ($a:ident iv) => { &mut $a.items(|item, shape| item.into_matrix_with(shape)?.into_column(0))? };
@@ -35,6 +37,7 @@ macro_rules! argument {
     ($a:ident ge) => { &$a.modes()? };
     ($a:ident gw) => { &mut $a.views()? };
     ($a:ident gm) => { &mut $a.batches()? };
+    ($a:ident gO) => { &mut $a.optional_batches()? };
     ($a:ident gp) => { &$a.pivots()? };
 }
 
@@ -69,17 +72,21 @@ fn of_any_type<T: Scalar<Real: Plain> + Plain>(name: &str) -> Option<Entry> {
         omatadd | omatadd_batch: (e e s m s m M)  omatadd_group: (e e s im s im im)
     };
     blas.or(entries! { name, lapack [T]:
-        getrf | getrf_batch | inverse: (M)  getrf_group: (gm)
+        getrf | getrf_batch | inverse | inverse_batch: (M)  getrf_group | inverse_group: (gm)
         getrs | getrs_batch: (e m p M)  getrs_group: (ge gm gp gm)
         getri | getri_batch: (M p)  getri_group: (gm gp)  laswp: (p M)
         potrf | potrf_batch | potri: (e M)  potrf_group: (ge gm)
         potrs | potrs_batch: (e m M)  potrs_group: (ge gm gm)
-        trtrs: (e e e m M)  sytrf | hetrf: (e M W)  solve: (m M)  least_squares: (m m M)
+        trtrs: (e e e m M)  sytrf | hetrf: (e M W)
+        solve | solve_batch: (m M)  solve_group: (gm gm)
+        least_squares | least_squares_batch: (m m M)  least_squares_group: (gm gm gm)
         geqrf | geqrf_batch | gerqf: (M W)  orgqr | orgqr_batch: (M w)
-        geqrf_group | orgqr_group: (gm gw)  ormqr | ormrq: (e e m w M)
+        geqrf_group | orgqr_group: (gm gw)  ormqr | ormqr_batch | ormrq: (e e m w M)
         lange | lansy: (e m W)  gecon | pocon: (e m w W)  trcon: (e e e m W)
-        syevd: (e e M W)  sygvd: (e e e M M W)  symmetric_eigen: (e m W O)
-        gesvd: (M W O O)  svd: (m W O O)
+        syevd | syevd_batch: (e e M W)  syevd_group: (ge ge gm gw)  sygvd: (e e e M M W)
+        symmetric_eigen | symmetric_eigen_batch: (e m W O)  symmetric_eigen_group: (ge gm gw gO)
+        gesvd | gesvd_batch: (M W O O)  svd | svd_batch: (m W O O)
+        gesvd_group | svd_group: (gm gw gO gO)
         sytrd: (e M W W W)  orgtr: (e M w)  ormtr: (e e e m w M)  gebrd: (M W W W W)  orgbr: (e e M w)
     })
 }
@@ -102,7 +109,15 @@ fn of_complex_type<T: Scalar<Real: Plain> + Plain>(name: &str) -> Option<Entry> 
 fn of_mixed_types<I: Mixed<O, S>, O: Numeric, S: Numeric + Plain>(name: &str) -> Option<Entry> {
     entries! { name, blas [I, O, S]:
         gemm_mixed | gemm_mixed_batch: (e e (S) m m (S) M)  gemm_mixed_group: (e e (S) im im (S) im)
+        matmul: (e e (S) t t (S) t)
     }
+}
+
+fn of_halves<I: Mixed<O, f32>, O: Numeric>(name: &str) -> Option<Entry> {
+    of_mixed_types::<I, O, f32>(name).or(entries! { name, blas [I, O, f32]:
+        gemv_mixed: (e (f32) m v (f32) V)  gemv_mixed_batch: (e (f32) m m (f32) M)
+        gemv_mixed_group: (e (f32) im iv (f32) iv)
+    })
 }
 
 fn of_bytes<A: Byte + Plain, B: Byte + Plain>(name: &str) -> Option<Entry> {
@@ -117,11 +132,14 @@ pub(super) fn entry(case: &Case) -> Result<Entry> {
         "f64" => of_real_type::<f64>(name),
         "c32" => of_complex_type::<Complex32>(name),
         "c64" => of_complex_type::<Complex64>(name),
-        "f16,f16,f32" => of_mixed_types::<f16, f16, f32>(name),
-        "f16,f32,f32" => of_mixed_types::<f16, f32, f32>(name),
+        "f16,f16,f32" => of_halves::<f16, f16>(name),
+        "f16,f32,f32" => of_halves::<f16, f32>(name),
         "f16,f16,f16" => of_mixed_types::<f16, f16, f16>(name),
-        "bf16,bf16,f32" => of_mixed_types::<bf16, bf16, f32>(name),
-        "bf16,f32,f32" => of_mixed_types::<bf16, f32, f32>(name),
+        "bf16,bf16,f32" => of_halves::<bf16, bf16>(name),
+        "bf16,f32,f32" => of_halves::<bf16, f32>(name),
+        "f32,f32,f32" => of_mixed_types::<f32, f32, f32>(name),
+        "f32,f32,tf32" => of_mixed_types::<f32, f32, Tf32>(name),
+        "f64,f64,f64" => of_mixed_types::<f64, f64, f64>(name),
         "i8,i32,i32" => of_mixed_types::<i8, i32, i32>(name),
         "i8,i32,f32" => of_mixed_types::<i8, i32, f32>(name),
         "i8,f32,f32" => of_mixed_types::<i8, f32, f32>(name),
@@ -131,7 +149,9 @@ pub(super) fn entry(case: &Case) -> Result<Entry> {
         "u8,u8" => of_bytes::<u8, u8>(name),
         _ => None,
     };
-    match linear.or(tensors::entry(name, element)).or(commands::entry(name, element)) {
+    let others =
+        [algorithms::entry, commands::entry, signals::entry, sparse::entry, tensors::entry];
+    match linear.or_else(|| others.iter().find_map(|entry| entry(name, element))) {
         Some(entry) => Ok(entry),
         None => bail!("the sweep has no entry for {name} in {element}"),
     }

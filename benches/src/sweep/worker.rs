@@ -48,13 +48,14 @@ fn serve(q: &Queue, request: &Request, staging: &mut Vec<u8>) -> Result<f64> {
     let file = request.file.as_ref().map(open).transpose()?;
     let arguments = case.args.iter().map(|value| load(q, value, file.as_ref(), staging));
     let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
+    let mut kept = None;
     let mut once = || -> Result<f64> {
         for Operand { buffer, initial, .. } in operands(&mut arguments) {
             initial.iter().try_for_each(|initial| q.copy(initial, buffer))?;
         }
         q.wait_for_compilation()?;
         q.wait()?;
-        let mut arguments = Arguments::new(q, case, &mut arguments);
+        let mut arguments = Arguments::new(q, case, &mut arguments, &mut kept);
         entry(&mut arguments)?;
         Ok(arguments.elapsed.as_secs_f64())
     };
