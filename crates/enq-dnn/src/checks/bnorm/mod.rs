@@ -97,6 +97,9 @@ fn every_layout_rank_and_type_gives_the_formulas_results(target: &Target) -> Che
         let types = [F32, [F16, Bf16, I8][number % 3]];
         trials.extend(types.map(|ty| with_options(Trial::plain(ty, dims, tag), everything)));
     }
+    // So many channels get one work-item each on a GPU.
+    let many = [(&[3, 1030][..], "abx"), (&[2, 1025, 4], "abx")];
+    trials.extend(many.map(|(dims, tag)| with_options(Trial::plain(F32, dims, tag), 0b101110)));
     sweep(target, &trials, ordinary)
 }
 

@@ -14,7 +14,7 @@ use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 
 use self::channels::{
-    BACKWARD_PLANES, CHANNEL_GROUP, FORWARD_PLANES, bnorm_coefficients, bnorm_gradient_coefficients,
+    BACKWARD_PLANES, FORWARD_PLANES, bnorm_coefficients, bnorm_gradient_coefficients, channel_range,
 };
 use self::launchers::{Bytes, Launchers};
 use self::sums::Partial;
@@ -51,7 +51,7 @@ pub(crate) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
     let absent = partials.slice(..0)?.into_cast()?;
     let [given_mean, given_variance] = given.unwrap_or([absent; 2]);
     q.launch(
-        NdRange::groups(geometry.channels, CHANNEL_GROUP),
+        channel_range(plan.summing),
         bnorm_coefficients(
             plan.summing,
             scalars,
@@ -107,7 +107,7 @@ pub(crate) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
     let (spare, mut entries) = table.split_at_mut(0)?;
     let (no_scale, no_shift) = spare.into_split_at(0)?;
     q.launch(
-        NdRange::groups(geometry.channels, CHANNEL_GROUP),
+        channel_range(plan.summing),
         bnorm_gradient_coefficients(
             plan.summing,
             scalars,
