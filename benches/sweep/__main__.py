@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import traceback
+import warnings
 from typing import Any
 
 import algorithms  # noqa: F401 (Each of these registers its routines.)
@@ -100,6 +101,7 @@ def main() -> None:
     os.dup2(2, 1)
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.set_grad_enabled(False)
+    warnings.simplefilter("ignore", UserWarning)
     np.seterr(all="ignore")
     if sys.argv[1] != "cpu":
         torch.cuda.set_device(sys.argv[1])

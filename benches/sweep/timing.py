@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from draw import Case
-from vendor import Binder, Raw, Step, Unavailable, shared_library
+from vendor import Binder, Raw, Step, Unavailable, set_threads, shared_library
 
 BUDGET, MIN_CALLS, MAX_CALLS = 0.008, 2, 100
 # A batch grows from this count by this factor, for as long as a call is quick.
@@ -17,6 +17,8 @@ FIRST_COUNT, GROWTH, QUICK = 256, 16, 0.01
 LONGEST_LOOP = 64
 # The threads of a CPU's library spin for about this long after its last call.
 SPINNING = 0.04
+# A call on the CPU that takes this long may have waited for the scheduler.
+STALLED = 0.002
 
 
 def seconds_of(steps: list[Step]) -> float:
@@ -91,6 +93,16 @@ def time_peer(case: Case, name: str, best: float) -> float:
         limit *= GROWTH
 
 
+def time_alone(case: Case, name: str, best: float) -> float:
+    """On one thread. A library's threads are at times much slower, when two share a core."""
+    threads = torch.get_num_threads()
+    set_threads(1)
+    try:
+        return time_peer(case, name, best)
+    finally:
+        set_threads(threads)
+
+
 def time_peers(case: Case) -> dict[str, dict[str, object]]:
     """The seconds of each peer that takes the case, and the reasons of those that do not."""
     times: dict[str, float] = {}
@@ -99,6 +111,8 @@ def time_peers(case: Case) -> dict[str, dict[str, object]]:
         if all(name in run.peers for run in case.runs):
             try:
                 times[name] = time_peer(case, name, min(times.values(), default=float("inf")))
+                if not case.runs[0].is_gpu and times[name] > STALLED:
+                    times[name] = min(times[name], time_alone(case, name, min(times.values())))
             except (Unavailable, RuntimeError, ValueError) as error:
                 refusals[name] = str(error).splitlines()[0]
     return {"times": dict(times), "refusals": refusals}

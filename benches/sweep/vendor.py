@@ -115,11 +115,25 @@ def shared_library(name: str) -> ctypes.CDLL:
     return ctypes.CDLL(name)
 
 
+def openblas_files() -> list[str]:
+    """NumPy and SciPy may each have their own."""
+    files = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+    return [file for file in files if "openblas" in Path(file).name]
+
+
+def set_threads(count: int) -> None:
+    """For all of the CPU's peers."""
+    torch.set_num_threads(count)
+    for library in map(shared_library, openblas_files()):
+        for name in ("{}", "scipy_{}", "scipy_{}64_"):
+            if function := getattr(library, name.format("openblas_set_num_threads"), None):
+                function(count)
+
+
 @functools.cache
 def openblas() -> tuple[ctypes.CDLL, str]:
     """The library with 32-bit integers, and the prefix of its functions."""
-    files = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
-    file = max(file for file in files if "openblas" in Path(file).name and "64_" not in file)
+    file = max(file for file in openblas_files() if "64_" not in Path(file).name)
     return ctypes.CDLL(file), "scipy_" * ("libscipy" in file)
 
 
