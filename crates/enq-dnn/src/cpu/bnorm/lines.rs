@@ -100,38 +100,56 @@ impl Task {
 
     pub(super) fn pattern(&self) -> Result<Pattern> {
         let Geometry { lanes, channels: real, batch_block, ragged, .. } = self.geometry;
-        let (rows, mut channels) =
-            (self.len / self.blocks.len() / lanes, fallible::with_capacity(self.len)?);
-        for block in self.blocks.clone() {
-            (0..rows).for_each(|_| channels.extend(block * lanes..(block + 1) * lanes));
-        }
+        let (blocks, rows) = (self.blocks.clone(), self.len / self.blocks.len() / lanes);
+        let channel = |at: usize| (blocks.start + at / (rows * lanes)) * lanes + at % lanes;
         let padding = |with_samples: bool| {
             let of_sample = |at: usize| with_samples && at / lanes % batch_block >= ragged;
             let any = with_samples || self.blocks.end * lanes > real;
-            let flags = (0..self.len).map(|at| channels[at] >= real || of_sample(at));
+            let flags = (0..self.len).map(|at| channel(at) >= real || of_sample(at));
             any.then(|| fallible::collect(flags)).transpose()
         };
-        Ok(Pattern { padding: [padding(false)?, padding(ragged < batch_block)?], channels })
+        let padding = [padding(false)?, padding(ragged < batch_block)?];
+        Ok(Pattern { blocks, rows, lanes, padding })
     }
 }
 
 /// What each position in a task's lines holds.
 pub(super) struct Pattern {
-    /// The channel at each position. That of padding is past the last real channel.
-    pub(super) channels: Vec<usize>,
+    /// A line has `rows` rows of each of these blocks in turn, and a row has the block's `lanes` channels.
+    /// Those of padding are past the last real channel.
+    blocks: Range<usize>,
+    rows: usize,
+    lanes: usize,
     /// Which positions are padding: in an ordinary line, and in a line of a batch block that is not full.
     padding: [Option<Vec<bool>>; 2],
 }
 
 impl Pattern {
     /// A value of its channel for each position.
-    pub(super) fn spread<T, F: Default>(
+    pub(super) fn spread<T, F: Copy + Default>(
         &self,
         by_channel: &[T],
         value: impl Fn(&T) -> F,
     ) -> Result<Vec<F>> {
-        let of = |&channel: &usize| by_channel.get(channel).map(&value).unwrap_or_default();
-        fallible::collect(self.channels.iter().map(of))
+        let Self { rows, lanes, .. } = *self;
+        let of = |channel: usize| by_channel.get(channel).map(&value).unwrap_or_default();
+        let mut values = fallible::with_capacity(self.blocks.len() * rows * lanes)?;
+        for block in self.blocks.clone() {
+            let (start, end) = (values.len(), values.len() + rows * lanes);
+            values.extend((block * lanes..(block + 1) * lanes).map(of));
+            // Each copy doubles the rows.
+            while values.len() < end {
+                values.extend_from_within(start..values.len().min(start + end - values.len()));
+            }
+        }
+        Ok(values)
+    }
+
+    /// The sum of the positions of each channel, from the line's first on, and padding too.
+    pub(super) fn totals(&self, by_position: &[f64]) -> impl Iterator<Item = f64> {
+        by_position.chunks(self.rows * self.lanes).flat_map(move |block| {
+            (0..self.lanes).map(move |lane| block[lane..].iter().step_by(self.lanes).sum())
+        })
     }
 
     /// Each of its channel's coefficients for each position.

@@ -76,11 +76,8 @@ pub(super) fn sums(
         );
         let channels = task.channels();
         let mut sums = fallible::zeros::<[f64; 2]>(channels.len())?;
-        for (at, channel) in pattern.channels.iter().enumerate() {
-            if let Some(sum) = sums.get_mut(channel - channels.start) {
-                *sum = [sum[0] + plain[at], sum[1] + weighted[at]];
-            }
-        }
+        let totals = pattern.totals(&plain).zip(pattern.totals(&weighted));
+        sums.iter_mut().zip(totals).for_each(|(sum, total)| *sum = total.into());
         Ok((channels, sums))
     })?;
     let mut totals = fallible::zeros::<[f64; 2]>(geometry.channels)?;

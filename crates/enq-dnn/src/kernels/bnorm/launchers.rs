@@ -23,7 +23,7 @@ pub(super) struct Launchers {
     /// The plain form, and the full one.
     pub(super) normalize:
         [fn(&Queue, Tiling, f32, View<f32>, [Bytes; 2], [BytesMut; 2]) -> Result<()>; 2],
-    #[cfg(test)]
+    /// Those of `normalize`.
     pub(super) kernels: fn() -> [enq_kernel::Kernel; 2],
     pub(super) floats: Option<FloatLaunchers>,
 }
@@ -36,7 +36,7 @@ pub(super) struct FloatLaunchers {
         fn(&Queue, Tiling, f32, [View<f32>; 2], [Bytes; 3], ViewMut<Partial>) -> Result<()>,
     pub(super) input_gradient:
         fn(&Queue, Tiling, View<f32>, [Bytes; 3], [BytesMut; 2]) -> Result<()>,
-    #[cfg(test)]
+    /// Those of the three launchers, in their order.
     pub(super) kernels: fn() -> [enq_kernel::Kernel; 3],
 }
 
@@ -66,7 +66,6 @@ impl Launchers {
             len: N,
             fits: [fits::<VecN<U, W>>, fits::<VecN<u8, L>>],
             normalize: [normalize::<U, W, L, N, K, false>, normalize::<U, W, L, N, K, true>],
-            #[cfg(test)]
             kernels: || {
                 [
                     bnorm_normalize::kernel::<U, W, L, N, K, false>(),
@@ -108,7 +107,6 @@ impl Launchers {
                     bnorm_input_gradient::<U, W, L, N, K>(t, table, x, dy, mask, dx, of_addend),
                 )
             },
-            #[cfg(test)]
             kernels: || {
                 [
                     bnorm_moments::kernel::<U, W, N, K>(),

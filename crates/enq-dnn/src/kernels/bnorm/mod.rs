@@ -9,7 +9,11 @@ mod sums;
 mod tiling;
 mod words;
 
-use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, ViewMut};
+use std::any::TypeId;
+use std::thread;
+
+use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, ViewMut, generated};
+use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
 
@@ -38,6 +42,13 @@ pub(crate) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
     let tensors = [x, addend, Some(y.view())];
     let groups = if ty == ElementType::Bf16 { BF16_MOMENT_GROUPS } else { SUMMING_GROUPS };
     let plan = Plan::new(geometry, ty, groups, &tensors, mask.as_ref().map(AsView::view));
+    let full = addend.is_some() || mask.is_some() || plan.is_padded;
+    plan.compile(q, ty, [false, given.is_none(), full], &|| {
+        let floats = plan.launchers.floats.filter(|_| given.is_none());
+        let sums = floats.and_then(|floats| (floats.kernels)().into_iter().next());
+        let writing = (plan.launchers.kernels)().into_iter().nth(full.into());
+        [sums, Some(bnorm_coefficients::kernel()), writing]
+    })?;
     let (mut table, mut partials) = plan.scratch(q, FORWARD_PLANES, given.is_none())?;
 
     if let (None, Some(floats)) = (given, plan.launchers.floats) {
@@ -69,7 +80,6 @@ pub(crate) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
         ),
     )?;
     let absent = table.slice(..0)?.into_cast()?;
-    let full = addend.is_some() || mask.is_some() || plan.is_padded;
     let mask = mask.map_or_else(|| partials.slice_mut(..0)?.into_cast(), Ok)?;
     let inputs = [x, addend].map(|input| input.unwrap_or(absent));
     plan.launchers.normalize[usize::from(full)](
@@ -89,6 +99,10 @@ pub(crate) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
     let tensors = [Some(x), dy, Some(dx.view()), of_addend.as_ref().map(AsView::view)];
     let plan = Plan::new(geometry, ty, SUMMING_GROUPS, &tensors, mask);
     let Some(launchers) = plan.launchers.floats else { return Ok(()) };
+    plan.compile(q, ty, [true, needs_sums, false], &|| {
+        let [_, sums, writing] = (launchers.kernels)();
+        [needs_sums.then_some(sums), Some(bnorm_gradient_coefficients::kernel()), Some(writing)]
+    })?;
     let (mut table, mut partials) = plan.scratch(q, BACKWARD_PLANES, needs_sums)?;
     let [mean, variance] = statistics;
 
@@ -140,7 +154,7 @@ pub(crate) fn or_empty_pair<'a>(
 
 /// Every kernel, for the tests that compile them.
 #[cfg(test)]
-pub(super) fn all() -> Vec<enq_kernel::Kernel> {
+pub(super) fn all() -> Vec<Kernel> {
     let mut all = vec![bnorm_coefficients::kernel(), bnorm_gradient_coefficients::kernel()];
     for launchers in [ElementType::F32, ElementType::F16, ElementType::Bf16, ElementType::I8]
         .into_iter()
@@ -179,6 +193,29 @@ impl Plan {
         let summing = tiling.sliced(GROUP as u32, groups);
         let writing = tiling.sliced(WRITING_GROUP, WRITING_GROUPS);
         Self { launchers, summing, writing, is_padded: geometry.is_padded() }
+    }
+
+    /// Compiles a pass's `kernels` side by side at its first call, as they would take over a second
+    /// one after another. `options` tell the passes of a type apart.
+    fn compile(
+        &self,
+        q: &Queue,
+        ty: ElementType,
+        options: [bool; 3],
+        kernels: &dyn Fn() -> [Option<Kernel>; 3],
+    ) -> Result<()> {
+        let (device, instance) = (q.device(), (ty as usize) << 4 | self.launchers.len);
+        let number = options.into_iter().fold(instance, |bits, bit| bits << 1 | usize::from(bit));
+        let compile = || {
+            thread::scope(|scope| {
+                // Whatever fails here fails again at the kernel's launch, and is reported then.
+                for kernel in kernels().into_iter().flatten() {
+                    _ = thread::Builder::new().spawn_scoped(scope, move || kernel.prepare(device));
+                }
+            });
+            Ok(())
+        };
+        generated::cached(device, (TypeId::of::<Self>(), number), &compile).copied()
     }
 
     /// The table, and the partials if there are `sums`.
