@@ -14,12 +14,12 @@ import blas1  # noqa: F401
 import blas2  # noqa: F401
 import blas3  # noqa: F401
 import commands  # noqa: F401
+import csr  # noqa: F401
 import factors  # noqa: F401
 import norms  # noqa: F401
 import numpy as np
 import orthogonal  # noqa: F401
 import signals  # noqa: F401
-import sparse  # noqa: F401
 import spectra  # noqa: F401
 import tensors  # noqa: F401
 import torch

@@ -72,7 +72,7 @@ def fft(c: Draw) -> None:
         if is_inverse:
             c.agree(lambda: reals(y.y), lambda: transform(torch.fft, x.x))
         else:
-            c.gives(y, lambda: transform(torch.fft, reals(x.x)))
+            c.gives(y, lambda: transform(torch.fft, reals(y.x)))
             x = c.tensor("scratch", dims, values=torch.clone, type=c.real)
     else:
         c.args[0] = is_in_place = is_in_place and not is_real

@@ -73,7 +73,10 @@ fn transfer<T: Element + Plain>(name: &str) -> Option<Entry> {
 }
 
 /// The case's one pinned buffer, which starts as a copy of `values`.
-fn pinned<T: Element>(a: &mut Arguments, values: &impl AsView<T>) -> Result<Rc<RefCell<PinnedBuffer<T>>>> {
+fn pinned<T: Element>(
+    a: &mut Arguments,
+    values: &impl AsView<T>,
+) -> Result<Rc<RefCell<PinnedBuffer<T>>>> {
     let q = a.q;
     let pinned = a.kept(|| {
         let values = q.download(values)?.wait()?;

@@ -10,7 +10,7 @@ use super::arguments::{Arguments, Outcome};
 use super::plain::Plain;
 use super::routines::Entry;
 
-/// The solvers reduce the residual by this factor, as in `sweep/sparse.py`.
+/// The solvers reduce the residual by this factor, as in `sweep/csr.py`.
 const TOLERANCE: f64 = 1e-5;
 
 pub(super) fn entry(name: &str, element: &str) -> Option<Entry> {
