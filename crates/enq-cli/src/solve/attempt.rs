@@ -35,6 +35,7 @@ pub(super) struct DeviceSystem<T: Number> {
     pub(super) largest: f64,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a solve has at most three")]
 pub(super) enum OnDevice<T: Number> {
     /// A, or the adjoint of a wide A, because QR factors a tall matrix.
     Dense(Buffer<T>),

@@ -81,7 +81,7 @@ impl<T: Field> Recurrence<T> for Cg<T> {
         if !predicts {
             let [squares, weighted, _, _] = self.sums.scalars()?;
             let weighted = if let Form::Identity = form { &squares } else { &weighted };
-            q.single_task(cg_beta(&squares, weighted, &mut *cycle.tally, &mut self.step))?;
+            q.single_task(cg_beta(squares, weighted, &mut *cycle.tally, &mut self.step))?;
         }
         q.launch(n, cg_advance::<T>(&self.step, &self.direction, &mut cycle.x))?;
         self.turn(cycle)
