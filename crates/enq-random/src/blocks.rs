@@ -9,19 +9,37 @@ use enq_kernel::prelude::*;
 /// ```
 #[device_fn]
 pub fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
-    let [mut a, mut b, mut c, mut d] = counter;
-    let [mut low_key, mut high_key] = key;
-    #[unroll]
-    for _ in 0..10 {
-        let (first, second) = (a as u64 * 0xD251_1F53, c as u64 * 0xCD9E_8D57);
-        a = (second >> 32) as u32 ^ b ^ low_key;
-        b = second as u32;
-        c = (first >> 32) as u32 ^ d ^ high_key;
-        d = first as u32;
-        low_key = low_key.wrapping_add(0x9E37_79B9);
-        high_key = high_key.wrapping_add(0xBB67_AE85);
-    }
-    [a, b, c, d]
+    rounds(counter, schedule(key))
+}
+
+/// The key of each round. A fill works them out once, on the host.
+pub(crate) type Schedule = [[u32; 2]; 10];
+
+#[device_fn]
+pub(crate) fn schedule(key: [u32; 2]) -> Schedule {
+    let [low, high] = key;
+    let of = |round: u32| {
+        [
+            low.wrapping_add(round.wrapping_mul(0x9E37_79B9)),
+            high.wrapping_add(round.wrapping_mul(0xBB67_AE85)),
+        ]
+    };
+    [of(0), of(1), of(2), of(3), of(4), of(5), of(6), of(7), of(8), of(9)]
+}
+
+/// It has no index, so that a batch knows that it cannot fault.
+#[device_fn]
+fn rounds(counter: [u32; 4], keys: Schedule) -> [u32; 4] {
+    let [k0, k1, k2, k3, k4, k5, k6, k7, k8, k9] = keys;
+    let halfway = round(round(round(round(round(counter, k0), k1), k2), k3), k4);
+    round(round(round(round(round(halfway, k5), k6), k7), k8), k9)
+}
+
+#[device_fn]
+fn round(state: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+    let ([a, b, c, d], [low, high]) = (state, key);
+    let (first, second) = (a as u64 * 0xD251_1F53, c as u64 * 0xCD9E_8D57);
+    [(second >> 32) as u32 ^ b ^ low, second as u32, (first >> 32) as u32 ^ d ^ high, first as u32]
 }
 
 // A stream has 2⁶² blocks, so the top two bits of a block's number are free to name a *region*.
@@ -44,9 +62,9 @@ pub(crate) fn key_of(seed: u64) -> [u32; 2] {
 
 /// The block with this number in a stream.
 #[device_fn]
-pub(crate) fn block_of(key: [u32; 2], stream: u64, number: u64) -> [u32; 4] {
+pub(crate) fn block_of(keys: Schedule, stream: u64, number: u64) -> [u32; 4] {
     let counter = [number as u32, (number >> 32) as u32, stream as u32, (stream >> 32) as u32];
-    philox(counter, key)
+    rounds(counter, keys)
 }
 
 /// The first or the second 64 bits of a block. The earlier word is the low half.

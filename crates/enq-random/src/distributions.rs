@@ -4,7 +4,7 @@
 use bytemuck::{NoUninit, Pod, Zeroable};
 use enq_kernel::prelude::*;
 
-use crate::blocks::{half_of, word_of};
+use crate::blocks::{Schedule, half_of, word_of};
 use crate::transforms::{box_muller, is_wide, scale_down, standard_exponential, unit};
 use crate::{Generator, RandomFloat, Streams};
 
@@ -12,7 +12,7 @@ use crate::{Generator, RandomFloat, Streams};
 #[derive(Clone, Copy, KernelType, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Start {
-    pub(crate) key: [u32; 2],
+    pub(crate) keys: Schedule,
     pub(crate) stream: u64,
     /// The number of the block that has the first element's words, with its region.
     pub(crate) block: u64,
@@ -90,7 +90,10 @@ parameters! {
     Lognormal { mean, std_dev }
     Exponential { scale }
     Gamma { shape, scale }
+    /// For a large mean.
     Poisson { mean }
+    /// For a small mean. Entry `k` is the greatest word that gives at most `k`.
+    PoissonTable { limits }
     Bernoulli { threshold }
 }
 
@@ -116,8 +119,7 @@ impl<T: Int> Distribution<T> for Integers<u64> {
 #[device_fn]
 impl<T: RandomFloat> Distribution<T> for Uniform<T> {
     fn sample(&self, draw: Draw) -> T {
-        let value = unit::<T>(draw.bits::<T>()).mul_add(self.width, self.low);
-        if value < self.last { value } else { self.last }
+        unit::<T>(draw.bits::<T>()).mul_add(self.width, self.low).min(self.last)
     }
 }
 
@@ -154,7 +156,34 @@ impl<T: RandomFloat> Distribution<T> for Gamma<T> {
 impl<T: Real> Distribution<T> for Poisson<f64> {
     fn sample(&self, draw: Draw) -> T {
         let mut own = draw.generator();
-        own.poisson(self.mean) as T
+        own.poisson_by_rejection(self.mean) as T
+    }
+}
+
+/// With a mean below 10, a greater value has a probability below 2⁻³².
+const POISSON_LIMITS: usize = 36;
+
+impl PoissonTable<[u32; POISSON_LIMITS]> {
+    pub(crate) fn new(mean: f64) -> Self {
+        let (mut term, mut sum) = ((-mean).exp(), 0.0);
+        let limits = std::array::from_fn(|k| {
+            sum += term;
+            term *= mean / (k + 1) as f64;
+            (sum * 4_294_967_296.0 - 0.5) as u32
+        });
+        Self { limits }
+    }
+}
+
+#[device_fn]
+impl<T: Real> Distribution<T> for PoissonTable<[u32; POISSON_LIMITS]> {
+    fn sample(&self, draw: Draw) -> T {
+        let (word, mut count) = (draw.bits::<T>() as u32, 0_u32);
+        #[unroll]
+        for k in 0..POISSON_LIMITS {
+            count += (word > self.limits[k]) as u32;
+        }
+        count as T
     }
 }
 

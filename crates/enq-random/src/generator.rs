@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use enq_kernel::prelude::*;
 
 use crate::RandomFloat;
-use crate::blocks::{CHILD_SEED, block_of, half_of, key_of, word_of};
+use crate::blocks::{CHILD_SEED, block_of, half_of, key_of, schedule, word_of};
 use crate::transforms::{
     box_muller, is_wide, ln_factorial, positive_unit, rejected_below, scale_down,
     standard_exponential, unit,
@@ -13,6 +13,8 @@ use crate::transforms::{
 /// The most attempts of a rejection method. Each fails less often than one time in three, so this
 /// only ends the loop for parameters that are not valid.
 const ATTEMPTS: u32 = 100;
+/// The least mean for which Poisson values are drawn by rejection.
+pub(crate) const LARGE_POISSON_MEAN: f64 = 10.0;
 
 /// A position in one of the 2⁶⁴ streams of a seed. A stream is a sequence of 2⁶⁴ words of 32 bits.
 ///
@@ -69,7 +71,7 @@ impl Generator {
     pub fn skip(&mut self, words: u64) {
         self.position = self.position.wrapping_add(words);
         if self.position & 3 != 0 {
-            self.block = block_of(self.key, self.stream, self.position >> 2);
+            self.block = block_of(schedule(self.key), self.stream, self.position >> 2);
         }
     }
 
@@ -78,7 +80,7 @@ impl Generator {
     /// Each may draw any amount. They are independent of each other, of this generator's own words,
     /// and of those that later calls give. Two calls give what one would for the sum of their counts.
     pub fn streams(&mut self, count: usize) -> Streams {
-        let [low, high, _, _] = block_of(self.key, self.stream, CHILD_SEED);
+        let [low, high, _, _] = block_of(schedule(self.key), self.stream, CHILD_SEED);
         let first = self.position;
         self.skip(count as u64);
         Streams { key: [low, high], first }
@@ -171,7 +173,11 @@ impl Generator {
 
     /// A Poisson value with this mean, which should be at most 10⁹. It is 0 unless the mean is positive.
     pub fn poisson(&mut self, mean: f64) -> u32 {
-        if mean >= 10.0 { self.poisson_by_rejection(mean) } else { self.poisson_by_inversion(mean) }
+        if mean >= LARGE_POISSON_MEAN {
+            self.poisson_by_rejection(mean)
+        } else {
+            self.poisson_by_inversion(mean)
+        }
     }
 
     /// `true` with this probability, rounded down to a multiple of 2⁻³².
@@ -184,7 +190,7 @@ impl Generator {
     fn advance(&mut self, words: u64) -> u32 {
         let start = self.position.wrapping_add(words - 1) & !(words - 1);
         if start & 3 == 0 {
-            self.block = block_of(self.key, self.stream, start >> 2);
+            self.block = block_of(schedule(self.key), self.stream, start >> 2);
         }
         self.position = start.wrapping_add(words);
         start as u32 & 3
@@ -224,7 +230,7 @@ impl Generator {
     }
 
     /// Hörmann's transformed rejection with a squeeze (PTRS).
-    fn poisson_by_rejection(&mut self, mean: f64) -> u32 {
+    pub(crate) fn poisson_by_rejection(&mut self, mean: f64) -> u32 {
         let b = 0.931 + 2.53 * mean.sqrt();
         let (a, squeeze) = (0.02483 * b - 0.059, 0.9277 - 3.6224 / (b - 2.0));
         for _ in 0..ATTEMPTS {

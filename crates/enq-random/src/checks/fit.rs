@@ -184,6 +184,8 @@ pub(super) fn own_draws(_: &Target) -> Checked {
     fits_normal("the sum of a pair", &sample(sum), 0.0, 2_f64.sqrt())?;
     fits_normal("lognormal", &sample(|rng| rng.lognormal(1.0_f64, 2.0).ln()), 1.0, 2.0)?;
     fits_gamma("exponential", &sample(|rng| rng.exponential::<f32>().into()), 1.0, 1.0)?;
+    let cdf = |x: f64, factor: f64| poisson_cdf(4.0 * factor, x);
+    fits("poisson", &sample(|rng| rng.poisson(4.0).into()), (0.0, 11.0, 11), 0.5, &cdf)?;
     fits_uniform("integer", &sample(|rng| rng.integer(-4_i16, 3).into()), -4.0, 3.0, 7)?;
     fits_uniform("bernoulli", &sample(|rng| rng.bernoulli(0.5).into()), 0.0, 2.0, 2)
 }

@@ -76,7 +76,7 @@ fn generate(start: Start, blocks: &mut [[u32; 4]]) {
         #[inline(always)]
         || {
             for (ahead, block) in blocks.iter_mut().enumerate() {
-                *block = inlined!(block_of(start.key, start.stream, start.block + ahead as u64));
+                *block = inlined!(block_of(start.keys, start.stream, start.block + ahead as u64));
             }
         },
     );

@@ -20,8 +20,8 @@ const LARGE: usize = 1 << 18;
 /// The alignment that a launch needs to give a thread several work-items.
 const PACK: usize = 16;
 
-/// It is assembled, because a `#[kernel]` must allow for scalars on the device. Its key and the keys of
-/// its rounds would then be worked out in each thread's registers, and a fill would be a fifth slower.
+/// It is assembled, because a `#[kernel]` must allow for scalars on the device. Each thread would then copy
+/// the keys into its own registers, and a fill would be a fifth slower.
 struct Fill<T, D> {
     /// Whether the first element's words are the first of their block.
     is_at_block: bool,
@@ -63,11 +63,11 @@ fn random<T: KernelType, D: Distribution<T>>(
     let shift = const { 3 - words_of::<T>() as u32 };
     let within = 0x3210_u32 >> (4 * (index as u32 & ((1 << shift) - 1))) & 3;
     let number = start.block + ((index - within as u64) >> shift);
-    let mut block = block_of(start.key, start.stream, number);
+    let mut block = block_of(start.keys, start.stream, number);
     let mut word = ahead as u32 & 3;
     if !is_at_block {
         // Both blocks are the same for all neighbours, which one block that is chosen first would not be.
-        let next = block_of(start.key, start.stream, number + 1);
+        let next = block_of(start.keys, start.stream, number + 1);
         word += start.streams.first as u32 & 3;
         block = if word < 4 { block } else { next };
     }

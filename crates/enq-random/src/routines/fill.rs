@@ -5,6 +5,7 @@ use enq_kernel::KernelType;
 use enq_kit::Implementations;
 
 use crate::Generator;
+use crate::blocks::schedule;
 use crate::distributions::{Distribution, Start, words_of};
 
 /// Enqueues the fill, from the blocks of `region`. The generator moves only if that succeeds.
@@ -51,5 +52,5 @@ fn take(
     rng.skip(padding);
     let streams = rng.streams(count);
     let block = region | streams.first >> 2;
-    Ok((Start { key: rng.key, stream: rng.stream, block, streams }, rng))
+    Ok((Start { keys: schedule(rng.key), stream: rng.stream, block, streams }, rng))
 }

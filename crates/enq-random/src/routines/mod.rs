@@ -10,9 +10,10 @@ use enq_kernel::{Int, Real};
 use self::fill::fill;
 use crate::blocks::{NORMAL_PAIRS, WORDS};
 use crate::distributions::{
-    Bernoulli, Bits, Exponential, Gamma, Integers, Lognormal, Normal, Poisson, Uniform,
+    Bernoulli, Bits, Exponential, Gamma, Integers, Lognormal, Normal, Poisson, PoissonTable,
+    Uniform,
 };
-use crate::generator::bernoulli_threshold;
+use crate::generator::{LARGE_POISSON_MEAN, bernoulli_threshold};
 use crate::transforms::{is_wide, rejected_below};
 use crate::{Generator, RandomFloat};
 
@@ -139,6 +140,9 @@ pub fn poisson<T: Int + Element>(
     if size_of::<T>() < 4 {
         let problem = "a value might not fit its elements. Use integers of 32 or 64 bits";
         return Err(Error::invalid_argument(NAME, "x", problem));
+    }
+    if mean < LARGE_POISSON_MEAN {
+        return fill(q, NAME, rng, WORDS, PoissonTable::new(mean), x.view_mut());
     }
     fill(q, NAME, rng, WORDS, Poisson { mean }, x.view_mut())
 }
