@@ -6,11 +6,11 @@ use enq_kernel::prelude::*;
 use enq_kit::tensor::TensorLayout;
 
 /// The axes that are left when that of the lines is taken out.
-const OTHER_AXES: usize = TensorLayout::MAX_RANK;
+pub(crate) const OTHER_AXES: usize = TensorLayout::MAX_RANK;
 
 /// The lines run along the longest axis that is reduced. The other axes number them, the one with the
 /// smallest stride varying fastest.
-#[derive(Clone, Copy, Default, KernelType, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Lines {
     pub(crate) count: usize,
@@ -95,15 +95,15 @@ fn merge_neighbours(axes: &mut [Axis]) -> usize {
     axes.len().min(last + 1)
 }
 
-/// The offset of a line's first element, and the place of its partial result.
+/// The offset of a line's first element, and the place of its partial result. Only `rank` of the `axes` count.
 #[device_fn]
-pub(crate) fn locate(lines: &Lines, line: usize) -> (usize, usize) {
+pub(crate) fn locate<const N: usize>(axes: &[Axis; N], rank: usize, line: usize) -> (usize, usize) {
     let (mut rest, mut first, mut place) = (line, 0_usize, 0_usize);
     #[unroll]
-    for number in 0..OTHER_AXES {
-        if number < lines.rank {
-            let axis = lines.axes[number];
-            let above = if number + 1 < lines.rank { rest / axis.size } else { 0 };
+    for number in 0..N {
+        if number < rank {
+            let axis = axes[number];
+            let above = if number + 1 < rank.min(N) { rest / axis.size } else { 0 };
             let index = rest - above * axis.size;
             first += index * axis.stride;
             place += index * axis.weight;

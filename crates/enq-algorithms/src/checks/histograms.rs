@@ -52,6 +52,7 @@ pub(super) fn integers(target: &Target) -> Checked {
     for ends in [[i64::MIN, i64::MAX], [-5, 3], [rng.i64(..0), rng.i64(0..)], [9, 9]] {
         even(&q, &mut rng, 1009, ends, 37)?;
     }
+    even(&q, &mut rng, 20_011, [-100_i8, 127], 7)?;
     let (values, mut counts) = (draw::<[i16; 2]>(&mut rng, 9001), q.filled(50, 7)?);
     algorithms::histogram_by(&q, difference::function(), &q.upload(&values)?, &mut counts)?;
     let found = values.iter().map(|x| usize::try_from(x[0] % 90 - x[1] % 9).ok());

@@ -29,7 +29,7 @@ pub(super) fn goes_far() -> Result<bool, BoxError> {
 /// three levels of tiles, and fill a GPU.
 pub(super) fn lengths(target: &Target) -> Result<Vec<usize>, BoxError> {
     let far: &[usize] = if goes_far()? { &[4096, 300_007, 1 << 21] } else { &[] };
-    Ok([&[0, 1, 257, 2048, sized(target, 70_001, 12_007)], far].concat())
+    Ok([&[0, 1, 257, 2048, sized(target, 70_001, 14_009)], far].concat())
 }
 
 /// Values with random bits, of one of several kinds: all different, from a few, or in long runs.

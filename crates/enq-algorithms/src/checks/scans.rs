@@ -18,7 +18,7 @@ fn in_turn<T: Copy>(values: &[T], identity: T, combine: impl Fn(T, T) -> T) -> V
 pub(super) fn sums(target: &Target) -> Checked {
     let (q, mut rng) = start(target)?;
     // These have more than 32 tiles, and more than 32².
-    for len in [lengths(target)?, vec![if goes_far()? { 12_000_017 } else { 280_001 }]].concat() {
+    for len in [lengths(target)?, vec![if goes_far()? { 24_000_001 } else { 150_001 }]].concat() {
         let values = draw::<u32>(&mut rng, len);
         let want = in_turn(&values, 0, u32::wrapping_add);
         // The output starts at an odd address, between two guards.
@@ -38,8 +38,8 @@ pub(super) fn sums(target: &Target) -> Checked {
 }
 
 /// Keeps the later value, unless it starts with 0. It is too large to go through local memory.
-#[reduction(identity = [0; 8])]
-fn latest(a: [u64; 8], b: [u64; 8]) -> [u64; 8] {
+#[reduction(identity = [0; 17])]
+fn latest(a: [u64; 17], b: [u64; 17]) -> [u64; 17] {
     if b[0] == 0 { a } else { b }
 }
 
@@ -56,9 +56,9 @@ pub(super) fn own_operations(target: &Target) -> Checked {
         algorithms::inclusive_scan_in_place::<compose, _>(&q, &mut x)?;
         holds(&q, "the inclusive scan in place", &x, &want[1..])?;
     }
-    let rare = |i: u64| if i % 1500 == 3 { [i; 8] } else { [0; 8] };
+    let rare = |i: u64| if i % 1500 == 3 { [i; 17] } else { [0; 17] };
     let values: Vec<_> = (0..8461).map(rare).collect();
     let mut out = q.zeros(values.len())?;
     algorithms::inclusive_scan::<latest, _>(&q, &q.upload(&values)?, &mut out)?;
-    holds(&q, "the scan of large elements", &out, &in_turn(&values, [0; 8], latest)[1..])
+    holds(&q, "the scan of large elements", &out, &in_turn(&values, [0; 17], latest)[1..])
 }

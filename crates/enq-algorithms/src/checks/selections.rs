@@ -49,7 +49,7 @@ pub(super) fn tests(target: &Target) -> Checked {
         holds(&q, "the partition by flags", &out, &partitioned(&flags, &values))?;
     }
     // These are exactly 32 tiles, so the count of all is one entry of the second level.
-    let values = draw::<Affine>(&mut rng, 1 << 15);
+    let values = draw::<Affine>(&mut rng, 32 * 3 * 256);
     let (kept, others): (Vec<_>, Vec<_>) = values.iter().partition(|x| x.term % 2 == 1);
     let mut out = q.zeros(values.len())?;
     algorithms::partition(&q, has_odd_term::function(), &q.upload(&values)?, &mut out, &mut count)?;
@@ -58,7 +58,7 @@ pub(super) fn tests(target: &Target) -> Checked {
 
     // These are too large to go through local memory.
     let (values, flags) =
-        (draw::<[u64; 5]>(&mut rng, 521), Vec::from_iter((0..521).map(|_| rng.u8(..2))));
+        (draw::<[u64; 17]>(&mut rng, 521), Vec::from_iter((0..521).map(|_| rng.u8(..2))));
     let mut out = q.zeros(values.len())?;
     algorithms::partition_flagged(
         &q,

@@ -99,7 +99,7 @@ pub(super) fn pairs(target: &Target) -> Checked {
         let mut indices = q.zeros::<u32>(len)?;
         algorithms::argsort(&q, problem.order, &q.upload(&problem.keys)?, &mut indices)?;
         problem.has_moved(&q, "the argsort", &indices, &Vec::from_iter(0..len as u32))?;
-        if len != sized(target, 70_001, 12_007) {
+        if len != sized(target, 70_001, 14_009) {
             problem.check_pairs::<u32>(&q, &mut rng)?;
         }
     }

@@ -168,7 +168,8 @@ fn fold_lines<T: KernelElement, R: Fold<T>>(
         for task in run * each..tasks.min((run + 1) * each) {
             let (slice, block, outer) =
                 (task % slices, task / slices % blocks, task / slices / blocks);
-            let (first, place) = inlined!(locate(lines, outer * inner.size + block * width));
+            let (first, place) =
+                inlined!(locate(&lines.axes, lines.rank, outer * inner.size + block * width));
             let totals = &mut totals[..width.min(inner.size - block * width)];
             let range = slice * depth..lines.len.min((slice + 1) * depth);
             vectorized(

@@ -39,6 +39,42 @@ pub(super) enum Stage {
     Finish,
 }
 
+/// Whether a tile of `T` is kept in local memory. Otherwise it has one element for each work-item.
+pub(super) const fn is_staged<T>() -> bool {
+    size_of::<T>() <= 128
+}
+
+/// How an array is cut into tiles. A work-item loads its part of one in `rounds` of several rows.
+pub(super) struct Tiling {
+    pub(super) tiles: usize,
+    /// It is odd.
+    pub(super) rounds: u32,
+    /// The elements of a work-group's local memory.
+    pub(super) staged: usize,
+}
+
+impl Tiling {
+    pub(super) fn new<T>(q: &Queue, len: usize, rows: usize) -> Self {
+        /// A tile spends most of its time waiting for those before it. So the speed depends on how many bytes
+        /// the tiles of a multiprocessor hold, and four of this size fill most of its local memory.
+        const TILE_BYTES: usize = 52 << 10;
+        let round = rows * GROUP;
+        let info = q.device().info();
+        // The rest is for the totals that a work-group exchanges.
+        let room =
+            (info.launch_limits.unwrap_or_default().local_bytes as usize).saturating_sub(4096);
+        let most = TILE_BYTES.min(room) / (round * size_of::<T>().max(4));
+        // A single tile needs no board. Several are no larger than it takes to fill the device.
+        let wanted = match len.div_ceil(round) {
+            all if all <= most => all | 1,
+            all => all / (4 * info.compute_units as usize).max(1),
+        };
+        let rounds = if is_staged::<T>() { (wanted.min(most).max(1) - 1) | 1 } else { 1 };
+        let staged = if is_staged::<T>() { rounds * round } else { 0 };
+        Self { tiles: len.div_ceil(rounds * round), rounds: rounds as u32, staged }
+    }
+}
+
 /// Whether a sub-group may wait for one that has started, in any work-group.
 pub(super) fn can_chain(q: &Queue) -> bool {
     let progress = q.device().info().progress;

@@ -30,7 +30,9 @@ fn word<V: KernelType>(value: &V, number: u32) -> u32 {
     #[unroll]
     for i in 0..4_u32 {
         if 4 * number + i < const { size_of::<V>() as u32 } {
-            bits |= (byte::<V>(value, 4 * number + i)[0] as u32) << (8 * i);
+            // SAFETY: it is one of the value's bytes.
+            let byte = unsafe { byte::<V>(value, 4 * number + i) };
+            bits |= (byte[0] as u32) << (8 * i);
         }
     }
     bits
@@ -41,7 +43,8 @@ pub(super) fn set_word<V: KernelType>(value: &mut V, number: u32, bits: u32) {
     #[unroll]
     for i in 0..4_u32 {
         if 4 * number + i < const { size_of::<V>() as u32 } {
-            set_byte::<V>(value, 4 * number + i, Vec1::splat((bits >> (8 * i)) as u8));
+            // SAFETY: it is one of the value's bytes. Callers set every word, to those of another `V`.
+            unsafe { set_byte::<V>(value, 4 * number + i, Vec1::splat((bits >> (8 * i)) as u8)) };
         }
     }
 }

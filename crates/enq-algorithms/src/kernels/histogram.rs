@@ -3,6 +3,7 @@
 use enq_core::op::Outputs;
 use enq_core::{Queue, Result, View, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kernel::{VecN, W4, W16, Width};
 
 use super::collectives::load_spaced;
 use crate::bins::{EvenBins, bin_between, even_bin, numbered_bin};
@@ -16,16 +17,40 @@ const LOADS: usize = 4;
 /// meet in a bank of local memory.
 const SPREAD_TABLE: usize = 8192;
 
+/// Bytes are counted by value, and only those counts are put into bins.
+const BYTES: u32 = 256;
+
 /// What every histogram works on. The elements are split where vectors of them are aligned.
 #[derive(Clone, Copy, KernelParam)]
-struct Arrays<'a, T: Real, C> {
+struct Arrays<'a, T, V, C> {
     head: &'a [T],
-    body: &'a [Vec4<T>],
+    body: &'a [V],
     tail: &'a [T],
     counts: Atomics<C>,
 }
 
-type Given<'a, T, C> = ArraysArgs<View<'a, T>, View<'a, Vec4<T>>, View<'a, T>, ViewMut<'a, C>>;
+type Given<'a, T, W, C> =
+    ArraysArgs<View<'a, T>, View<'a, VecN<T, W>>, View<'a, T>, ViewMut<'a, C>>;
+
+/// Launches `$kernel` with vectors of 16 bytes, or of four elements.
+macro_rules! launch {
+    ($q:ident, $x:ident, $counts:ident, $kernel:ident($($bins:expr)?)) => {
+        if const { size_of::<T>() == 1 } {
+            run($q, $x, $counts, |range, arrays, table| {
+                $q.launch(range, $kernel::<T, W16, C>($($bins,)? arrays, table))
+            })
+        } else {
+            run($q, $x, $counts, |range, arrays, table| {
+                $q.launch(range, $kernel::<T, W4, C>($($bins,)? arrays, table))
+            })
+        }
+    };
+}
+
+/// The elements of a vector.
+const fn lanes<T: Real, W: Width>() -> usize {
+    size_of::<VecN<T, W>>() / size_of::<T>()
+}
 
 pub(crate) fn even<T: Key, C: Counter>(
     q: &Queue,
@@ -33,9 +58,7 @@ pub(crate) fn even<T: Key, C: Counter>(
     x: View<'_, T>,
     counts: ViewMut<'_, C>,
 ) -> Result<()> {
-    run(q, x, counts, |range, arrays, table| {
-        q.launch(range, histogram::<T, C>(bins, arrays, table))
-    })
+    launch!(q, x, counts, histogram(bins))
 }
 
 pub(crate) fn between<T: Real, C: Counter>(
@@ -44,9 +67,7 @@ pub(crate) fn between<T: Real, C: Counter>(
     x: View<'_, T>,
     counts: ViewMut<'_, C>,
 ) -> Result<()> {
-    run(q, x, counts, |range, arrays, table| {
-        q.launch(range, histogram_edges::<T, C>(&edges, arrays, table))
-    })
+    launch!(q, x, counts, histogram_edges(&edges))
 }
 
 pub(crate) fn numbered<T: Int, C: Counter>(
@@ -54,16 +75,17 @@ pub(crate) fn numbered<T: Int, C: Counter>(
     x: View<'_, T>,
     counts: ViewMut<'_, C>,
 ) -> Result<()> {
-    run(q, x, counts, |range, arrays, table| q.launch(range, bincount::<T, C>(arrays, table)))
+    launch!(q, x, counts, bincount())
 }
 
-fn run<T: Real, C: Counter>(
+fn run<T: Real, W: Width, C: Counter>(
     q: &Queue,
     x: View<'_, T>,
     mut counts: ViewMut<'_, C>,
-    launch: impl FnOnce(NdRange, Given<'_, T, C>, usize) -> Result<()>,
+    launch: impl FnOnce(NdRange, Given<'_, T, W, C>, usize) -> Result<()>,
 ) -> Result<()> {
-    let (info, len, bins) = (q.device().info(), x.len(), counts.len());
+    let (info, len, lanes) = (q.device().info(), x.len(), lanes::<T, W>());
+    let bins = if size_of::<T>() == 1 { BYTES as usize } else { counts.len() };
     let room = info.launch_limits.unwrap_or_default().local_bytes as usize / size_of::<u32>();
     // A table must repay clearing it and adding it to the counts.
     let has_table = bins < room && bins <= len.max(SPREAD_TABLE);
@@ -73,9 +95,9 @@ fn run<T: Real, C: Counter>(
     // A table's counters have 32 bits.
     let groups = len.div_ceil((4 * LOADS * GROUP).max(table)).min(resident).max((len >> 31) + 1);
 
-    let misaligned = x.erase_shape().as_ptr().addr().wrapping_neg() % align_of::<Vec4<T>>();
+    let misaligned = x.erase_shape().as_ptr().addr().wrapping_neg() % align_of::<VecN<T, W>>();
     let (head, rest) = x.into_split_at(len.min(misaligned / size_of::<T>()))?;
-    let (body, tail) = rest.into_split_at(rest.len() / 4 * 4)?;
+    let (body, tail) = rest.into_split_at(rest.len() / lanes * lanes)?;
     // An empty view in the middle of a vector cannot be cast, and a new buffer is aligned.
     // SAFETY: it has no elements.
     let nothing = body.is_empty().then(|| unsafe { q.uninit::<T>(0) }).transpose()?;
@@ -83,7 +105,7 @@ fn run<T: Real, C: Counter>(
 
     let mut outputs = Outputs::new(q);
     outputs.overwrites(&counts);
-    if groups > 1 || !has_table {
+    if groups > 1 || !has_table || size_of::<T>() == 1 {
         q.fill(&mut counts, C::ZERO)?;
     }
     let arrays = ArraysArgs { head, body, tail, counts };
@@ -91,45 +113,50 @@ fn run<T: Real, C: Counter>(
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn histogram<T: Key, C: Counter>(
+fn histogram<T: Key, W: Width, C: Counter>(
     g: Group,
     bins: EvenBins,
-    arrays: Arrays<'_, T, C>,
+    arrays: Arrays<'_, T, VecN<T, W>, C>,
     table: Local<u32>,
 ) {
     tally(g, arrays, table, |value: T| even_bin(bins, value));
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn histogram_edges<T: Real, C: Counter>(
+fn histogram_edges<T: Real, W: Width, C: Counter>(
     g: Group,
     edges: &[T],
-    arrays: Arrays<'_, T, C>,
+    arrays: Arrays<'_, T, VecN<T, W>, C>,
     table: Local<u32>,
 ) {
     tally(g, arrays, table, |value: T| bin_between(edges, value));
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn bincount<T: Int, C: Counter>(g: Group, arrays: Arrays<'_, T, C>, table: Local<u32>) {
+fn bincount<T: Int, W: Width, C: Counter>(
+    g: Group,
+    arrays: Arrays<'_, T, VecN<T, W>, C>,
+    table: Local<u32>,
+) {
     tally(g, arrays, table, |value: T| numbered_bin(value));
 }
 
 /// `table` is empty, or has a power of two of copies of each bin, and of one for what is in no bin. A
 /// single work-group with a table stores the counts, and any others add to them.
 #[device_fn]
-fn tally<T: Real, C: Counter>(
+fn tally<T: Real, W: Width, C: Counter>(
     g: Group,
-    arrays: Arrays<'_, T, C>,
+    arrays: Arrays<'_, T, VecN<T, W>, C>,
     table: Local<u32>,
     bin_of: impl Fn(T) -> u32,
 ) {
     let (counts, it, id) = (arrays.counts, g.item(), g.local_id(0) as u32);
-    let bins = counts.len() as u32;
-    let copies = table.len() as u32 / (bins + 1);
+    let (bins, is_byte) = (counts.len() as u32, const { size_of::<T>() == 1 });
+    let rows = if is_byte { BYTES } else { bins };
+    let copies = table.len() as u32 / (rows + 1);
     let copy = id & (copies - 1);
-    if copies == 0 {
-        for_share::<T, C, 1>(it, arrays, |value: T| {
+    if !is_byte && copies == 0 {
+        for_share::<T, W, C, 1>(it, arrays, |value: T| {
             let bin = bin_of(value);
             if bin < bins {
                 counts[bin].fetch_add(C::ONE, MemoryOrder::Relaxed);
@@ -138,19 +165,21 @@ fn tally<T: Real, C: Counter>(
     } else {
         // SAFETY: the table has `copies` counters for each bin, and for the one after the last.
         let own = unsafe { unchecked(table, copy as usize) };
-        for_share::<T, C, LOADS>(it, arrays, |value: T| {
-            own.atomic(bin_of(value).min(bins) * copies).fetch_add(1, MemoryOrder::Relaxed);
+        for_share::<T, W, C, LOADS>(it, arrays, |value: T| {
+            let row = if is_byte { value as u8 as u32 } else { bin_of(value).min(bins) };
+            own.atomic(row * copies).fetch_add(1, MemoryOrder::Relaxed);
         });
     }
     g.barrier();
-    for bin in (id..if copies == 0 { 0 } else { bins }).step_by(GROUP) {
+    for row in (id..if copies == 0 { 0 } else { rows }).step_by(GROUP) {
         let mut count = 0_u32;
         for turn in 0..copies {
-            count += table[bin * copies + (copy ^ turn)];
+            count += table[row * copies + (copy ^ turn)];
         }
-        if g.group_count(0) == 1 {
+        let bin = if is_byte { bin_of(row as T) } else { row };
+        if !is_byte && g.group_count(0) == 1 {
             counts[bin].store(count as C, MemoryOrder::Relaxed);
-        } else if count != 0 {
+        } else if count != 0 && bin < bins {
             counts[bin].fetch_add(count as C, MemoryOrder::Relaxed);
         }
     }
@@ -158,9 +187,9 @@ fn tally<T: Real, C: Counter>(
 
 /// Calls `visit` on each element that is this work-item's. It loads so many `VECTORS` at a time.
 #[device_fn]
-fn for_share<T: Real, C: Counter, const VECTORS: usize>(
+fn for_share<T: Real, W: Width, C: Counter, const VECTORS: usize>(
     it: Item,
-    arrays: Arrays<'_, T, C>,
+    arrays: Arrays<'_, T, VecN<T, W>, C>,
     visit: impl Fn(T),
 ) {
     let (id, body) = (it.global_id(0), arrays.body);
@@ -169,18 +198,18 @@ fn for_share<T: Real, C: Counter, const VECTORS: usize>(
         let end = (body.len() - first).min(VECTORS * GROUP) as u32;
         // SAFETY: no index reaches `end`.
         let from = unsafe { unchecked(body, first) };
-        let own = load_spaced::<Vec4<T>, VECTORS, _>(
+        let own = load_spaced::<VecN<T, W>, VECTORS, _>(
             from,
             false,
             end,
             GROUP as u32,
-            Vec4::splat(T::ZERO),
+            VecN::<T, W>::splat(T::ZERO),
         );
         #[unroll]
         for k in 0..VECTORS {
             if ((k * GROUP) as u32) < end {
                 #[unroll]
-                for lane in 0..4 {
+                for lane in 0..const { lanes::<T, W>() } {
                     visit(own[k][lane]);
                 }
             }

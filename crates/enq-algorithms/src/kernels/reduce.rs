@@ -9,7 +9,7 @@ use enq_kernel::prelude::*;
 
 use super::collectives::{GROUP, from_words, to_words, words_of};
 use crate::KernelElement;
-use crate::lines::{Fold, Lines, locate, term};
+use crate::lines::{Axis, Fold, Lines, OTHER_AXES, locate, term};
 use crate::partial::{Partial, finish, identity, lift, merge, unchecked};
 
 /// The elements that a work-item loads at a time.
@@ -44,7 +44,7 @@ impl Teams {
         let busy = 2048 * q.device().info().compute_units as usize;
         let shift = |count: usize| count.max(1).ilog2();
         // A line along memory needs several work-items for its loads to be wide.
-        let least = if abreast == 1 { (len / LOADS).min(32) } else { 1 };
+        let least = if abreast == 1 { (len / LOADS).min(4).max(len / 32).min(32) } else { 1 };
         let sharers = shift((2 * busy / lines).min(len / 4).max(least));
         let room = GROUP / abreast.min(32).next_power_of_two();
         let team_shift = sharers.min(shift(if size_of::<V>() > LARGEST_SHARED { 1 } else { room }));
@@ -78,7 +78,21 @@ pub(crate) fn lines<T: KernelElement, R: Fold<T>>(
     let abreast = if lines.is_along_memory() { 1 } else { lines.axes[0].size };
     let teams = Teams::new::<Partial<T, R>>(q, lines.count, lines.len, lines.per_result, abreast);
     run::<T, R>(q, teams, out, |sink, local| {
-        q.launch(teams.range(), reduce_axes::<T, R>(teams, lines, &x, sink, local))
+        let local = if teams.team_shift == 0 { 0 } else { local };
+        // A kernel holds its arguments in registers, so the usual few axes have a kernel of their own.
+        let (Lines { len, stride, rank, axes, .. }, range) = (lines, teams.range());
+        if rank <= 2 {
+            let axes = [axes[0], axes[1]];
+            q.launch(
+                range,
+                reduce_axes::<T, R, 2>(teams, [len, stride, rank], axes, &x, sink, local),
+            )
+        } else {
+            q.launch(
+                range,
+                reduce_axes::<T, R, OTHER_AXES>(teams, [len, stride, rank], axes, &x, sink, local),
+            )
+        }
     })
 }
 
@@ -125,21 +139,24 @@ fn run<T: KernelElement, R: Fold<T>>(
     outputs.finish(combine())
 }
 
+/// `lines` is the `len`, the `stride` and the `rank` of the [`Lines`].
 #[kernel(gpu_only, group_size = GROUP)]
-fn reduce_axes<T: KernelElement, R: Fold<T>>(
+fn reduce_axes<T: KernelElement, R: Fold<T>, const N: usize>(
     g: Group,
     teams: Teams,
-    lines: Lines,
+    lines: [usize; 3],
+    axes: [Axis; N],
     x: &[T],
     sink: Sink<R::Output>,
     local: Local<u32>,
 ) {
     let seat = seat_of(g, teams);
-    let (first, place) = locate(&lines, seat.line);
-    let len = if seat.line < teams.lines { lines.len } else { 0 };
+    let [len, stride, rank] = lines;
+    let (first, place) = locate(&axes, rank, seat.line);
+    let len = if seat.line < teams.lines { len } else { 0 };
     // SAFETY: `x` is the storage of the tensor whose lines these are.
     let line = unsafe { unchecked(x, first) };
-    let element = |i: usize| lift::<T, R>(term::<T, R>(line[i * lines.stride & MAX_INDEX], i));
+    let element = |i: usize| lift::<T, R>(term::<T, R>(line[(i * stride) & MAX_INDEX], i));
     let total = fold_share::<T, R>(teams, seat, len, element);
     deliver::<T, R>(g, teams, seat, total, place, sink, local);
 }
@@ -232,14 +249,17 @@ fn fold_share<T: KernelElement, R: Fold<T>>(
     len: usize,
     element: impl Fn(usize) -> Partial<T, R>,
 ) -> Partial<T, R> {
-    let step = 1_usize << (teams.line_shift + teams.team_shift);
+    let shift = teams.line_shift + teams.team_shift;
+    let step = 1_usize << shift;
     let mut next = ((seat.team as usize) << teams.team_shift) + seat.member as usize;
     let mut total = identity::<T, R>();
+    #[unroll(1)]
     while next < len {
         let mut own = [identity::<T, R>(); LOADS];
+        let left = (((len - next - 1) >> shift).min(LOADS) + 1) as u32;
         #[unroll]
         for k in 0..LOADS {
-            if next + k * step < len {
+            if (k as u32) < left {
                 own[k] = element(next + k * step);
             }
         }

@@ -4,7 +4,7 @@ use enq_core::op::Outputs;
 use enq_core::{AsViewMut, Result, View, ViewMut};
 use enq_kernel::prelude::*;
 
-use super::board::{Stage, claim_tile, exchange_totals, look_back, run_stages};
+use super::board::{Stage, Tiling, claim_tile, exchange_totals, is_staged, look_back, run_stages};
 use super::collectives::{GROUP, load_spaced, scan_sub_groups};
 use crate::bounds::zeroed;
 use crate::partial::unchecked;
@@ -22,24 +22,26 @@ struct Arrays<'a, T> {
 
 type Given<'a, T> = ArraysArgs<View<'a, T>, ViewMut<'a, T>, ViewMut<'a, usize>, ViewMut<'a, u64>>;
 
-/// Launches `$kernel` for each stage, with as many elements for each work-item as its registers hold. Each
-/// element takes `$bytes` of those.
+/// Launches `$kernel` for each stage, with as many rows in a round as a work-item's registers hold. Each row
+/// takes `$bytes` of those.
 macro_rules! launch {
-    ($call:ident, $bytes:expr, $kernel:ident::<$($generic:ty),*; $($inferred:ty)?>($($test:expr),*)) => {
+    ($call:ident, $bytes:expr, $($kernel:tt)*) => {
         if const { $bytes <= 4 } {
-            launch!(@ 24, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
+            launch!(@ 17, $call, $($kernel)*)
         } else if const { $bytes <= 8 } {
-            launch!(@ 16, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
+            launch!(@ 7, $call, $($kernel)*)
         } else if const { $bytes <= 32 } {
-            launch!(@ 4, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
+            launch!(@ 3, $call, $($kernel)*)
         } else {
-            launch!(@ 1, $call, $kernel::<$($generic),*; $($inferred)?>($($test),*))
+            launch!(@ 1, $call, $($kernel)*)
         }
     };
-    (@ $items:literal, $call:ident, $kernel:ident::<$($generic:ty),*; $($inferred:ty)?>($($test:expr),*)) => {{
+    (@ $rows:literal, $call:ident, $kernel:ident::<$($generic:ty),*; $($inferred:ty)?>($($test:expr),*)) => {{
         let q = $call.q;
-        run($call, $items, |config, stage, arrays| {
-            q.launch(config, $kernel::<$($generic),*, $items, { if $items == 1 { 1 } else { $items * GROUP } }, IS_PARTITION $(, $inferred)?>($($test),*, stage, arrays))
+        run($call, $rows, |config, stage, tiling, arrays| {
+            q.launch(config, $kernel::<$($generic),*, $rows, IS_PARTITION $(, $inferred)?>(
+                $($test),*, stage, tiling.rounds, arrays, tiling.staged,
+            ))
         })
     }};
 }
@@ -75,8 +77,8 @@ pub(crate) fn by_runs<T: KernelElement, const IS_PARTITION: bool>(
 
 fn run<T: KernelElement, const IS_PARTITION: bool>(
     Selection { q, x, mut out, mut count, .. }: Selection<'_, T, IS_PARTITION>,
-    items: usize,
-    launch: impl Fn(LaunchConfig, Stage, Given<'_, T>) -> Result<()>,
+    rows: usize,
+    launch: impl Fn(LaunchConfig, Stage, &Tiling, Given<'_, T>) -> Result<()>,
 ) -> Result<()> {
     let mut outputs = Outputs::new(q);
     outputs.overwrites(&count);
@@ -85,114 +87,125 @@ fn run<T: KernelElement, const IS_PARTITION: bool>(
         false => outputs.updates(&out),
     }
     // A partition needs the count of all tiles before it can place an element that is not kept.
-    let tiles = x.len().div_ceil(items * GROUP);
-    outputs.finish(run_stages::<usize, Sum>(q, tiles, !IS_PARTITION, |config, stage, board| {
-        launch(config, stage, ArraysArgs { x, out: out.view_mut(), count: count.view_mut(), board })
-    }))
+    let tiling = Tiling::new::<T>(q, x.len(), rows);
+    outputs.finish(run_stages::<usize, Sum>(
+        q,
+        tiling.tiles,
+        !IS_PARTITION,
+        |config, stage, board| {
+            launch(
+                config,
+                stage,
+                &tiling,
+                ArraysArgs { x, out: out.view_mut(), count: count.view_mut(), board },
+            )
+        },
+    ))
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select<T: KernelElement, const ITEMS: usize, const TILE: usize, const IS_PARTITION: bool>(
+fn select<T: KernelElement, const ROWS: usize, const IS_PARTITION: bool>(
     g: Group,
     keep: impl Fn(T) -> bool,
     stage: Stage,
+    rounds: u32,
     arrays: Arrays<'_, T>,
+    staged: Local<T>,
 ) {
     let test = |value: T, _: T, _: usize| keep(value);
-    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 0), test);
+    compact::<T, T, ROWS, IS_PARTITION>(g, stage, rounds, arrays, staged, (arrays.x, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select_with<
-    T: KernelElement,
-    P: KernelElement,
-    const ITEMS: usize,
-    const TILE: usize,
-    const IS_PARTITION: bool,
->(
+fn select_with<T: KernelElement, P: KernelElement, const ROWS: usize, const IS_PARTITION: bool>(
     g: Group,
     keep: impl Fn(T, P) -> bool,
     parameter: P,
     stage: Stage,
+    rounds: u32,
     arrays: Arrays<'_, T>,
+    staged: Local<T>,
 ) {
     let test = |value: T, _: T, _: usize| keep(value, parameter);
-    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 0), test);
+    compact::<T, T, ROWS, IS_PARTITION>(g, stage, rounds, arrays, staged, (arrays.x, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn select_flagged<
-    T: KernelElement,
-    F: Int,
-    const ITEMS: usize,
-    const TILE: usize,
-    const IS_PARTITION: bool,
->(
+fn select_flagged<T: KernelElement, F: Int, const ROWS: usize, const IS_PARTITION: bool>(
     g: Group,
     flags: &[F],
     stage: Stage,
+    rounds: u32,
     arrays: Arrays<'_, T>,
+    staged: Local<T>,
 ) {
     let test = |_: T, flag: F, _: usize| flag != F::ZERO;
-    compact::<T, F, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (flags, 0), test);
+    compact::<T, F, ROWS, IS_PARTITION>(g, stage, rounds, arrays, staged, (flags, 0), test);
 }
 
 #[kernel(gpu_only, group_size = GROUP)]
-fn unique<T: KernelElement, const ITEMS: usize, const TILE: usize, const IS_PARTITION: bool>(
+fn unique<T: KernelElement, const ROWS: usize, const IS_PARTITION: bool>(
     g: Group,
     same: impl Fn(T, T) -> bool,
     stage: Stage,
+    rounds: u32,
     arrays: Arrays<'_, T>,
+    staged: Local<T>,
 ) {
     let test = |value: T, previous: T, index: usize| index == 0 || !same(previous, value);
-    compact::<T, T, ITEMS, TILE, IS_PARTITION>(g, stage, arrays, (arrays.x, 1), test);
+    compact::<T, T, ROWS, IS_PARTITION>(g, stage, rounds, arrays, staged, (arrays.x, 1), test);
 }
 
 /// Keeps `x[i]` if `keep(x[i], beside.0[i - beside.1], i)`.
 ///
 /// Each sub-group takes a run of the tile, in rows of one element for each lane, so a ballot gives the places
 /// of a row. It packs what it keeps at the start of its part of local memory, and the rest from the end
-/// backwards. A `TILE` of one row needs no local memory, and is written as 1.
+/// backwards. A single row of large elements stays in registers.
 #[device_fn]
-fn compact<
-    T: KernelElement,
-    U: KernelElement,
-    const ITEMS: usize,
-    const TILE: usize,
-    const IS_PARTITION: bool,
->(
+fn compact<T: KernelElement, U: KernelElement, const ROWS: usize, const IS_PARTITION: bool>(
     g: Group,
     #[uniform] stage: Stage,
+    #[uniform] rounds: u32,
     arrays: Arrays<'_, T>,
+    staged: Local<T>,
     beside: (&[U], usize),
     keep: impl Fn(T, U, usize) -> bool,
 ) {
     let tile = claim_tile(g, stage, arrays.board);
     let (lane, lanes) = (g.lane() as u32, g.sub_group_size() as u32);
-    let (run, start) = (lanes * ITEMS as u32, g.sub_group_id() as u32 * lanes * ITEMS as u32);
-    let first = tile as usize * ITEMS * GROUP + start as usize;
+    let (run, is_staged) = (rounds * ROWS as u32 * lanes, const { is_staged::<T>() });
+    let start = g.sub_group_id() * run as usize;
+    let first = tile as usize * rounds as usize * ROWS * GROUP + start;
     let len = arrays.x.len().saturating_sub(first).min(run as usize) as u32;
-    let (from, end) = (first + lane as usize, len.saturating_sub(lane));
-    // SAFETY: `beside` is as long as `x`. No index into those reaches `end`, and the element before the
-    // first is skipped. Local memory is used only if it holds a whole tile, and within this run.
-    let (x, shifted, staged) = unsafe {
-        let staged = unchecked(g.local::<T, TILE>(), start as usize);
-        (unchecked(arrays.x, from), unchecked(beside.0, from - beside.1), staged)
-    };
-    let own = load_spaced::<T, ITEMS, _>(x, false, end, lanes, const { zeroed::<T>() });
-    let others =
-        load_spaced::<U, ITEMS, _>(shifted, from < beside.1, end, lanes, const { zeroed::<U>() });
-    let (mut kept, mut place) = (0_u32, 0_u32);
-    #[unroll]
-    for k in 0..ITEMS as u32 {
-        let is_kept = k * lanes < end && keep(own[k], others[k], from + (k * lanes) as usize);
-        let votes = g.ballot(is_kept);
-        let rank = kept + (votes & ((1_u64 << lane) - 1)).count_ones();
-        place = if is_kept { rank } else { run - 1 - (k * lanes + lane - rank) };
-        if ITEMS > 1 && (is_kept || IS_PARTITION) {
-            staged[if IS_PARTITION { place } else { rank }] = own[k];
+    // SAFETY: local memory is used only if it holds a whole tile, and within this run.
+    let staged = unsafe { unchecked(staged, start) };
+    let (mut own, mut kept, mut place) = ([const { zeroed::<T>() }; ROWS], 0_u32, 0_u32);
+    #[unroll(1)]
+    for round in 0..rounds {
+        let index = round * ROWS as u32 * lanes + lane;
+        let (from, end) = (first + index as usize, len.saturating_sub(index));
+        // SAFETY: `beside` is as long as `x`. No index reaches `end`, and the element before the first is skipped.
+        let (x, shifted) =
+            unsafe { (unchecked(arrays.x, from), unchecked(beside.0, from - beside.1)) };
+        own = load_spaced::<T, ROWS, _>(x, false, end, lanes, const { zeroed::<T>() });
+        let others = load_spaced::<U, ROWS, _>(
+            shifted,
+            from < beside.1,
+            end,
+            lanes,
+            const { zeroed::<U>() },
+        );
+        #[unroll]
+        for k in 0..ROWS as u32 {
+            let is_kept = k * lanes < end && keep(own[k], others[k], from + (k * lanes) as usize);
+            let votes = g.ballot(is_kept);
+            let rank = kept + (votes & ((1_u64 << lane) - 1)).count_ones();
+            place = if is_kept { rank } else { run - 1 - (index + k * lanes - rank) };
+            if is_staged && (is_kept || IS_PARTITION) {
+                staged[if IS_PARTITION { place } else { rank }] = own[k];
+            }
+            kept += votes.count_ones();
         }
-        kept += votes.count_ones();
     }
 
     let (earlier_runs, of_tile) = scan_sub_groups::<u32, Sum>(g, kept);
@@ -218,20 +231,38 @@ fn compact<
     let back = (of_all + first - earlier).min(room - (len - kept) as usize);
     // SAFETY: `out` is as long as `x`, and these limits leave room for all that is stored.
     let (front, back) = unsafe { (unchecked(arrays.out, front), unchecked(arrays.out, back)) };
-    if ITEMS == 1 {
+    if !is_staged {
         if place < kept {
             front[place] = own[0];
-        } else if IS_PARTITION && end > 0 {
+        } else if IS_PARTITION && lane < len {
             back[run - 1 - place] = own[0];
         }
         return;
     }
-    #[unroll(4)]
-    for index in (lane..kept).step_by(lanes) {
-        front[index] = staged[index];
+    copy_out(g, kept, front, |index: u32| staged[index]);
+    if IS_PARTITION {
+        copy_out(g, len - kept, back, |index: u32| staged[run - 1 - index]);
     }
-    #[unroll(4)]
-    for index in (lane..if IS_PARTITION { len - kept } else { 0 }).step_by(lanes) {
-        back[index] = staged[run - 1 - index];
+}
+
+/// The sub-group sets the first `len` elements of `to`. It gets several at a time, so that those loads overlap.
+#[device_fn]
+fn copy_out<T: KernelElement>(g: Group, len: u32, to: Cells<T>, get: impl Fn(u32) -> T) {
+    let lanes = g.sub_group_size() as u32;
+    #[unroll(1)]
+    for first in (g.lane() as u32..len).step_by(4 * lanes) {
+        let mut own = [const { zeroed::<T>() }; 4];
+        #[unroll]
+        for k in 0..4_u32 {
+            if first + k * lanes < len {
+                own[k] = get(first + k * lanes);
+            }
+        }
+        #[unroll]
+        for k in 0..4_u32 {
+            if first + k * lanes < len {
+                to[first + k * lanes] = own[k];
+            }
+        }
     }
 }

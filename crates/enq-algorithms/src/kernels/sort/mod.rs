@@ -49,9 +49,11 @@ pub(crate) fn submit<K: Int, V: Int, const HAS_VALUES: bool>(
         in_one_tile::<K, V, { 16 * GROUP }, HAS_VALUES>(sort, values)
     } else if const { size_of::<K>() + size_of::<V>() > 9 } && len <= SMALL_TILE {
         in_one_tile::<K, V, SMALL_TILE, HAS_VALUES>(sort, values)
-    } else if const { size_of::<K>() <= 4 && size_of::<V>() <= 4 } && is_long && fits(24) {
+    } else if const { size_of::<K>() <= 4 && size_of::<V>() <= 4 } && is_long && fits(32) {
+        in_tiles!(u32, 32)
+    } else if const { size_of::<K>() > 4 && !HAS_VALUES } && is_long && fits(24) {
         in_tiles!(u32, 24)
-    } else if const { size_of::<K>() > 4 || size_of::<V>() > 4 } && is_long && fits(16) {
+    } else if is_long && fits(16) {
         in_tiles!(u32, 16)
     } else {
         in_tiles!(u32, 8)
