@@ -212,9 +212,9 @@ impl<T: Field, S: Stored<T>> Block<'_, T, S> {
                 if ADDS { &mut share.sums[row + done - share.first..][..count] } else { &mut [] };
             let x = if DOTS { &self.x[row + done..][..count] } else { &[] };
             let dots = Pass::<T, K, ADDS, DOTS> { columns: wide, factors, sums, x }.run();
-            for k in 0..if DOTS { K } else { 0 } {
+            for (k, dot) in dots.into_iter().enumerate().filter(|_| DOTS) {
                 let sum = &mut share.sums[col + k - share.first];
-                *sum = *sum + dots[k];
+                *sum = *sum + dot;
             }
             done += count;
         }

@@ -1,6 +1,7 @@
 //! The routines on a device with host memory. Each problem is one job on the stream.
 
 mod combine;
+mod field;
 pub(crate) mod group;
 mod lines;
 mod matrix;

@@ -193,9 +193,8 @@ fn spin(thread: usize) {
             seen = posts;
             HELPERS.fetch_add(1, SeqCst);
             // SAFETY: a job outlives its post and every helper that was counted before the post was withdrawn.
-            if let Some(job) =
-                unsafe { POSTED.load(SeqCst).as_ref() }.filter(|job| thread < job.parts)
-            {
+            let posted = unsafe { POSTED.load(SeqCst).as_ref() };
+            if let Some(job) = posted.filter(|job| thread < job.parts) {
                 job.help(thread);
             }
             HELPERS.fetch_sub(1, SeqCst);

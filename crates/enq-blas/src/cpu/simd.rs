@@ -89,12 +89,12 @@ impl<T: Field, const K: usize, const ADDS: bool, const DOTS: bool> Pass<'_, T, K
     #[inline(always)]
     fn finish(self, first: usize, mut dots: [T; K]) -> [T; K] {
         for i in first..self.columns[0].len() {
-            for k in 0..K {
+            for (k, dot) in dots.iter_mut().enumerate() {
                 if ADDS {
                     self.sums[i] = self.sums[i] + self.columns[k][i] * self.factors[k];
                 }
                 if DOTS {
-                    dots[k] = dots[k] + self.columns[k][i].conj_if(ADDS) * self.x[i];
+                    *dot = *dot + self.columns[k][i].conj_if(ADDS) * self.x[i];
                 }
             }
         }
@@ -212,8 +212,8 @@ impl Stored<f32> for f16 {
     fn widened<'a>(values: &'a [Self], room: &'a mut [f32]) -> &'a [f32] {
         let (room, done) = (&mut room[..values.len()], 0);
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: the processor has the feature.
         let done = if is_x86_feature_detected!("f16c") {
+            // SAFETY: the processor has the feature.
             unsafe { widen_eights(values, room) }
         } else {
             done

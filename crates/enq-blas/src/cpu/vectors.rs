@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use enq_core::bytemuck::cast_slice;
+use enq_faer::Vector;
 use enq_kit::ElementType;
 
 use super::combine::{copy_times, zip};
@@ -13,7 +14,7 @@ use super::simd::vectorized;
 use crate::Scalar;
 use crate::problem::Operation;
 
-/// The elements that a reduction takes at once. It adds up such blocks in `f64`.
+/// The elements that a reduction takes at once. The norms add up such blocks in `f64`.
 const BLOCK: usize = 1024;
 /// The accumulators of a reduction, so that no operation waits for the one before.
 const LANES: usize = 32;
@@ -43,9 +44,18 @@ pub(super) fn swap<T: Field>(item: &Item) {
 pub(super) fn dot<T: Field>(item: &Item) {
     let (x, y) = (item.a::<T>(), item.b::<T>());
     let sums = in_parts(x, 2, &|rows| {
-        let [own_x, own_y] = [x, y].map(|vector| vector.rows_in(rows.clone()).raw_vector());
-        // SAFETY: they are parts of the item's inputs, and are as long.
-        unsafe { T::dot(x.conj, own_x, own_y) }
+        let [mut room_x, mut room_y] = [Vec::new(), Vec::new()];
+        // faer has vector code only for neighbouring elements.
+        blocks(rows).fold(T::ZERO, |sum, rows| {
+            let pair = [block(x, rows.clone(), &mut room_x), block(y, rows, &mut room_y)];
+            let [own_x, own_y] = pair.map(|values| Vector {
+                ptr: values.as_ptr().cast_mut(),
+                len: values.len(),
+                stride: 1,
+            });
+            // SAFETY: they are as long, and are only read.
+            sum + unsafe { T::dot(x.conj, own_x, own_y) }
+        })
     });
     item.c().at(0, 0).set(sums.reduce(|sum, next| sum + next).unwrap_or(T::ZERO));
 }
