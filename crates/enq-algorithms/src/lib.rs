@@ -30,7 +30,6 @@ mod cpu;
 mod kernels;
 mod key;
 mod lines;
-mod partial;
 mod routines;
 
 pub use bounds::{BinaryFunction, Counter, Function, KernelElement, Operation};

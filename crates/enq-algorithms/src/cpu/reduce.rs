@@ -6,13 +6,13 @@ use enq_core::view::{RawView, RawViewMut};
 use enq_core::{BoxError, Overwritten, Queue, Result, Value, View, ViewMut};
 use enq_kernel::prelude::*;
 use enq_kit::host::{fallible, inlined, vectorized};
+use enq_kit::kernel::reduction::{Partial, finish, identity, lift, merge};
 use rayon::prelude::*;
 
 use super::{CHUNK, enqueue, for_each};
 use crate::KernelElement;
 use crate::bins::cast;
 use crate::lines::{Fold, Lines, Term, locate};
-use crate::partial::{Partial, finish, identity, lift, merge};
 
 /// The partial results that one line is folded into, so that the loop can be vectorised.
 const LANES: usize = 16;

@@ -3,10 +3,10 @@
 use enq_core::view::{RawView, RawViewMut};
 use enq_core::{Overwritten, Queue, Result, View, ViewMut};
 use enq_kit::host::fallible;
+use enq_kit::kernel::reduction::{Partial, finish, identity, lift, merge};
 use rayon::prelude::*;
 
 use super::{CHUNK, enqueue, for_each};
-use crate::partial::{Partial, finish, identity, lift, merge};
 use crate::{KernelElement, Operation};
 
 /// With no `x`, it scans `out` in place.

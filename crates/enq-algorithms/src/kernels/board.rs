@@ -10,9 +10,10 @@
 
 use enq_core::{AsViewMut, Queue, Result, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kit::kernel::raw::unchecked;
+use enq_kit::kernel::reduction::{Partial, identity, merge};
 
 use super::collectives::{GROUP, set_word, sub_group_scan, to_words, words_of};
-use crate::partial::{Partial, identity, merge, unchecked};
 use crate::{KernelElement, Operation};
 
 /// The bits of a digit of a tile's number.

@@ -2,8 +2,9 @@
 
 use enq_kernel::Vec1;
 use enq_kernel::prelude::*;
+use enq_kit::kernel::raw::{byte, set_byte};
+use enq_kit::kernel::reduction::{Partial, identity, merge};
 
-use crate::partial::{Partial, byte, identity, merge, set_byte};
 use crate::{KernelElement, Operation};
 
 /// The work-items of a work-group.

@@ -4,10 +4,10 @@ use enq_core::op::Outputs;
 use enq_core::{Queue, Result, View, ViewMut};
 use enq_kernel::prelude::*;
 use enq_kernel::{VecN, W4, W16, Width};
+use enq_kit::kernel::raw::unchecked;
 
 use super::collectives::load_spaced;
 use crate::bins::{EvenBins, bin_between, even_bin, numbered_bin};
-use crate::partial::unchecked;
 use crate::{Counter, Key};
 
 const GROUP: usize = 512;

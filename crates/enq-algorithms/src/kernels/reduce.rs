@@ -6,11 +6,12 @@
 use enq_core::op::Outputs;
 use enq_core::{AsViewMut, Buffer, Queue, Result, View, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kit::kernel::raw::unchecked;
+use enq_kit::kernel::reduction::{Partial, finish, identity, lift, merge};
 
 use super::collectives::{GROUP, from_words, to_words, words_of};
 use crate::KernelElement;
 use crate::lines::{Axis, Fold, Lines, OTHER_AXES, locate, term};
-use crate::partial::{Partial, finish, identity, lift, merge, unchecked};
 
 /// The elements that a work-item loads at a time.
 const LOADS: usize = 8;

@@ -3,10 +3,11 @@
 use enq_core::op::Outputs;
 use enq_core::{AsView, Queue, Result, View, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kit::kernel::raw::unchecked;
+use enq_kit::kernel::reduction::{finish, identity, lift, merge};
 
 use super::board::{Stage, Tiling, claim_tile, exchange_totals, is_staged, run_stages};
 use super::collectives::{GROUP, group_scan, load_spaced};
-use crate::partial::{finish, identity, lift, merge, unchecked};
 use crate::{KernelElement, Operation};
 
 /// With no `x`, it scans `out` in place.

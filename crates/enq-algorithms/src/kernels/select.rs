@@ -3,11 +3,11 @@
 use enq_core::op::Outputs;
 use enq_core::{AsViewMut, Result, View, ViewMut};
 use enq_kernel::prelude::*;
+use enq_kit::kernel::raw::unchecked;
 
 use super::board::{Stage, Tiling, claim_tile, exchange_totals, is_staged, look_back, run_stages};
 use super::collectives::{GROUP, load_spaced, scan_sub_groups};
 use crate::bounds::zeroed;
-use crate::partial::unchecked;
 use crate::routines::select::Selection;
 use crate::{BinaryFunction, Function, KernelElement};
 

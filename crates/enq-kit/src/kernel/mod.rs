@@ -10,9 +10,14 @@
 //!
 //! Each is compiled when a device first needs it, and stays loaded until the device closes. Its
 //! launches are patched into a batch's graph, and allocate nothing.
+//!
+//! [`reduction`] and [`raw`] have device functions for a checked kernel that runs a program's own operation.
 
 pub mod assembly;
+mod intrinsic;
 pub mod ptr;
+pub mod raw;
+pub mod reduction;
 pub mod tiles;
 mod unchecked;
 

@@ -11,8 +11,8 @@
 mod pass;
 mod tile;
 
-use enq_core::view::{ErasedSpan, Read, Write};
-use enq_core::{AsView, AsViewMut, Borrowed, Buffer, Element, Queue, Result, Value};
+use enq_core::view::{Access, Contiguous, ErasedSpan, Read, Span, Write};
+use enq_core::{Args, AsView, AsViewMut, Borrowed, Buffer, Element, Error, Queue, Result, Value};
 use enq_kernel::prelude::*;
 use enq_kit::kernel::{LoadedKernel, load};
 
@@ -82,7 +82,7 @@ fn in_tiles<K: Int, V: Int, C: Counter, const TILE: usize, const HAS_VALUES: boo
     let (passes, tiles, is_chained) = (size_of::<K>(), len.div_ceil(TILE), can_chain(q));
     if tiles > 1 << 23 {
         let reason = format!("it has {len} keys, and a GPU sorts at most {}", TILE << 23);
-        return Err(enq_core::Error::unsupported("a sort", reason));
+        return Err(Error::unsupported("a sort", reason));
     }
     let mover = load(q.device(), sort_pass::kernel::<K, V, C, TILE, HAS_VALUES>())?;
     let counter =
@@ -192,9 +192,9 @@ struct Borrows<'a> {
 
 impl<'a> Borrows<'a> {
     /// Returns the array's address, or 0 if there is none.
-    fn add<T: Element, A: enq_core::view::Access>(
+    fn add<T: Element, A: Access>(
         list: &mut [Option<ErasedSpan<'a, u8, A>>],
-        array: Option<enq_core::view::Span<'a, T, enq_core::view::Contiguous, A>>,
+        array: Option<Span<'a, T, Contiguous, A>>,
     ) -> u64 {
         let (Some(array), Some(free)) = (array, list.iter_mut().find(|it| it.is_none())) else {
             return 0;
@@ -237,7 +237,7 @@ impl<'a> Borrows<'a> {
         q: &Queue,
         kernel: LoadedKernel,
         groups: usize,
-        args: impl enq_core::Args,
+        args: impl Args,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { kernel.launch(q, groups, (args, Borrowed(&self.reads), Borrowed(&self.writes))) }
