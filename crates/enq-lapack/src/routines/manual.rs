@@ -59,6 +59,7 @@ fn row(routine: &Description<Steps>) -> String {
     });
     let yes = |holds| if holds { "yes" } else { "" };
     let blocks = routine.notes.list.iter().any(|step| step.blocks_host());
+    let host_task = if blocks && routine.notes.only_if_large { "if large" } else { yes(blocks) };
     let cells = [
         &names.join(", "),
         &summary,
@@ -66,7 +67,7 @@ fn row(routine: &Description<Steps>) -> String {
         yes(!routine.other_forms.is_empty()),
         &cpu,
         &gpu,
-        if blocks && routine.notes.only_if_large { "if large" } else { yes(blocks) },
+        host_task,
     ];
     cells.iter().fold(String::from("|"), |row, cell| row + " " + cell + " |") + "\n"
 }

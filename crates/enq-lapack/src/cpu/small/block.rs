@@ -125,12 +125,10 @@ impl<'m, R: Part, const PARTS: usize> Block<'m, R, PARTS> {
     pub(super) unsafe fn scatter(self, to: &Origins<[R; PARTS]>) {
         for j in 0..self.cols {
             for i in 0..self.rows {
-                let Pack(parts) = self.get(i, j);
+                let values = self.get(i, j);
                 for lane in 0..WIDTH {
                     // SAFETY: the caller's promise. A matrix that is repeated gets the same values each time.
-                    unsafe {
-                        to.place(lane, i, j).write(std::array::from_fn(|part| parts[part][lane]))
-                    };
+                    unsafe { to.place(lane, i, j).write(values.0.map(|part| part[lane])) };
                 }
             }
         }

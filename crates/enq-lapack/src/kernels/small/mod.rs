@@ -83,8 +83,8 @@ fn bytes_of_one(task: &Task) -> usize {
 fn lanes(task: &Task) -> usize {
     let for_latency = match task.count() {
         ..=FEW => return GROUP,
-        ..2048 => 32,
-        ..16_384 => 16,
+        count if count < 2048 => 32,
+        count if count < 16_384 => 16,
         _ => 1,
     };
     let (for_memory, useful) =
