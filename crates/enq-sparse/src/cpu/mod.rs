@@ -44,11 +44,10 @@ impl<T> Elements<T> {
 /// - `values` are those of the structure that the place is of.
 #[inline(always)]
 unsafe fn value_at<T: Field>(values: &[T], place: u32, reading: u32) -> T {
-    // SAFETY: a place under `ZERO` has the index of a stored value.
-    let stored = if place < ZERO {
-        unsafe { *values.get_unchecked((place & INDEX) as usize) }
-    } else {
-        T::ZERO
+    let stored = match place {
+        // SAFETY: a place under `ZERO` has the index of a stored value.
+        ..ZERO => unsafe { *values.get_unchecked((place & INDEX) as usize) },
+        _ => T::ZERO,
     };
     inlined!(entry(stored, place, reading))
 }
