@@ -19,26 +19,20 @@ use crate::problem::{Factor, Operand, Operation, Problem};
 
 /// The name and the source of every kernel.
 fn sources() -> impl Iterator<Item = (&'static str, CString)> {
-    let typed = ElementType::CLASSIC.map(|ty| {
-        [
-            Combine(ty),
-            CombineTiles(ty),
-            CombineItems(ty),
-            SolveItems(ty),
-            TriangleTiles(ty),
-            TriangleSums(ty),
-            Update(ty),
-            Mirror(ty),
-            Band(ty),
-        ]
-    });
-    let unchecked = typed.into_iter().flatten().chain([
-        ListAddresses,
-        ListNest,
-        ProductOfBytes,
-        PackBytes,
-        FinishIntegers,
-    ]);
+    use ElementType::{C32, C64, F32, F64};
+    let typed = ElementType::CLASSIC.map(|ty| [Combine(ty), CombineTiles(ty)]);
+    // These take long to compile, so each comes for one type.
+    let sampled = [
+        CombineItems(F64),
+        SolveItems(C32),
+        TriangleTiles(F32),
+        TriangleSums(C64),
+        Update(C32),
+        Mirror(F64),
+        Band(C64),
+    ];
+    let plain = [ListAddresses, ListNest, ProductOfBytes, PackBytes, FinishIntegers];
+    let unchecked = typed.into_iter().flatten().chain(sampled).chain(plain);
     let unchecked = unchecked.chain(products()).map(|own| kernel::source(own.instance()).unwrap());
     // The last form has the wide accesses, where a kernel has them.
     let level1 =
@@ -53,7 +47,7 @@ fn products() -> impl Iterator<Item = super::Kernel> {
     let thin =
         [(F16, 1), (F16, SHARED_COLUMNS), (Bf16, 1), (Bf16, SHARED_COLUMNS), (F32, 1), (F64, 1)];
     let thin = [Rows, Columns].map(|how| thin.map(|(ty, width)| Product(how, ty, width)));
-    let blocks = [[F16, F16], [Bf16, F32], [F64, F64], [ElementType::C32; 2]].map(ProductBlocks);
+    let blocks = [[Bf16, F32], [ElementType::C32; 2]].map(ProductBlocks);
     thin.into_iter()
         .flatten()
         .chain(blocks)

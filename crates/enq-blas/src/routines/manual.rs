@@ -54,9 +54,9 @@ fn tables() -> String {
         for routine @ Routine { name, other_forms, generics, notes: [cpu, gpu], .. } in routines {
             let forms = ["", ", `_batch`", ", `_batch`, `_group`"][other_forms.len()];
             let types = match generics.replace(' ', "") {
+                bounds if bounds.contains("Mixed") => "see above",
                 bounds if bounds.contains("Real=T") => "s d",
                 bounds if bounds.contains("Scalar") => "s d c z",
-                bounds if bounds.contains("Mixed") => "see above",
                 bounds if bounds.contains("Byte") => "`i8`, `u8`",
                 _ => "s",
             };

@@ -9,8 +9,8 @@ mod solve;
 use enq_core::bytemuck::NoUninit;
 use enq_core::{Args, Element, Result, Value};
 use enq_kernel::prelude::*;
-use enq_kit::kernel::Ptr;
 use enq_kit::kernel::tiles::{self, Lanes, Specialization, Strides, Tile};
+use enq_kit::kernel::{LoadedKernel, Ptr};
 
 pub(super) use self::combine::blas_small_combine;
 pub(super) use self::product::blas_small_product;
@@ -118,9 +118,10 @@ impl Encoder<'_> {
             plan.load(q.device(), kernel.instance()).map_err(|error| error.in_command(name));
         // SAFETY: the caller's promise. A work-group reads all that it needs of its own matrices before it
         // writes them, and the command borrows them all.
-        Some(loaded.and_then(|loaded| {
-            self.with_borrows(|borrows| unsafe { loaded.launch(q, groups, (borrows, batch, more)) })
-        }))
+        let launch = |loaded: LoadedKernel| unsafe {
+            self.with_borrows(|borrows| loaded.launch(q, groups, (borrows, batch, more)))
+        };
+        Some(loaded.and_then(launch))
     }
 }
 
