@@ -1,6 +1,7 @@
 //! Many small matrices.
 
 mod factor;
+mod products;
 mod spectra;
 
 use anyhow::Result;
@@ -17,7 +18,7 @@ const MANY: usize = 1_000_000;
 const CALLS: usize = 6;
 
 pub(super) fn rows() -> Vec<Row> {
-    [spectra::rows(), factor::rows()].into_iter().flatten().collect()
+    [spectra::rows(), factor::rows(), products::rows()].into_iter().flatten().collect()
 }
 
 /// enq against copies that move `bytes`, of which they read half and write half.
