@@ -97,7 +97,7 @@ pub(super) fn compile(
 }
 
 impl LoadedKernel {
-    /// The same with at least so many bytes of local memory, which [`tiles::memory`](super::tiles::memory)
+    /// The same with at least so many bytes of local memory, which `tiles::memory`
     /// reaches. A launch fails if the device has fewer.
     #[must_use]
     pub fn with_local_bytes(self, bytes: u32) -> Self {

@@ -14,7 +14,7 @@ pub fn memory<T: KernelType + Element>(g: Group) -> Local<T> {
     g.local::<T, 0>()
 }
 
-/// The index in [`memory`] of the element `(i, j)` of the matrix in `slot`.
+/// The index in `memory` of the element `(i, j)` of the matrix in `slot`.
 #[device_fn]
 pub fn at(tile: Tile, slot: u32, i: u32, j: u32) -> usize {
     let within = if tile.is_row_major { i * tile.line_pitch + j } else { j * tile.line_pitch + i };

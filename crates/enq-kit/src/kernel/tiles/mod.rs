@@ -8,6 +8,13 @@
 //! [`numbers`] and [`tile`], which are constants to the GPU's compiler. So an `#[unroll]` loop up to one of them
 //! is unrolled, an array that only such loops index is kept in registers, and its unused end costs nothing.
 //!
+//! | Device function | Does |
+//! |---|---|
+//! | `load(g, tile, first, strides, count)` | copies the group's share of `count` matrices into the tile. A barrier must follow |
+//! | `store(g, tile, first, strides, count)` | the reverse, after a barrier |
+//! | `memory::<T>(g)` | gives all the local memory, to index with [`at`] |
+//! | `live_slots(g, tile, count)` | gives the slots that stand for a matrix. The others hold some of the operand's numbers |
+//!
 //! ```
 //! use enq_core::{Args, Buffer, Queue, Result, Value};
 //! use enq_kernel::prelude::*;
