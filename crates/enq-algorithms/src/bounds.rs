@@ -35,9 +35,3 @@ impl<A, B, U, F> BinaryFunction<A, B, U> for F where
 pub trait Counter: Int + AtomicType {}
 
 impl<C: Int + AtomicType> Counter for C {}
-
-/// A value whose bytes are all zero, for the arrays of kernel code.
-pub(crate) const fn zeroed<T: Element>() -> T {
-    // SAFETY: any bytes are an `Element`.
-    unsafe { std::mem::zeroed() }
-}

@@ -21,6 +21,9 @@ const CALLS: u32 = 10;
 const LEN: usize = 1 << 27;
 const SORTED_LEN: usize = 1 << 26;
 
+/// enq's side of a row.
+type Call<Inputs, Outputs> = fn(&Queue, &Inputs, &mut Outputs) -> enq::Result<()>;
+
 pub(super) fn rows() -> Vec<Row> {
     let row = |name, against, set_up: fn(&Bench) -> Result<Contest>| {
         Row::cuda(name, MICROS, against, set_up).unless(Cub::lacks)
@@ -42,7 +45,7 @@ fn short_output<T: Element, U: Element>(
     bench: &Bench,
     (x, outputs): (&[T], usize),
     function: &str,
-    call: fn(&Queue, &Buffer<T>, &mut Buffer<U>) -> enq::Result<()>,
+    call: Call<Buffer<T>, Buffer<U>>,
     check: impl Fn(&[U]) -> Result<()> + 'static,
 ) -> Result<Contest> {
     let (q, stream, zeros) =
@@ -65,7 +68,7 @@ fn sum(bench: &Bench) -> Result<Contest> {
     let x: Vec<_> = random::f32s("x", LEN).par_iter().map(|x| x.abs()).collect();
     let want = x.par_iter().map(|&x| f64::from(x)).sum();
     let check = move |got: &[f32]| check::close(got, &[want], 1e-5);
-    short_output(bench, (&x, 1), "sum_f32", |q, x, out| algorithms::sum(q, x, out), check)
+    short_output(bench, (&x, 1), "sum_f32", algorithms::sum, check)
 }
 
 fn argmax(bench: &Bench) -> Result<Contest> {
@@ -73,28 +76,28 @@ fn argmax(bench: &Bench) -> Result<Contest> {
     let greatest = x.par_iter().copied().reduce(|| f32::MIN, f32::max);
     let want = Vec::from_iter(x.par_iter().position_first(|&x| x == greatest));
     let check = move |got: &[usize]| check::equal(got, &want);
-    short_output(bench, (&x, 1), "argmax_f32", |q, x, out| algorithms::argmax(q, x, out), check)
+    short_output(bench, (&x, 1), "argmax_f32", algorithms::argmax, check)
 }
 
 fn histogram(bench: &Bench) -> Result<Contest> {
     let x = random::f32s("x", LEN);
-    let check = check_counts(x.iter().map(|&x| ((f64::from(x) + 1.0) * 128.0) as usize));
+    let want = count(x.iter().map(|&x| ((f64::from(x) + 1.0) * 128.0) as usize));
     let call = |q: &_, x: &_, out: &mut _| algorithms::histogram(q, x, -1.0..1.0, out);
-    short_output(bench, (&x, 256), "histogram_f32", call, check)
+    short_output(bench, (&x, 256), "histogram_f32", call, move |got| check::equal(got, &want))
 }
 
 fn histogram_of_bytes(bench: &Bench) -> Result<Contest> {
     let words = random::u32s("x", LEN / 4);
     let x: &[u8] = enq::bytemuck::cast_slice(&words);
-    let check = check_counts(x.iter().map(|&x| x.into()));
+    let want = count(x.iter().map(|&x| x.into()));
     let call = |q: &_, x: &_, out: &mut _| algorithms::histogram(q, x, 0..=255, out);
-    short_output(bench, (x, 256), "histogram_u8", call, check)
+    short_output(bench, (x, 256), "histogram_u8", call, move |got| check::equal(got, &want))
 }
 
-fn check_counts(bins: impl Iterator<Item = usize>) -> Box<dyn Fn(&[u32]) -> Result<()>> {
+fn count(bins: impl Iterator<Item = usize>) -> [u32; 256] {
     let mut want = [0_u32; 256];
     bins.for_each(|bin| want[bin] += 1);
-    Box::new(move |got| check::equal(got, &want))
+    want
 }
 
 /// A row with up to two inputs and two outputs of `u32`. Each output starts as zeros, and has the length
@@ -104,7 +107,7 @@ fn long_output(
     inputs: [&[u32]; 2],
     want: [&[u32]; 2],
     function: &str,
-    call: fn(&Queue, &[Buffer<u32>; 2], &mut [Buffer<u32>; 2]) -> enq::Result<()>,
+    call: Call<[Buffer<u32>; 2], [Buffer<u32>; 2]>,
 ) -> Result<Contest> {
     let (q, stream, lens) = (bench.queue()?, bench.stream()?, want.map(<[u32]>::len));
     let on_queue = [q.upload(inputs[0])?, q.upload(inputs[1])?];

@@ -7,9 +7,14 @@ use enq_kit::kernel::raw::unchecked;
 
 use super::board::{Stage, Tiling, claim_tile, exchange_totals, is_staged, look_back, run_stages};
 use super::collectives::{GROUP, load_spaced, scan_sub_groups};
-use crate::bounds::zeroed;
 use crate::routines::select::Selection;
 use crate::{BinaryFunction, Function, KernelElement};
+
+/// A value whose bytes are all zero, for the arrays of kernel code.
+const fn zeroed<T: KernelElement>() -> T {
+    // SAFETY: any bytes are an `Element`.
+    unsafe { std::mem::zeroed() }
+}
 
 /// What every selection works on.
 #[derive(Clone, Copy, KernelParam)]

@@ -13,6 +13,7 @@ macro_rules! intrinsics {
         }
     )*) => {$(
         $(#[$doc])*
+        #[allow(clippy::unused_unit, reason = "every function names its result")]
         #[inline(always)]
         pub fn $name<$($generic: $bound),*>($($param: $ty),*) -> $output {
             enq_kernel::__private::on_host(#[inline(always)] |$faults| $cpu)
@@ -26,7 +27,7 @@ macro_rules! intrinsics {
         }
 
         #[doc(hidden)]
-        #[allow(clippy::missing_safety_doc, reason = "the function has that section")]
+        #[allow(clippy::missing_safety_doc, clippy::unused_unit, reason = "as for the function")]
         impl<'a> $name<'a> {
             /// It may be called by any work-item alone.
             pub const RECURSION_IS_NOT_ALLOWED_IN_KERNEL_CODE: u8 = u8::MAX;

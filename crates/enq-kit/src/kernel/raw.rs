@@ -33,7 +33,6 @@ intrinsics! {
     ///
     /// # Safety
     /// - `index` is less than the size of `V`, and the variable has the bytes of a `V` when it is next read.
-    #[allow(clippy::unused_unit, reason = "the macro needs a type")]
     [unsafe] fn set_byte[V: KernelType](value: &mut V, index: u32, byte: Vec1<u8>) -> () {
         cpu: |_| { let _ = (value, index, byte); },
         gpu: ir::op(Op::StorePack, &[byte.id(), value.id(), index.id()]),
