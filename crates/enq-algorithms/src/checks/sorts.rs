@@ -105,6 +105,10 @@ pub(super) fn pairs(target: &Target) -> Checked {
     }
     Problem::drawn(&mut rng, 4099, u32::cmp).check_pairs::<Affine>(&q, &mut rng)?;
 
+    let (mut keys, mut nothing) = (q.upload(&[3_u32, 1, 2])?, q.zeros::<[u32; 0]>(3)?);
+    algorithms::sort_pairs_in_place(&q, Order::Ascending, &mut keys, &mut nothing)?;
+    holds(&q, "the keys of values that have no bytes", &keys, &[1, 2, 3])?;
+
     let values = draw::<Affine>(&mut rng, 257);
     let problem = Problem::new(&mut rng, values.iter().map(|x| x.term).collect(), u32::cmp);
     let mut out = q.zeros(values.len())?;

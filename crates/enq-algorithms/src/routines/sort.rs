@@ -194,6 +194,9 @@ impl<'a, B: Int + Ord> Sort<'a, B> {
                 }
             )*};
         }
+        if const { size_of::<V>() == 0 } {
+            return self.alone();
+        }
         as_integers!(u8, u16, u32, u64);
         if const { size_of::<V>() > align_of::<V>() || size_of::<V>() > 8 } {
             return match u32::try_from(self.len) {
@@ -201,7 +204,7 @@ impl<'a, B: Int + Ord> Sort<'a, B> {
                 Err(_) => self.with_gather::<V, u64>(from, to),
             };
         }
-        // The values have no bytes.
+        // Nothing comes here: a value that is aligned to its size, of up to 8 bytes, is always cast above.
         Ok(())
     }
 
