@@ -25,6 +25,9 @@ const WIDTH: usize = 8;
 const LEAST_GROUP: usize = 3;
 /// About the [`cost`] of 30 µs, which is the least that is worth a thread's while.
 const TASK_COST: usize = 1 << 16;
+/// A command with so few bytes [may run](op::Call::self_contained) on the thread that submits it, which must not
+/// wait for other queues' work in the compute pool.
+const SHORT_BYTES: usize = 16 << 10;
 
 /// Whether this code is quicker for `job` than the code for large matrices. The operands are the matrices, which
 /// are not empty or wide, their values, the left vectors, the transposes of `Vᴴ`, and the verdicts.
@@ -68,10 +71,12 @@ unsafe fn run(call: &Call) {
         (call.count() as usize, TASK_COST.div_ceil(cost(&call.job)).next_multiple_of(WIDTH));
     // SAFETY: the caller's promise, the type is the call's, and the tasks' matrices are apart.
     let task = |task: usize| unsafe { solve(call, task * each..count.min((task + 1) * each)) };
-    match count.div_ceil(each) {
-        1 => task(0),
-        tasks => enq_cpu::on_compute_pool(|| (0..tasks).into_par_iter().for_each(task)),
+    let (tasks, a) = (0..count.div_ceil(each), call.job.dims[0]);
+    let bytes = count.saturating_mul((a.rows * a.cols) as usize * call.job.ty.size());
+    if tasks.len() == 1 || bytes <= SHORT_BYTES {
+        return tasks.for_each(task);
     }
+    enq_cpu::on_compute_pool(|| tasks.into_par_iter().for_each(task));
 }
 
 /// Solves the problems `items`, in groups of `Wide` elements and then alone.
