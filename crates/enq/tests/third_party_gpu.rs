@@ -65,12 +65,12 @@ fn the_linear_algebra_that_is_kernels_runs() {
 fn what_needs_a_vendors_library_is_refused_with_nothing_enqueued() {
     check(|rig| {
         let q = rig.queue()?;
-        let (a, mut b, mut number) = (q.zeros::<f32>(4)?, q.zeros(4)?, q.zeros(1)?);
+        let (a, mut b, mut number) = (q.zeros::<f32>(200 * 200)?, q.zeros::<f32>(4)?, q.zeros(1)?);
         let mut large = q.zeros::<f32>(200 * 200)?;
-        let (a, before) = (a.matrix(2, 2)?, q.stats().commands);
+        let (a, before) = (a.matrix(200, 200)?, q.stats().commands);
         let on_cudnn = Eltwise::new(Alg::Relu).provider(Provider::Cudnn);
         for outcome in [
-            blas::syrk(&q, Uplo::Lower, NoTrans, 1.0, &a, 0.0, &mut b.matrix_mut(2, 2)?),
+            blas::syrk(&q, Uplo::Lower, NoTrans, 1.0, &a, 0.0, &mut large.matrix_mut(200, 200)?),
             lapack::getrf(&q, &mut large.matrix_mut(200, 200)?).map(drop),
             // Its own steps are kernels, but it also calls `trsm`.
             lapack::trcon(&q, Norm::One, Uplo::Upper, Diag::Unit, &a, &mut number),

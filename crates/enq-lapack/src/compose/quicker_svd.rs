@@ -22,12 +22,12 @@ pub(super) fn enqueue<T: Scalar>(
     [u, vt]: [Option<MatrixMut<'_, T>>; 2],
 ) -> Result<()> {
     let (encoder, (m, n), count) = (report.encoder, (a.rows(), a.cols()), a.shape().batch_count());
-    let spare =
-        |is_needed: bool, rows| Packed::new(encoder, rows, n, if is_needed { count } else { 0 });
-    let (mut own_u, mut own_vt, mut v) =
-        (spare(u.is_none(), m)?, spare(vt.is_none(), n)?, spare(true, n)?);
-    let (mut u, mut vt) =
-        (u.map_or_else(|| own_u.matrix_mut(), Ok)?, vt.map_or_else(|| own_vt.matrix_mut(), Ok)?);
+    // These solvers write between the columns of `U`, so they get one with no gaps.
+    let mut own_u = Packed::new(encoder, m, u.as_ref().map_or(n, MatrixMut::cols), count)?;
+    let mut own_vt = Packed::new(encoder, n, n, if vt.is_none() { count } else { 0 })?;
+    let mut v = Packed::new(encoder, n, n, count)?;
+    let (wanted_u, mut u) = (u, own_u.matrix_mut()?);
+    let mut vt = vt.map_or_else(|| own_vt.matrix_mut(), Ok)?;
     let mut work = Packed::copy_of(encoder, a, Change::NONE)?;
     let retry = Retry::of_svd(encoder, a, &work)?;
     let mut perturbations = PinnedBuffer::<f64>::zeros(encoder.q.device(), count)?;
@@ -51,6 +51,7 @@ pub(super) fn enqueue<T: Scalar>(
     retry.with_vectors(u.as_matrix(), vt.as_matrix())?.enqueue(
         report.info()?,
         s,
-        [Some(u), Some(vt)],
-    )
+        [Some(u.as_matrix_mut()), Some(vt)],
+    )?;
+    wanted_u.map_or(Ok(()), |to| encoder.rearrange(u.into_shared(), to, Change::NONE))
 }
