@@ -29,6 +29,8 @@ use crate::problem::{Operation, Problem};
 
 /// The traffic that takes as long as getting to an item of a batch.
 const ITEM_BYTES: usize = 512;
+/// A call on so few bytes [may run](Call::self_contained) on the thread that submits it, which must not wait for the pool.
+const SHORT_BYTES: usize = 16 << 10;
 
 pub(crate) fn run(encoder: &mut Encoder<'_>, problem: &Problem) -> Result<()> {
     let q = encoder.q;
@@ -72,11 +74,10 @@ unsafe fn solve_all(problem: &Problem) -> Result<()> {
         .saturating_add(ITEM_BYTES);
     let code = small::code(problem);
     // A few large items go one after another, each on all cores.
-    let most = if shares_by_itself && each > 1 << 20 && c.count < 2 * pool::threads() {
-        1
-    } else {
-        c.count
-    };
+    let is_few = shares_by_itself && each > 1 << 20 && c.count < 2 * pool::threads();
+    let bytes = [a, b, c].map(|x| x.rows.saturating_mul(x.cols).saturating_mul(x.ty.size()));
+    let is_short = bytes.iter().all(|bytes| bytes.saturating_mul(c.count) <= SHORT_BYTES);
+    let most = if is_few || is_short { 1 } else { c.count };
     let parts = Parts::new(each.saturating_mul(c.count), most);
     let some = |part| {
         let mut items = parts.range(part, c.count);
