@@ -96,6 +96,7 @@ impl Problem {
 
     /// The input, an output of NaNs, and the check. The input is an outer product of random vectors, so
     /// its transform is the outer product of their direct DFTs.
+    #[allow(clippy::type_complexity, reason = "an alias cannot name the closure")]
     fn data(self) -> (Vec<f32>, Rc<[f32]>, impl Fn(&Output<f32>) -> Result<()> + use<>) {
         let (mut input, mut output) = (vec![Complex::<f64>::ONE], vec![Complex::<f64>::ONE]);
         let outer = |product: &[Complex<f64>], factor: &[Complex<f64>]| {

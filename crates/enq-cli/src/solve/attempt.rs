@@ -63,6 +63,7 @@ pub(super) struct Attempt<'a, T> {
 }
 
 /// What says whether a method has succeeded.
+#[allow(clippy::large_enum_variant, reason = "a solve has one at a time")]
 enum Pending<'a, T> {
     Dense(Option<Status>, Option<RankCheck<'a, T>>),
     Sparse(Verdict),
