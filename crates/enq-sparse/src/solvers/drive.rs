@@ -43,7 +43,7 @@ pub(super) struct Solve<'a, T: Scalar, A: ?Sized, M: ?Sized> {
     b: View<'a, T>,
     x: ViewMut<'a, T>,
     r: Buffer<T>,
-    /// The norms of `r` and of `b`.
+    /// The norms of `r`, of `b` and of the first guess.
     norms: Buffer<T::Real>,
     tally: Buffer<Tally>,
     recurrence: Box<dyn Recurrence<T>>,
@@ -111,7 +111,7 @@ impl<'a, T: Scalar, A: Operator<T> + ?Sized, M: Operator<T> + ?Sized> Solve<'a, 
         };
         Ok(Self {
             r: q.zeros(order)?,
-            norms: q.zeros(2)?,
+            norms: q.zeros(3)?,
             tally: q.zeros(1)?,
             recurrence: allocate(q, order, longest_cycle)?,
             tolerance: settings.tolerance,
@@ -131,14 +131,16 @@ impl<'a, T: Scalar, A: Operator<T> + ?Sized, M: Operator<T> + ?Sized> Solve<'a, 
         mut progress: impl FnMut(Progress),
     ) -> Result<Report> {
         let (mut iterations, mut last, mut patience) = (0, None::<Tally>, Patience::default());
+        // No residual shows a NaN in the guess at an empty column of `A`.
+        enq_blas::nrm2(self.q, &self.x.view(), &mut self.norms.slice_mut(2..)?)?;
         loop {
             let norms = waiting.read(self.measure()?).await?;
-            let [r, b] = [norms[0], norms[1]].map(|norm| widen(norm).re);
+            let [r, b, guess] = [norms[0], norms[1], norms[2]].map(|norm| widen(norm).re);
             if b == 0.0 {
                 self.q.fill(&mut self.x, T::ZERO)?;
                 return Ok(Report { outcome: Outcome::Converged, iterations, residual: 0.0 });
             }
-            let is_finite = r.is_finite() && b.is_finite();
+            let is_finite = r.is_finite() && b.is_finite() && guess.is_finite();
             let residual = if is_finite { r / b } else { f64::INFINITY };
             let outcome = match last {
                 _ if !is_finite => Some(Outcome::NotFinite),
@@ -211,7 +213,7 @@ impl<'a, T: Scalar, A: Operator<T> + ?Sized, M: Operator<T> + ?Sized> Solve<'a, 
         self.operators.0.apply(q, &self.x.view(), &mut self.r.view_mut())?;
         enq_blas::axpby(q, one, &self.b, -one, &mut self.r)?;
         enq_blas::nrm2(q, &self.r, &mut self.norms.slice_mut(..1)?)?;
-        enq_blas::nrm2(q, &self.b, &mut self.norms.slice_mut(1..)?)?;
+        enq_blas::nrm2(q, &self.b, &mut self.norms.slice_mut(1..2)?)?;
         q.download(&self.norms)
     }
 

@@ -53,6 +53,10 @@ pub(super) fn arguments(target: &Target) -> Checked {
         let _ = solve(&q, solver, [&Identity; 2].map(|it| it as _), &[])?.0.converged()?;
     }
     let (short, cg) = (q.zeros(3)?, Solver::cg());
+    let corner = System { order: 2, entries: vec![(0, 0, 2.0.into())] }.upload::<f64>(&q)?;
+    let (b, mut guess) = (q.upload(&[1.0, 0.0])?, q.upload(&[0.0, f64::NAN])?);
+    let report = cg.solve(&q, &corner, &Identity, &b, &mut guess)?;
+    ensure!(report.outcome == Outcome::NotFinite, "a NaN at an empty column gives {report}");
     let refusals = [
         ("x", cg.solve(&q, &Identity, &Identity, &short, &mut x)),
         ("a", cg.solve(&q, &a, &Identity, &short, &mut q.zeros(3)?)),
