@@ -182,7 +182,8 @@ fn lu<T: Scalar>(a: &Rows<'_, T>, values: &mut [T]) -> Result<(), Failure> {
 
 /// Manteuffel's method. It ends once the shift has made the matrix diagonally dominant, at the latest.
 fn shifted_cholesky<T: Scalar>(a: &Rows<'_, T>, values: &mut [T]) -> Result<(), Failure> {
-    if !a.given.iter().all(|&value| widen(value).is_finite()) {
+    let mut lower = a.starts.iter().zip(a.diagonal).flat_map(|(&start, &middle)| start..=middle);
+    if !lower.all(|at| widen(a.given[at as usize]).is_finite()) {
         return Err(Failure::NotFinite);
     }
     if let Some(row) = a.diagonal.iter().position(|&at| widen(a.given[at as usize]).re <= 0.0) {

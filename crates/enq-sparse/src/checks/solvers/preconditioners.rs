@@ -56,6 +56,11 @@ pub(super) fn failures(target: &Target) -> Checked {
         Some(NumericalError::Singular { pivot: 1 }),
     )?;
 
+    let with_nan = |rows| System::from_rows(rows).upload::<f64>(&q);
+    check(Ic0::new(&q, &with_nan([[2.0, f64::NAN], [1.0, 2.0]])?)?.status(), None)?;
+    let below = Ic0::new(&q, &with_nan([[2.0, 1.0], [f64::NAN, 2.0]])?)?;
+    check(below.status(), Some(NumericalError::NotFinite))?;
+
     // Kershaw's matrix is positive definite, but its last incomplete pivot is −5 without a shift.
     let kershaw = [
         [3.0, -2.0, 0.0, 2.0],
