@@ -3,7 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const OPERATORS: [&str; 4] = ["enq-blas", "enq-lapack", "enq-eltwise", "enq-dnn"];
+const OPERATORS: [&str; 8] = [
+    "enq-blas",
+    "enq-lapack",
+    "enq-eltwise",
+    "enq-dnn",
+    "enq-sparse",
+    "enq-fft",
+    "enq-random",
+    "enq-algorithms",
+];
+/// Those that call no vendor's library.
+const WITHOUT_VENDOR: [&str; 2] = ["enq-random", "enq-algorithms"];
 
 /// What an operator could reach only through an item that is hidden from the documentation.
 const HIDDEN: &[&str] = &[
@@ -34,7 +45,9 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
         if path.is_dir() && name != "checks" {
             all.extend(sources(&path));
         } else if name.ends_with(".rs") && !name.ends_with("tests.rs") {
-            all.push((path.clone(), fs::read_to_string(path).unwrap()));
+            let text = fs::read_to_string(&path).unwrap();
+            let code = text.split("\nmod tests {").next().unwrap().to_owned();
+            all.push((path, code));
         }
     }
     all
@@ -45,7 +58,7 @@ fn uses_of(words: &[&str]) -> Vec<String> {
     let mut found = Vec::new();
     for name in OPERATORS {
         let files = sources(&root().join("crates").join(name).join("src"));
-        assert!(files.len() > 10, "{name} has only {} files", files.len());
+        assert!(files.len() > 5, "{name} has only {} files", files.len());
         for (path, text) in files {
             let used = words.iter().filter(|word| text.contains(**word));
             found.extend(used.map(|word| format!("{}: {word}", path.display())));
@@ -77,7 +90,8 @@ fn every_operator_crate_has_the_same_folders() {
     for name in OPERATORS {
         for folder in ["routines", "kernels", "cpu", "vendor", "checks"] {
             let path = root().join("crates").join(name).join("src").join(folder);
-            assert!(path.is_dir(), "{name} has no {folder}/");
+            let is_expected = folder != "vendor" || !WITHOUT_VENDOR.contains(&name);
+            assert_eq!(path.is_dir(), is_expected, "{name}: {folder}/");
         }
     }
 }

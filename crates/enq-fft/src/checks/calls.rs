@@ -108,6 +108,9 @@ pub(super) fn same_bits_on_every_path(target: &Target) -> Checked {
 /// A stream keeps 64 plans, so the graph's would be gone if it did not hold them.
 pub(super) fn graphs_keep_plans(target: &Target) -> Checked {
     queue(target)?;
+    if !target.device().info().native_commands {
+        return Err(enq_conformance::skip("the device has no native commands"));
+    }
     let q = target.queue_with_options(target.options().path(Path::Native).eager_capture(true))?;
     let values = noise(262);
     let (x, mut y, mut other) = (q.upload(&values)?, q.zeros(262)?, q.zeros::<Complex32>(200)?);

@@ -88,7 +88,9 @@ fn parameters(list: &str) -> Vec<&'static str> {
     let class = |parameter: &str| {
         let has = |words: &[&str]| words.iter().any(|word| parameter.contains(word));
         match () {
-            () if has(&["*", "[]", "Handle_t", "Stream_t", "Descr_t"]) => "an address",
+            () if has(&["*", "[]", "Handle_t", "Stream_t", "Descr_t", "Params_t", "Info_t"]) => {
+                "an address"
+            }
             () if has(&["i64", "int64_t", "long long"]) => "64 bits",
             () if has(&["usize", "size_t"]) => "a size",
             () if has(&["i8", "char"]) => "8 bits",

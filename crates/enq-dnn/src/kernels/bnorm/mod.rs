@@ -9,10 +9,10 @@ mod sums;
 mod tiling;
 mod words;
 
-use std::any::TypeId;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, ViewMut, generated};
+use enq_core::{AsView, AsViewMut, Buffer, Queue, Result, ViewMut};
 use enq_kernel::Kernel;
 use enq_kernel::prelude::*;
 use enq_kit::ElementType;
@@ -48,7 +48,7 @@ pub(crate) fn forward(q: &Queue, pass: forward::Pass) -> Result<()> {
         let sums = floats.and_then(|floats| (floats.kernels)().into_iter().next());
         let writing = (plan.launchers.kernels)().into_iter().nth(full.into());
         [sums, Some(bnorm_coefficients::kernel()), writing]
-    })?;
+    });
     let (mut table, mut partials) = plan.scratch(q, FORWARD_PLANES, given.is_none())?;
 
     if let (None, Some(floats)) = (given, plan.launchers.floats) {
@@ -102,7 +102,7 @@ pub(crate) fn backward(q: &Queue, pass: backward::Pass) -> Result<()> {
     plan.compile(q, ty, [true, needs_sums, false], &|| {
         let [_, sums, writing] = (launchers.kernels)();
         [needs_sums.then_some(sums), Some(bnorm_gradient_coefficients::kernel()), Some(writing)]
-    })?;
+    });
     let (mut table, mut partials) = plan.scratch(q, BACKWARD_PLANES, needs_sums)?;
     let [mean, variance] = statistics;
 
@@ -203,19 +203,22 @@ impl Plan {
         ty: ElementType,
         options: [bool; 3],
         kernels: &dyn Fn() -> [Option<Kernel>; 3],
-    ) -> Result<()> {
+    ) {
+        /// Whether a pass has been called, on any device. A second device compiles at each first launch.
+        static IS_CALLED: [AtomicBool; 2048] = [const { AtomicBool::new(false) }; 2048];
         let (device, instance) = (q.device(), (ty as usize) << 4 | self.launchers.len);
         let number = options.into_iter().fold(instance, |bits, bit| bits << 1 | usize::from(bit));
-        let compile = || {
-            thread::scope(|scope| {
-                // Whatever fails here fails again at the kernel's launch, and is reported then.
-                for kernel in kernels().into_iter().flatten() {
-                    _ = thread::Builder::new().spawn_scoped(scope, move || kernel.prepare(device));
-                }
-            });
-            Ok(())
+        let Some(is_called) = IS_CALLED.get(number).filter(|own| !own.load(Ordering::Relaxed))
+        else {
+            return;
         };
-        generated::cached(device, (TypeId::of::<Self>(), number), &compile).copied()
+        is_called.store(true, Ordering::Relaxed);
+        thread::scope(|scope| {
+            // Whatever fails here fails again at the kernel's launch, and is reported then.
+            for kernel in kernels().into_iter().flatten() {
+                _ = thread::Builder::new().spawn_scoped(scope, move || kernel.prepare(device));
+            }
+        });
     }
 
     /// The table, and the partials if there are `sums`.
