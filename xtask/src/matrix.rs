@@ -74,12 +74,11 @@ const SETS: &[Set] = &[
 
 /// The sets that are checked every day. Between them, each backend's code and each operator's is built
 /// without the others'.
-const EVERYDAY: [&str; 12] = [
+const EVERYDAY: [&str; 11] = [
     "cpu",
     "cuda",
     "hip",
     "level-zero",
-    "all-host-task",
     "no-backend",
     "no-operators",
     "blas",

@@ -6,7 +6,7 @@ use enq::ErrorKind;
 use enq::blas::Op::{NoTrans, Trans};
 use enq::dnn::bnorm::{Backward, Forward};
 use enq::eltwise::{Alg, Binary, Eltwise, PostOp, Provider, TensorLayout};
-use enq::lapack::{Diag, Norm, Uplo};
+use enq::lapack::{Diag, Norm, Side, Uplo};
 use enq::prelude::*;
 use enq_fake::Dialect;
 use enq_fake::rig::{check, check_compiling};
@@ -70,7 +70,16 @@ fn what_needs_a_vendors_library_is_refused_with_nothing_enqueued() {
         let (a, before) = (a.matrix(200, 200)?, q.stats().commands);
         let on_cudnn = Eltwise::new(Alg::Relu).provider(Provider::Cudnn);
         for outcome in [
-            blas::syrk(&q, Uplo::Lower, NoTrans, 1.0, &a, 0.0, &mut large.matrix_mut(200, 200)?),
+            blas::trmm(
+                &q,
+                Side::Left,
+                Uplo::Lower,
+                NoTrans,
+                Diag::Unit,
+                1.0,
+                &a,
+                &mut large.matrix_mut(200, 200)?,
+            ),
             lapack::getrf(&q, &mut large.matrix_mut(200, 200)?).map(drop),
             // Its own steps are kernels, but it also calls `trsm`.
             lapack::trcon(&q, Norm::One, Uplo::Upper, Diag::Unit, &a, &mut number),

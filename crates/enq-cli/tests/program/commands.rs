@@ -68,9 +68,14 @@ fn check_passes_on_the_cpu_on_the_native_path() {
     check_passes("--path native", ["cpu", "native"], &["queue/", "kernel/", "progress/", "batch/"]);
 }
 
+/// A launch is the same on this path as on the native one, and batches have their own test below.
 #[test]
 fn check_passes_on_the_cpu_on_the_host_task_path() {
-    check_passes("--path host-task", ["cpu", "host-task"], &["queue/"]);
+    check_passes(
+        "--path host-task",
+        ["cpu", "host-task"],
+        &["queue/", "kernel/", "batch/", "fusion/"],
+    );
 }
 
 #[test]
