@@ -20,12 +20,27 @@ fn layout(bytes: usize) -> Option<Layout> {
 pub(crate) fn allocate(bytes: usize) -> Option<*mut u8> {
     // SAFETY: the layout is not empty.
     let base = std::ptr::NonNull::new(unsafe { alloc_zeroed(layout(bytes)?) })?.as_ptr();
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(base, bytes);
     let shift = ALIGNMENT - base.addr() % ALIGNMENT;
     // SAFETY: `shift` is at least a `usize` and at most `ALIGNMENT`, which the layout added.
     unsafe {
         let start = base.add(shift);
         start.cast::<usize>().sub(1).write(shift);
         Some(start)
+    }
+}
+
+/// Asks the system to back the whole huge pages among `bytes` from `start` on with such pages. Many systems do so
+/// only on request, and a loop over a large array then spends a quarter of its time finding pages.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: this advice changes no byte, and nothing depends on its being taken.
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
