@@ -61,6 +61,11 @@ impl KernelTransfer {
     /// The copy between two footprints with equally many planes, rows and bytes. `None` if the driver
     /// does it as well.
     pub(super) fn copy(name: &'static str, from: Footprint, to: Footprint) -> Option<Self> {
+        // The other sizes of an empty matrix may be too large to multiply.
+        if to.is_empty() {
+            return None;
+        }
+        let bytes = to.region.size();
         let [from_pitches, to_pitches] = [from, to].map(|side| side.region.pitches());
         // Each axis is its size and its two pitches. One that continues the one before it joins that.
         let mut axes = smallvec::SmallVec::<[[usize; 3]; 3]>::new();
@@ -72,10 +77,8 @@ impl KernelTransfer {
                 _ => axes.push([size, pitches[0], pitches[1]]),
             }
         }
-        let bytes = to.region.size();
         let is_one_small_call = axes.len() == 2 && axes[1][1] >= axes[0][0];
-        if bytes == 0 || axes.len() == 1 || is_one_small_call && bytes <= MOST_BYTES_FOR_THE_DRIVER
-        {
+        if axes.len() == 1 || is_one_small_call && bytes <= MOST_BYTES_FOR_THE_DRIVER {
             return None;
         }
         let pitch_bits = axes[1..].iter().fold(0, |bits, [_, from, to]| bits | from | to);
